@@ -1,0 +1,1 @@
+"""What an analysis returns: tables, predictions, plots, reports and saved files."""

@@ -1,0 +1,1 @@
+"""What every compiled or long-running part needs: compilation, vectors, workers and progress."""

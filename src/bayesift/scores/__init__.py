@@ -1,0 +1,1 @@
+"""Models in, numbers out: evidence, model priors, costs and utility."""
