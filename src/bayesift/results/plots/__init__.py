@@ -1,0 +1,1 @@
+"""Figures for a posterior, and the style that every figure of the package shares."""

@@ -1,0 +1,134 @@
+"""The parts that a report is made of, and the page that holds them. Every string is shown as plain text."""
+
+from __future__ import annotations
+
+import base64
+import datetime
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+import bayesift
+
+if TYPE_CHECKING:
+    import jinja2
+
+    from bayesift.results.plots.svg import Draw
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    kind: Literal["plain", "lead", "note", "warning", "heading", "code"] = "plain"
+
+
+@dataclass(frozen=True)
+class Items:
+    items: Sequence[str]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Named values, one to a line."""
+
+    facts: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[bool]
+    """Which columns are aligned to the right."""
+    caption: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    caption: str
+
+
+Block = Text | Items | Facts | Table | Picture
+
+
+@dataclass(frozen=True)
+class Section:
+    """A section with no blocks is left out."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+def table(
+    frame: pd.DataFrame, caption: str, formats: Mapping[str, Callable[[Any], str]], index: str | None = None
+) -> Table:
+    """Columns with a format are numbers, the rest words. `index` heads the index, which is otherwise omitted."""
+    if index is not None:
+        frame = frame.set_axis(frame.index.rename(None)).reset_index(names="\0")
+    writers = [formats.get(column, _words) for column in frame.columns]
+    rows = [
+        ["–" if pd.isna(cell) is True else write(cell) for write, cell in zip(writers, row, strict=True)]
+        for row in frame.itertuples(index=False)
+    ]
+    header = [(index or "") if column == "\0" else str(column) for column in frame.columns]
+    return Table(header, rows, [column in formats for column in frame.columns], caption)
+
+
+def _words(cell: object) -> str:
+    return (", ".join(map(str, cell)) or "(none)") if isinstance(cell, tuple) else str(cell)
+
+
+def picture(draw: Draw, caption: str) -> Picture:
+    """Draw a figure, such as `fit.plot.inclusion`, for the page."""
+    from bayesift.results.plots.svg import to_svg
+
+    return Picture("data:image/svg+xml;base64," + base64.b64encode(to_svg(draw).encode()).decode(), caption)
+
+
+def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
+    return _template().render(
+        title=title,
+        subtitle=subtitle,
+        sections=[section for section in sections if section.blocks],
+        version=bayesift.__version__,
+        date=datetime.date.today().isoformat(),
+    )
+
+
+def write(html: str, path: str | os.PathLike[str]) -> None:
+    from bayesift.data.output import atomic
+
+    with atomic(path) as file:
+        file.write(html.encode(errors="replace"))
+
+
+def versions() -> Facts:
+    """What a reader needs to install to get the same numbers."""
+    import platform
+    from importlib.metadata import version
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "pandas"))
+    return Facts(
+        {"bayesift": bayesift.__version__, "Python": platform.python_version(), "Libraries": libraries}
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesift.results.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html")
