@@ -1,0 +1,199 @@
+"""Records that Python builds and kernels take by reference.
+
+A `Struct` subclass lists its fields as annotations. In a kernel an array field is a bare pointer: it can be
+indexed and sliced from a start (`x[3:]`), but has no length and no bounds check. A matrix gives its rows as
+pointers. A `Callable` field is a function pointer, which is how families and evidences plug in. Against tuples
+of arrays this costs one register per argument and no reference counts, and it compiles several times faster.
+"""
+
+from __future__ import annotations
+
+import collections.abc
+import functools
+import operator
+import sys
+import typing
+from typing import Annotated, Any, ClassVar, dataclass_transform
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    type_callable,
+    unbox,
+)
+from numpy.typing import NDArray
+
+from bayesift.runtime.jit import linked
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Matrix = Annotated[Floats, "rows"]
+IntMatrix = Annotated[Ints, "rows"]
+
+_WORD = ir.IntType(64)
+
+
+class _StructType(types.Type):
+    def __init__(self, module: str, title: str) -> None:
+        self.module, self.title = module, title
+        super().__init__(f"{module}.{title}")
+
+    def field(self, name: str) -> tuple[int, Any]:
+        return _layout(getattr(sys.modules[self.module], self.title))[name]
+
+
+class _RowsType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"rows({dtype})")
+
+
+def _numba_type(hint: Any) -> Any:
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return _RowsType(_numba_type(parts[0]).dtype)
+    if origin is list:
+        return types.CPointer(_numba_type(parts[0]))
+    if origin is collections.abc.Callable:
+        return types.ExternalFunctionPointer(_numba_type(parts[1])(*map(_numba_type, parts[0])), None)
+    if origin is not None:
+        (scalar,) = typing.get_args(parts[-1]) or parts[-1:]
+        return types.CPointer(getattr(types, np.dtype(scalar).name))
+    plain = {int: types.int64, float: types.float64, None: types.void, type(None): types.void}
+    return plain[hint] if hint in plain else hint._numba_type_
+
+
+@functools.cache
+def _layout(cls: type) -> dict[str, tuple[int, Any]]:
+    """Each field's first word and type. Every field gets two words, since a matrix needs them."""
+    hints = typing.get_type_hints(cls, include_extras=True)
+    fields = [name for name in hints if not name.startswith("_")]
+    return {name: (2 * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
+
+
+@dataclass_transform(kw_only_default=True)
+class Struct:
+    """Numbers default to zero and are shared with kernels both ways. Only kernels see a pointer they move."""
+
+    _numba_type_: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        cls._numba_type_ = _StructType(cls.__module__, cls.__name__)
+
+    def __init__(self, **fields: Any) -> None:
+        words = np.zeros(2 * len(_layout(type(self))), dtype=np.int64)
+        vars(self).update(_words=words, _address=words.ctypes.data, _held={})
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        word, kind = _layout(type(self))[name]
+        if isinstance(kind, types.Number):
+            self._words.view(kind.name)[word] = value
+            return
+        vars(self)[name] = value
+        if isinstance(kind, _StructType):
+            self._words[word] = value._address
+        elif isinstance(kind, types.ExternalFunctionPointer):
+            self._words[word] = linked(value, kind.sig).address
+        elif isinstance(kind.dtype, _StructType):
+            self._held[name] = np.array([item._address for item in value], dtype=np.int64)
+            self._words[word] = self._held[name].ctypes.data
+        else:
+            if value.dtype != kind.dtype.name or (value.size > 1 and value.strides[-1] != value.itemsize):
+                raise TypeError(f"{type(self).__name__}.{name} takes contiguous rows of {kind.dtype}")
+            self._words[word : word + 2] = value.ctypes.data, value.strides[0] // value.itemsize
+
+    def __getattr__(self, name: str) -> Any:
+        word, kind = _layout(type(self)).get(name, (0, None))
+        if not isinstance(kind, types.Number):
+            raise AttributeError(name)
+        return self._words.view(kind.name)[word].item()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _layout(type(self)) if hasattr(self, name)}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        Struct.__init__(self, **fields)
+
+
+@register_model(_StructType)
+class _StructModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _WORD.as_pointer())
+
+
+@register_model(_RowsType)
+class _RowsModel(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [("data", types.CPointer(kind.dtype)), ("stride", types.int64)])
+
+
+@unbox(_StructType)
+def _unbox(kind: Any, instance: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(instance, "_address")
+    pointer = c.builder.inttoptr(c.pyapi.long_as_longlong(address), _WORD.as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = _StructType
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return kind.field(name)[1]
+
+
+def _field_pointer(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
+    word, field = kind.field(name)
+    if isinstance(field, types.ExternalFunctionPointer):
+        stored = context.get_function_pointer_type(field)
+    else:
+        stored = context.get_value_type(field)
+    return builder.bitcast(builder.gep(struct, [_WORD(word)]), stored.as_pointer())
+
+
+@lower_getattr_generic(_StructType)
+def _get(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
+    value = builder.load(_field_pointer(context, builder, kind, struct, name))
+    return builder.bitcast(value, context.get_value_type(kind.field(name)[1]))
+
+
+@lower_setattr_generic(_StructType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    kind, given = signature.args
+    value = context.cast(builder, arguments[1], given, kind.field(name)[1])
+    builder.store(value, _field_pointer(context, builder, kind, arguments[0], name))
+
+
+@type_callable(operator.getitem)
+def _type_part(context: Any) -> Any:
+    def part(whole, index):  # type: ignore[no-untyped-def]
+        if isinstance(whole, _RowsType) and isinstance(index, types.Integer):
+            return types.CPointer(whole.dtype)
+        return whole if isinstance(whole, types.CPointer) and isinstance(index, types.SliceType) else None
+
+    return part
+
+
+@lower_builtin(operator.getitem, _RowsType, types.Integer)
+def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    rows = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    return builder.gep(rows.data, [builder.mul(index, rows.stride)])
+
+
+@lower_builtin(operator.getitem, types.CPointer, types.SliceType)
+def _tail(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], [context.make_helper(builder, signature.args[1], arguments[1]).start])
