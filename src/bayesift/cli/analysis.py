@@ -1,0 +1,103 @@
+"""What every command that analyses a table does: check, read, run, print and write."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+import bayesift
+from bayesift.cli import terminal
+from bayesift.cli.extras import cluster
+from bayesift.cli.options import Data, Output, Prices, Running
+from bayesift.cli.wording import in_options
+from bayesift.errors import InputError
+
+
+def run(
+    function: str,
+    file: Path,
+    own: dict[str, Any],
+    data: Data,
+    prices: Prices,
+    output: Output,
+    running: Running,
+) -> int:
+    """Call the library's `function` with its `own` keywords and the shared ones."""
+    check(output, [path for path in (file, prices.costs) if path])
+    frame = bayesift.read_table(file, sheet=data.sheet)
+    keywords = {
+        **own,
+        **vars(prices),
+        **{name: names(getattr(data, name), frame) for name in ("always", "exclude", "categorical")},
+        "strata": names(own.get("strata"), frame),
+        "terms": _terms(data.terms, frame),
+        "missing": data.missing,
+        "seed": running.seed,
+        "jobs": running.jobs,
+        "progress": running.progress,
+    }
+    given = {keyword: value for keyword, value in keywords.items() if value is not None}
+    with cluster(running.scheduler):
+        return deliver(getattr(bayesift, function)(frame, **given), output)
+
+
+def check(output: Output, inputs: list[Path]) -> None:
+    """Find a path that cannot be written before the work, not after it."""
+    from bayesift.data.output import check_writable
+
+    paths = [path for path in (output.report, output.save) if path]
+    for path in paths:
+        check_writable(path, inputs)
+    if len({os.path.realpath(path.expanduser()) for path in paths}) < len(paths):
+        raise InputError("--report and --save name the same file. Give each its own.")
+
+
+def names(words: list[str] | None, columns: Container[str]) -> list[str] | None:
+    """`age,sex` is two names, unless a column is called that or the comma is inside a term's brackets."""
+    if words is None:
+        return None
+    parts = [[word] if word in columns or "(" in word else map(str.strip, word.split(",")) for word in words]
+    return [name for part in parts for name in part if name]
+
+
+def _terms(words: list[str] | None, columns: Container[str]) -> list[str] | str | None:
+    """Names of columns, or else a formula, whether or not the shell has split it at its spaces."""
+    listed = names(words, columns)
+    if (
+        words is None
+        or listed is None
+        or not any(set(name) & set("+*:(~") for name in listed if name not in columns)
+    ):
+        return listed
+    if len(words) == 1 or {"+", "*", "-"} & set(words):
+        return " ".join(words)
+    return " + ".join(f"`{name}`" if name in columns else name for name in listed)
+
+
+def deliver(result: Any, output: Output) -> int:
+    """Save first and print next, so that a failure in the slower steps loses nothing."""
+    from bayesift.cli import digest
+
+    if output.save:
+        result.save(output.save)
+    if not output.json:
+        terminal.show(in_options(str(result)))
+    interrupted = digest.interrupted(result)
+    extras: dict[str, Any] = {}
+    for name in ("sensitivity", "validate"):
+        if getattr(output, name) and not interrupted:
+            extras[name] = getattr(result, name)()
+            if not output.json:
+                terminal.show(digest.extra_text(name, extras[name]))
+    if output.report:
+        result.report(output.report, **extras)
+    if output.json:
+        terminal.show(json.dumps(digest.as_json(result, extras), allow_nan=False, indent=2))
+    else:
+        for what, path in (("Fit", output.save), ("Report", output.report)):
+            if path:
+                terminal.tell(f"{what} written to {path}")
+    return terminal.INTERRUPTED if interrupted else 0

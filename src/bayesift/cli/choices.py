@@ -1,0 +1,81 @@
+"""From flat options, such as `--evidence bic --window 20`, to the library's objects: `Bic(window=20)`."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+import bayesift
+from bayesift.cli.options import Method, Search
+from bayesift.cli.wording import flag
+from bayesift.errors import InputError
+
+_CLASSES = {
+    "evidence": {"conventional": "Conventional", "bic": "Bic", "pimom": "PiMom"},
+    "model_prior": {"sparse": "Sparse", "bernoulli": "Bernoulli"},
+    "search": {
+        "gibbs": "Gibbs",
+        "mc3": "Mc3",
+        "rjmcmc": "RjMcmc",
+        "tempered": "Tempered",
+        "two-step": "TwoStep",
+    },
+}
+
+
+def posterior_keywords(method: Method, search: Search) -> dict[str, Any]:
+    """The keywords that `cox` and `glm` share."""
+    tuning = {name: value for name, value in vars(search).items() if name != "search"}
+    return {
+        "weights": method.weights,
+        "cost_weight": method.cost_weight,
+        "max_size": method.max_size,
+        "evidence": _choose(
+            "evidence",
+            method.evidence,
+            {name: getattr(method, name) for name in ("g", "baseline", "window", "tau", "r")},
+        ),
+        "model_prior": _choose(
+            "model_prior",
+            method.model_prior,
+            {"expected_size": method.expected_size, "probability": _probabilities(method.probability)},
+        ),
+        "search": _choose("search", search.search, tuning),
+    }
+
+
+def _choose(keyword: str, name: str | None, parameters: dict[str, Any]) -> Any:
+    """Without a name, the parameters say which is meant: `--window` alone chooses BIC."""
+    given = {parameter: value for parameter, value in parameters.items() if value is not None}
+    if not given and name not in ("sparse", "bernoulli", "two-step"):
+        return name
+    classes = {choice: getattr(bayesift, title) for choice, title in _CLASSES[keyword].items()}
+    takers = [
+        choice for choice, kind in classes.items() if given.keys() <= {field.name for field in fields(kind)}
+    ]
+    listed = " and ".join(map(flag, given))
+    if not takers:
+        raise InputError(f"{listed} do not go together: they belong to different choices of {flag(keyword)}.")
+    if name is not None and name not in takers:
+        raise InputError(f"With {listed}, {flag(keyword)} must be {' or '.join(takers)}, not {name}.")
+    if name == "sparse" and not given:
+        raise InputError(
+            "--model-prior sparse needs --expected-size, the number of terms you expect to matter."
+        )
+    if name == "bernoulli" and not given:
+        raise InputError("--model-prior bernoulli needs --probability, such as --probability 0.2.")
+    return classes[name or takers[0]](**given)
+
+
+def _probabilities(words: list[str] | None) -> float | dict[str, float] | None:
+    if words is None:
+        return None
+    pairs = [word.rpartition("=") for word in words]
+    try:
+        if all(term for term, _, _ in pairs):
+            return {term: float(value) for term, _, value in pairs}
+        return float(" ".join(words))
+    except ValueError:
+        raise InputError(
+            f"--probability takes one number, or pairs such as age=0.9 sex=0.5, not {' '.join(words)!r}."
+        ) from None

@@ -1,0 +1,240 @@
+"""The commands. Their signatures and docstrings are what `--help` shows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import bayesift
+from bayesift.cli import analysis, prediction
+from bayesift.cli.choices import posterior_keywords
+from bayesift.cli.extras import needing
+from bayesift.cli.options import (
+    COSTS,
+    OUTCOME,
+    SEARCH,
+    Column,
+    Data,
+    EventValue,
+    File,
+    Method,
+    Names,
+    Output,
+    Prices,
+    Running,
+    Search,
+    Sheet,
+    Table,
+)
+
+program = App(
+    name="bayesift",
+    help="Which variables matter, how sure are we, and which are worth what they cost to collect?",
+    version=bayesift.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+)
+
+Outcome = Annotated[Column, Parameter(group=OUTCOME)]
+Role = Annotated[Column | None, Parameter(group=OUTCOME)]
+Event = Annotated[EventValue, Parameter(group=OUTCOME)]
+
+
+@program.command(sort_key=0)
+def demo(*, output: Output = Output()) -> int:
+    """Analyse the Mayo Clinic PBC trial: a summary on screen, and the report bayesift-demo.html."""
+    output = replace(output, report=output.report or Path("bayesift-demo.html"))
+    analysis.check(output, inputs=[])
+    return analysis.deliver(bayesift.cox(bayesift.datasets.pbc(), time="time", event="death"), output)
+
+
+@program.command(sort_key=1)
+def cox(
+    file: Table,
+    /,
+    *,
+    time: Outcome,
+    event: Outcome,
+    event_value: Event = None,
+    strata: Annotated[Names | None, Parameter(group=OUTCOME, metavar="COLUMN")] = None,
+    entry: Role = None,
+    id: Role = None,
+    censor_time: Role = None,
+    ties: Annotated[Literal["efron", "breslow"], Parameter(group=OUTCOME)] = "efron",
+    data: Data = Data(),
+    prices: Prices = Prices(),
+    method: Method = Method(),
+    search: Search = Search(),
+    output: Output = Output(),
+    running: Running = Running(),
+) -> int:
+    """Select variables for the time to an event, by averaging Cox models.
+
+    Parameters
+    ----------
+    time
+        When follow-up ended.
+    event
+        Whether it ended in the event.
+    strata
+        Columns whose groups each have a baseline hazard of their own.
+    entry
+        When follow-up began, for delayed entry or start-stop rows.
+    id
+        The subject, for start-stop rows.
+    censor_time
+        When each row would have been censored, if that is known.
+    ties
+        How tied event times are treated.
+    """
+    own = {
+        "time": time,
+        "event": event,
+        "event_value": event_value,
+        "strata": strata,
+        "entry": entry,
+        "id": id,
+    }
+    own |= {"censor_time": censor_time, "ties": ties, **posterior_keywords(method, search)}
+    return analysis.run("cox", file, own, data, prices, output, running)
+
+
+@program.command(sort_key=2)
+def glm(
+    file: Table,
+    /,
+    *,
+    response: Outcome,
+    family: Annotated[
+        Literal["binomial", "poisson", "negative-binomial", "gaussian"], Parameter(group=OUTCOME)
+    ] = "binomial",
+    event_value: Event = None,
+    trials: Role = None,
+    offset: Role = None,
+    data: Data = Data(),
+    prices: Prices = Prices(),
+    method: Method = Method(),
+    search: Search = Search(),
+    output: Output = Output(),
+    running: Running = Running(),
+) -> int:
+    """Select variables for a yes/no outcome, a count or a measurement, by averaging GLMs.
+
+    Parameters
+    ----------
+    response
+        The outcome.
+    family
+        Binomial for yes/no, Poisson or negative binomial for counts, Gaussian for measurements.
+    trials
+        Binomial: how many trials each row's response counts the successes of.
+    offset
+        Added to the linear predictor, such as the log of the time at risk.
+    """
+    own = {
+        "response": response,
+        "family": family,
+        "event_value": event_value,
+        "trials": trials,
+        "offset": offset,
+    }
+    own |= posterior_keywords(method, search)
+    return analysis.run("glm", file, own, data, prices, output, running)
+
+
+@program.command(sort_key=3)
+def utility(
+    file: Table,
+    /,
+    *,
+    response: Outcome,
+    event_value: Event = None,
+    payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
+    search: Annotated[
+        Literal["auto", "enumerate", "annealing", "genetic", "tabu"], Parameter(group=SEARCH)
+    ] = "auto",
+    splits: Annotated[int | None, Parameter(group=SEARCH)] = None,
+    validation_share: Annotated[float | None, Parameter(group=SEARCH)] = None,
+    data: Data = Data(),
+    prices: Prices = Prices(),
+    output: Output = Output(),
+    running: Running = Running(),
+) -> int:
+    """Find the variables that are worth the most money for a yes/no decision. Needs --costs.
+
+    Parameters
+    ----------
+    response
+        The yes/no outcome.
+    payoffs
+        Money per case, in the costs' unit, for a true positive, a false negative, a false positive and a true negative.
+    search
+        How to go through the models; auto enumerates when there are few.
+    splits
+        How many random splits score each model. Default: 100.
+    validation_share
+        The share of the rows that each split holds out. Default: a third.
+    """
+    if prices.costs is None:
+        raise bayesift.InputError("Give --costs FILE, a table with the columns variable and cost.")
+    own = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
+    own |= {"search": search, "splits": splits, "validation_share": validation_share}
+    return analysis.run("maximize_utility", file, own, data, prices, output, running)
+
+
+@program.command(sort_key=4)
+def predict(
+    fit: Path,
+    new: Table,
+    /,
+    *,
+    times: Annotated[list[float] | None, Parameter(consume_multiple=1, metavar="TIME")] = None,
+    using: Names | None = None,
+    level: float | None = None,
+    keep: Annotated[Names | None, Parameter(metavar="COLUMN")] = None,
+    sheet: Sheet = None,
+    output: File | None = None,
+) -> None:
+    """Predict for new rows from a saved fit, as CSV on standard output.
+
+    Parameters
+    ----------
+    fit
+        A file written by --save.
+    times
+        Cox: give survival at these times, in place of the relative log hazard.
+    using
+        average (the default), best, median or full.
+    level
+        The intervals' coverage. Default: 0.95.
+    keep
+        Columns of the new table to copy to the output, such as an identifier.
+    output
+        Write the CSV to this file.
+    """
+    prediction.run(fit, new, sheet, keep or [], output, times=times, using=using, level=level)
+
+
+@program.command(sort_key=5)
+def app(
+    *,
+    port: int = 8000,
+    browser: Annotated[bool, Parameter(negative="--no-browser")] = True,
+    host: str = "127.0.0.1",
+) -> None:
+    """Start the web app.
+
+    Parameters
+    ----------
+    port
+        The port to listen on.
+    browser
+        Open the app in a browser.
+    host
+        The address to listen on. By default only this machine can connect.
+    """
+    with needing("app", "The web app"):
+        from bayesift.app import serve
+
+        serve(port=port, browser=browser, host=host)

@@ -1,0 +1,42 @@
+"""Features whose libraries are optional."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bayesift.errors import InputError
+
+
+@contextmanager
+def needing(extra: str, feature: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{feature} needs {error.name}. Install it with: pip install 'bayesift[{extra}]'"
+        ) from None
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Run the work inside on the Dask cluster at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    with needing("dask", "--scheduler"):
+        from distributed import Client
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=_PATIENCE)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r} ({error}). Give the address that `dask scheduler` printed."
+        ) from None
+    with client, parallel_config(backend="dask"):
+        yield
+
+
+_PATIENCE = 10
+"""Seconds."""

@@ -1,0 +1,125 @@
+"""The options that commands share, each defined once. One left at None takes the library's default."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+OUTCOME, DATA, COSTS, METHOD, SEARCH, OUTPUT, RUNNING = (
+    Group(name, sort_key=place)
+    for place, name in enumerate(("Outcome", "Data", "Costs", "Method", "Search", "Output", "Running"))
+)
+
+File = Annotated[Path, Parameter(metavar="FILE")]
+Column = Annotated[str, Parameter(metavar="COLUMN")]
+Names = Annotated[list[str], Parameter(consume_multiple=1, json_list=False, metavar="NAME")]
+Table = Annotated[
+    Path, Parameter(help="The table: CSV, TSV, their .gz, xlsx, Parquet, Stata, SPSS or SAS.", metavar="FILE")
+]
+Sheet = Annotated[str | None, Parameter(metavar="NAME", help="The sheet of a workbook to read.")]
+EventValue = Annotated[
+    str | None,
+    Parameter(
+        metavar="VALUE", help="The value that means the event; not needed for 0/1, true/false or yes/no."
+    ),
+]
+
+
+@Parameter(name="*", group=DATA)
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    terms: Names | None = None
+    """The candidates: columns, or one formula such as "spline(age) + log(bili) + bili:sex". Default: every other column."""
+    always: Names | None = None
+    """Terms to put in every model."""
+    exclude: Names | None = None
+    """Columns to leave out."""
+    categorical: Names | None = None
+    """Numeric columns to treat as factors."""
+    missing: Literal["drop", "median", "error"] = "drop"
+    """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
+    sheet: Sheet = None
+
+
+@Parameter(name="*", group=COSTS)
+@dataclass(frozen=True, kw_only=True)
+class Prices:
+    costs: File | None = None
+    """A table with the columns variable and cost, and optionally group and group_cost."""
+    budget: float | None = None
+    """The most that a model may cost."""
+
+
+@Parameter(name="*", group=METHOD)
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    weights: Annotated[Column | None, Parameter(group=DATA)] = None
+    """Whole-number frequency weights."""
+    cost_weight: Annotated[float | None, Parameter(group=COSTS)] = None
+    """How heavily costs count against a model. Default: 1, or 0 with a budget."""
+    evidence: Literal["conventional", "robust", "bic", "pimom"] | None = None
+    """The prior on coefficients. Default: conventional."""
+    g: float | None = None
+    """Conventional: the scale of the prior's variance. Default: 1."""
+    baseline: Literal["breslow", "weibull"] | None = None
+    """Conventional, for Cox: the null hazard behind the prior. Default: breslow."""
+    window: float | None = None
+    """BIC: keep the models within this factor of the best (Occam's window)."""
+    tau: float | None = None
+    """piMOM: the prior's scale. Default: 0.25."""
+    r: float | None = None
+    """piMOM: the prior's shape. Default: 1."""
+    model_prior: Literal["scott-berger", "uniform", "bernoulli", "sparse"] | None = None
+    """The prior on models. Default: scott-berger."""
+    expected_size: float | None = None
+    """Sparse: how many terms you expect to matter."""
+    probability: Annotated[Names | None, Parameter(metavar="P")] = None
+    """Bernoulli: one prior probability for every term, or TERM=P for each."""
+    max_size: int | None = None
+    """The most free terms in a model."""
+
+
+@Parameter(name="*", group=SEARCH)
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    search: Literal["auto", "enumerate", "gibbs", "mc3", "rjmcmc", "tempered", "two-step"] | None = None
+    """How to go through the models. Default: auto, which enumerates when that takes seconds."""
+    tolerance: float | None = None
+    """Sample until every inclusion probability's standard error is under this. Default: 0.01."""
+    max_seconds: float | None = None
+    """Stop sampling after this long, converged or not."""
+    sweeps: int | None = None
+    """Run this many sweeps in each chain."""
+    chains: int | None = None
+    """How many chains. Default: 4."""
+    threshold: float | None = None
+    """Two-step: keep the terms above this probability for the second step. Default: 0.3."""
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    report: File | None = None
+    """Write an HTML report."""
+    save: File | None = None
+    """Save the fit, for `bayesift predict`. It holds no patient rows."""
+    json: bool = False
+    """Print one JSON object in place of the summary."""
+    validate: bool = False
+    """Add cross-validation that repeats the selection in each fold."""
+    sensitivity: bool = False
+    """Add how the answer changes under other priors, or other payoffs."""
+
+
+@Parameter(name="*", group=RUNNING)
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    seed: int = 0
+    """Fixes the answer, whatever the number of jobs."""
+    jobs: int | None = None
+    """How many cores to use. Default: all."""
+    progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
+    """Show a progress bar on long work. Default: on a terminal."""
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
+    """Run on the Dask cluster with this scheduler."""

@@ -1,0 +1,51 @@
+"""`bayesift predict`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import bayesift
+from bayesift.cli import terminal
+from bayesift.cli.analysis import names
+from bayesift.cli.wording import flag
+from bayesift.errors import InputError
+
+_MODELS = ("average", "best", "median", "full")
+
+
+def run(
+    path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any
+) -> None:
+    from bayesift.data.names import resolve
+    from bayesift.data.output import atomic, check_writable, to_csv
+
+    if output:
+        check_writable(output, [path, new])
+    fit, frame = bayesift.load(path), bayesift.read_table(new, sheet=sheet)
+    kept = frame.iloc[:, resolve(names(keep, frame) or [], list(frame.columns), "column")]
+    table = _predict(fit, frame, {name: value for name, value in options.items() if value is not None})
+    for place, column in enumerate(kept.columns, start=1):
+        table.insert(place, column, kept[column].loc[table["row"]].to_numpy(), allow_duplicates=True)
+    text = to_csv(table, index=False)
+    if output:
+        with atomic(output) as file:
+            file.write(text.encode())
+    else:
+        terminal.export(text)
+
+
+def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
+    """A table that starts with `row`."""
+    family = getattr(fit, "family", None)
+    if options and not hasattr(fit, "inclusion"):
+        raise InputError(
+            f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}."
+        )
+    if "using" in options and " ".join(options["using"]) in _MODELS:
+        options["using"] = options["using"][0]
+    if "times" not in options:
+        return fit.predict(frame, **options).reset_index(names="row")
+    if family != "cox":
+        raise InputError(f"--times needs a Cox fit, and this one is {family}. Leave it out.")
+    return fit.survival(frame, **options)
