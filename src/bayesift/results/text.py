@@ -1,0 +1,142 @@
+"""A summary's parts, and how they are set for a terminal and for a notebook. Users' text stays text in both."""
+
+from __future__ import annotations
+
+import html
+import math
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bayesift.data.names import printable
+
+WIDTH = 88
+_LONGEST_CELL = 40
+_STYLES = {
+    "title": "font-weight:600;font-size:1.1em",
+    "warning": "border-left:4px solid #d55e00;padding-left:.6em",
+    "text": "",
+    "note": "opacity:.8;font-size:.92em",
+}
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    kind: Literal["title", "warning", "text", "note"] = "text"
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+    """"<" or ">" for each column. In a terminal, a last column with "<" wraps."""
+    footer: str = ""
+
+
+Block = Paragraph | Table
+
+
+def probability(value: float) -> str:
+    """Three decimals, which never claim a certainty that is not there."""
+    if 0 < value < 0.0005:
+        return "<0.001"
+    return ">0.999" if 0.9995 <= value < 1 else f"{value:.3f}"
+
+
+def percent(value: float) -> str:
+    if 0 < value < 0.005:
+        return "under 1%"
+    return "over 99%" if 0.995 <= value < 1 else f"{value:.0%}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, and an exponent only at the extremes."""
+    if not math.isfinite(value) or not 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.{digits}g}"
+    return f"{value:,.0f}"
+
+
+def amount(value: float) -> str:
+    """A cost, with the digits that it was given."""
+    return f"{value:,.10g}"
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    lines: list[str] = []
+    last = None
+    for block in blocks:
+        kind = block.kind if isinstance(block, Paragraph) else None
+        if lines and (kind is None or (kind != last and last != "title")):
+            lines.append("")
+        if isinstance(block, Table):
+            lines += _table_lines(block)
+        else:
+            opening = {"warning": "Warning: ", "note": "Note: "}.get(block.kind, "")
+            lines += _wrap(opening + printable(block.text), WIDTH, "  ")
+        last = kind
+    return "\n".join(lines)
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            parts.append(_table_html(block))
+        else:
+            opening = "<strong>Warning:</strong> " if block.kind == "warning" else ""
+            parts.append(f'<p style="margin:.4em 0;{_STYLES[block.kind]}">{opening}{_escape(block.text)}</p>')
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:48em">{"".join(parts)}</div>'
+
+
+def _escape(text: str) -> str:
+    # Notebooks typeset whatever stands between two dollar signs of one text node.
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def _table_html(table: Table) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        sides = ("left" if side == "<" else "right" for side in table.align)
+        return "".join(
+            f'<{tag} style="text-align:{side};padding:.15em .6em">{_escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+
+    body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
+    footer = f'<p style="margin:.2em 0 .8em;{_STYLES["note"]}">{_escape(table.footer)}</p>' if table.footer else ""
+    return f'<table style="margin:.8em 0"><thead><tr>{row(table.header, "th")}</tr></thead><tbody>{body}</tbody></table>{footer}'
+
+
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False) or [""]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _shorten(text: str) -> str:
+    half = _LONGEST_CELL // 2
+    return text if len(text) <= _LONGEST_CELL else f"{text[:half]}…{text[1 - half :]}"
+
+
+def _table_lines(table: Table) -> list[str]:
+    fixed = len(table.align) - table.align.endswith("<")
+    rows = [[printable(cell) for cell in cells] for cells in (table.header, *table.rows)]
+    rows = [[*map(_shorten, cells[:fixed]), *cells[fixed:]] for cells in rows]
+    widths = [max(_width(cells[k]) for cells in rows) for k in range(fixed)]
+    margin = sum(widths) + 2 * fixed + 2
+    lines = []
+    for cells in rows:
+        start = "  "
+        for cell, width, side in zip(cells, widths, table.align, strict=False):
+            gap = " " * (width - _width(cell))
+            start += f"{cell}{gap}  " if side == "<" else f"{gap}{cell}  "
+        first, *more = _wrap("".join(cells[fixed:]), max(WIDTH - margin, 30))
+        lines += [(start + first).rstrip(), *(" " * margin + line for line in more)]
+    return lines + [f"  {line}" for line in _wrap(printable(table.footer), WIDTH - 2) if line]
