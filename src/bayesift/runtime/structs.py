@@ -9,11 +9,12 @@ of arrays this costs one register per argument and no reference counts, and it c
 from __future__ import annotations
 
 import collections.abc
+import ctypes
 import functools
 import operator
 import sys
 import typing
-from typing import Annotated, Any, ClassVar, dataclass_transform
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from llvmlite import ir
@@ -23,6 +24,7 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
+    intrinsic,
     lower_builtin,
     lower_getattr_generic,
     lower_setattr_generic,
@@ -81,7 +83,6 @@ def _layout(cls: type) -> dict[str, tuple[int, Any]]:
     return {name: (2 * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
 
 
-@dataclass_transform(kw_only_default=True)
 class Struct:
     """Numbers default to zero and are shared with kernels both ways. Only kernels see a pointer they move."""
 
@@ -105,7 +106,10 @@ class Struct:
         if isinstance(kind, _StructType):
             self._words[word] = value._address
         elif isinstance(kind, types.ExternalFunctionPointer):
-            self._words[word] = linked(value, kind.sig).address
+            native = isinstance(value, ctypes._CFuncPtr)
+            self._words[word] = (
+                ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
+            )
         elif isinstance(kind.dtype, _StructType):
             self._held[name] = np.array([item._address for item in value], dtype=np.int64)
             self._words[word] = self._held[name].ctypes.data
@@ -197,3 +201,13 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @lower_builtin(operator.getitem, types.CPointer, types.SliceType)
 def _tail(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [context.make_helper(builder, signature.args[1], arguments[1]).start])
+
+
+@intrinsic
+def pointer(typing_context: Any, array: Any) -> Any:
+    """A contiguous array as the bare pointer that struct fields and linked functions use."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), generate

@@ -1,0 +1,114 @@
+"""What a family gives the engine: a compiled likelihood, and the facts that priors and notes depend on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.runtime.jit import kernel
+from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, store
+from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
+
+RESIDUAL, WEIGHT = 0, 1
+"""The rows of `Point.rows` that every family fills. It may use the others as it likes."""
+POINT_ROWS, SCRATCH_ROWS = 7, 4
+
+
+class Point(Struct):
+    """A likelihood's derivatives with respect to the linear predictor, at one value of it."""
+
+    rows: Matrix
+    scratch: Matrix
+    dispersion: float
+    holds_dispersion: int
+
+
+class RiskTable(Struct):
+    """Risk sets, as places in running sums over the rows. `cox.py` explains them."""
+
+    carry: Floats
+    lone_deaths: Floats
+    n_groups: int
+    last: Ints
+    before_deaths: Ints
+    not_entered: Ints
+    node_starts: Ints
+    fractions: Floats
+    masses: Floats
+    delayed: int
+    by_entry: Ints
+
+
+class Likelihood(Struct):
+    """Rows are in the family's own order, padded to whole vectors with rows that count for nothing."""
+
+    n: int
+    x: Matrix
+    """Design columns, centred and scaled so that the prior's matrix has a unit diagonal; then a column of ones."""
+    prior_weight: Floats
+    offset: Floats
+    y: Floats
+    """Events, successes or counts, times the row's weight."""
+    count: Floats
+    evaluate: Callable[[Likelihood, Floats, Point], float]
+    """Fills the point for a linear predictor and returns the log likelihood."""
+    curve: Callable[[Likelihood, Point, Floats, Floats], None]
+    """Multiplies a vector by minus the second derivative at the point."""
+    risk_sets: RiskTable
+    n_constants: int
+    constants: Matrix
+
+
+@dataclass(frozen=True)
+class Family:
+    likelihood: Likelihood
+    rows: Ints
+    """The study's row at each of the likelihood's, or -1 for padding."""
+    blocks: Ints
+    """Where each stratum starts, and the last ends. Columns are centred within these."""
+    cases: Floats
+    controls: Floats
+    """A column separates the outcome when its cases are all at or beyond all its controls."""
+    n_units: float
+    """Independent observations."""
+    n_bic: float
+    n_scarce: float
+    """The events, the rarer class or the rows: whichever limits how many terms the data can carry."""
+    intercept: float | None = None
+    """The null model's, which the offset includes. None where no intercept is fitted."""
+    constant: float = 0.0
+    """What the compiled log likelihood leaves out."""
+    in_time: bool = False
+    """Whether a case is compared only with the controls before it in its block."""
+
+
+def new_point(likelihood: Likelihood, scratch: Floats | None = None) -> Point:
+    """Points that one thread uses may share their scratch."""
+    width = likelihood.n + LANES
+    scratch = aligned_zeros(SCRATCH_ROWS, width) if scratch is None else scratch
+    return Point(rows=aligned_zeros(POINT_ROWS, width), scratch=scratch)
+
+
+def lay_out(values: Floats, rows: Ints) -> Floats:
+    """Values in the likelihood's row order, with zeros for padding."""
+    laid = aligned_zeros(len(rows))
+    laid[:] = np.append(values, 0.0)[rows]
+    return laid
+
+
+def padded_rows(n: int) -> Ints:
+    return np.concatenate([np.arange(n), np.full(padded(n) - n, -1)])
+
+
+def diagonal_curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> None:
+    weight = point.rows[WEIGHT]
+    for i in range(0, family.n, LANES):
+        store(out, i, load(weight, i) * load(z, i))
+
+
+@kernel
+def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
+    """The log likelihood, less the family's constant."""
+    return family.evaluate(family, pointer(eta), point)
