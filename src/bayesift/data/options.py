@@ -1,0 +1,46 @@
+"""Checks on settings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import TypeVar
+
+from bayesift.data.names import listing, quote
+from bayesift.errors import InputError
+
+Option = TypeVar("Option")
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    below: float = math.inf,
+    whole: bool = False,
+) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (above < number < below and number >= at_least and (not whole or number.is_integer())):
+        limits = {"above": above, "at least": at_least, "below": below}
+        wanted = " and ".join(
+            f"{word} {limit:,.15g}" for word, limit in limits.items() if math.isfinite(limit)
+        )
+        raise InputError(f"`{name}` must be a {'whole ' * whole}number, {wanted}, not {quote(value)}.")
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"`{name}` must be {listing(choices, word='or')}, not {quote(value)}.")
+
+
+def choose(name: str, value: object, kind: type, by_name: Mapping[str, type[Option]]) -> Option:
+    """An option given as an object of its kind, or by name for its defaults."""
+    if isinstance(value, type) and value in by_name.values():
+        value = value()
+    if isinstance(value, kind):
+        return value  # type: ignore[return-value]
+    check_choice(name, value, by_name)
+    return by_name[str(value)]()

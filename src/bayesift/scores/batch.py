@@ -1,0 +1,57 @@
+"""Fitting a list of given models, and handing their modes back to Python."""
+
+from __future__ import annotations
+
+import math
+
+from bayesift.runtime.jit import kernel
+from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.scores.evidence.robust import MIXTURE
+from bayesift.scores.fitting import Fit, Scorer, Work, score
+
+
+class Batch(Struct):
+    """Model i has terms[starts[i]:starts[i + 1]]. Its results follow the last model's in the flat arrays."""
+
+    size: int
+    starts: Ints
+    terms: Ints
+    precision: Floats
+    """Where positive, the mode is the conventional prior's with this 1/g, and there is no Bayes factor."""
+    log_bayes_factor: Floats
+    loglik: Floats
+    dispersion: Floats
+    looseness: Floats
+    """The largest ratio of a posterior standard deviation to the conventional prior's."""
+    mixture: Matrix
+    columns: Ints
+    beta: Floats
+    factor: Floats
+
+
+@kernel
+def fit_batch(scorer: Scorer, work: Work, empty: Fit, leader: Fit, follower: Fit, batch: Batch) -> None:
+    """The first model that can be fitted is the start for all the others."""
+    parent, fit, at, cell = empty, leader, 0, 0
+    for i in range(batch.size):
+        terms, size = batch.terms[batch.starts[i] :], batch.starts[i + 1] - batch.starts[i]
+        work.mixture[0] = -1.0
+        if batch.precision[i] > 0:
+            fitted = scorer.begin(scorer, work, parent, fit, terms, size)
+            fitted = fitted and scorer.converge(scorer, work, fit, batch.precision[i], work.tolerance)
+            batch.log_bayes_factor[i] = 0.0 if fitted else -math.inf
+        else:
+            batch.log_bayes_factor[i] = score(scorer, work, parent, fit, terms, size)
+        batch.loglik[i], batch.dispersion[i] = fit.loglik, fit.point.dispersion
+        for j in range(MIXTURE):
+            batch.mixture[i][j] = work.mixture[j]
+        for j in range(fit.k):
+            batch.columns[at + j], batch.beta[at + j] = fit.columns[j], fit.beta[j] + fit.step[j]
+            if j >= scorer.flat:
+                batch.looseness[i] = max(batch.looseness[i], fit.factor[j][j] / fit.prior_factor[j][j])
+            for m in range(j + 1):
+                batch.factor[cell + j * fit.k + m] = fit.factor[j][m]
+        at, cell = at + fit.k, cell + fit.k * fit.k
+        if batch.log_bayes_factor[i] > -math.inf:
+            parent, fit = leader, follower
+    work.mixture[0] = 0.0

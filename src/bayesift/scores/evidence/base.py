@@ -1,0 +1,63 @@
+"""What an evidence gives the engine, and the pieces that several share."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bayesift.families.base import Family
+from bayesift.families.gaussian import PERFECT_FIT
+from bayesift.runtime.jit import inline
+from bayesift.runtime.linalg import half_log_determinant
+from bayesift.runtime.structs import Floats
+from bayesift.scores.fitting import Fit, Scorer, Work
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The fields of a `Scorer` that an evidence decides."""
+
+    precision: Floats | float
+    settings: list[float]
+    finish: Callable[[Scorer, Work, Fit], float]
+    guess: Callable[[Scorer, Work, Fit, Fit], float]
+
+
+class Evidence(ABC):
+    name: ClassVar[str]
+    closed_form: ClassVar[bool] = True
+    """Whether the Gaussian family's evidence follows from least squares."""
+
+    @abstractmethod
+    def recipe(self, family: Family, k: Floats) -> Recipe:
+        """`k` holds each possible number of columns."""
+
+
+@inline
+def laplace_volume(fit: Fit) -> float:
+    """Half the log determinant of the prior's matrix, less that of the posterior's."""
+    return half_log_determinant(fit.prior_factor, fit.k) - half_log_determinant(fit.factor, fit.k)
+
+
+@inline
+def added_volume(work: Work, fit: Fit) -> float:
+    """The new columns' part of `laplace_volume`."""
+    ratio = 1.0
+    for j in range(work.kept, fit.k):
+        ratio *= fit.factor[j][j] / fit.prior_factor[j][j]
+    return math.log(max(ratio, 1e-300))
+
+
+@inline
+def unexplained(scorer: Scorer, objective: float) -> float:
+    """1 - R squared, from a least-squares fit's objective."""
+    return max(objective / scorer.null_loglik, PERFECT_FIT)
+
+
+@inline
+def zellner(n: float, k: int, left: float, g: float) -> float:
+    """The Gaussian log Bayes factor against the intercept alone, where `left` is 1 - R squared."""
+    return 0.5 * (n - 1 - k) * math.log1p(g * n) - 0.5 * (n - 1) * math.log1p(g * n * left)

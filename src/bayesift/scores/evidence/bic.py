@@ -1,0 +1,55 @@
+"""The Bayesian information criterion."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from bayesift.data.options import check_number
+from bayesift.families.base import Family
+from bayesift.runtime.jit import inline
+from bayesift.runtime.structs import Floats
+from bayesift.scores.evidence.base import Evidence, Recipe, unexplained
+from bayesift.scores.fitting import Fit, Scorer, Work
+
+# Under separation the likelihood has a supremum but no maximum. This much prior puts a mode next to it.
+_RIDGE = 1e-10
+_N, _PENALTY = range(2)
+
+
+@dataclass(frozen=True)
+class Bic(Evidence):
+    """The maximum log likelihood less half of log n for each column; for Cox regression n counts events.
+
+    Args:
+        window: Keep only the models within this factor of the best, and renormalise (Occam's window).
+    """
+
+    window: float | None = None
+    name = "bic"
+
+    def __post_init__(self) -> None:
+        if self.window is not None:
+            check_number("window", self.window, at_least=1)
+
+    def recipe(self, family: Family, k: Floats) -> Recipe:
+        return Recipe(_RIDGE, [family.n_bic, math.log(family.n_bic) / 2], _finish, _guess)
+
+
+@inline
+def _criterion(scorer: Scorer, objective: float, k: int) -> float:
+    if scorer.quadratic:
+        objective = -0.5 * scorer.settings[_N] * math.log(unexplained(scorer, objective))
+    return objective - k * scorer.settings[_PENALTY]
+
+
+def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
+    if not scorer.converge(scorer, work, fit, fit.precision, 0.0):
+        return math.nan
+    return _criterion(scorer, fit.objective, fit.k)
+
+
+def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
+    return _criterion(scorer, parent.objective + work.gain, fit.k) - _criterion(
+        scorer, parent.objective, parent.k
+    )

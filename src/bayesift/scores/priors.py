@@ -1,0 +1,113 @@
+"""Prior probabilities of models, before constraints and costs."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bayesift.data.names import Lookup
+from bayesift.data.options import check_number
+from bayesift.data.study import Floats
+from bayesift.errors import InputError
+
+
+class ModelPrior(ABC):
+    """A model's log prior is, up to a constant, a part for its size plus a part for each of its free terms."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def by_size(self, p: int, largest: int) -> Floats:
+        """For 0 to `largest` of p free terms."""
+
+    def by_term(self, names: Sequence[str]) -> Floats:
+        return np.zeros(len(names))
+
+
+def _beta_binomial(b: float, p: int, largest: int) -> Floats:
+    k = np.arange(largest)
+    return np.concatenate([[0.0], np.cumsum(np.log((k + 1) / (b + p - k - 1)))])
+
+
+@dataclass(frozen=True)
+class ScottBerger(ModelPrior):
+    """Every size is equally likely, which corrects for the number of candidates."""
+
+    name = "scott-berger"
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        return _beta_binomial(1.0, p, largest)
+
+
+@dataclass(frozen=True)
+class Uniform(ModelPrior):
+    """Every model is equally likely."""
+
+    name = "uniform"
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        return np.zeros(largest + 1)
+
+
+@dataclass(frozen=True)
+class Bernoulli(ModelPrior):
+    """Terms are in the model independently.
+
+    Args:
+        probability: One for all terms, or a mapping from term to probability. A term left out of it gets 0.5.
+    """
+
+    probability: float | Mapping[str, float] = 0.5
+    name = "bernoulli"
+
+    def __post_init__(self) -> None:
+        if hasattr(self.probability, "items"):
+            object.__setattr__(self, "probability", dict(self.probability.items()))
+        for value in (
+            self.probability.values() if isinstance(self.probability, Mapping) else [self.probability]
+        ):
+            if isinstance(value, int | float) and value in (0, 1):
+                raise InputError(
+                    "A prior probability of 1 or 0 is a constraint: use `always` or `exclude` for it."
+                )
+            check_number("probability", value, above=0, below=1)
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        return np.zeros(largest + 1)
+
+    def by_term(self, names: Sequence[str]) -> Floats:
+        if not isinstance(self.probability, Mapping):
+            return np.full(len(names), math.log(self.probability / (1 - self.probability)))
+        odds, lookup = np.zeros(len(names)), Lookup(names, "term")
+        for name, value in self.probability.items():
+            odds[lookup.position(str(name))] = math.log(value / (1 - value))
+        return odds
+
+
+@dataclass(frozen=True)
+class Sparse(ModelPrior):
+    """A beta-binomial prior under which few of very many candidates matter.
+
+    Args:
+        expected_size: The prior mean of the number of free terms in the model.
+    """
+
+    expected_size: float
+    name = "sparse"
+
+    def __post_init__(self) -> None:
+        check_number("expected_size", self.expected_size, above=0)
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        if self.expected_size >= p:
+            raise InputError(f"`expected_size` must be below {p:,}, the number of free terms.")
+        return _beta_binomial((p - self.expected_size) / self.expected_size, p, largest)
+
+
+MODEL_PRIORS: dict[str, type[ModelPrior]] = {kind.name: kind for kind in (ScottBerger, Uniform)}
+"""Those that a name alone specifies."""

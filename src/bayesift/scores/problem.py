@@ -1,0 +1,212 @@
+"""A study, its family and an evidence, ready to score any model."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesift.data.study import Floats, Ints, Model, Response, Study
+from bayesift.errors import InputError
+from bayesift.families.assemble import assemble, log_likelihood, pearson
+from bayesift.families.base import evaluate, new_point
+from bayesift.runtime.workers import stop_flag
+from bayesift.scores import fitting
+from bayesift.scores.batch import Batch, fit_batch
+from bayesift.scores.evidence import Conventional, Evidence
+from bayesift.scores.evidence.robust import MIXTURE
+from bayesift.scores.modes import Mode, Modes, modes_of
+from bayesift.scores.workspace import Workspace
+
+MOST_COLUMNS = 2_000
+"""In one model."""
+SEARCH_TOLERANCE = 1e-3
+"""Keeps log Bayes factors within about 0.0003 of their converged values."""
+_TIGHT = 1e-7
+
+
+class Problem:
+    """Safe to share between threads, and to pickle for other processes, which then can only score."""
+
+    def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
+        self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
+        baseline = getattr(self.evidence, "baseline", "breslow")
+        self.family, self.columns = assemble(study, ties, baseline, self.evidence.closed_form)
+        self.centre, self.sd = self.columns.centre, self.columns.sd
+        self._local = threading.local()
+        usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
+        owner = np.repeat(np.arange(len(terms.names)), np.diff(terms.starts))
+        self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
+        self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
+        self._is_forced = np.isin(np.arange(len(terms.names)), terms.forced)
+        flat = int(self.family.intercept is not None)
+        in_all = [*[len(usable)] * flat, *np.flatnonzero(usable & self._is_forced[owner])]
+        recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
+        quadratic = self._family_name == "gaussian" and self.evidence.closed_form
+        self.scorer = fitting.Scorer(
+            family=likelihood,
+            n_terms=len(terms.names),
+            starts=np.cumsum([0, *(self.widths * ~self._is_forced).tolist(), len(in_all)]),
+            columns=np.append(
+                np.flatnonzero(usable & ~self._is_forced[owner]), np.array(in_all, dtype=np.int64)
+            ),
+            flat=flat,
+            skew=np.append(self.columns.skew, 1.0),
+            unit=self.sd / np.where(usable, self.columns.scale, 1.0),
+            quadratic=quadratic,
+            null_loglik=evaluate(likelihood, likelihood.offset, new_point(likelihood)),
+            precision=np.full(self.most_columns + 1, recipe.precision),
+            settings=np.array(recipe.settings, dtype=float),
+            begin=fitting.begin,
+            converge=fitting.converge,
+            finish=recipe.finish,
+            guess=recipe.guess,
+        )
+        self.scorer.reference = self.log_bayes_factor(())
+        if not math.isfinite(self.scorer.reference):
+            names = ", ".join(terms.names[t] for t in terms.forced)
+            raise InputError(
+                f"The terms in every model ({names}) are linearly dependent, or have more columns than the rows"
+                " can support. Name fewer in always=."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scorer": self.scorer}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _local=threading.local())
+
+    @property
+    def _family_name(self) -> str:
+        return self.study.outcome.family if isinstance(self.study.outcome, Response) else "cox"
+
+    def workspace(self, tolerance: float = SEARCH_TOLERANCE) -> Workspace:
+        """This thread's, with its counts at zero."""
+        if not hasattr(self._local, "space"):
+            self._local.space = Workspace(self.scorer)
+        work = self._local.space.work
+        work.stop, work.tolerance, work.stalled, work.failed = stop_flag(), tolerance, 0, 0
+        return self._local.space
+
+    def seconds_per_fit(self, k: Any) -> Any:
+        """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
+        k = k + self.widths[self._is_forced].sum()
+        per_row = 1 + k / 4 if self.scorer.quadratic else 10 + 2 * k + k * k / 15
+        return 1e-9 * (500 + 8 * k * k + self.family.likelihood.n * per_row)
+
+    def width_of(self, model: Model) -> int:
+        return int(self.widths[list({*model, *self.study.terms.forced})].sum())
+
+    def log_bayes_factor(self, model: Model) -> float:
+        """Against the forced terms alone, which the model is taken to include. Minus infinity if not allowed."""
+        if self.width_of(model) > self.most_columns or not all(
+            self.widths[list(model)] + self._is_forced[list(model)]
+        ):
+            return -math.inf
+        return float(self.fit_models([model], _TIGHT)[0].log_bayes_factor[0])
+
+    def modes(self, model: Model) -> list[Mode]:
+        """One model's posterior for its coefficients: a single mode, or several under the robust prior."""
+        found = modes_of(self, [model], _TIGHT) if self.width_of(model) <= self.most_columns else []
+        if not found:
+            raise InputError(
+                f"This model of {self.width_of(model):,} columns cannot be fitted: they are linearly dependent, or"
+                f" more than the {self.most_columns:,} that these data allow. Use a smaller model or the average."
+            )
+        return list(found[0])
+
+    def modes_of(self, models: Sequence[Model]) -> list[Modes]:
+        """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first."""
+        return modes_of(self, models, SEARCH_TOLERANCE)
+
+    def fit_models(
+        self, models: Sequence[Model], tolerance: float, precision: Floats | None = None
+    ) -> tuple[Batch, Ints]:
+        """The fitted batch, and the number of each model's columns in it."""
+        terms = np.fromiter(itertools.chain.from_iterable(models), dtype=np.int64)
+        owner = np.repeat(np.arange(len(models)), [len(model) for model in models])
+        terms, owner = terms[~self._is_forced[terms]], owner[~self._is_forced[terms]]
+        widths = np.bincount(owner, self.widths[terms], len(models)).astype(np.int64) + self.width_of(())
+        if widths.max(initial=0) > self.most_columns:
+            raise InputError(f"A model may have at most {self.most_columns:,} columns with these data.")
+        widths += self.scorer.flat
+        scores, loglik, dispersion, looseness = np.zeros((4, len(models)))
+        batch = Batch(
+            size=len(models),
+            starts=np.searchsorted(owner, np.arange(len(models) + 1)),
+            terms=terms,
+            precision=np.zeros(len(models)) if precision is None or self.scorer.quadratic else precision,
+            log_bayes_factor=scores,
+            loglik=loglik,
+            dispersion=dispersion,
+            looseness=looseness,
+            mixture=np.zeros((len(models), MIXTURE)),
+            columns=np.zeros(widths.sum(), dtype=np.int64),
+            beta=np.zeros(widths.sum()),
+            factor=np.zeros(widths @ widths),
+        )
+        space = self.workspace(tolerance)
+        fit_batch(self.scorer, space.work, space.empty, *space.fits(2), batch)
+        if space.work.stop[0]:
+            raise KeyboardInterrupt
+        return batch, widths
+
+    def log_likelihood(
+        self, columns: Ints, coefficients: Floats, intercept: Floats | None = None, dispersion: Any = None
+    ) -> Floats:
+        """For each row of coefficients, on the scale of `Mode`, with all constants.
+
+        Without a dispersion, the negative binomial and the Gaussian maximise over theirs.
+        """
+        return log_likelihood(
+            self.study, self.family, self.columns, columns, coefficients, intercept, dispersion
+        )
+
+    def dispersion(self, model: Model) -> float | None:
+        """Pearson's statistic over its degrees of freedom, for Poisson and grouped binomial outcomes."""
+        outcome = self.study.outcome
+        grouped = getattr(outcome, "trials", None)
+        if not isinstance(outcome, Response) or not (
+            outcome.family == "poisson" or (grouped is not None and grouped.max() > 1)
+        ):
+            return None
+        modes = self.modes(model)
+        mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
+        eta = mean[0] + mean[1:] @ (self.study.x[columns] - self.centre[columns, None])
+        df = outcome.weights.sum() - len(mean)
+        return pearson(outcome, eta) / df if df > 0 else None
+
+    @functools.cached_property
+    def separating_terms(self) -> Model:
+        """Terms that separate the outcome on their own, or have a level without events."""
+        terms, family = self.study.terms, self.family
+        found = np.add.reduceat(self.columns.separates, terms.starts[:-1]) > 0
+        for term in np.flatnonzero((np.diff(terms.starts) > 1) & ~found):
+            block = self.study.x[terms.starts[term] : terms.starts[term + 1]]
+            others = block.sum(axis=0)[family.rows]
+            if ((others == 0) | (others == 1)).all() and (level := (others == 0) & (family.rows >= 0)).any():
+                found[term] = family.cases.any() and not (
+                    family.cases[level].any() and family.controls[level].any()
+                )
+        return tuple(np.flatnonzero(found & (self.widths > 0)).tolist())
+
+    def _usable_columns(self) -> Any:
+        """Those that vary, less any that the rest of their own term, or its parents, determine."""
+        terms, likelihood = self.study.terms, self.family.likelihood
+        usable = self.columns.scale > 0
+        for term in {*np.flatnonzero(np.diff(terms.starts) > 1).tolist(), *terms.parents}:
+            spans = [np.arange(*terms.starts[t : t + 2]) for t in (*terms.parents.get(term, ()), term)]
+            block = likelihood.x[np.concatenate(spans)] * np.sqrt(likelihood.prior_weight)
+            gram = block @ block.T
+            independent = np.zeros(len(gram), dtype=bool)
+            for j in range(len(gram)):
+                independent[j] = gram[j, j] > 10 * fitting.DEPENDENT
+                if independent[j]:
+                    gram[j + 1 :, j + 1 :] -= np.outer(gram[j + 1 :, j], gram[j, j + 1 :] / gram[j, j])
+            usable[spans[-1]] &= independent[len(gram) - len(spans[-1]) :]
+        return usable

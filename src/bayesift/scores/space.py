@@ -1,0 +1,156 @@
+"""Which models are allowed, and their prior: the model prior, heredity, size limits and costs together."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesift.data.costs import Costs, ceiling
+from bayesift.data.study import Model
+from bayesift.runtime.jit import kernel, routine
+from bayesift.runtime.structs import Floats, Ints, Struct, pointer
+from bayesift.scores.priors import ModelPrior
+from bayesift.scores.problem import Problem
+
+
+class Rules(Struct):
+    """Searches deal only in free terms, under the study's numbers. The forced terms' costs are already paid."""
+
+    n_free: int
+    free: Ints
+    max_size: int
+    max_columns: int
+    widths: Ints
+    by_size: Floats
+    by_term: Floats
+    parent_starts: Ints
+    parents: Ints
+    own_cost: Floats
+    own_excess: Floats
+    """Of the items that only this term needs. Excess is cost in units of the cheapest column, less 1 a column."""
+    item_starts: Ints
+    items: Ints
+    """Those that terms share."""
+    item_cost: Floats
+    item_excess: Floats
+    ceiling: float
+    slope: float
+    """The log prior falls by this for each unit of excess."""
+
+
+@routine
+def weigh(rules: Rules, terms: Ints, size: int) -> tuple[float, float, float]:
+    """A model's log prior before costs (minus infinity if it is not allowed), its cost and its excess."""
+    if size > rules.max_size:
+        return -math.inf, 0.0, 0.0
+    log_prior, columns, cost, excess, orphans = rules.by_size[size], 0, 0.0, 0.0, 0
+    for i in range(size):
+        term = terms[i]
+        log_prior, columns = log_prior + rules.by_term[term], columns + rules.widths[term]
+        cost, excess = cost + rules.own_cost[term], excess + rules.own_excess[term]
+        for at in range(rules.parent_starts[term], rules.parent_starts[term + 1]):
+            orphans += 1
+            for j in range(size):
+                orphans -= terms[j] == rules.parents[at]
+        for at in range(rules.item_starts[term], rules.item_starts[term + 1]):
+            item, paid = rules.items[at], False
+            for j in range(i):
+                for other in range(rules.item_starts[terms[j]], rules.item_starts[terms[j] + 1]):
+                    paid |= rules.items[other] == item
+            if not paid:
+                cost, excess = cost + rules.item_cost[item], excess + rules.item_excess[item]
+    allowed = orphans == 0 and columns <= rules.max_columns and cost <= rules.ceiling
+    return log_prior if allowed else -math.inf, cost, excess
+
+
+@kernel
+def _weigh_one(rules: Rules, terms: Ints) -> tuple[float, float, float]:
+    return weigh(rules, pointer(terms), len(terms))
+
+
+class Space:
+    """The models of a problem, with their prior."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        prior: ModelPrior,
+        max_size: int | None = None,
+        costs: Costs | None = None,
+        budget: float | None = None,
+    ) -> None:
+        terms = problem.study.terms
+        self.forced, self.n_terms, self.priced = terms.forced, len(terms.names), costs is not None
+        self._log_n = math.log(problem.family.n_bic)
+        is_free = (problem.widths > 0) & ~np.isin(np.arange(self.n_terms), terms.forced)
+        free, scarce = np.flatnonzero(is_free), problem.family.n_scarce
+        self.default_cap = max_size is None and len(free) > scarce
+        cap = len(free) if max_size is None else int(max_size)
+        max_columns = problem.most_columns - problem.width_of(())
+        largest = min(max(1, int(scarce // 2)) if self.default_cap else cap, len(free), max_columns)
+        parents = {term: [t for t in group if is_free[t]] for term, group in sorted(terms.parents.items())}
+        counts = np.zeros(self.n_terms + 1, dtype=np.int64)
+        counts[[term + 1 for term in parents]] = [len(group) for group in parents.values()]
+        self.rules = Rules(
+            n_free=len(free),
+            free=free,
+            max_size=largest,
+            max_columns=max_columns,
+            widths=problem.widths,
+            by_size=prior.by_size(len(free), largest),
+            by_term=prior.by_term(terms.names),
+            parent_starts=np.cumsum(counts),
+            parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),
+            ceiling=math.inf
+            if costs is None or budget is None
+            else max(ceiling(budget) - costs.of(self.forced), 0),
+        )
+        self._price(costs, is_free)
+
+    def _price(self, costs: Costs | None, is_free: np.ndarray) -> None:
+        rules, none = self.rules, np.zeros(0, dtype=np.int64)
+        costs = costs or Costs((), np.zeros(0), 0, np.zeros(self.n_terms + 1, dtype=np.int64), none)
+        user, needs = np.repeat(np.arange(self.n_terms), np.diff(costs.starts)), costs.needs
+        is_column = np.arange(len(costs.prices)) < costs.n_columns
+        users = np.bincount(needs[is_free[user]], minlength=len(costs.prices))
+        offered = (users > 0) & (costs.prices > 0)
+        # Where only groups have a price, the cheapest of those is the unit.
+        unit = costs.prices[offered & is_column if (offered & is_column).any() else offered].min(
+            initial=math.inf
+        )
+        unpaid = offered & ~np.isin(np.arange(len(offered)), needs[np.isin(user, self.forced)])
+        rules.item_cost = costs.prices * unpaid
+        rules.item_excess = (costs.prices / unit - is_column) * unpaid
+        own, shared = users[needs] == 1, (users[needs] > 1) & unpaid[needs]
+        rules.own_cost = np.bincount(user, rules.item_cost[needs] * own, self.n_terms).astype(float)
+        rules.own_excess = np.bincount(user, rules.item_excess[needs] * own, self.n_terms).astype(float)
+        rules.item_starts = np.searchsorted(user[shared], np.arange(self.n_terms + 1))
+        rules.items = needs[shared]
+
+    def slope(self, cost_weight: float) -> float:
+        return cost_weight / 2 * self._log_n
+
+    def changed(self, **rules: object) -> Space:
+        other = copy.copy(self)
+        other.rules = copy.copy(self.rules)
+        for name, value in rules.items():
+            setattr(other.rules, name, value)
+        return other
+
+    def only(self, terms: Sequence[int]) -> Space:
+        """The same prior, given that no other free term is in."""
+        free = np.intersect1d(self.rules.free, np.array(terms, dtype=np.int64))
+        return self.changed(free=free, n_free=len(free), max_size=min(self.rules.max_size, len(free)))
+
+    def allows(self, model: Model) -> bool:
+        """Whether the prior allows a model. Its columns may still be dependent."""
+        free = np.array([term for term in model if term not in self.forced], dtype=np.int64)
+        return _weigh_one(self.rules, free)[0] > -math.inf
+
+    def cost_weights(self) -> Floats:
+        """A log grid from where costs barely matter to past the published weight of 1."""
+        dearest = max(self.slope(1.0) * self.rules.item_excess.max(initial=0.0), 10.0)
+        return 10 ** (np.arange(4 * math.floor(math.log10(0.1 / dearest)), 3) / 4)

@@ -1,0 +1,66 @@
+"""The memory that one thread needs to fit models."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayesift.families.base import evaluate, new_point
+from bayesift.runtime.simd import LANES, aligned_zeros, padded
+from bayesift.scores.evidence.robust import MIXTURE, MOST_NODES
+from bayesift.scores.fitting import Fit, Scorer, Work
+
+
+class Workspace:
+    """Scratch, the fit with no columns, and as many other fits as are asked for."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._family = family = scorer.family
+        self._width = width = padded(len(scorer.precision) + 1) + LANES
+        eta, u, v = aligned_zeros(3, family.n + LANES)
+        pull, base, spare = aligned_zeros(3, width)
+        source, dropped = np.zeros((2, width), dtype=np.int64)
+        self.work = Work(
+            marks=np.zeros(scorer.n_terms + 1, dtype=np.int64),
+            source=source,
+            dropped=dropped,
+            eta=eta,
+            u=u,
+            v=v,
+            pull=pull,
+            base=base,
+            spare=spare,
+            mixture=np.zeros(MIXTURE),
+            nodes=np.zeros((2, MOST_NODES)),
+        )
+        self._scratch = new_point(family).scratch
+        self._fits: list[Fit] = []
+        self.empty = self._new_fit()
+        self.clear(self.empty)
+
+    def clear(self, fit: Fit) -> None:
+        """Makes it the fit with no columns."""
+        fit.key, fit.k, fit.point.dispersion = 0, 0, 0.0
+        fit.loglik = evaluate(self._family, self._family.offset, fit.point)
+
+    def fits(self, count: int) -> list[Fit]:
+        self._fits += [self._new_fit() for _ in range(count - len(self._fits))]
+        return self._fits[:count]
+
+    def _new_fit(self) -> Fit:
+        width = self._width
+        columns, owner = np.zeros((2, width), dtype=np.int64)
+        beta, step, gradient = aligned_zeros(3, width)
+        # Interleaved, so that a small model's rows share a few pages however wide the widest model is.
+        information, prior, prior_factor, factor = aligned_zeros(width, 4, width).swapaxes(0, 1)
+        return Fit(
+            columns=columns,
+            owner=owner,
+            beta=beta,
+            step=step,
+            gradient=gradient,
+            information=information,
+            prior=prior,
+            prior_factor=prior_factor,
+            factor=factor,
+            point=new_point(self._family, self._scratch),
+        )
