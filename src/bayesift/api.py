@@ -1,0 +1,184 @@
+"""The three analyses. Each turns a table into a study, runs the engine and wraps the result."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from bayesift.data.costs import read_costs
+from bayesift.data.prepare import response_study, survival_study
+from bayesift.data.reading import read_table
+from bayesift.results.posterior import Posterior
+from bayesift.search.analysis import Settings, analyse
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import ArrayLike
+
+    from bayesift.data.study import Study
+    from bayesift.results.decision import Decision
+    from bayesift.runtime.progress import Progress
+    from bayesift.scores.evidence import Evidence
+    from bayesift.scores.priors import ModelPrior
+    from bayesift.scores.utility.payoffs import Payoffs
+    from bayesift.search.base import Search
+
+Names = str | Sequence[str] | None
+
+
+def cox(
+    data: Any,
+    *,
+    time: str,
+    event: str,
+    event_value: object = None,
+    strata: Names = None,
+    entry: str | None = None,
+    id: str | None = None,
+    censor_time: str | None = None,
+    ties: str = "efron",
+    terms: Names = None,
+    always: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    missing: str = "drop",
+    weights: str | None = None,
+    evidence: str | Evidence = "conventional",
+    model_prior: str | ModelPrior = "scott-berger",
+    max_size: int | None = None,
+    costs: Any = None,
+    cost_weight: float | None = None,
+    budget: float | None = None,
+    search: str | Search = "auto",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = None,
+) -> Posterior:
+    """Bayesian variable selection and model averaging for Cox regression.
+
+    Args:
+        data: A pandas or Polars frame, or the path of a table.
+        time: The column of follow-up times.
+        event: The column that says whether follow-up ended in the event.
+        event_value: The value that means the event, unless the column is 0/1, true/false or yes/no.
+        strata: Columns whose combinations each have their own baseline hazard.
+        entry: The column of entry times, for delayed entry or start-stop rows.
+        id: The column that names the subject of start-stop rows.
+        censor_time: The column of times at which follow-up would have ended without the event.
+        ties: "efron" or "breslow".
+        terms: The candidates: columns, or a formula such as "spline(age) + log(bili) + bili:sex". By default,
+            every other column.
+        always: Terms that are in every model.
+        exclude: Columns to leave out.
+        categorical: Numeric columns to treat as factors.
+        missing: "drop" incomplete rows, fill in the "median", or raise an "error".
+        weights: A column of whole-number frequency weights.
+        evidence: "conventional", "robust", "bic" or "pimom", or one of their classes with its settings.
+        model_prior: "scott-berger", "uniform", `Bernoulli` or `Sparse`.
+        max_size: The most free terms in a model.
+        costs: Each column's cost: a mapping, or a table with `variable`, `cost`, `group` and `group_cost`.
+        cost_weight: How much costs count against a model. 1 by default, or 0 with a budget.
+        budget: The most that a model may cost.
+        search: "auto", "enumerate", "gibbs", "mc3", "rjmcmc" or "tempered", or a class such as `Gibbs`.
+        seed: Fixes the answer, whatever `jobs` is.
+        jobs: How many cores to use. By default, all.
+        progress: True or False to force or hide the bar, or a function of the share done and a label.
+
+    Raises:
+        InputError: If the data or the settings cannot be analysed as given.
+    """
+    return _posterior(survival_study, locals())
+
+
+def glm(
+    data: Any,
+    *,
+    response: str,
+    family: str = "binomial",
+    event_value: object = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    terms: Names = None,
+    always: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    missing: str = "drop",
+    weights: str | None = None,
+    evidence: str | Evidence = "conventional",
+    model_prior: str | ModelPrior = "scott-berger",
+    max_size: int | None = None,
+    costs: Any = None,
+    cost_weight: float | None = None,
+    budget: float | None = None,
+    search: str | Search = "auto",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = None,
+) -> Posterior:
+    """Bayesian variable selection and model averaging for generalised linear models.
+
+    The keywords from `terms` on are those of `cox`.
+
+    Args:
+        data: A pandas or Polars frame, or the path of a table.
+        response: The column of outcomes.
+        family: "binomial", "poisson", "negative-binomial" or "gaussian".
+        event_value: For a yes/no outcome, the value that means yes.
+        trials: The column of trials, where a binomial response counts successes.
+        offset: A column that is added to the linear predictor, such as the log of exposure.
+    """
+    return _posterior(response_study, locals())
+
+
+def maximize_utility(
+    data: Any,
+    *,
+    response: str,
+    costs: Any,
+    payoffs: Payoffs,
+    event_value: object = None,
+    splits: int | ArrayLike = 100,
+    validation_share: float = 1 / 3,
+    budget: float | None = None,
+    search: str = "auto",
+    terms: Names = None,
+    always: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    missing: str = "drop",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = None,
+) -> Decision:
+    """Find the variables, and the cutoff, that are worth the most money per case.
+
+    The keywords not listed here are those of `cox`.
+
+    Args:
+        data: A pandas or Polars frame, or the path of a table.
+        response: The column of yes/no outcomes.
+        costs: Each column's cost per case.
+        payoffs: What each right and wrong call is worth, in the costs' unit.
+        splits: How many random splits score each model, or a boolean array of splits by rows, true for validation.
+        validation_share: The share of the rows that a random split holds out.
+        search: "auto", "enumerate", "annealing", "genetic" or "tabu".
+    """
+    given = dict(locals())
+    from bayesift.results.decision import decide
+
+    table = read_table(given.pop("data"))
+    coding = ("response", "event_value", "terms", "always", "exclude", "categorical", "missing")
+    study = response_study(table, **{name: given.pop(name) for name in coding})
+    return decide(study, table_rows=table.index, **given)
+
+
+def _posterior(make_study: Callable[..., Study], arguments: dict[str, Any]) -> Posterior:
+    engine = {field.name for field in dataclasses.fields(Settings)}
+    # Settings are checked first, so that a mistake in them costs no wait for a large file.
+    settings = Settings(**{name: value for name, value in arguments.items() if name in engine})
+    study = make_study(**{name: value for name, value in arguments.items() if name not in engine})
+    if settings.costs is not None:
+        settings = dataclasses.replace(settings, costs=read_costs(settings.costs, study.terms))
+    return Posterior.from_analysis(analyse(study, settings))

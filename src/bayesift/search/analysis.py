@@ -1,0 +1,165 @@
+"""One analysis from study to posterior: family x evidence x model prior x search."""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesift.data.costs import Costs, check_budget
+from bayesift.data.options import check_choice, check_number, choose
+from bayesift.data.study import Floats, Model, Study
+from bayesift.errors import InputError
+from bayesift.runtime.progress import Progress
+from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.evidence import EVIDENCES, Evidence
+from bayesift.scores.priors import MODEL_PRIORS, ModelPrior
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.base import Search, Survey
+from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
+from bayesift.search.found import Found
+from bayesift.search.remarks import remarked
+from bayesift.search.strategies import SEARCHES, Auto
+from bayesift.search.table import Table
+from bayesift.search.window import occams_window
+
+_MOST_TRIED = 20_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`evidence`, `model_prior` and `search` may be given by name, and are kept as objects."""
+
+    evidence: Any = "conventional"
+    model_prior: Any = "scott-berger"
+    max_size: int | None = None
+    costs: Costs | None = None
+    cost_weight: float | None = None
+    budget: float | None = None
+    search: Any = "auto"
+    ties: str = "efron"
+    seed: int = 0
+    jobs: int | None = None
+    progress: Progress = None
+
+    def __post_init__(self) -> None:
+        kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
+        for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
+            object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
+        check_choice("ties", self.ties, ("efron", "breslow"))
+        check_number("seed", self.seed, at_least=0, whole=True)
+        if self.max_size is not None:
+            check_number("max_size", self.max_size, at_least=0, whole=True)
+        if self.cost_weight is not None:
+            check_number("cost_weight", self.cost_weight, at_least=0)
+            if self.costs is None:
+                raise InputError("A `cost_weight` needs `costs`: the price of each candidate.")
+
+
+class Analysis:
+    """The posterior over models, and with costs its benefit-only twin, frontier and path."""
+
+    def __init__(self, study: Study, settings: Settings) -> None:
+        check_budget(settings.budget, settings.costs, study.terms)
+        self.study, self.settings = study, settings
+        self.problem = Problem(study, settings.evidence, settings.ties)
+        usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
+        self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
+        self._space = Space(
+            self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget
+        )
+        self._survey = survey = self._search(self._at(self.cost_weight))
+        self.interrupted = survey.interrupted
+        self.found = remarked(survey.found, self.problem, self._space)
+        self.benefit_only: Found | None = None
+        if settings.costs is not None:
+            self.benefit_only = self._without_costs()
+
+    def _at(self, cost_weight: float) -> Space:
+        return self._space.changed(slope=self._space.slope(cost_weight))
+
+    def _search(self, space: Space, search: Search | None = None) -> Survey:
+        settings = self.settings
+        with Workers(settings.jobs, settings.progress) as workers:
+            survey = (search or settings.search).run(self.problem, space, int(settings.seed), workers)
+        window = getattr(settings.evidence, "window", None)
+        return survey if window is None else occams_window(survey, space, window)
+
+    def _without_costs(self) -> Found | None:
+        if self.settings.budget is None and (self._survey.free or not self.cost_weight):
+            return self._survey.free or self.found
+        if self.interrupted:
+            return None
+        space = self._space.changed(ceiling=math.inf)
+        space.priced = False
+        # A budget can make enumeration possible where it is not otherwise.
+        too_many = isinstance(self.settings.search, Enumerate) and size_of(self.problem, space)[0] > min(
+            MOST_MODELS, max(2**22, 4 * self.found.n_scored)
+        )
+        try:
+            survey = self._search(space, Auto() if too_many else None)
+        except KeyboardInterrupt:
+            if is_nested():
+                raise
+            survey = None
+        if survey is None or not survey.found.converged:
+            self.interrupted = survey is None or survey.interrupted
+            unfinished = "Not converged: the search for the benefit-only probabilities did not finish."
+            self.found = replace(self.found, converged=False, warnings=(*self.found.warnings, unfinished))
+        return survey and survey.found
+
+    @functools.cached_property
+    def median_model(self) -> Model:
+        """The terms above one half or, if those are not allowed together, the allowed model that is nearest."""
+        margin = self.found.inclusion - 0.5
+        above = tuple(np.flatnonzero(margin > 1e-9).tolist())
+        kept = set(self.found.models)
+        # Leaving out a term costs its margin. Try the cheapest ways first.
+        queue = [(0.0, above, -1)]
+        for _ in range(_MOST_TRIED):
+            loss, model, last = heapq.heappop(queue)
+            if model in kept or (
+                self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf
+            ):
+                return model
+            for term in model:
+                if term > last and term not in self._space.forced:
+                    heapq.heappush(queue, (loss + margin[term], tuple(t for t in model if t != term), term))
+        return max(self.found.models, key=lambda model: margin[list(model)].sum())
+
+    def cost_path(self) -> tuple[Floats, Floats]:
+        """Cost weights, and the inclusion probabilities at each."""
+        inclusion = np.array(self._survey.path or [survey.found.inclusion for survey in self._along_path])
+        inclusion[:, list(self._space.forced)] = 1.0
+        return self._space.cost_weights(), inclusion
+
+    def frontier(self) -> list[tuple[Model, float]]:
+        """By rising cost, each model that no cheaper one beats, with its log Bayes factor."""
+        surveys = [self._survey, *([] if self._survey.found.method == Enumerate.name else self._along_path)]
+        nothing = Table(np.zeros((1, 0), dtype=np.int64), *np.zeros((4, 1)))
+        table = Table.join(
+            [nothing, *(survey.efficient for survey in surveys if survey.efficient)]
+        ).efficient()
+        return list(zip(table.models(self._space.forced), table.log_bayes_factor.tolist(), strict=True))
+
+    @functools.cached_property
+    def _along_path(self) -> list[Survey]:
+        if self.settings.costs is None:
+            raise InputError("This needs an analysis with `costs`.")
+        spaces = [self._at(weight) for weight in self._space.cost_weights()]
+        surveys = []
+        for space in spaces:
+            surveys.append(self._search(space))
+            if surveys[-1].interrupted:
+                raise KeyboardInterrupt
+        return surveys
+
+
+def analyse(study: Study, settings: Settings) -> Analysis:
+    """Ctrl-C gives what there is so far, with `interrupted` set; inside another pool's task it is raised."""
+    return Analysis(study, settings)

@@ -1,0 +1,204 @@
+"""Scoring every allowed model."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.data.study import Floats, Ints
+from bayesift.errors import InputError
+from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Rules, Space
+from bayesift.search.base import Search, Survey, trouble
+from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
+from bayesift.search.table import NO_TERM, Table, systematic
+from bayesift.search.tally import Tally
+from bayesift.search.tree import Block, Cursor, first_gains, score_block, skip
+
+MOST_MODELS = 2**30
+_MOST_COUNTED = 2**24
+_BLOCK_MODELS = 2**15
+_BLOCK_SECONDS = (0.005, 0.5)
+_JOIN_EVERY = 8
+
+
+@dataclass(frozen=True)
+class Enumerate(Search):
+    """Fit every allowed model, so that the probabilities have no Monte Carlo error."""
+
+    name = "enumerate"
+
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+        rules = space.rules
+        count, seconds = size_of(problem, space)
+        if count > MOST_MODELS:
+            size = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+            raise InputError(
+                f"{rules.n_free:,} free terms make {size} models, and enumeration stops at {MOST_MODELS:,}."
+                ' Use search="auto" to sample them, or lower `max_size`.'
+            )
+        slopes = [rules.slope, *([0.0, *map(space.slope, space.cost_weights())] if space.priced else [])]
+        order = _order(problem, space, by_strength=True)
+        job = _Job(problem, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
+        allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
+        rng, parts, scored, interrupted = np.random.default_rng(seed), [], 0, False
+        try:
+            for part in workers.map(job, _blocks(problem, rules, order, allowance)):
+                parts = [*parts, part] if len(parts) < _JOIN_EVERY else [_Part.join([*parts, part], rng)]
+                scored += part.count
+                workers.report(scored / count, f"Fitting {count:,} models")
+        except KeyboardInterrupt:
+            if not parts or is_nested():
+                raise
+            interrupted = True
+        whole = _Part.join(parts, rng)
+        warnings = trouble(whole.stalled, whole.failed)
+        if interrupted:
+            cut = f"Not converged: stopped after {whole.count:,} of {count:,} models, so the probabilities leave"
+            warnings = (f"{cut} the others out and may be far from the truth.", *warnings)
+        found, best = summarise(whole.tallies[0], space, rng, whole.count, not interrupted, warnings)
+        if not space.priced:
+            return Survey(found, best, None, interrupted)
+        free = summarise(whole.tallies[1], space, rng, whole.count, not interrupted, warnings)[0]
+        return Survey(
+            found, best, whole.efficient, interrupted, free, [t.inclusion for t in whole.tallies[2:]]
+        )
+
+
+def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> tuple[int, float]:
+    """How many models there are and their seconds by the problem's yardstick; upper bounds where they are many."""
+    rules, seconds = space.rules, _seconds(problem, space.rules)
+    counts = [1]
+    while len(counts) <= rules.max_size and (counts[-1] <= MOST_MODELS or rules.n_free <= 2000):
+        counts.append(counts[-1] * (rules.n_free - len(counts) + 1) // len(counts))
+    count = sum(counts)
+    constrained = len(rules.parents) or math.isfinite(rules.ceiling) or rules.widths.sum() > rules.max_columns
+    if constrained and rules.n_free <= 200:
+        cursor = _cursor(rules, _order(problem, space, by_strength=False))
+        exact, spent, _ = skip(cursor, seconds, min(most_seconds, _MOST_COUNTED * seconds[0]))
+        if cursor.depth < 0:
+            return exact, spent
+    return count, float(seconds[: len(counts)] @ counts) if count <= MOST_MODELS else math.inf
+
+
+def summarise(
+    tally: Tally,
+    space: Space,
+    rng: np.random.Generator,
+    scored: int,
+    converged: bool,
+    warnings: tuple[str, ...],
+) -> tuple[Found, Table]:
+    best, mass = tally.best.ranked(tally.slope, KEPT_MODELS), tally.by_size.sum()
+    inclusion = np.minimum(tally.inclusion, 1.0)
+    inclusion[list(space.forced)] = 1.0
+    rows, drawn = np.unique(systematic(tally.pool_weights, SAMPLED_MODELS, rng), return_inverse=True)
+    distinct = tally.pool[rows].models(space.forced)
+    found = Found(
+        method=Enumerate.name,
+        inclusion=inclusion,
+        mc_error=np.zeros(space.n_terms),
+        models=best.models(space.forced),
+        probability=np.exp(best.log_weight(tally.slope) - tally.level) / mass,
+        probability_error=np.zeros(len(best)),
+        log_bayes_factor=best.log_bayes_factor,
+        sizes=tally.by_size / mass,
+        sample=[distinct[i] for i in drawn.tolist()],
+        n_scored=scored,
+        converged=converged,
+        warnings=warnings,
+    )
+    return found, best
+
+
+def _seconds(problem: Problem, rules: Rules) -> Floats:
+    width = rules.widths[rules.free].mean() if rules.n_free else 0.0
+    return problem.seconds_per_fit(np.arange(rules.max_size + 1) * width)
+
+
+def _cursor(rules: Rules, order: Ints, start: Ints | None = None) -> Cursor:
+    path, terms = np.zeros((2, rules.max_size + 1), dtype=np.int64)
+    depth = 0 if start is None else len(start)
+    path[:depth] = start if depth else 0
+    terms[:depth] = order[path[:depth]]
+    return Cursor(rules=rules, order=order, path=path, terms=terms, depth=depth)
+
+
+def _order(problem: Problem, space: Space, by_strength: bool) -> Ints:
+    """Parents first, and then strong terms first: most models then add a weak term, and so start near their mode."""
+    rules, parents = space.rules, problem.study.terms.parents
+    gains = np.zeros(rules.n_free)
+    if by_strength:
+        room = problem.workspace()
+        first_gains(problem.scorer, room.work, room.empty, *room.fits(2), _cursor(rules, rules.free), gains)
+
+    @functools.cache
+    def generation(term: int) -> int:
+        return 1 + max(map(generation, parents.get(term, ())), default=0)
+
+    return rules.free[np.lexsort((-gains.astype(np.float32), [generation(t) for t in rules.free.tolist()]))]
+
+
+def _blocks(problem: Problem, rules: Rules, order: Ints, allowance: float) -> Iterator[tuple[Ints, int, int]]:
+    """Runs of models with equal work: each one's first path, length and greatest depth."""
+    cursor, seconds = _cursor(rules, order), _seconds(problem, rules)
+    while cursor.depth >= 0:
+        start = cursor.path[: cursor.depth].copy()
+        count, _, deepest = skip(cursor, seconds, allowance)
+        yield start, count, deepest
+
+
+@dataclass(frozen=True)
+class _Part:
+    count: int
+    stalled: int
+    failed: int
+    tallies: list[Tally]
+    """One for each slope; none if no model could be fitted."""
+    efficient: Table
+
+    @classmethod
+    def join(cls, parts: list[_Part], rng: np.random.Generator) -> _Part:
+        by_slope = zip(*(part.tallies for part in parts if part.tallies), strict=True)
+        count, stalled, failed = np.sum(
+            [(part.count, part.stalled, part.failed) for part in parts], axis=0
+        ).tolist()
+        efficient = Table.join([part.efficient for part in parts]).efficient()
+        return cls(
+            count, stalled, failed, [Tally.join(list(tallies), rng) for tallies in by_slope], efficient
+        )
+
+
+@dataclass(frozen=True)
+class _Job:
+    problem: Problem
+    rules: Rules
+    order: Ints
+    slopes: list[float]
+    shape: tuple[int, int]
+    seed: int
+
+    def __call__(self, task: tuple[Ints, int, int]) -> _Part:
+        start, count, deepest = task
+        room = self.problem.workspace()
+        block = Block(
+            count=count,
+            terms=np.full((count, deepest), NO_TERM),
+            numbers=np.zeros((4, count)),
+            fits=[room.empty, *room.fits(deepest + 1)],
+            sound=np.zeros(deepest + 1, dtype=np.int64),
+        )
+        score_block(self.problem.scorer, room.work, _cursor(self.rules, self.order, start), block)
+        table = Table(block.terms, *block.numbers)
+        if not (fitted := table.log_bayes_factor > -math.inf).all():
+            table = table[fitted]
+        rng = np.random.default_rng([self.seed, *start.tolist()])
+        slopes = enumerate(self.slopes if len(table) else [])
+        tallies = [Tally.of(table, slope, self.shape, rng if i < 2 else None) for i, slope in slopes]
+        efficient = table.efficient() if len(self.slopes) > 1 else table[:0]
+        return _Part(count, room.work.stalled, room.work.failed, tallies, efficient)

@@ -1,0 +1,216 @@
+"""A chain's state in the kernels, and what every move needs: proposing, scoring through a cache, and accepting.
+
+A model's key is the exclusive or of its terms' random keys. The cache is one slot per key's low bits, so its size
+is fixed. Fits are made only on a miss, starting from whichever model was last fitted and kept.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from bayesift.runtime.jit import inline, routine
+from bayesift.runtime.structs import Floats, IntMatrix, Ints, Matrix, Struct
+from bayesift.scores.fitting import Fit, Scorer, Work, score
+from bayesift.scores.space import Rules, weigh
+
+CACHE_SLOTS = 2**17
+NOTHING = -1
+_GUESS_SALT = 0x2545F4914F6CDD1D
+
+
+class Walker(Struct):
+    """A model. Only a chain's real walkers have `member`; its proposal does not."""
+
+    size: int
+    terms: Ints
+    member: Ints
+    key: int
+    log_bayes_factor: float
+    log_prior: float
+    noise: float
+    """With coefficients in the state: the log of their importance weight, over the Laplace approximation."""
+    power: float
+    """On the Bayes factor."""
+
+
+class Plan(Struct):
+    """How the moves are aimed. It is fixed while chains run, so any plan leaves the posterior invariant."""
+
+    term_keys: Ints
+    """One for each term, then the empty model's."""
+    look: Floats
+    """The chance that a sweep looks at an absent term."""
+    hazard: Floats
+    """-log(1 - look)."""
+    screen: int
+    """Whether a score test decides which of those are fitted."""
+    n_pairs: int
+    pairs: IntMatrix
+    pair_rates: Floats
+    swaps: float
+    """Swaps of a random present term for a random other, per present term and sweep."""
+    running_look: Floats
+    """Cumulative, over the free terms."""
+    n_good: int
+    good_keys: Ints
+    """Of a fixed set of good models, rising."""
+    good_terms: IntMatrix
+    good_sizes: Ints
+    running_good: Floats
+
+
+class Chain(Struct):
+    scorer: Scorer
+    work: Work
+    rules: Rules
+    plan: Plan
+    current: Fit
+    trial: Fit
+    spare: Fit
+    """Only guesses write to it."""
+    proposal: Walker
+    n_walkers: int
+    walkers: list[Walker]
+    """The first samples the posterior, and the others flatter versions of it."""
+    cache_keys: Ints
+    cache_values: Floats
+    generator: int
+    next_double: Callable[[int], float]
+    sweep: Callable[[Chain, Walker], None]
+    """Adds to `included` an unbiased estimate of each term's inclusion probability."""
+    sharpness: float
+    """A power on the posterior: 1 when sampling, more when climbing."""
+    jumps: int
+    joint: int
+    weigh_draw: Callable[[Chain], float]
+    """If `joint`: draws the proposal's coefficients and returns its `noise`."""
+    included: Floats
+    appetite: Floats
+    """Sums of absent terms' guessed conditional probabilities."""
+    sums: Matrix
+    """Rows for `included` and `appetite`: the first walker's, then the others', which nobody reads."""
+    fits: int
+    guesses: int
+
+
+@inline
+def uniform(chain: Chain) -> float:
+    return chain.next_double(chain.generator)
+
+
+@inline
+def exponential(chain: Chain) -> float:
+    return -math.log(1.0 - uniform(chain))
+
+
+@inline
+def bisect(running: Floats, count: int, value: float) -> int:
+    """The first place that holds more than `value`, or the last."""
+    low, high = 0, count - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if running[middle] > value else (middle + 1, high)
+    return low
+
+
+@routine
+def propose(chain: Chain, terms: Ints, size: int, drop: int, add: int) -> bool:
+    """Makes the proposal these terms, less one and with one more; either may be NOTHING. Says if it is allowed."""
+    proposal, keys, count = chain.proposal, chain.plan.term_keys, 0
+    proposal.key = keys[chain.scorer.n_terms]
+    for i in range(size + (add != NOTHING)):
+        term = terms[i] if i < size else add
+        if term != drop:
+            proposal.terms[count], count = term, count + 1
+            proposal.key ^= keys[term]
+    log_prior, _, excess = weigh(chain.rules, proposal.terms, count)
+    proposal.size, proposal.log_prior = count, log_prior - chain.rules.slope * excess
+    return log_prior > -math.inf
+
+
+@routine
+def _fit(chain: Chain, model: Walker) -> float:
+    value = score(chain.scorer, chain.work, chain.current, chain.trial, model.terms, model.size)
+    chain.trial.key, chain.fits = model.key if value > -math.inf else 0, chain.fits + 1
+    return value
+
+
+@inline
+def is_cached(chain: Chain, key: int) -> bool:
+    return chain.cache_keys[key & (CACHE_SLOTS - 1)] == key
+
+
+@inline
+def _remember(chain: Chain, key: int, value: float) -> None:
+    chain.cache_keys[key & (CACHE_SLOTS - 1)], chain.cache_values[key & (CACHE_SLOTS - 1)] = key, value
+
+
+@routine
+def log_odds(chain: Chain, walker: Walker) -> float:
+    """Scores the proposal, and returns its log odds against the walker."""
+    proposal = chain.proposal
+    if not is_cached(chain, proposal.key):
+        _remember(chain, proposal.key, _fit(chain, proposal))
+    proposal.log_bayes_factor = chain.cache_values[proposal.key & (CACHE_SLOTS - 1)]
+    evidence = walker.power * (proposal.log_bayes_factor - walker.log_bayes_factor)
+    return chain.sharpness * (evidence + proposal.log_prior - walker.log_prior)
+
+
+@inline
+def fit_of(chain: Chain, model: Walker) -> Fit:
+    """A model's fit, made now if it is not at hand. Its key differs from the model's if that fails."""
+    if chain.current.key == model.key:
+        return chain.current
+    if chain.trial.key != model.key:
+        _fit(chain, model)
+    return chain.trial
+
+
+@inline
+def keep_fit(chain: Chain, walker: Walker) -> None:
+    if chain.trial.key == walker.key:
+        chain.current, chain.trial = chain.trial, chain.current
+        chain.trial.key = 0
+
+
+@routine
+def guessed_log_odds(chain: Chain, without: Walker, holding: Walker, term: int, power: float) -> float:
+    """A score test's view of a term's log odds. It depends only on the model without the term."""
+    key = without.key + chain.plan.term_keys[term] * _GUESS_SALT
+    if not is_cached(chain, key):
+        scorer, parent, value = chain.scorer, fit_of(chain, without), -math.inf
+        if parent.key == without.key and scorer.begin(
+            scorer, chain.work, parent, chain.spare, holding.terms, holding.size
+        ):
+            value = scorer.guess(scorer, chain.work, parent, chain.spare)
+        chain.guesses += 1
+        _remember(chain, key, value if value < math.inf else 0.0)
+    evidence = power * chain.cache_values[key & (CACHE_SLOTS - 1)]
+    return chain.sharpness * (evidence + holding.log_prior - without.log_prior)
+
+
+@routine
+def accept(chain: Chain, walker: Walker) -> None:
+    """Moves to the scored proposal. With coefficients in the state, they must pass a second test."""
+    proposal = chain.proposal
+    if chain.joint:
+        noise = chain.weigh_draw(chain)
+        if not noise - walker.noise > -exponential(chain):
+            return
+        walker.noise = noise
+    for i in range(walker.size):
+        walker.member[walker.terms[i]] = 0
+    for i in range(proposal.size):
+        walker.terms[i], walker.member[proposal.terms[i]] = proposal.terms[i], 1
+    walker.size, walker.key = proposal.size, proposal.key
+    walker.log_bayes_factor, walker.log_prior = proposal.log_bayes_factor, proposal.log_prior
+    keep_fit(chain, walker)
+
+
+@routine
+def metropolis(chain: Chain, walker: Walker, drop: int, add: int, log_ratio: float) -> None:
+    """`log_ratio` compares the chance of proposing the way back with that of the way there."""
+    allowed = propose(chain, walker.terms, walker.size, drop, add)
+    if allowed and log_odds(chain, walker) + log_ratio > -exponential(chain):
+        accept(chain, walker)

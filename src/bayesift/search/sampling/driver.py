@@ -1,0 +1,248 @@
+"""Running chains until their answer is precise enough.
+
+Chains work in rounds and meet between them to pool their caches and to be judged. Every choice rests on counts,
+never on the clock or on which worker ran what, so a seed fixes the answer unless a time limit cuts it short.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesift.data.study import Floats
+from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.base import Survey, trouble
+from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
+from bayesift.search.sampling.chain import CACHE_SLOTS
+from bayesift.search.sampling.estimates import MOST_BATCHES, Batches, frequencies
+from bayesift.search.sampling.rounds import Leg, Moves, Outcome, Round, State, Visits
+from bayesift.search.sampling.tuning import Tuner
+from bayesift.search.table import Table, log_sum, systematic
+
+if TYPE_CHECKING:
+    from bayesift.search.sampling.samplers import Sampler
+
+_ROUND_SECONDS = 1.5
+_RESTARTS = 32
+
+
+class Driver:
+    def __init__(
+        self, sampler: Sampler, moves: Moves, problem: Problem, space: Space, seed: int, workers: Workers
+    ) -> None:
+        self.sampler, self.moves, self.problem, self.space, self.workers = (
+            sampler,
+            moves,
+            problem,
+            space,
+            workers,
+        )
+        self.rules, self.started = space.rules, time.monotonic()
+        self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
+        self.tuner = Tuner(problem, space, self.rng)
+        self.plan = self.tuner.first_plan()
+        self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
+        self.states = [
+            State(
+                rng,
+                [rng.choice(self.rules.free, min(i % 6, self.rules.n_free), replace=False)]
+                * len(moves.powers),
+            )
+            for i, rng in enumerate(streams)
+        ]
+        self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 0.0
+        self.appetite = np.zeros(space.n_terms)
+        self.batches: Batches | None = None
+        self.seen: Visits | None = None
+        self.warm: Visits | None = None
+        self.efficient: Table | None = None
+
+    def run(self) -> Survey:
+        interrupted = False
+        try:
+            if self._warm_up():
+                self._sample()
+            self._polish()
+        except KeyboardInterrupt:
+            if self.batches is None or is_nested():
+                raise
+            interrupted = True
+        return self._survey(interrupted)
+
+    @property
+    def _out_of_time(self) -> bool:
+        return time.monotonic() - self.started > (self.sampler.max_seconds or math.inf)
+
+    def _warm_up(self) -> bool:
+        """Each stage is aimed by the last. Until sampling begins, the last stage is the answer."""
+        length = self._first_length()
+        for stage, sweeps in enumerate((1, 1 + length // 8, length)):
+            self.workers.report(0.0, "Warming up")
+            outcomes = self._round([Leg(sweeps)] * 3)
+            self.batches = Batches(sweeps, [o.means[1:] for o in outcomes], [o.visits[1:] for o in outcomes])
+            if self._out_of_time:
+                return False
+            inclusion = self.batches.inclusion()[0]
+            self._tune(inclusion)
+            if stage == 1 and self.plan.swaps:
+                self._explore()
+                self._tune(inclusion)
+        self.warm = self.seen
+        return True
+
+    def _first_length(self) -> int:
+        """Sweeps in a batch. Tall data need fewer, since their conditional probabilities hardly vary."""
+        return int(np.clip(400_000 // self.problem.family.likelihood.n, 6, 32))
+
+    def _explore(self) -> None:
+        """Looks for other islands: short runs that start from one random term and cool to the posterior."""
+        assert self.seen
+        flattest = 1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0)
+        look = self.plan.look[self.rules.free]
+        starts = self.rng.choice(
+            self.rules.free, min(_RESTARTS, len(look)), replace=False, p=look / look.sum()
+        )
+        # Those that do not cool at all stay on their first term's island.
+        schedules = (np.geomspace(flattest, 1, 5), [1.0, 1.0])
+        self._aside(
+            [
+                [Leg(2, power, start=None if i else np.array([start])) for i, power in enumerate(powers)]
+                for powers in schedules
+                for start in np.resize(starts, _RESTARTS)
+            ]
+        )
+
+    def _sample(self) -> None:
+        sampler, count = self.sampler, len(self.states)
+        length = -(-int(sampler.sweeps) // MOST_BATCHES) if sampler.sweeps else self._first_length()
+        batches = Batches(length, [[]] * count, [[]] * count)
+        wanted, tuned_at = (
+            -(-int(sampler.sweeps) // length) if sampler.sweeps else MOST_BATCHES // 2,
+            self.sweeps,
+        )
+        while not self._out_of_time:
+            affordable = 2 * max(1, int(_ROUND_SECONDS / (self.seconds_per_sweep * batches.length)) // 2)
+            outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
+            self.batches = batches = batches.extended(
+                [o.means for o in outcomes], [o.visits for o in outcomes]
+            )
+            inclusion, error = batches.inclusion()
+            shortfall = float(error.max() / sampler.tolerance) ** 2
+            share = (
+                len(batches) / wanted
+                if sampler.sweeps
+                else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
+            )
+            self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
+            if len(batches) == wanted:
+                if sampler.sweeps or shortfall < 1:
+                    return
+                if len(batches) == MOST_BATCHES:
+                    batches = batches.halved()
+                wanted = min(MOST_BATCHES, 2 * math.ceil(len(batches) * (1 + 0.8 * (shortfall - 1)) / 2) + 2)
+            if self.sweeps > 1.9 * tuned_at:
+                self._tune(inclusion)
+                tuned_at = self.sweeps
+
+    def _polish(self) -> None:
+        """Where the posterior is so diffuse that its best model may never be visited, climbs towards it."""
+        assert self.seen and self.batches
+        draws, count = self.batches.draws(), len(self.states)
+        if len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self._out_of_time:
+            starts = self.seen.table.ranked(self.rules.slope, 4 * count).terms
+            climbs = [[Leg(16, sharpness=2.0, start=s[s >= 0]), Leg(4, sharpness=20.0)] for s in starts]
+            self._aside(climbs)
+
+    def _aside(self, runs: list[list[Leg]]) -> None:
+        """Shares out runs that only add to the models seen."""
+        count = min(len(self.states), len(runs))
+        streams = zip(self.rng.spawn(count), self.states, strict=False)
+        states = [State(rng, state.models) for rng, state in streams]
+        self._meet(states, [[leg for run in runs[i::count] for leg in run] for i in range(count)])
+
+    def _tune(self, inclusion: Floats) -> None:
+        assert self.seen
+        self.plan = self.tuner.plan(inclusion, self.appetite / (self.sweeps * len(self.states)), self.seen)
+
+    def _round(self, legs: list[Leg]) -> list[Outcome]:
+        """Takes every chain further."""
+        outcomes = self._meet(self.states, [legs] * len(self.states))
+        sweeps = sum(leg.sweeps for leg in legs)
+        self.states, self.sweeps = [outcome.state for outcome in outcomes], self.sweeps + sweeps
+        self.appetite += sum(outcome.appetite for outcome in outcomes)
+        fits, guesses = np.sum([outcome.counts[:2] for outcome in outcomes], axis=0)
+        size = np.mean([len(state.models[0]) for state in self.states])
+        seconds = self.problem.seconds_per_fit(size) * (fits + guesses / 10)
+        self.seconds_per_sweep = seconds / sweeps + 1e-8 * self.rules.n_free
+        return outcomes
+
+    def _meet(self, states: list[State], legs: list[list[Leg]]) -> list[Outcome]:
+        """Runs the legs, and pools what they learnt."""
+        work = Round(self.problem, self.rules, self.moves, self.plan, *self.cache)
+        outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
+        keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
+        for outcome in outcomes:
+            slots = outcome.learnt[0] & (CACHE_SLOTS - 1)
+            keys[slots], values[slots] = outcome.learnt
+            self.counts += outcome.counts
+        earlier = [self.seen] if self.seen else []
+        seen = Visits.join(
+            [*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]
+        ).distinct()
+        self.seen = seen[np.sort(seen.table.leading(self.rules.slope, KEPT_MODELS))]
+        if self.space.priced:
+            self.efficient = Table.join([seen.table, self.efficient or seen.table[:0]]).efficient()
+        return outcomes
+
+    def _survey(self, interrupted: bool) -> Survey:
+        batches, space, slope = self.batches, self.space, self.rules.slope
+        assert batches and self.seen
+        inclusion, error = batches.inclusion()
+        trace, draws = batches.trace(inclusion), batches.draws()
+        error[np.isin(np.arange(space.n_terms), self.rules.free, invert=True)] = 0.0
+        inclusion[list(space.forced)] = 1.0
+        if self.moves.weigh_draw:
+            best, probability, probability_error = frequencies(draws, KEPT_MODELS)
+        else:
+            best = self.seen.table.ranked(slope, KEPT_MODELS)
+            constant, relative = batches.log_constant(self.warm or draws[:1], slope)
+            probability = np.exp(best.log_weight(slope) - max(constant, log_sum(best.log_weight(slope))))
+            probability_error = probability * relative
+        enough = self.warm is not None and (
+            self.sampler.sweeps is not None or len(batches) >= MOST_BATCHES // 2
+        )
+        converged = bool(enough and not interrupted and error.max() < self.sampler.tolerance)
+        warnings = trouble(*self.counts[2:].tolist())
+        if not converged:
+            cause = "interrupted" if interrupted else "out of time" if self._out_of_time else "out of sweeps"
+            warnings = (
+                f"Not converged ({cause}): the largest standard error is {error.max():.3f} after {self.sweeps:,}"
+                f" sweeps, against a tolerance of {self.sampler.tolerance:g}. Allow more with"
+                " search=bs.Gibbs(max_seconds=3600).",
+                *warnings,
+            )
+        found = Found(
+            method=self.sampler.name,
+            inclusion=inclusion,
+            mc_error=error,
+            models=best.models(space.forced),
+            probability=probability,
+            probability_error=probability_error,
+            log_bayes_factor=best.log_bayes_factor,
+            sizes=np.bincount(draws.table.sizes, minlength=self.rules.max_size + 1) / len(draws.keys),
+            sample=draws.table[systematic(np.ones(len(draws.keys)), SAMPLED_MODELS, self.rng)].models(
+                space.forced
+            ),
+            n_scored=int(self.counts[0]),
+            converged=converged,
+            chains=len(self.states),
+            sweeps=self.sweeps,
+            trace=trace,
+            warnings=warnings,
+        )
+        return Survey(found, best, self.efficient, interrupted)

@@ -1,0 +1,109 @@
+"""The moves that every sampler adds to its sweep, to go where single flips cannot, and the loop around them."""
+
+from __future__ import annotations
+
+import math
+
+from bayesift.runtime.jit import inline, kernel, routine
+from bayesift.runtime.structs import IntMatrix, Ints, Matrix, Struct
+from bayesift.scores.space import weigh
+from bayesift.search.sampling.chain import (
+    NOTHING,
+    Chain,
+    Walker,
+    accept,
+    bisect,
+    exponential,
+    log_odds,
+    metropolis,
+    propose,
+    uniform,
+)
+
+
+class Record(Struct):
+    """The first walker's model at every `stride` sweeps: the columns of a `Table`, and keys."""
+
+    stride: int
+    count: int
+    widest: int
+    keys: Ints
+    terms: IntMatrix
+    numbers: Matrix
+
+
+@routine
+def random_swap(chain: Chain, walker: Walker) -> None:
+    """Any present term for any absent one, which moves along a budget or a size limit."""
+    plan, p = chain.plan, chain.rules.n_free
+    if walker.size:
+        drop = walker.terms[int(uniform(chain) * walker.size)]
+        add = chain.rules.free[bisect(plan.running_look, p, uniform(chain) * plan.running_look[p - 1])]
+        if not walker.member[add]:
+            metropolis(chain, walker, drop, add, math.log(plan.look[drop] / plan.look[add]))
+
+
+@inline
+def _swap_pairs(chain: Chain, walker: Walker) -> None:
+    """Correlated terms trade places."""
+    plan, member = chain.plan, walker.member
+    for i in range(plan.n_pairs):
+        a, b = plan.pairs[0][i], plan.pairs[1][i]
+        if member[a] != member[b] and uniform(chain) < plan.pair_rates[i]:
+            metropolis(chain, walker, a if member[a] else b, b if member[a] else a, 0.0)
+
+
+@inline
+def _jump(chain: Chain, walker: Walker) -> None:
+    """From a good model to any other, in proportion to their probabilities. This is what crosses between islands."""
+    plan = chain.plan
+    if plan.n_good and plan.good_keys[bisect(plan.good_keys, plan.n_good, walker.key - 1)] == walker.key:
+        to = bisect(plan.running_good, plan.n_good, uniform(chain))
+        propose(chain, plan.good_terms[to], plan.good_sizes[to], NOTHING, NOTHING)
+        if log_odds(chain, walker) > -math.inf:
+            accept(chain, walker)
+
+
+@inline
+def _exchange(chain: Chain, first: int) -> None:
+    walkers = chain.walkers
+    for i in range(first, chain.n_walkers - 1, 2):
+        cold, hot = walkers[i], walkers[i + 1]
+        if (cold.power - hot.power) * (hot.log_bayes_factor - cold.log_bayes_factor) > -exponential(chain):
+            walkers[i], walkers[i + 1], cold.power, hot.power = hot, cold, hot.power, cold.power
+
+
+@kernel
+def place(chain: Chain, walker: Walker, terms: Ints) -> None:
+    """Empties the walker, then gives it each of the terms that it can take."""
+    joint, chain.joint = chain.joint, 0
+    for i in range(-1, len(terms)):
+        size, add = (walker.size, terms[i]) if i >= 0 else (0, NOTHING)
+        walker.log_bayes_factor = 0.0 if i < 0 else walker.log_bayes_factor
+        if propose(chain, walker.terms, size, NOTHING, add) and log_odds(chain, walker) > -math.inf:
+            accept(chain, walker)
+    chain.joint = joint
+
+
+@kernel
+def run(chain: Chain, sweeps: int, record: Record) -> None:
+    for sweep in range(sweeps):
+        for i in range(chain.n_walkers):
+            walker = chain.walkers[i]
+            chain.included, chain.appetite = chain.sums[2 if i else 0], chain.sums[3 if i else 1]
+            chain.sweep(chain, walker)
+            _swap_pairs(chain, walker)
+            for _ in range(int(math.ceil(chain.plan.swaps * walker.size))):
+                random_swap(chain, walker)
+            if chain.jumps and i == 0:
+                _jump(chain, walker)
+        _exchange(chain, sweep & 1)
+        if chain.work.stop[0]:
+            return
+        if (sweep + 1) % record.stride == 0:
+            walker, at, numbers = chain.walkers[0], record.count, record.numbers
+            for j in range(walker.size):
+                record.terms[at][j] = walker.terms[j] + 1
+            record.keys[at], numbers[0][at] = walker.key, walker.log_bayes_factor
+            numbers[1][at], numbers[2][at], numbers[3][at] = weigh(chain.rules, walker.terms, walker.size)
+            record.count, record.widest = at + 1, max(record.widest, walker.size)

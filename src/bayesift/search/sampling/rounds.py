@@ -1,0 +1,162 @@
+"""One chain's work between two meetings of all the chains. It depends only on its arguments, so it runs anywhere."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.data.study import Floats, Ints
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Rules
+from bayesift.search.sampling.chain import Chain, Plan, Walker
+from bayesift.search.sampling.moves import Record, place, run
+from bayesift.search.table import Table
+
+_RECORDS_PER_LEG = 128
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What makes one sampler differ from another."""
+
+    sweep: Callable[[Chain, Walker], None]
+    powers: tuple[float, ...] = (1.0,)
+    weigh_draw: Callable[[Chain], float] | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    rng: np.random.Generator
+    models: Sequence[Ints]
+    """One for each walker."""
+    noise: float = -np.inf
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A run of sweeps, which may start afresh and may see the Bayes factors or the whole posterior raised to a power."""
+
+    sweeps: int
+    power: float = 1.0
+    sharpness: float = 1.0
+    start: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Visits:
+    keys: Ints
+    table: Table
+
+    def __getitem__(self, rows: Ints | slice) -> Visits:
+        return Visits(self.keys[rows], self.table[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence[Visits]) -> Visits:
+        return cls(np.concatenate([part.keys for part in parts]), Table.join([part.table for part in parts]))
+
+    def distinct(self) -> Visits:
+        """By rising key."""
+        return self[np.unique(self.keys, return_index=True)[1]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    means: list[Floats]
+    """Each leg's estimate of the inclusion probabilities."""
+    visits: list[Visits]
+    appetite: Floats
+    learnt: tuple[Ints, Floats]
+    """New entries for the cache."""
+    counts: Ints
+    """Fits, guesses, stalled fits and failed fits."""
+
+
+@dataclass(frozen=True)
+class Round:
+    problem: Problem
+    rules: Rules
+    moves: Moves
+    plan: Plan
+    cache_keys: Ints
+    cache_values: Floats
+
+    def __call__(self, task: tuple[State, list[Leg]]) -> Outcome:
+        state, legs = task
+        rng = copy.deepcopy(state.rng)
+        chain = self._chain(rng)
+        walkers = chain.walkers
+        for walker, model in zip(walkers, state.models, strict=True):
+            place(chain, walker, model)
+        walkers[0].noise = state.noise
+        means, visits = [], []
+        for leg in legs:
+            # Exchanges reorder the walkers inside the kernel; their powers say how.
+            chain.walkers = walkers = sorted(walkers, key=lambda walker: -walker.power)
+            for walker, power in zip(walkers, self.moves.powers, strict=True):
+                walker.power = power * leg.power
+                if leg.start is not None:
+                    place(chain, walker, leg.start)
+            chain.sharpness, chain.jumps = leg.sharpness, leg.start is None and chain.jumps
+            visits.append(self._run(chain, leg.sweeps))
+            means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
+            chain.sums[0] = 0.0
+        walkers = sorted(walkers, key=lambda walker: -walker.power)
+        state = State(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
+        new = np.flatnonzero(chain.cache_keys != self.cache_keys)
+        counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
+        return Outcome(
+            state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts
+        )
+
+    def _run(self, chain: Chain, sweeps: int) -> Visits:
+        stride = -(-sweeps // _RECORDS_PER_LEG)
+        count = sweeps // stride
+        terms = np.zeros((count, self.rules.max_size), dtype=np.int64)
+        record = Record(
+            stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count))
+        )
+        run(chain, sweeps, record)
+        return Visits(record.keys, Table(terms[:, : record.widest] - 1, *record.numbers))
+
+    def _chain(self, rng: np.random.Generator) -> Chain:
+        scorer, room = self.problem.scorer, self.problem.workspace()
+        current, trial, spare = room.fits(3)
+        # A fit with no columns is the same start whatever this thread did before.
+        room.clear(current)
+        trial.key = 0
+
+        def walker(members: int, power: float = 1.0) -> Walker:
+            terms, member = (
+                np.zeros(self.rules.max_size + 1, dtype=np.int64),
+                np.zeros(members, dtype=np.int64),
+            )
+            return Walker(terms=terms, member=member, power=power)
+
+        bits = rng.bit_generator.ctypes
+        chain = Chain(
+            scorer=scorer,
+            work=room.work,
+            rules=self.rules,
+            plan=self.plan,
+            current=current,
+            trial=trial,
+            spare=spare,
+            proposal=walker(0),
+            n_walkers=len(self.moves.powers),
+            walkers=[walker(scorer.n_terms, power) for power in self.moves.powers],
+            cache_keys=self.cache_keys.copy(),
+            cache_values=self.cache_values.copy(),
+            generator=bits.state_address,
+            next_double=bits.next_double,
+            sweep=self.moves.sweep,
+            sharpness=1.0,
+            jumps=True,
+            sums=np.zeros((4, scorer.n_terms)),
+        )
+        if self.moves.weigh_draw:
+            chain.joint, chain.weigh_draw = 1, self.moves.weigh_draw
+        return chain

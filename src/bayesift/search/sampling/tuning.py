@@ -1,0 +1,104 @@
+"""Aiming the moves from what the chains have seen. Nothing here can change the target, only the speed."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bayesift.data.study import Floats, Ints
+from bayesift.families.base import Likelihood
+from bayesift.runtime.jit import kernel
+from bayesift.runtime.linalg import cross
+from bayesift.runtime.simd import LANES, aligned_zeros
+from bayesift.runtime.structs import pointer
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.sampling.chain import Plan
+from bayesift.search.sampling.rounds import Visits
+
+# Past this many rows a score test costs too nearly a fit, and conditional odds hardly vary between models.
+_TALL = 20_000
+_LOOKED_AT_CELLS = 40_000
+_LEAST_LOOK = 0.004
+_GOOD_MODELS = 4096
+_PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.5
+
+
+class Tuner:
+    def __init__(self, problem: Problem, space: Space, rng: np.random.Generator) -> None:
+        self._problem, self._rules = problem, space.rules
+        self._keys = rng.integers(1, 2**63, space.n_terms + 1)
+        self._partners: dict[int, tuple[Ints, Floats]] = {}
+        self._rows = problem.family.likelihood.n
+
+    def first_plan(self) -> Plan:
+        """Looks at every term."""
+        return self._plan(np.ones(len(self._keys) - 1), screen=True)
+
+    def plan(self, inclusion: Floats, appetite: Floats, seen: Visits) -> Plan:
+        rules, tall = self._rules, self._rows > _TALL
+        least = max(_LEAST_LOOK, _LOOKED_AT_CELLS / (self._rows * rules.n_free))
+        plan = self._plan(
+            np.minimum(1.0, least + (4 if tall else 12) * np.maximum(inclusion, appetite)), not tall
+        )
+        self._pair(plan, np.clip(inclusion, 1e-6, 1.0))
+        good = seen[np.sort(seen.table.leading(rules.slope, _GOOD_MODELS))]
+        log_weight = good.table.log_weight(rules.slope)
+        running = np.cumsum(np.exp(log_weight - log_weight.max()))
+        plan.n_good, plan.good_keys, plan.running_good = len(running), good.keys, running / running[-1]
+        plan.good_terms, plan.good_sizes = good.table.terms, good.table.sizes
+        plan.swaps = 1.0 if self._constrained(seen) else 0.0
+        return plan
+
+    def _constrained(self, seen: Visits) -> bool:
+        """Whether a budget or a size limit may stand between good models."""
+        rules = self._rules
+        at_limit = seen.table.terms.shape[1] >= rules.max_size and rules.max_size < rules.n_free
+        return at_limit or math.isfinite(rules.ceiling)
+
+    def _plan(self, look: Floats, screen: bool) -> Plan:
+        with np.errstate(divide="ignore"):
+            hazard = -np.log1p(-look)
+        running = np.cumsum(look[self._rules.free])
+        return Plan(term_keys=self._keys, look=look, hazard=hazard, screen=screen, running_look=running)
+
+    def _pair(self, plan: Plan, inclusion: Floats) -> None:
+        leading = np.flatnonzero(inclusion > 0.02)
+        leading = leading[np.argsort(-inclusion[leading], kind="stable")[:_PAIRED_TERMS]].tolist()
+        for term in leading:
+            if term not in self._partners:
+                self._partners[term] = self._correlated_with(term)
+        if not leading:
+            return
+        partners = [self._partners[term] for term in leading]
+        a = np.repeat(leading, [len(terms) for terms, _ in partners])
+        b, correlation = (np.concatenate(part) for part in zip(*partners, strict=True))
+        (a, b), first = np.unique([np.minimum(a, b), np.maximum(a, b)], axis=1, return_index=True)
+        # A swap succeeds about as often as the two are alike; a near-copy is tried even if it was never seen.
+        alike = np.minimum(inclusion[a], inclusion[b]) / np.maximum(inclusion[a], inclusion[b])
+        squared = correlation[first] ** 2
+        plan.n_pairs, plan.pairs = len(a), np.array([a, b])
+        plan.pair_rates = np.minimum(0.8, 2 * alike * squared**2 + squared**6)
+
+    def _correlated_with(self, term: int) -> tuple[Ints, Floats]:
+        scorer, starts = self._problem.scorer, self._problem.scorer.starts[:-1]
+        family, columns, p = scorer.family, scorer.columns, int(starts[-1])
+        strength, products, z = np.zeros(p), np.zeros(p + LANES), aligned_zeros(family.n)
+        for column in columns[starts[term] : starts[term + 1]][:3]:
+            np.multiply(family.x[column], family.prior_weight, out=z)
+            _correlate(family, columns, p, z, products)
+            np.maximum(strength, np.abs(products[:p]), out=strength)
+        strength[starts[term] : starts[term + 1]] = 0.0
+        close = np.flatnonzero(strength > _CORRELATED)
+        close = close[np.argsort(-strength[close], kind="stable")]
+        # However many near-copies there are, each is a partner.
+        close = close[: max(_PARTNERS, int((strength[close] > 0.95).sum()))]
+        partners = np.searchsorted(starts, close, side="right") - 1
+        allowed = np.isin(partners, self._rules.free)
+        return partners[allowed], strength[close][allowed]
+
+
+@kernel
+def _correlate(family: Likelihood, columns: Ints, count: int, z: Floats, out: Floats) -> None:
+    cross(family.x, pointer(columns), count, family.n, pointer(z), pointer(z), pointer(out), pointer(out))

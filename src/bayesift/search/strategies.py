@@ -1,0 +1,71 @@
+"""Searches that choose or chain other searches, and the names of them all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesift.data.names import counted
+from bayesift.data.options import check_number
+from bayesift.runtime.workers import Workers
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.base import Search, Survey
+from bayesift.search.enumerate import Enumerate, size_of
+from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Tempered
+
+_ENUMERATION_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Auto(Gibbs):
+    """Enumerate when the problem's size says that this takes seconds, and otherwise sample with these settings."""
+
+    name = "auto"
+
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+        affordable = min(_ENUMERATION_SECONDS, self.max_seconds or _ENUMERATION_SECONDS)
+        quick = size_of(problem, space, affordable)[1] <= affordable
+        search = Enumerate() if quick else Gibbs(self.tolerance, self.sweeps, self.chains, self.max_seconds)
+        return search.run(problem, space, seed, workers)
+
+
+@dataclass(frozen=True)
+class TwoStep(Search):
+    """Sample, keep the terms above a threshold, and search those again. The result is conditional on that cut.
+
+    Args:
+        threshold: The inclusion probability that a term needs to be kept.
+    """
+
+    threshold: float = 0.3
+    name = "two-step"
+
+    def __post_init__(self) -> None:
+        check_number("threshold", self.threshold, at_least=0, below=1)
+
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+        first = Gibbs().run(problem, space, seed, workers)
+        if first.interrupted:
+            return first
+        kept = np.flatnonzero(first.found.inclusion > self.threshold).tolist()
+        narrow = space.only([*kept, *(t for term in kept for t in problem.study.terms.parents.get(term, ()))])
+        second = Auto().run(problem, narrow, seed, workers)
+        cut = (
+            f"The result is conditional on a first search, which kept {narrow.rules.n_free:,} of"
+            f" {counted(space.rules.n_free, 'free term')}: those with a probability above {self.threshold:g}."
+            " The others show 0 because they were cut."
+        )
+        found = replace(
+            second.found,
+            converged=first.found.converged and second.found.converged,
+            warnings=(*first.found.warnings, *second.found.warnings, cut),
+        )
+        # The cut depends on the costs, so other cost weights need searches of their own.
+        return Survey(found, second.best, second.efficient, second.interrupted)
+
+
+SEARCHES: dict[str, type[Search]] = {
+    kind.name: kind for kind in (Auto, Enumerate, Gibbs, Mc3, RjMcmc, Tempered, TwoStep)
+}

@@ -1,0 +1,93 @@
+"""Scored models in bulk."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.data.study import Floats, Ints, Model
+
+NO_TERM = -1
+
+
+@dataclass(frozen=True)
+class Table:
+    """One row per model."""
+
+    terms: Ints
+    """Free terms in any order, padded with NO_TERM."""
+    log_bayes_factor: Floats
+    log_prior: Floats
+    """Before costs."""
+    cost: Floats
+    excess: Floats
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Table:
+        return Table(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def join(cls, tables: Sequence[Table]) -> Table:
+        terms = np.full((sum(map(len, tables)), max(table.terms.shape[1] for table in tables)), NO_TERM)
+        for table, end in zip(tables, np.cumsum([len(table) for table in tables]), strict=True):
+            terms[end - len(table) : end, : table.terms.shape[1]] = table.terms
+        return cls(
+            terms, *(np.concatenate([getattr(t, field.name) for t in tables]) for field in fields(cls)[1:])
+        )
+
+    @property
+    def sizes(self) -> Ints:
+        return (self.terms != NO_TERM).sum(axis=1)
+
+    def log_weight(self, slope: float) -> Floats:
+        """The log posterior, up to a constant."""
+        return self.log_bayes_factor + self.log_prior - slope * self.excess
+
+    def leading(self, slope: float, count: int) -> Ints:
+        """The rows of the best models, in no order."""
+        return (
+            np.argpartition(-self.log_weight(slope), count)[:count]
+            if len(self) > count
+            else np.arange(len(self))
+        )
+
+    def ranked(self, slope: float, count: int) -> Table:
+        best = self[self.leading(slope, count)]
+        return best[np.argsort(-best.log_weight(slope), kind="stable")]
+
+    def efficient(self) -> Table:
+        """By rising cost, the models that no cheaper or equally dear one beats."""
+        order = np.argsort(self.cost, kind="stable")
+        value = self.log_bayes_factor[order]
+        order = order[value > np.maximum.accumulate(np.append(-np.inf, value[:-1]))]
+        # Costs that differ only by rounding are one cost, and the last of them is the best.
+        return self[order[np.diff(self.cost[order], append=np.inf) > 1e-11 * self.cost[order]]]
+
+    def models(self, forced: Model) -> list[Model]:
+        terms = np.sort(
+            np.hstack([self.terms, np.tile(np.array(forced, dtype=np.int64), (len(self), 1))]), axis=1
+        )
+        skips = (terms == NO_TERM).sum(axis=1).tolist()
+        return [tuple(row[skip:]) for row, skip in zip(terms.tolist(), skips, strict=True)]
+
+    def inclusion(self, weights: Floats, n_terms: int) -> Floats:
+        """The total weight of the models that hold each term."""
+        return (
+            np.bincount(self.terms.ravel() + 1, np.repeat(weights, self.terms.shape[1]), n_terms + 1)[1:]
+            * 1.0
+        )
+
+
+def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Rows drawn in proportion to their weights, evenly spaced so that the draws add little noise."""
+    running = np.cumsum(weights)
+    return np.searchsorted(running, (np.arange(count) + 1 - rng.random()) / count * running[-1] * (1 - 1e-15))
+
+
+def log_sum(values: Floats) -> float:
+    return float(np.logaddexp.reduce(values))

@@ -1,0 +1,73 @@
+"""Running sums over enumerated models, in memory that does not grow with their number."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.data.study import Floats, Ints
+from bayesift.runtime.jit import kernel
+from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
+from bayesift.search.table import NO_TERM, Table, systematic
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Some models' weights, as multiples of exp(level)."""
+
+    slope: float
+    level: float
+    by_term: Floats
+    by_size: Floats
+    best: Table
+    pool: Table
+    pool_weights: Floats
+    """A weighted sample that stands for all the models."""
+
+    @classmethod
+    def of(cls, table: Table, slope: float, shape: tuple[int, int], rng: np.random.Generator | None) -> Tally:
+        """`shape` is the number of terms and of sizes. Without `rng`, no models are kept."""
+        log_weight = table.log_weight(slope)
+        level = float(log_weight.max())
+        weights, by_term, by_size = np.exp(log_weight - level), np.zeros(shape[0]), np.zeros(shape[1])
+        _add_up(table.terms, weights, by_term, by_size)
+        if rng is None:
+            return cls(slope, level, by_term, by_size, table[:0], table[:0], weights[:0])
+        best = table[table.leading(slope, KEPT_MODELS)]
+        return cls(slope, level, by_term, by_size, best, *_thinned(table, weights, rng))
+
+    @classmethod
+    def join(cls, tallies: list[Tally], rng: np.random.Generator) -> Tally:
+        slope, level = tallies[0].slope, max(tally.level for tally in tallies)
+        scaled = [(math.exp(tally.level - level), tally) for tally in tallies]
+        by_term = np.sum([scale * tally.by_term for scale, tally in scaled], axis=0)
+        by_size = np.sum([scale * tally.by_size for scale, tally in scaled], axis=0)
+        weights = np.concatenate([scale * tally.pool_weights for scale, tally in scaled])
+        pool = _thinned(Table.join([tally.pool for tally in tallies]), weights, rng, 4 * SAMPLED_MODELS)
+        best = Table.join([tally.best for tally in tallies])
+        return cls(slope, level, by_term, by_size, best[best.leading(slope, KEPT_MODELS)], *pool)
+
+    @property
+    def inclusion(self) -> Floats:
+        return self.by_term / self.by_size.sum()
+
+
+def _thinned(
+    table: Table, weights: Floats, rng: np.random.Generator, count: int = SAMPLED_MODELS
+) -> tuple[Table, Floats]:
+    if len(table) <= count:
+        return table, weights
+    rows, repeats = np.unique(systematic(weights, count, rng), return_counts=True)
+    return table[rows], repeats * weights.sum() / count
+
+
+@kernel
+def _add_up(terms: Ints, weights: Floats, by_term: Floats, by_size: Floats) -> None:
+    for i in range(len(weights)):
+        size = 0
+        while size < terms.shape[1] and terms[i, size] != NO_TERM:
+            by_term[terms[i, size]] += weights[i]
+            size += 1
+        by_size[size] += weights[i]

@@ -1,0 +1,34 @@
+"""Occam's window: only the models near the best count."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.data.names import counted
+from bayesift.errors import InputError
+from bayesift.scores.space import Space
+from bayesift.search.base import Survey
+from bayesift.search.enumerate import summarise
+from bayesift.search.found import KEPT_MODELS
+from bayesift.search.tally import Tally
+
+
+def occams_window(survey: Survey, space: Space, window: float) -> Survey:
+    """Keeps the models within a factor `window` of the most probable, and renormalises over them."""
+    found, slope, rng = survey.found, space.rules.slope, np.random.default_rng(0)
+    log_weight = survey.best.log_weight(slope)
+    inside = survey.best[log_weight >= log_weight.max() - math.log(window)]
+    if len(inside) == KEPT_MODELS:
+        raise InputError(
+            f"A window of {window:g} holds over {KEPT_MODELS:,} models. Narrow it, or leave it out."
+        )
+    tally = Tally.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
+    kept, best = summarise(tally, space, rng, found.n_scored, found.converged, found.warnings)
+    among = " among those that the chains visited" if found.chains else ""
+    note = f"Occam's window keeps the {counted(len(best), 'model')} within a factor {window:g} of the best{among}."
+    kept = replace(kept, method=found.method, chains=found.chains, sweeps=found.sweeps, trace=found.trace)
+    kept = replace(kept, mc_error=found.mc_error, notes=(*found.notes, note))
+    return Survey(kept, best, survey.efficient, survey.interrupted)
