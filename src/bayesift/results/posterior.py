@@ -1,200 +1,234 @@
-"""What `cox` and `glm` return."""
+"""What `cox` and `glm` return. Each member hands its work to a module that is imported when first needed."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from bayesift.data.names import resolve
+from bayesift.data.output import check_writable
+from bayesift.errors import InputError
+from bayesift.results import findings, joint, storage, tables
+from bayesift.results.record import Record
+from bayesift.results.state import State, Using
+from bayesift.results.summary import summary
+from bayesift.results.text import Block, Printable
+
 if TYPE_CHECKING:
+    from bayesift.results.diagnostics import Diagnostics
     from bayesift.results.plots import PosteriorPlots
+    from bayesift.results.prediction import Predictor
+    from bayesift.results.validation import Validation
     from bayesift.search.analysis import Analysis
 
-Using = str | Sequence[str]
-""""average", "best", "median", "full", or a list of terms."""
+_RATIOS = {"cox": "hazard ratio", "binomial": "odds ratio", "gaussian": None}
 
 
-@dataclass(frozen=True)
-class SearchFacts:
-    """How the models were searched."""
-
-    method: str
-    n_scored: int
-    chains: int
-    """0 after enumeration."""
-    sweeps: int
-    largest_error: float
-    interrupted: bool
-    sentence: str
-    """All of this in words."""
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Scores on rows that were left out. It prints as its table."""
-
-    scores: pd.DataFrame
-    """Indexed by "average", "best", "full": `concordance` or `auc` or `rmse`, `brier`, `log_score`."""
-    calibration: pd.DataFrame
-    """Long: `using`, `predicted`, `observed`, `lower`, `upper`, `n`; a row for each tenth of predicted risk."""
-    horizon: float | None
-    """For Cox, the time at which the Brier score and calibration are taken."""
-    folds: int
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Diagnostics:
-    """Checks of the model's assumptions."""
-
-    proportional_hazards: pd.DataFrame | None
-    """Cox only. Indexed by term, then "GLOBAL": `chisq`, `df`, `p`."""
-    dispersion: float | None
-    notes: tuple[str, ...]
-    """What the checks mean, in words."""
-
-
-class Posterior:
+class Posterior(Printable):
     """The posterior over models and their coefficients, on the user's scale and under the user's names.
 
-    Every member works on a loaded fit too, unless it says that it needs the data: then it raises InputError.
+    `using` is "average", "best", "median", "full" or a list of terms. Every member works on a loaded fit too, except
+    `validate`, `sensitivity` and other models than those four, which need the data.
+
+    Attributes:
+        family: "cox", "binomial", "poisson", "negative-binomial" or "gaussian".
+        title: Such as "Cox regression of death over time".
+        best_model: The most probable model's terms.
+        median_model: The terms with probability above one half, or the nearest allowed model.
+        always: The forced terms.
+        n_rows: The rows used, frequency weights counted.
+        n_events: Their events or successes; None for other outcomes.
+        converged: Whether the search met its tolerance.
+        warnings: What the summary opens with.
+        notes: The warnings, then sentences on what was done to the data.
+        search: How the models were searched.
+        settings: Each keyword that decides the answer, as Python source.
+        evidence: The evidence's name.
+        model_prior: The model prior's name.
+        versions: Of Python, bayesift and the numerical libraries, when the analysis ran.
+        coding: The outcome's columns and labels.
+        encoder: How rows are encoded; `encoder.variables` describes each source column.
+        ratio_name: "hazard ratio", "odds ratio", "rate ratio", or None for a linear regression.
+        follow_up: For Cox regression, the last follow-up time.
+        has_data: False for a loaded fit.
+        has_costs: Whether there are costs; `budget` and `cost_weight` are None without them.
     """
 
-    family: str
-    """"cox", "binomial", "poisson", "negative-binomial" or "gaussian"."""
-    title: str
-    """Such as "Cox regression of death over time"."""
-    n_rows: int
-    n_events: int | None
-    converged: bool
-    warnings: list[str]
-    """Sentences that a summary must open with."""
-    notes: list[str]
-    """The warnings, then sentences on what was done to the data."""
-    best_model: tuple[str, ...]
-    median_model: tuple[str, ...]
-    always: tuple[str, ...]
-    """The forced terms."""
-    inclusion: pd.DataFrame
-    """By term: `probability`, `mc_error`; with costs also `cost` and `benefit_only`."""
-    models: pd.DataFrame
-    """Best first: `terms`, `probability`, `log_bayes_factor`, `size`, `cost` if any, `mc_error`."""
-    sizes: pd.Series
-    """The probability of each number of free terms, indexed by `size`."""
-    trace: pd.DataFrame | None
-    """Running inclusion of the leading terms, long: `chain`, `sweep`, `term`, `probability`. None if enumerated."""
-    search: SearchFacts
-    settings: dict[str, str]
-    """Keyword to its value as Python source, such as {"evidence": "Conventional(g=1.0, baseline='breslow')"}."""
-    evidence: str
-    """"conventional", "robust", "bic" or "pimom"."""
-    model_prior: str
-    """Its name, such as "scott-berger"."""
-    versions: dict[str, str]
-    """Of Python, bayesift and the numerical libraries, when the analysis ran."""
-    coding: Any
-    """The data layer's Coding: the outcome's columns and labels."""
-    encoder: Any
-    """The data layer's Encoder; `encoder.variables` describes each source column, for a form."""
-    columns: pd.Series
-    """The term of each design column, indexed by design column."""
-    ratio_name: str | None
-    """"hazard ratio", "odds ratio", "rate ratio", or None for the Gaussian family."""
-    follow_up: float | None
-    """Cox: the last follow-up time."""
-    has_data: bool
-    """False for a loaded fit."""
-    has_costs: bool
-    budget: float | None
-    cost_weight: float | None
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._record = record = state.record
+        self.family, self.title = record.family, findings.title(record)
+        self.best_model, self.median_model = record.names(record.found.models[0]), record.names(record.median_model)
+        self.always = record.names(record.terms.forced)
+        self.n_rows, self.n_events, self.follow_up = record.counts.rows, record.counts.events, record.counts.last_time
+        self.converged = bool(record.found.converged)
+        self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
+        self.search = findings.SearchFacts.of(record)
+        self.settings, self.versions = dict(record.settings), dict(record.versions)
+        self.evidence, self.model_prior = record.evidence, record.model_prior
+        self.coding, self.encoder = record.coding, record.encoder
+        self.ratio_name = _RATIOS.get(record.family, "rate ratio")
+        self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
+        self.budget = record.pricing.budget if record.pricing else None
+        self.cost_weight = record.pricing.weight if record.pricing else None
 
     @classmethod
     def from_analysis(cls, analysis: Analysis) -> Posterior:
-        raise NotImplementedError
+        return cls(State(Record.of(analysis), analysis))
+
+    @classmethod
+    def from_saved(cls, saved: storage.Tree) -> Posterior:
+        from bayesift.results.saving import from_saved
+
+        return cls(from_saved(saved))
+
+    @cached_property
+    def inclusion(self) -> pd.DataFrame:
+        """By term: `probability`, `mc_error`; with costs also `cost` and `benefit_only`."""
+        return tables.inclusion(self._record)
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """The best models, best first: `terms`, `probability`, `log_bayes_factor`, `size`, any `cost`, `mc_error`."""
+        return tables.models(self._record)
+
+    @cached_property
+    def sizes(self) -> pd.Series:
+        """The probability of each number of free terms."""
+        return pd.Series(self._record.found.sizes, name="probability").rename_axis("size")
+
+    @cached_property
+    def trace(self) -> pd.DataFrame | None:
+        """The leading terms' running probabilities: `chain`, `sweep`, `term`, `probability`. None if enumerated."""
+        return tables.trace(self._record)
+
+    @cached_property
+    def columns(self) -> pd.Series:
+        """The term of each design column."""
+        terms = self._record.terms
+        names = tables.term_index(self._record).repeat(np.diff(terms.starts))
+        return pd.Series(names, pd.Index(terms.columns, dtype=str, name="column"))
 
     def findings(self) -> list[str]:
-        """The result in plain sentences (warnings and notes are not among them)."""
-        raise NotImplementedError
+        """The result in plain sentences. Warnings and notes are not among them."""
+        return findings.findings(self._state)
 
     def log_bayes_factor(self, terms: Sequence[str]) -> float:
-        """Of any model, against the one with only the `always` terms."""
-        raise NotImplementedError
+        """Of any model, against the one with only the `always` terms. Minus infinity if it cannot be fitted."""
+        model, found = self._record.model(terms), self._record.found
+        if not self.has_data and model in found.models:
+            return float(found.log_bayes_factor[found.models.index(model)])
+        return self._state.data("A model that is not among `models`").problem.log_bayes_factor(model)
 
     def joint_inclusion(self, terms: Sequence[str]) -> pd.Series:
         """The probability that `any`, and that `all`, of the terms are in the model."""
-        raise NotImplementedError
+        chosen = sorted(set(resolve(terms, self._record.terms.names, "term")))
+        if not chosen:
+            raise InputError("Name at least one term.")
+        return pd.Series(joint.any_and_all(self._record, chosen), ["any", "all"], name="probability")
 
     def coefficients(
-        self, using: Using = "average", level: float = 0.95, terms: Sequence[str] | None = None
+        self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
-        """By design column: `p_zero`, then `mean`, `sd`, `lower`, `upper` given inclusion. `terms` picks rows."""
-        raise NotImplementedError
+        """By design column: `p_zero`, then `mean`, `sd`, `lower` and `upper` given inclusion. `terms` picks rows."""
+        from bayesift.results.effects import coefficients
+
+        return coefficients(self._state, self._state.choice(using), level, terms)
 
     def ratios(
-        self, using: Using = "average", level: float = 0.95, terms: Sequence[str] | None = None
+        self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
-        """By design column: `p_zero`, `ratio`, `lower`, `upper`, `ratio_per_sd`, `lower_per_sd`, `upper_per_sd`."""
-        raise NotImplementedError
+        """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and each `_per_sd`."""
+        from bayesift.results.effects import ratios
 
-    def draws(self, n: int = 4000, using: Using = "average") -> pd.DataFrame:
-        """Coefficient draws by design column, zeros included."""
-        raise NotImplementedError
+        return ratios(self._state, self._state.choice(using), level, terms)
+
+    def draws(
+        self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
+    ) -> pd.DataFrame:
+        """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds a GLM's."""
+        from bayesift.results.effects import draws
+
+        return draws(self._state, n, self._state.choice(using), terms, intercept)
 
     def effect_draws(self, term: str, n: int = 4000, using: Using = "average") -> pd.DataFrame:
-        """Draws of one term's coefficients given that it is included, however rare it is. Cheap on wide data."""
-        raise NotImplementedError
+        """Draws of one term's coefficients given that it is in, however rare it is. Each column is drawn alone."""
+        from bayesift.results.effects import effect_draws
+
+        return effect_draws(self._state, term, n, self._state.choice(using))
 
     def needs(self, using: Using = "average") -> tuple[str, ...]:
         """The columns that new rows must have: what the models read, then any strata and offset."""
-        raise NotImplementedError
+        return self._predictor(using).needs()
 
     def typical(self, using: Using = "average") -> pd.DataFrame:
-        """One row of new data with typical values in every column of `needs(using)`."""
-        raise NotImplementedError
+        """One new row, with a typical value in each column of `needs`."""
+        return self._predictor(using).typical()
 
     def predict(self, new: Any, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
-        """On the index of `new`: `mean`, `lower`, `upper`."""
-        raise NotImplementedError
+        """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
 
-    def survival(
-        self, new: Any, times: Any = None, using: Using = "average", level: float = 0.95
-    ) -> pd.DataFrame:
-        """Long: `row`, `time`, `survival`, `lower`, `upper`.
-
-        Without `times`: 0, the event times (at most 200 of them) and the end of follow-up, ready for a step plot.
+        A row that lacks a value which the models need gets missing values, unless the fit filled them in.
         """
-        raise NotImplementedError
+        return self._predictor(using).predict(new, level)
+
+    def survival(self, new: Any, times: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
+
+        Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
+        """
+        return self._predictor(using).survival(new, times, level)
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
-        """The score as a table to apply by hand."""
-        raise NotImplementedError
+        """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""
+        from bayesift.results.equation import equation
+
+        return equation(self._predictor(using), times)
 
     def frontier(self) -> pd.DataFrame:
         """By rising cost, each model that no cheaper one beats: `terms`, `cost`, `log_bayes_factor`."""
-        raise NotImplementedError
+        return tables.frontier(self._state)
 
     def cost_path(self) -> pd.DataFrame:
-        """Inclusion probabilities: a row for each `cost_weight` (the index), a column for each term."""
-        raise NotImplementedError
+        """Inclusion probabilities, with a row for each `cost_weight` and a column for each term."""
+        return tables.cost_path(self._state)
 
-    def comparison(self) -> pd.DataFrame:
-        """The table of `compare`, with the rows "benefit only" and "cost-benefit"."""
-        raise NotImplementedError
+    def comparison(self, *, by: Literal["model", "term"] = "model") -> pd.DataFrame:
+        """The table of `compare`, for the best model were everything free and the best model with costs."""
+        from bayesift.results.compare import with_and_without_costs
 
-    def sensitivity(self) -> pd.DataFrame:
-        """Inclusion by term, a column for each evidence and model prior; this fit's is first. Needs the data."""
-        raise NotImplementedError
+        return with_and_without_costs(self._state, by)
 
-    def validate(self, folds: int = 5) -> Validation:
-        """Repeat the whole analysis in each fold and score the rows left out. Needs the data."""
-        raise NotImplementedError
+    def sensitivity(
+        self, *, evidence: Sequence[Any] | None = None, model_prior: Sequence[Any] | None = None
+    ) -> pd.DataFrame:
+        """Inclusion by term: this fit's, then a column for each other `evidence` and each other `model_prior`."""
+        from bayesift.results.sensitivity import sensitivity
 
-    def diagnostics(self) -> Diagnostics:
-        """Proportional hazards by term, dispersion, and whether survival is cause-specific."""
-        raise NotImplementedError
+        return sensitivity(self._state, evidence, model_prior)
+
+    def validate(self, folds: int = 5, *, horizon: float | None = None) -> Validation:
+        """Repeat the whole analysis in each fold and score the rows left out.
+
+        For Cox regression, risks are judged at `horizon`: by default, about the median time of the events.
+        """
+        from bayesift.results.validation import validate
+
+        return validate(self._state, folds, horizon)
+
+    def diagnostics(self, using: Using = "best") -> Diagnostics:
+        """One model's proportional hazards by term, or its dispersion, and whether survival is cause-specific."""
+        from bayesift.results.diagnostics import diagnose
+
+        model = self._state.choice(using)
+        if model == "average":
+            raise InputError("Diagnostics are for one model. Use 'best', 'median', 'full' or a list of terms.")
+        return diagnose(self._state, model)
 
     @property
     def plot(self) -> PosteriorPlots:
@@ -204,11 +238,28 @@ class Posterior:
         return PosteriorPlots(self)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Any:
-        """Write one self-contained HTML file."""
+        """Write one self-contained HTML file. `validate=True` and `sensitivity=True` add sections; `title` names it."""
         from bayesift.results.report import write_report
 
         return write_report(self, path, **options)
 
+    def report_html(self, **options: Any) -> str:
+        """The text of `report`."""
+        from bayesift.results.report import report_html
+
+        return report_html(self, **options)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `bayesift.load`. It holds no patient rows."""
-        raise NotImplementedError
+        from bayesift.results.saving import to_saved
+
+        check_writable(path)
+        storage.write(path, "posterior", to_saved(self._state))
+
+    def _predictor(self, using: Using) -> Predictor:
+        from bayesift.results.prediction import Predictor
+
+        return Predictor(self._state, self._state.choice(using))
+
+    def _blocks(self) -> list[Block]:
+        return summary(self._state)

@@ -14,6 +14,8 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 import bayesift
+from bayesift.data import limits
+from bayesift.data.output import atomic
 from bayesift.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,9 +26,8 @@ Tree = dict[str, Any]
 """JSON values under string keys, with NumPy arrays of numbers allowed anywhere. Tuples come back as lists."""
 
 FORMAT = 1
-MAX_BYTES = 1 << 30
-"""Unpacked, all members together."""
-MAX_DOCUMENT_BYTES = 1 << 27
+MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
+"""JSON takes many times its own size once it is parsed."""
 
 _DOCUMENT = "bayesift.json"
 _ARRAY = "$array"
@@ -39,8 +40,6 @@ _DAMAGE = (
 
 def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
     """Save `content` atomically. `kind` names the class whose `from_saved(content)` rebuilds it."""
-    from bayesift.data.output import atomic
-
     members: dict[str, bytes] = {}
 
     def set_aside(value: np.ndarray | np.generic) -> Any:
@@ -98,7 +97,7 @@ class _Refused(InputError):
 
 
 def _check_size(path: str | os.PathLike[str], document: int, total: int) -> None:
-    for size, limit in ((total, MAX_BYTES), (document, MAX_DOCUMENT_BYTES)):
+    for size, limit in ((total, limits.SAVED_BYTES), (document, MAX_DOCUMENT_BYTES)):
         if size > limit:
             raise _Refused(
                 f"{os.fspath(path)!r} needs {size >> 20:,} MB unpacked, over the limit of "
@@ -109,7 +108,10 @@ def _check_size(path: str | os.PathLike[str], document: int, total: int) -> None
 def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
     with zipfile.ZipFile(file) as archive:
         unread = {member.filename: member for member in archive.infolist()}
-        _check_size(path, unread[_DOCUMENT].file_size, sum(member.file_size for member in unread.values()))
+        unpacked = sum(member.file_size for member in unread.values())
+        _check_size(path, unread[_DOCUMENT].file_size, unpacked)
+        if unpacked > max(limits.PACKING_ALLOWANCE, limits.PACKING_RATIO * os.fstat(file.fileno()).st_size):
+            raise ValueError("packed more tightly than any fit")
 
         def take(name: str) -> bytes:
             # Each member is read once and no further than its declared size, so the size check holds.

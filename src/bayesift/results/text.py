@@ -6,6 +6,7 @@ import html
 import math
 import textwrap
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -38,6 +39,19 @@ class Table:
 
 
 Block = Paragraph | Table
+
+
+class Printable(ABC):
+    """A result that shows its summary when printed, at a prompt and in a notebook."""
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
 
 
 def probability(value: float) -> str:

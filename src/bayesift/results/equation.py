@@ -1,0 +1,84 @@
+"""A model's score as a table that can be applied by hand."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.data.design import Piece
+from bayesift.data.names import join
+from bayesift.data.study import Floats
+from bayesift.results.prediction import Predictor, check_times
+from bayesift.results.record import Record
+from bayesift.results.text import amount
+
+_OUTCOMES = {
+    "cox": "the score is the log hazard relative to the average patient",
+    "binomial": "probability = 1 / (1 + exp(-score))",
+    "poisson": "mean = exp(score)",
+    "negative-binomial": "mean = exp(score)",
+    "gaussian": "mean = score",
+}
+
+
+def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
+    record, columns = predictor.record, predictor.columns
+    mean = predictor.mixture.standard_draws().mean()
+    flat = len(mean) - len(columns)
+    beta = mean[flat:] / record.sd[columns]
+    start = mean[:flat].sum() - beta @ record.centre[columns]
+    rows = [("(intercept)", start, f"start the score here; in the end {_OUTCOMES[record.family]}")]
+    built = record.columns_of(predictor.terms).tolist()
+    how = dict(zip(built, (text for term in predictor.terms for text in _instructions(record, term)), strict=True))
+    rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
+    if (offset := record.encoder.offset_column) is not None:
+        rows.append((offset, 1.0, f"add this times {offset}"))
+    if record.family == "cox" or times is not None:
+        rows += _baseline_survival(predictor, _round_times(predictor) if times is None else check_times(times))
+    return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
+
+
+def _instructions(record: Record, term: int) -> list[str]:
+    """For each of the term's design columns. In an interaction the first piece's columns vary fastest."""
+    name = record.terms.names[term]
+    pieces = [_parts(piece) for piece in record.encoder.recipes.get(name, ())] or [[(name, "")]]
+    instructions = []
+    for parts in itertools.product(*reversed(pieces)):
+        factors = "".join(f" times {factor}" for factor, _ in reversed(parts) if factor)
+        conditions = join([condition for _, condition in reversed(parts) if condition])
+        instructions.append(f"add this{factors}{f' if {conditions}' if conditions else ''}")
+    return instructions
+
+
+def _parts(piece: Piece) -> list[tuple[str, str]]:
+    """What each of the piece's columns multiplies by, or else requires."""
+    if piece.levels:
+        return [("", f"{piece.label} is {level}") for level in piece.levels[piece.first :]]
+    if piece.knots:
+        knots = join([f"{knot:.6g}" for knot in piece.knots], most=len(piece.knots))
+        return [
+            (f"the natural cubic spline that is 1 at {knot:.6g} and 0 at the rest of the knots {knots}", "")
+            for knot in piece.knots[1:]
+        ]
+    return [(piece.names()[0], "")]
+
+
+def _round_times(predictor: Predictor) -> Floats:
+    times = predictor.default_times()
+    quartiles = np.quantile(times[times > 0] if times[-1] else times, [0.25, 0.5, 0.75])
+    return np.unique([float(f"{time:.2g}") for time in quartiles])
+
+
+def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
+    encoder = predictor.record.encoder
+    labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
+    average = np.repeat(predictor.record.centre[predictor.columns, None], len(labels), axis=1)
+    curves = predictor.curves(average, np.arange(len(labels)), times, 0.95)[0]
+    return [
+        (f"baseline survival at {amount(time)}{label}", value, "survival = this to the power of exp(score)")
+        for label, curve in zip(labels, curves, strict=True)
+        for time, value in zip(times, curve, strict=True)
+    ]

@@ -1,0 +1,156 @@
+"""A posterior in plain words, for the summary, the report and the app alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.data.costs import ceiling
+from bayesift.data.names import counted, join
+from bayesift.data.study import Ints
+from bayesift.results.joint import stand_ins
+from bayesift.results.record import FAMILIES, Pricing, Record
+from bayesift.results.state import State
+from bayesift.results.text import amount, number, percent
+
+_GRADES = (
+    (0.95, "Strong evidence of an effect (probability over 95%)"),
+    (0.75, "Good evidence (75% to 95%)"),
+    (0.5, "More likely in the model than not (50% to 75%)"),
+)
+
+
+@dataclass(frozen=True)
+class SearchFacts:
+    """How the models were searched."""
+
+    method: str
+    n_scored: int
+    chains: int
+    """0 after enumeration."""
+    sweeps: int
+    largest_error: float
+    interrupted: bool
+    sentence: str
+    """All of this in words."""
+
+    @classmethod
+    def of(cls, record: Record) -> SearchFacts:
+        found = record.found
+        error, models = float(found.mc_error.max(initial=0)), counted(found.n_scored, "model")
+        if found.chains:
+            sentence = (
+                f"Sampled ({found.method}) with {counted(found.chains, 'chain')} of {counted(found.sweeps, 'sweep')}"
+                f" and {models} fitted. The largest Monte Carlo error of an inclusion probability is {error:.3f}."
+            )
+        elif found.converged:
+            sentence = f"Every allowed model was scored ({found.n_scored:,}), so there is no Monte Carlo error."
+        else:
+            sentence = f"The enumeration stopped after {models}."
+        return cls(found.method, found.n_scored, found.chains, found.sweeps, error, record.interrupted, sentence)
+
+
+def title(record: Record) -> str:
+    coding = record.coding
+    plain = coding.event_label is None or coding.event_label.casefold() in ("1", "true", "yes")
+    outcome = coding.outcome if plain else f"{coding.outcome} = {coding.event_label}"
+    time = f" over {coding.columns['time']}" if record.family == "cox" else ""
+    return f"{FAMILIES[record.family]} of {outcome}{time}"
+
+
+def sample_size(record: Record) -> str:
+    counts, terms = record.counts, record.terms
+    text = counted(counts.rows, "row")
+    if counts.subjects is not None:
+        text += f" of {counted(counts.subjects, 'subject')}"
+    if record.encoder.strata_columns:
+        text += f" in {len(record.encoder.strata_levels):,} strata"
+    if counts.events is not None:
+        text += f": {counted(counts.events, 'event')}, {counts.others:,} "
+        text += "censored" if record.family == "cox" else "without"
+    forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
+    return f"{text}. {counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}."
+
+
+def findings(state: State) -> list[str]:
+    record = state.record
+    sentences = _evidence(record)
+    for group, probability in stand_ins(state)[:3]:
+        sentences.append(
+            f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
+            f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
+        )
+    return [*sentences, _best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
+
+
+def ranked(record: Record) -> Ints:
+    """The free terms, most probable first."""
+    order = np.argsort(-record.found.inclusion, kind="stable")
+    return order[~np.isin(order, record.terms.forced)]
+
+
+def _list(record: Record, terms: Iterable[int]) -> str:
+    return join(record.names(terms), most=12)
+
+
+def _evidence(record: Record) -> list[str]:
+    order = ranked(record)
+    values, sentences, top = record.found.inclusion[order], [], np.inf
+    for floor, grade in _GRADES:
+        if len(terms := order[(values > floor) & (values <= top)]):
+            if record.pricing:
+                grade = grade.replace(" of an effect", "").replace("evidence", "case for collecting")
+            sentences.append(f"{grade}: {_list(record, terms)}.")
+        top = floor
+    if len(order) and not sentences:
+        sentences.append(
+            f"No term is more likely in the model than out of it; the nearest is {_list(record, order[:1])}"
+            f" ({percent(values[0])})."
+        )
+    if record.terms.forced:
+        sentences.append(f"Kept in every model, and so not tested: {_list(record, record.terms.forced)}.")
+    return sentences
+
+
+def _best_model(record: Record) -> str:
+    found, best = record.found, record.found.models[0]
+    share = float(found.probability[0])
+    what = f"holds {_list(record, best)}" if best else "has no terms"
+    advice = "; other models are plausible too, so prefer the average to any one" if share < 0.5 else ""
+    return f"The best model {what}. Its probability is {percent(share)}{advice}."
+
+
+def _costs(record: Record, pricing: Pricing) -> list[str]:
+    costs, best, free = pricing.costs, record.found.models[0], pricing.free_best
+    cost, free_cost = costs.of(best), costs.of(free)
+    within = "" if pricing.budget is None else f" of the budget of {amount(pricing.budget)}"
+    sentences = [f"The best model costs {amount(cost)}{within}."]
+    if np.isnan(pricing.free_log_bayes_factor):
+        return sentences
+    if best == free:
+        return [f"{sentences[0]} Costs removed nothing from it and lost no fit: it is also best were everything free."]
+    removed, added = sorted({*free} - {*best}), sorted({*best} - {*free})
+    changes = [
+        f"{verb} {_list(record, terms)}" for verb, terms in (("removed", removed), ("brought in", added)) if terms
+    ]
+    saving = f", which saves {percent(1 - cost / free_cost)}" if cost < free_cost else ""
+    sentences.append(
+        f"Were everything free, the best model would be one that costs {amount(free_cost)}."
+        f" Costs {', and '.join(changes)}{saving}."
+    )
+    kept, whole = float(record.found.log_bayes_factor[0]), pricing.free_log_bayes_factor
+    if kept < whole:
+        share = f", or {percent(1 - kept / whole)} of it" if kept >= 0 else ""
+        loss = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor{share}"
+    else:
+        loss = "No fit is lost in log Bayes factor"
+    sentences.append(f"{loss}: from {whole:,.1f} to {kept:,.1f}.")
+    if pricing.weight > 0 and whole - kept > max(5, 0.2 * whole):
+        over = pricing.budget is not None and free_cost > ceiling(pricing.budget)
+        sentences.append(
+            f"That is a large loss at a cost weight of {pricing.weight:g}{' and this budget' if over else ''}."
+            " The frontier shows the best fit at each cost; a smaller cost weight lets dearer terms in."
+        )
+    return sentences

@@ -1,0 +1,266 @@
+"""What is known about an analysis as soon as its search ends. It holds no rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import platform
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesift.data.coding import Coding
+from bayesift.data.costs import Costs
+from bayesift.data.encoder import Encoder
+from bayesift.data.names import resolve
+from bayesift.data.study import Floats, Ints, Model, Study, Survival, Terms
+from bayesift.results.storage import Tree, array
+from bayesift.search.found import Found, Trace
+
+if TYPE_CHECKING:
+    from bayesift.search.analysis import Analysis
+
+FAMILIES = {
+    "cox": "Cox regression",
+    "binomial": "Logistic regression",
+    "poisson": "Poisson regression",
+    "negative-binomial": "Negative binomial regression",
+    "gaussian": "Linear regression",
+}
+_LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Frequency weights are counted."""
+
+    rows: int
+    events: int | None
+    others: int | None
+    """Censored rows (or subjects), or binomial failures."""
+    subjects: int | None
+    last_time: float | None
+
+    @classmethod
+    def of(cls, study: Study) -> Counts:
+        outcome, rows, events = study.outcome, study.n_rows, study.n_events
+        if not isinstance(outcome, Survival):
+            trials = rows if outcome.trials is None else int(outcome.weights @ outcome.trials)
+            return cls(rows, events, None if events is None else trials - events, None, None)
+        subjects, censored = None, int(outcome.weights[~outcome.event].sum())
+        if outcome.subject is not None:
+            weights = np.zeros(outcome.subject.max() + 1)
+            weights[outcome.subject] = outcome.weights
+            subjects = int(weights.sum())
+            censored = int(weights[np.bincount(outcome.subject, outcome.event) == 0].sum())
+        return cls(rows, events, censored, subjects, float(outcome.time.max()))
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """The costs, and the answer had there been none."""
+
+    costs: Costs
+    weight: float
+    budget: float | None
+    free_inclusion: Floats
+    free_best: Model
+    free_log_bayes_factor: float
+    """NaN, like `free_inclusion`, if the analysis was interrupted before they were found."""
+
+
+@dataclass(frozen=True)
+class Record:
+    family: str
+    terms: Terms
+    encoder: Encoder
+    coding: Coding
+    counts: Counts
+    centre: Floats
+    sd: Floats
+    """Each design column's training mean and standard deviation."""
+    found: Found
+    median_model: Model
+    pricing: Pricing | None
+    evidence: str
+    model_prior: str
+    seed: int
+    settings: dict[str, str]
+    versions: dict[str, str]
+    interrupted: bool
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Record:
+        study, settings, found = analysis.study, analysis.settings, analysis.found
+        pricing = None
+        if settings.costs is not None:
+            without: Any = np.full(len(found.inclusion), np.nan), (), np.nan
+            if (free := analysis.benefit_only) is not None:
+                without = free.inclusion, free.models[0], float(free.log_bayes_factor[0])
+            pricing = Pricing(settings.costs, float(analysis.cost_weight), settings.budget, *without)
+        family = "cox" if isinstance(study.outcome, Survival) else study.outcome.family
+        return cls(
+            family=family,
+            terms=study.terms,
+            encoder=study.encoder,
+            coding=study.coding,
+            counts=Counts.of(study),
+            centre=analysis.problem.centre,
+            sd=analysis.problem.sd,
+            found=found,
+            median_model=analysis.median_model,
+            pricing=pricing,
+            evidence=settings.evidence.name,
+            model_prior=settings.model_prior.name,
+            seed=int(settings.seed),
+            settings=_keywords(analysis, family),
+            versions={"python": platform.python_version()}
+            | {name: sys.modules[name].__version__ for name in _LIBRARIES},
+            interrupted=analysis.interrupted,
+            warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
+            notes=tuple(dict.fromkeys([*study.notes, *found.notes])),
+        )
+
+    def names(self, model: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(self.terms.names.__getitem__, model))
+
+    def model(self, names: object) -> Model:
+        """The model with these terms and the forced ones."""
+        return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
+
+    def owners(self, columns: Ints) -> Ints:
+        """The term of each design column."""
+        return np.searchsorted(self.terms.starts, columns, side="right") - 1
+
+    def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
+        """The terms' design columns, in the terms' order."""
+        chosen = np.asarray(terms, dtype=np.int64)
+        first, widths = self.terms.starts[chosen], np.diff(self.terms.starts)[chosen]
+        return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+
+    def to_saved(self) -> Tree:
+        pricing, found = self.pricing, self.found
+        return vars(self) | {
+            "terms": vars(self.terms) | {"parents": list(self.terms.parents.items())},
+            "encoder": self.encoder.to_dict(),
+            "coding": self.coding.to_dict(),
+            "counts": vars(self.counts),
+            "pricing": pricing and vars(pricing) | {"costs": pricing.costs.to_dict()},
+            "found": {field.name: getattr(found, field.name) for field in dataclasses.fields(found)}
+            | {"models": pack(found.models), "sample": pack(found.sample), "trace": found.trace and vars(found.trace)},
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Tree) -> Record:
+        terms, encoder = _terms(saved["terms"]), Encoder.from_dict(saved["encoder"])
+        p, width = len(terms.names), len(terms.columns)
+        if saved["family"] not in FAMILIES or encoder.names != terms.names:
+            raise ValueError("the parts do not belong together")
+        counts = {name: _optional(float if name == "last_time" else int, n) for name, n in saved["counts"].items()}
+        return cls(
+            family=saved["family"],
+            terms=terms,
+            encoder=encoder,
+            coding=Coding.from_dict(saved["coding"]),
+            counts=Counts(**counts),
+            centre=array(saved["centre"], float, width),
+            sd=array(saved["sd"], float, width),
+            found=_found(saved["found"], p),
+            median_model=model_from_saved(saved["median_model"], p),
+            pricing=saved["pricing"] and _pricing(saved["pricing"], p),
+            evidence=str(saved["evidence"]),
+            model_prior=str(saved["model_prior"]),
+            seed=int(saved["seed"]),
+            settings={name: str(value) for name, value in saved["settings"].items()},
+            versions={name: str(value) for name, value in saved["versions"].items()},
+            interrupted=bool(saved["interrupted"]),
+            warnings=texts(saved["warnings"]),
+            notes=texts(saved["notes"]),
+        )
+
+
+def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
+    """For each term of each model: the model's position, and the term."""
+    owner = np.repeat(np.arange(len(models)), np.fromiter(map(len, models), np.int64, len(models)))
+    return owner, np.fromiter(itertools.chain.from_iterable(models), np.int64, len(owner))
+
+
+def pack(models: Sequence[Model]) -> Tree:
+    return {"sizes": np.array([len(model) for model in models], np.int32), "terms": flatten(models)[1].astype(np.int32)}
+
+
+def unpack(saved: Tree, n_terms: int) -> list[Model]:
+    terms = array(saved["terms"], np.int64, None, below=n_terms).tolist()
+    ends = np.cumsum(array(saved["sizes"], np.int64, None, below=n_terms + 1)).tolist()
+    if ends[-1] != len(terms) or len(ends) > 1_000_000:
+        raise ValueError("the models' sizes do not add up")
+    return [tuple(terms[start:end]) for start, end in itertools.pairwise([0, *ends])]
+
+
+def model_from_saved(saved: Any, n_terms: int) -> Model:
+    return tuple(array(saved, np.int64, None, below=n_terms).tolist())
+
+
+def texts(saved: Any) -> tuple[str, ...]:
+    return tuple(map(str, saved))
+
+
+def _optional(kind: type, value: Any) -> Any:
+    return None if value is None else kind(value)
+
+
+def _keywords(analysis: Analysis, family: str) -> dict[str, str]:
+    """The settings that decide the answer, as Python source."""
+    settings = analysis.settings
+    names = ["evidence", "model_prior", "max_size", "search", *["ties"] * (family == "cox"), "budget", "seed"]
+    values = {name: getattr(settings, name) for name in names}
+    values["cost_weight"] = None if settings.costs is None else analysis.cost_weight
+    return {name: repr(value) for name, value in values.items() if value is not None}
+
+
+def _terms(saved: Tree) -> Terms:
+    names, columns = texts(saved["names"]), texts(saved["columns"])
+    p = len(names)
+    starts, sources = array(saved["starts"], np.int64, p + 1), tuple(map(texts, saved["sources"]))
+    if starts[0] or starts[-1] != len(columns) or (np.diff(starts) < 0).any() or len(sources) != p:
+        raise ValueError("the terms do not match their columns")
+    parents = {int(term): model_from_saved(above, p) for term, above in saved["parents"]}
+    return Terms(names, columns, starts, model_from_saved(saved["forced"], p), parents, sources)
+
+
+def _found(saved: Tree, p: int) -> Found:
+    models, trace = unpack(saved["models"], p), saved["trace"]
+    if trace is not None:
+        terms, sweeps = array(trace["terms"], np.int64, None, below=p), array(trace["sweeps"], np.int64, None)
+        trace = Trace(terms, sweeps, array(trace["inclusion"], float, None, len(sweeps), len(terms)))
+    return Found(
+        method=str(saved["method"]),
+        inclusion=array(saved["inclusion"], float, p),
+        mc_error=array(saved["mc_error"], float, p),
+        models=models,
+        probability=array(saved["probability"], float, len(models)),
+        probability_error=array(saved["probability_error"], float, len(models)),
+        log_bayes_factor=array(saved["log_bayes_factor"], float, len(models)),
+        sizes=array(saved["sizes"], float, None),
+        sample=unpack(saved["sample"], p),
+        n_scored=int(saved["n_scored"]),
+        converged=bool(saved["converged"]),
+        chains=int(saved["chains"]),
+        sweeps=int(saved["sweeps"]),
+        trace=trace,
+    )
+
+
+def _pricing(saved: Tree, p: int) -> Pricing:
+    costs = Costs.from_dict(saved["costs"])
+    if len(costs.starts) != p + 1:
+        raise ValueError("the costs are not those of the terms")
+    free = array(saved["free_inclusion"], float, p), model_from_saved(saved["free_best"], p)
+    return Pricing(
+        costs, float(saved["weight"]), _optional(float, saved["budget"]), *free, float(saved["free_log_bayes_factor"])
+    )

@@ -1,0 +1,90 @@
+"""What a saved posterior holds: the record, and everything that would otherwise need the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayesift.errors import InputError
+from bayesift.results import effects, joint, tables
+from bayesift.results.baseline import Baseline
+from bayesift.results.diagnostics import Diagnostics, diagnose
+from bayesift.results.marginals import Marginals
+from bayesift.results.mixture import Mixture
+from bayesift.results.prediction import Predictor
+from bayesift.results.record import Record, model_from_saved
+from bayesift.results.scoring import SCORES, kept_scores
+from bayesift.results.state import STANDARD, State
+from bayesift.results.storage import Tree, array
+
+_MOST_FULL_COLUMNS = 1000
+_PATH_SECONDS = 2.0
+"""A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
+
+
+def to_saved(state: State) -> Tree:
+    record = state.record
+    best = record.found.models[0]
+    parts: list[Tree] = []
+
+    def keep(name: str, model: Any, value: Callable[[], Any]) -> bool:
+        try:
+            parts.append({"name": name, "model": model, "value": value()})
+        except InputError as error:
+            parts.append({"name": name, "model": model, "refused": str(error)})
+        return "value" in parts[-1]
+
+    for choice in dict.fromkeys(map(state.choice, STANDARD)):
+        wide = choice not in ("average", best, record.median_model) and len(record.sd) > _MOST_FULL_COLUMNS
+        if wide and ("mixture", choice) not in state.kept:
+            continue
+        fitted = keep("mixture", choice, lambda choice=choice: Predictor(state, choice).mixture.to_saved())
+        if fitted and record.family == "cox":
+            keep("baseline", choice, lambda choice=choice: Predictor(state, choice).baseline.to_saved())
+    keep("rare", None, lambda: effects.rare_marginals(state).to_saved())
+    keep("stand_ins", None, lambda: joint.stand_ins(state))
+    keep("diagnostics", best, lambda: diagnose(state, best).to_saved())
+    for model in dict.fromkeys([best, record.pricing.free_best if record.pricing else best]):
+        keep("scoring", model, lambda model=model: kept_scores(state, model))
+    if record.pricing and _path_is_cheap(state):
+        keep("frontier", None, lambda: tables.frontier_points(state))
+        keep("cost_path", None, lambda: tables.cost_path_points(state))
+    return {"record": record.to_saved(), "parts": parts}
+
+
+def from_saved(saved: Tree) -> State:
+    state = State(Record.from_saved(saved["record"]), None)
+    p, width = len(state.record.terms.names), len(state.record.sd)
+
+    def scored_models(value: Any) -> Any:
+        return [(model_from_saved(model, p), float(figure)) for model, figure in value]
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "mixture": lambda value: Mixture.from_saved(value, width),
+        "baseline": Baseline.from_saved,
+        "rare": lambda value: Marginals.from_saved(value, width),
+        "stand_ins": scored_models,
+        "diagnostics": Diagnostics.from_saved,
+        "scoring": lambda value: array(value, float, len(SCORES)),
+        "frontier": scored_models,
+        "cost_path": lambda value: (array(value[0], float, None), array(value[1], float, len(value[0]), p)),
+    }
+    for part in saved["parts"]:
+        name, model = part["name"], part["model"]
+        key = name if model is None else (name, model if model == "average" else model_from_saved(model, p))
+        if "refused" in part:
+            state.refused[key] = str(part["refused"])
+        elif name in readers:
+            state.kept[key] = readers[name](part["value"])
+    return state
+
+
+def _path_is_cheap(state: State) -> bool:
+    found, analysis = state.record.found, state.analysis
+    if analysis is None or "frontier" in state.kept or "cost_path" in state.kept:
+        return True
+    size = float(np.arange(len(found.sizes)) @ found.sizes)
+    quick = not found.chains or found.n_scored * analysis.problem.seconds_per_fit(size + 1) < _PATH_SECONDS
+    return quick and not state.record.interrupted

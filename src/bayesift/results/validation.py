@@ -1,0 +1,202 @@
+"""Cross-validation of the whole analysis, selection included."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesift.data.names import counted
+from bayesift.data.options import check_number
+from bayesift.data.study import Floats, Response, Study, Survival
+from bayesift.errors import InputError
+from bayesift.results import metrics
+from bayesift.results.density import log_density
+from bayesift.results.folds import Folds, partial_likelihood_gain, reweighted
+from bayesift.results.prediction import Predictor
+from bayesift.results.record import Record
+from bayesift.results.scoring import deaths_of, dispersion_of
+from bayesift.results.state import State
+from bayesift.results.text import Block, Paragraph, Printable, Table, amount, number
+from bayesift.runtime.workers import Workers
+from bayesift.search.analysis import Settings, analyse
+
+_CHOICES = ("average", "best", "full")
+_HEADINGS = {"concordance": "Concordance", "auc": "AUC", "rmse": "RMSE", "brier": "Brier", "log_score": "Log score"}
+_DENSITY_DRAWS = 500
+_MOST_FULL_COLUMNS = 1000
+
+
+@dataclass(frozen=True, repr=False)
+class Validation(Printable):
+    """Scores on rows that were left out. It prints as a short summary."""
+
+    scores: pd.DataFrame
+    """By "average", "best" and "full": `concordance` (Cox) or `auc` and `brier`, or else `rmse`; and `log_score`."""
+    calibration: pd.DataFrame
+    """`using`, `predicted`, `observed`, `lower`, `upper` and `n`, for up to ten groups by rising prediction."""
+    horizon: float | None
+    """For Cox regression, the time at which the Brier score and the calibration are taken."""
+    folds: int
+    notes: tuple[str, ...]
+
+    def _blocks(self) -> list[Block]:
+        rows = [(using, *(number(value) for value in values)) for using, *values in self.scores.itertuples()]
+        header = ["Model", *(_HEADINGS[name] for name in self.scores)]
+        return [
+            Paragraph(f"{self.folds}-fold cross-validation, with the selection repeated in each fold", "title"),
+            Table(header, rows, "<" + ">" * len(self.scores.columns)),
+            *(Paragraph(note, "note") for note in self.notes),
+        ]
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """One choice of models on one fold's held-out rows."""
+
+    table: pd.DataFrame
+    """The outcome, `weight` and `predicted`: a row for each row, or for each subject of a Cox regression."""
+    ranking: float
+    log_density: float
+    """Summed."""
+
+
+def validate(state: State, folds: int, horizon: float | None) -> Validation:
+    analysis, record = state.data("Validation"), state.record
+    study, settings = analysis.study, analysis.settings
+    if not (find_spec("sklearn") and find_spec("lifelines")):
+        raise InputError(
+            "Validation needs scikit-learn and lifelines. Install them with: pip install 'bayesift[sklearn]'"
+        )
+    check_number("folds", folds, at_least=2, whole=True)
+    horizon = _horizon(study, horizon)
+    split = Folds(study, min(int(folds), 1000), record.seed)
+    if folds > min(split.n_units, 1000):
+        raise InputError(f"{folds:,} folds are too many. Use at most {min(split.n_units, 1000):,}.")
+    rarer = min(record.counts.events or 0, record.counts.others or 0) if record.family == "binomial" else None
+    if (split.n_cases if record.family == "cox" else 2 if rarer is None else rarer) < 2:
+        raise InputError("Validation needs at least two rows with each outcome, so that every fold can be fitted.")
+    bare = replace(study, frame=study.frame.iloc[:, :0])
+    task = functools.partial(_one_fold, bare, replace(settings, progress=False), horizon)
+    held = [weights for weights in map(split.held_out, range(split.count)) if weights.any()]
+    results = []
+    with Workers(settings.jobs, settings.progress, "Validating") as workers:
+        for result in workers.map(task, held):
+            results.append(result)
+            workers.report(len(results) / len(held))
+    return _gather(record, results, horizon)
+
+
+def _horizon(study: Study, given: float | None) -> float | None:
+    outcome = study.outcome
+    if not isinstance(outcome, Survival):
+        if given is not None:
+            raise InputError("A `horizon` applies only to Cox regression.")
+        return None
+    times = outcome.time[outcome.event]
+    if given is None:
+        median = float(np.quantile(times, 0.5, weights=outcome.weights[outcome.event], method="inverted_cdf"))
+        rounded = float(f"{median:.2g}")
+        return rounded if times.min() <= rounded < outcome.time.max() else median
+    check_number("horizon", given, at_least=0)
+    if not times.min() <= given <= outcome.time.max():
+        raise InputError(
+            f"`horizon` must be from the first event, at {amount(times.min())}, to the end of follow-up, at"
+            f" {amount(outcome.time.max())}; not {amount(given)}."
+        )
+    return float(given)
+
+
+def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Floats) -> tuple[dict[str, _Scored], bool]:
+    weights = study.outcome.weights - held
+    fitted, left_out = reweighted(study, weights), reweighted(study, held)
+    if fitted.n_events == 0:
+        raise InputError("A fold has no events to fit. Use more folds.")
+    analysis = analyse(fitted, settings)
+    state, scored = State(Record.of(analysis), analysis), {}
+    if horizon is not None:
+        both = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0
+    for using in _CHOICES[: 3 if len(study.terms.columns) <= _MOST_FULL_COLUMNS else 2]:
+        try:
+            predictor = Predictor(state, state.choice(using))
+        except InputError:
+            continue
+        if horizon is None:
+            scored[using] = _score_responses(predictor, left_out)
+        else:
+            mean = predictor.mixture.standard_draws().mean()
+            score = predictor.standardised(study.x[predictor.columns]) @ mean
+            table, ranking = _score_survival(predictor, left_out, score[held > 0], horizon)
+            scored[using] = _Scored(table, ranking, partial_likelihood_gain(*both, score))
+    return scored, analysis.found.converged
+
+
+def _score_responses(predictor: Predictor, left_out: Study) -> _Scored:
+    outcome, state, x = left_out.outcome, predictor.state, left_out.x[predictor.columns]
+    assert isinstance(outcome, Response)
+    predicted = predictor.responses(x, outcome.offset, 0.95)[0]
+    table = pd.DataFrame({"y": outcome.y, "weight": outcome.weights, "predicted": predicted})
+    model = state.record.found.models[0] if predictor.choice == "average" else predictor.choice
+    dispersion = dispersion_of(state.data("Validation").problem.modes(model))
+    draws = predictor.mixture.standard_draws().dense()[: 2000 : 2000 // _DENSITY_DRAWS]
+    design, total = predictor.standardised(x).T, np.full(len(table), -np.inf)
+    for part in np.array_split(draws, min(len(draws), 1 + len(draws) * len(table) // 2_000_000)):
+        eta = part @ design + (0 if outcome.offset is None else outcome.offset)
+        total = np.logaddexp(total, special.logsumexp(log_density(outcome, eta, dispersion), axis=0))
+    ranking = np.nan
+    if outcome.family == "binomial":
+        table = metrics.by_trial(table, outcome.trials)
+        ranking = metrics.auc(table)
+    return _Scored(table, ranking, float(outcome.weights @ (total - np.log(len(draws)))))
+
+
+def _score_survival(predictor: Predictor, left_out: Study, score: Floats, horizon: float) -> tuple[pd.DataFrame, float]:
+    """Each subject's risk by the horizon, as it stood when the subject entered."""
+    outcome, baseline = left_out.outcome, predictor.baseline
+    assert isinstance(outcome, Survival)
+    table = metrics.by_subject(outcome)
+    first, entry = table["first_row"].to_numpy(), table["entry"].to_numpy()
+    predicted = np.zeros(len(table))
+    for stratum, members in table.groupby(outcome.stratum[first]).indices.items():
+        # Where the fitted rows' follow-up ends sooner, their last estimate has to serve.
+        end = min(horizon, baseline.last_time[stratum]) if stratum < len(baseline.last_time) else 0.0
+        x = left_out.x[np.ix_(predictor.columns, first[members])]
+        survival = predictor.curves(x, np.full(len(members), stratum), np.array([end]), 0.95)[0, :, 0]
+        to_come = 1 - baseline.accrued(stratum, entry[members], end)
+        predicted[members] = 1 - np.nan_to_num(survival, nan=1.0) ** to_come
+    return table.assign(predicted=predicted), metrics.concordance(outcome, score)
+
+
+def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], horizon: float | None) -> Validation:
+    scores, calibration, notes = {}, [], []
+    for using in _CHOICES:
+        if not all(using in scored for scored, _ in results):
+            notes.append(f"The {using} model is left out: it is too large, or cannot be fitted in every fold.")
+            continue
+        parts = [scored[using] for scored, _ in results]
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        # Ranks are compared within a fold: pooling them would also rank the folds' intercepts.
+        ranking = pd.Series([part.ranking for part in parts]).mean()
+        total = sum(part.log_density for part in parts)
+        if horizon is not None:
+            table = table[table["entry"] < horizon]
+            scores[using] = {"concordance": ranking, "brier": metrics.survival_brier(table, horizon)}
+        elif record.family == "binomial":
+            scores[using] = {"auc": ranking, "brier": metrics.brier(table)}
+        else:
+            scores[using] = {"rmse": metrics.rmse(table)}
+        scores[using]["log_score"] = total / ((horizon is not None and record.counts.events) or record.counts.rows)
+        calibration.append(metrics.calibration(table, record.family, horizon).assign(using=using))
+    if horizon is not None:
+        notes.append(
+            f"The Brier score and the calibration are for the risk by time {amount(horizon)}. The log score is the"
+            " cross-validated partial likelihood per event."
+        )
+    if unfinished := sum(not converged for _, converged in results):
+        notes.append(f"The search did not converge in {counted(unfinished, 'fold')}.")
+    groups = pd.concat(calibration, ignore_index=True)[["using", "predicted", "observed", "lower", "upper", "n"]]
+    return Validation(pd.DataFrame(scores).T.rename_axis("using"), groups, horizon, len(results), tuple(notes))
