@@ -1,0 +1,71 @@
+"""From a study and a user's settings to a Decision."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesift.data.costs import check_budget, read_costs
+from bayesift.data.names import listing
+from bayesift.data.options import check_choice, check_number
+from bayesift.data.study import Study
+from bayesift.errors import InputError
+from bayesift.results.decision.decision import Decision
+from bayesift.results.decision.record import Record
+from bayesift.results.decision.run import Run
+from bayesift.runtime.progress import Progress
+from bayesift.runtime.workers import Workers
+from bayesift.scores.problem import Problem
+from bayesift.scores.utility.payoffs import read_payoffs
+from bayesift.scores.utility.splits import read_splits
+from bayesift.search.utility.choice import SEARCHES, Plan, choose
+
+
+def decide(
+    study: Study,
+    *,
+    costs: Any,
+    payoffs: Any,
+    splits: Any = 100,
+    validation_share: float = 1 / 3,
+    budget: float | None = None,
+    search: str = "auto",
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = None,
+    table_rows: pd.Index | None = None,
+) -> Decision:
+    """`study` has one yes/no outcome a row. `table_rows` is the table's index before any rows were dropped."""
+    check_choice("search", search, SEARCHES)
+    check_number("seed", seed, at_least=0, whole=True)
+    if costs is None:
+        raise InputError("Selection by expected utility needs `costs`: each candidate's price per case.")
+    priced, checked = read_costs(costs, study.terms), read_payoffs(payoffs)
+    check_budget(budget, priced, study.terms)
+    rng = np.random.default_rng([int(seed), 0])
+    divided = read_splits(splits, validation_share, _used(study, table_rows), rng)
+
+    problem = Problem(study)
+    plan = Plan(
+        priced, checked, None if budget is None else float(budget), search, int(seed), problem._usable_columns()
+    )
+    with Workers(jobs, progress, "Searching") as workers:
+        run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
+    notes = []
+    if separating := [study.terms.names[term] for term in problem.separating_terms]:
+        notes.append(
+            f"Separation by {listing(separating)}: at one of its levels, or beyond some value, the outcome is always"
+            " the same. The likelihood then has no maximum, so such cases get a probability next to 0 or 1. The"
+            " utilities stand, but that certainty may rest on few cases."
+        )
+    return Decision(Record.of(run, notes), run)
+
+
+def _used(study: Study, table_rows: pd.Index | None) -> NDArray[np.bool_]:
+    """Which of the table's rows the study kept, where their labels tell."""
+    if table_rows is not None and (used := table_rows.isin(study.frame.index)).sum() == len(study.frame):
+        return np.asarray(used)
+    return np.ones(len(study.frame), dtype=bool)

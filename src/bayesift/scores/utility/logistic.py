@@ -1,0 +1,200 @@
+"""Logistic regression by Newton's method in doubles. It copes with any split: separated, or lacking a level.
+
+Rows carry their outcome as a sign, so `eta` is the log odds of what happened and a residual keeps its precision
+however small it is. A ridge far too slight to move an ordinary fit gives a separated one a single answer, which
+therefore owes nothing to the starting point, and so nothing to the rows that were left out.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayesift.runtime.jit import inline, routine
+from bayesift.runtime.linalg import backward, cholesky, combine, cross, dot, forward
+from bayesift.runtime.simd import (
+    LANES,
+    absolute,
+    aligned_zeros,
+    exp,
+    load,
+    maximum,
+    minimum,
+    padded,
+    splat,
+    store,
+    total,
+    where_above,
+)
+from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+
+RIDGE = 1e-11
+"""Per row fitted."""
+FAR = 8.0
+"""Log odds well beyond the outermost cutoffs."""
+
+_DEPENDENT = 1e-10
+_TOLERANCE = 1e-5
+_SURE = 200.0
+"""Log odds at which residuals stop shrinking, short of the slow, denormal numbers."""
+_MAX_STEPS = 200
+
+
+class Logistic(Struct):
+    """One model's fit to the rows that `weights` marks."""
+
+    x: Matrix
+    n: int
+    columns: Ints
+    k: int
+    weights: Floats
+    ridge: float
+    beta: Floats
+    eta: Floats
+    aliased: Ints
+    """1 for each column that earlier ones determine on these rows. Its coefficient stays at zero."""
+    hessian: Matrix
+    factor: Matrix
+    gradient: Floats
+    step: Floats
+    move: Floats
+    residual: Floats
+    curvature: Floats
+    scratch: Matrix
+    zeros: Floats
+
+
+def new_logistic(x: Floats, widest: int) -> Logistic:
+    """Room for models of up to `widest` of the columns of x, whose rows are padded to whole vectors."""
+    n, k = x.shape[1], padded(widest + 1)
+    return Logistic(
+        x=x,
+        n=n,
+        columns=np.zeros(k, dtype=np.int64),
+        aliased=np.zeros(k, dtype=np.int64),
+        scratch=aligned_zeros(2, n),
+        **{name: aligned_zeros(n) for name in ("weights", "eta", "move", "residual", "curvature", "zeros")},
+        **{name: aligned_zeros(k) for name in ("beta", "gradient", "step")},
+        **{name: aligned_zeros(k, k) for name in ("hessian", "factor")},
+    )
+
+
+@routine
+def _gram(f: Logistic, weights: Floats, n: int) -> None:
+    """The lower triangle of X'WX over the first n rows."""
+    u, v = f.scratch[0], f.scratch[1]
+    for j in range(0, f.k, 2):
+        a, b = f.x[f.columns[j]], f.x[f.columns[min(j + 1, f.k - 1)]]
+        for i in range(0, n, LANES):
+            store(u, i, load(a, i) * load(weights, i))
+            store(v, i, load(b, i) * load(weights, i))
+        cross(f.x, f.columns, min(j + 2, f.k), n, u, v, f.hessian[j], f.hessian[j + 1])
+
+
+@inline
+def _pivot(f: Logistic, j: int, smallest: float) -> bool:
+    """Adds row j to the factor. A pivot that fails gets a zero reciprocal, which drops it from every solve."""
+    if cholesky(f.hessian, f.factor, j, j + 1, smallest):
+        return True
+    f.factor[j][j] = 0.0
+    return False
+
+
+@routine
+def full_rank(f: Logistic, n: int) -> bool:
+    """Whether the columns are independent on the first n rows. It marks those that are not."""
+    _gram(f, f.weights, n)
+    missing = 0
+    for j in range(f.k):
+        f.aliased[j] = not _pivot(f, j, _DEPENDENT * f.hessian[j][j])
+        missing += f.aliased[j]
+    return missing == 0
+
+
+@routine
+def _newton_step(f: Logistic) -> float:
+    """Sets `step` and its effect on eta, `move`. Returns the objective's slope along it."""
+    for i in range(0, f.n, LANES):
+        odds = exp(minimum(load(f.eta, i), _SURE))
+        wrong = 1.0 / (1.0 + odds)
+        residual = wrong * load(f.weights, i)
+        store(f.residual, i, residual)
+        store(f.curvature, i, residual * (odds * wrong))
+    cross(f.x, f.columns, f.k, f.n, f.residual, f.residual, f.gradient, f.step)
+    _gram(f, f.curvature, f.n)
+    for j in range(f.k):
+        f.gradient[j] -= f.ridge * f.beta[j]
+        f.hessian[j][j] += f.ridge + 1e-14 * f.hessian[j][j]
+        _pivot(f, j, np.inf if f.aliased[j] else 0.0)
+    slope = forward(f.factor, f.k, f.gradient, f.step)
+    backward(f.factor, f.k, f.step)
+    combine(f.x, f.columns, f.k, f.n, f.step, f.zeros, f.move)
+    return slope
+
+
+@routine
+def _slope_at(f: Logistic, length: float) -> float:
+    slope = splat(0.0)
+    for i in range(0, f.n, LANES):
+        move = load(f.move, i)
+        slope += load(f.weights, i) * move / (1.0 + exp(minimum(load(f.eta, i) + move * length, _SURE)))
+    return total(slope) - f.ridge * (dot(f.beta, f.step, f.k) + length * dot(f.step, f.step, f.k))
+
+
+@routine
+def _step_length(f: Logistic, slope: float) -> float:
+    """A length that is sure to gain, judged by slopes alone, since the objective is concave."""
+    length, at_end = 1.0, _slope_at(f, 1.0)
+    if at_end > 0.3 * slope:
+        # The mark of separation, where plain steps creep outwards by one unit of log odds each.
+        while length < 16 and _slope_at(f, 2 * length) > 0:
+            length *= 2
+    while at_end < 0 and length > 1e-30:
+        halfway = _slope_at(f, length / 2)
+        if halfway + at_end >= 0:
+            break
+        length, at_end = length / 2, halfway
+    return length
+
+
+@routine
+def _largest_moves(f: Logistic) -> tuple[float, float]:
+    """The step's largest effect on any row, and the same with rows far from every cutoff discounted."""
+    anywhere = near = splat(0.0)
+    for i in range(0, f.n, LANES):
+        move = absolute(load(f.move, i))
+        anywhere = maximum(anywhere, move)
+        near = maximum(near, where_above(absolute(load(f.eta, i)), FAR, move * 1e-3, move))
+    store(f.scratch[0], 0, anywhere)
+    store(f.scratch[1], 0, near)
+    a, b = f.scratch[0], f.scratch[1]
+    return max(a[0], a[1], a[2], a[3]), max(b[0], b[1], b[2], b[3])
+
+
+@routine
+def maximise(f: Logistic, stop: Ints) -> None:
+    """Takes `beta` to the maximum, and leaves `eta` and the Hessian's `factor` there."""
+    combine(f.x, f.columns, f.k, f.n, f.beta, f.zeros, f.eta)
+    for _ in range(_MAX_STEPS):
+        slope = _newton_step(f)
+        anywhere, near = _largest_moves(f)
+        length = _step_length(f, slope) if anywhere > 0.5 else 1.0
+        for j in range(f.k):
+            f.beta[j] += length * f.step[j]
+        for i in range(0, f.n, LANES):
+            store(f.eta, i, load(f.eta, i) + load(f.move, i) * length)
+        if near < _TOLERANCE or stop[0]:
+            break
+
+
+@routine
+def fit_all_rows(f: Logistic, n_rows: int, stop: Ints) -> bool:
+    """Fits the model to every row. False if its columns are dependent."""
+    for i in range(f.n):
+        f.weights[i] = i < n_rows
+    if not full_rank(f, f.n):
+        return False
+    for j in range(f.k):
+        f.beta[j] = 0.0
+    f.ridge = RIDGE * n_rows
+    maximise(f, stop)
+    return True

@@ -1,0 +1,72 @@
+"""What right and wrong calls are worth."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import astuple, dataclass, fields
+from numbers import Real
+from typing import Any
+
+from bayesift.errors import InputError
+
+
+@dataclass(frozen=True)
+class Payoffs:
+    """Money per case for each outcome of a call, in the unit of the costs. Losses are negative.
+
+    Attributes:
+        true_positive: The event happens and was called.
+        false_negative: The event happens and was missed.
+        false_positive: The event was called and does not happen.
+        true_negative: The event was not called and does not happen.
+    """
+
+    true_positive: float
+    false_negative: float
+    false_positive: float
+    true_negative: float
+
+    def __post_init__(self) -> None:
+        for name in NAMES:
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not math.isfinite(value):
+                raise InputError(f"The payoff {name} must be a finite number, not {value!r}.")
+            object.__setattr__(self, name, float(value))
+        for right, wrong in (("true_positive", "false_negative"), ("true_negative", "false_positive")):
+            if getattr(self, wrong) > getattr(self, right):
+                raise InputError(
+                    f"The payoffs reward an error above the right call: {wrong} is {getattr(self, wrong):g} "
+                    f"and {right} is {getattr(self, right):g}. Write losses as negative numbers, in the "
+                    f"order {', '.join(NAMES)}."
+                )
+        if self.true_positive == self.false_negative and self.true_negative == self.false_positive:
+            raise InputError(
+                "These payoffs are the same whatever is called. Make a right call worth more than a wrong one."
+            )
+
+
+NAMES = tuple(field.name for field in fields(Payoffs))
+CHANGES = tuple((name, factor) for name in NAMES for factor in (0.5, 2.0))
+"""What a sensitivity analysis does to the payoffs, one at a time."""
+
+
+def read_payoffs(payoffs: Any) -> Payoffs:
+    """Accepts a Payoffs, its four numbers in order, or a mapping of its names."""
+    if isinstance(payoffs, Payoffs):
+        return payoffs
+    try:
+        return Payoffs(**payoffs) if hasattr(payoffs, "keys") else Payoffs(*payoffs)
+    except TypeError:
+        raise InputError(
+            f"payoffs must be Payoffs({', '.join(NAMES)}), four amounts of money per case, not {payoffs!r}."
+        ) from None
+
+
+def scenarios(payoffs: Payoffs) -> list[tuple[float, ...]]:
+    """The four payoffs as given, then under each of CHANGES."""
+    given = astuple(payoffs)
+    changed = [
+        tuple(value * factor if name == target else value for name, value in zip(NAMES, given, strict=True))
+        for target, factor in CHANGES
+    ]
+    return [given, *changed]

@@ -1,0 +1,78 @@
+"""Divisions of the rows into those for modelling and those for validation."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.data.options import check_number
+from bayesift.errors import InputError
+
+Splits = NDArray[np.bool_]
+"""Splits by rows, true for validation."""
+
+MAX_SPLITS = 10_000
+MAX_CELLS = 1_000_000_000
+"""Splits times rows."""
+
+
+def read_splits(splits: Any, share: Any, used: NDArray[np.bool_], rng: np.random.Generator) -> Splits:
+    """Draws a count of splits, or checks the user's own. `used` marks the table's rows that the study kept."""
+    n = int(used.sum())
+    check_number("validation_share", share, above=0, below=1)
+    if isinstance(splits, Integral) and not isinstance(splits, bool):
+        _check_size(int(splits), n)
+        return _draw(int(splits), n, float(share), rng)
+    given = _as_array(splits)
+    if given.shape[1] not in (n, len(used)):
+        dropped = f" ({n:,} of them used)" if n < len(used) else ""
+        raise InputError(
+            f"splits has {given.shape[1]:,} columns, but the table has {len(used):,} rows{dropped}. "
+            "Give an array of splits by rows."
+        )
+    _check_size(len(given), n)
+    given = given[:, used] if given.shape[1] > n else given.copy()
+    if not (sound := two_sided(given)).all():
+        raise InputError(
+            f"Row {np.argmin(sound)} of splits puts every case on one side. "
+            "Each split needs some for modelling (false) and some for validation (true)."
+        )
+    return given
+
+
+def two_sided(splits: Splits) -> NDArray[np.bool_]:
+    return np.logical_and(splits.any(axis=1), ~splits.all(axis=1))
+
+
+def _as_array(splits: Any) -> Splits:
+    try:
+        given = np.asarray(splits)
+    except ValueError:
+        given = np.empty(0)
+    if given.ndim != 2 or not (given.dtype == bool or np.isin(given, (0, 1)).all()):
+        raise InputError(
+            "splits must be a whole number, or a boolean array of splits by rows that is true for validation."
+        )
+    return given.astype(bool, copy=False)
+
+
+def _check_size(count: int, n: int) -> None:
+    most = min(MAX_SPLITS, MAX_CELLS // n)
+    if not 1 <= count <= most:
+        raise InputError(f"With {n:,} rows there can be from 1 to {most:,} splits, not {count:,}.")
+
+
+def _draw(count: int, n: int, share: float, rng: np.random.Generator) -> Splits:
+    size = round(n * share)
+    if not 0 < size < n:
+        raise InputError(
+            f"validation_share={share:g} leaves none of the {n:,} rows for "
+            f"{'modelling' if size else 'validation'}. Choose a share nearer one third."
+        )
+    splits = np.zeros((count, n), dtype=bool)
+    for split in splits:
+        split[rng.choice(n, size, replace=False, shuffle=False)] = True
+    return splits

@@ -1,0 +1,1 @@
+"""The search for the set of terms with the highest expected utility."""

@@ -1,0 +1,111 @@
+"""One whole search, from a study to the model worth most."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.data.costs import Costs
+from bayesift.data.study import Model, Study
+from bayesift.errors import InputError
+from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.utility.payoffs import Payoffs
+from bayesift.scores.utility.scorer import Rule, Scorer
+from bayesift.scores.utility.splits import Splits
+from bayesift.search.utility.annealing import annealing
+from bayesift.search.utility.genetic import genetic
+from bayesift.search.utility.objective import Objective
+from bayesift.search.utility.space import Space
+from bayesift.search.utility.tabu import tabu
+from bayesift.search.utility.trail import Trail
+
+HEURISTICS: dict[str, Callable[[Trail], None]] = {"annealing": annealing, "genetic": genetic, "tabu": tabu}
+SEARCHES = ("auto", "enumerate", *HEURISTICS)
+MAX_ENUMERATED_TERMS = 20
+MAX_FULL_COLUMNS = 200
+
+_DEFAULT_HEURISTIC = "tabu"
+_QUICK_MODELS = 2**14
+_QUICK_CELLS = 5_000_000_000
+"""Models times splits times rows that take seconds."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything but the rows that decides the answer."""
+
+    costs: Costs
+    payoffs: Payoffs
+    budget: float | None
+    search: str
+    seed: int
+    usable: NDArray[np.bool_]
+    """The design columns that add something to the rest of their own term."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    objective: Objective
+    method: str
+    model: Model
+    rule: Rule
+    nothing: Rule
+    everything: Rule | None
+    """None where the columns are too many to fit together."""
+    interrupted: bool
+
+
+def allowance(free_terms: int) -> int:
+    """How many models a heuristic scores before its last climb."""
+    return min(300 + 40 * free_terms, 20_000 + 4 * free_terms)
+
+
+def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: int = 0) -> Choice:
+    """Ctrl-C gives the best model so far.
+
+    `folds` is the number of such searches in a validation. They share the time that "auto" allows itself, and
+    excuse a column that their fewer rows have made dependent.
+    """
+    space = Space(study.terms, plan.costs, plan.budget, splits.shape[1])
+    method = _method(plan.search, space, splits.size, max(folds, 1))
+    objective = Objective(Scorer(study, splits, plan.payoffs, plan.usable), space, lenient=folds > 0)
+    if objective([space.base], workers)[0] == -np.inf:
+        forced = ", ".join(study.terms.names[term] for term in space.base)
+        raise InputError(
+            f"The terms in every model ({forced}) cannot be fitted together: their columns are linearly "
+            "dependent, or too many for the rows. Remove one from `always`."
+        )
+    interrupted, everything = False, None
+    try:
+        if len(study.x) <= min(MAX_FULL_COLUMNS, splits.shape[1] - 2):
+            (everything,) = workers.map(objective.scorer.rule, [tuple(range(len(study.terms.names)))])
+        if method == "enumerate":
+            models = (model for model in space.every() if model != space.base)
+            objective.score(models, space.count(2**MAX_ENUMERATED_TERMS), workers, "Scoring every model")
+        else:
+            rng = np.random.default_rng([plan.seed, 1])
+            Trail(objective, workers, rng, allowance(len(space.free))).follow(HEURISTICS[method])
+    except KeyboardInterrupt:
+        if is_nested():
+            raise
+        interrupted = True
+    model = objective.best()
+    rule, nothing = map(objective.scorer.rule, (model, ()))
+    return Choice(objective, method, model, rule, nothing, everything, interrupted)
+
+
+def _method(search: str, space: Space, cells: int, repeats: int) -> str:
+    """Judged from the problem's size alone, so that it is repeatable."""
+    free = len(space.free)
+    if search == "auto":
+        limit = max(min(_QUICK_MODELS, _QUICK_CELLS // cells) // repeats, 2 * allowance(min(free, 100)))
+        return "enumerate" if space.count(limit) <= limit else _DEFAULT_HEURISTIC
+    if search == "enumerate" and free > MAX_ENUMERATED_TERMS and space.count(_QUICK_MODELS) > _QUICK_MODELS:
+        raise InputError(
+            f"{free:,} free terms make up to 2^{free} models, too many to enumerate: the limit is "
+            f'{MAX_ENUMERATED_TERMS} terms. Use search="auto", or one of {", ".join(HEURISTICS)}.'
+        )
+    return search
