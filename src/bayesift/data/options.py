@@ -25,9 +25,7 @@ def check_number(
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (above < number < below and number >= at_least and (not whole or number.is_integer())):
         limits = {"above": above, "at least": at_least, "below": below}
-        wanted = " and ".join(
-            f"{word} {limit:,.15g}" for word, limit in limits.items() if math.isfinite(limit)
-        )
+        wanted = " and ".join(f"{word} {limit:,.15g}" for word, limit in limits.items() if math.isfinite(limit))
         raise InputError(f"`{name}` must be a {'whole ' * whole}number, {wanted}, not {quote(value)}.")
 
 

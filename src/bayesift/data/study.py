@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bayesift.data.coding import Coding
+    from bayesift.data.encoder import Encoder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -74,7 +77,35 @@ class Study:
     """Design columns by rows, on the user's scale. Never written to: it may be a view of the user's table."""
     frame: pd.DataFrame
     """The rows used, under their own labels."""
+    encoder: Encoder
+    coding: Coding
     notes: tuple[str, ...] = ()
     """Sentences on what was done to the data."""
     warnings: tuple[str, ...] = ()
     """Sentences that a summary must open with."""
+
+    @property
+    def n_rows(self) -> int:
+        """Frequency weights counted."""
+        return int(self.outcome.weights.sum())
+
+    @property
+    def n_events(self) -> int | None:
+        """Events, or binomial successes, frequency weights counted. None for the other families."""
+        if isinstance(self.outcome, Survival):
+            return int(self.outcome.weights[self.outcome.event].sum())
+        return int(self.outcome.weights @ self.outcome.y) if self.outcome.family == "binomial" else None
+
+    def take(self, rows: Ints | NDArray[np.bool_]) -> Study:
+        """A fold: these row positions, with the same terms, encoding and stratum codes.
+
+        So a stratum may be empty there, a design column constant, or the outcome without events.
+        """
+        rows = np.arange(len(self.frame))[rows]
+        arrays: dict[str, Any] = {
+            name: values[rows] for name, values in vars(self.outcome).items() if isinstance(values, np.ndarray)
+        }
+        if "subject" in arrays:
+            arrays["subject"] = np.unique(arrays["subject"], return_inverse=True)[1]
+        outcome = replace(self.outcome, **arrays)
+        return replace(self, outcome=outcome, x=self.x.take(rows, axis=1), frame=self.frame.iloc[rows])

@@ -1,0 +1,80 @@
+"""What the text in a cell means: a missing value, a number or a date."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from bayesift.data.names import tidy
+
+Mark = Literal[".", ","]
+"""A decimal mark."""
+
+MISSING = frozenset(
+    {"", ".", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "#N/A", "<NA>"}
+    | {"NaN", "nan", "NAN", "NULL", "null"}
+)
+DASHES = frozenset({"-", "--", "–", "—"})
+"""Missing among numbers, but a level among words, as in +/-."""
+TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[+\-−]?(?:(?:{digits})(?:e[+\-−]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_PLAIN = {
+    ".": str.maketrans("−", "-", ", '’"),
+    ",": str.maketrans("−,", "-.", ". '’"),
+}
+_MEASUREMENT = re.compile(r"[<>≤≥~=$€£¥(]{0,2} ?[+\-−]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[^\d\s-][^\s]{0,11})?")
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
+    rf"|\d\d?(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}"
+    rf"|{_MONTH}[- ]\d{{4}}|\d{{4}}年\d\d?月\d\d?日)(?:[t:, ]+{_CLOCK})?",
+    re.IGNORECASE,
+)
+
+
+def number(text: str, mark: Mark = ".") -> float | None:
+    """The number that tidied text spells under a decimal mark, with any thousands separators."""
+    return float(text.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(text) else None
+
+
+def is_number(text: str) -> bool:
+    """Whether tidied text is a number under either decimal mark."""
+    return bool(_NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text))
+
+
+def is_measurement(text: str) -> bool:
+    """Whether tidied text is a number with a unit or a bound, such as `12 mg`, `$5` or `<5`."""
+    return bool(_MEASUREMENT.fullmatch(text))
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
+
+
+def decimal_marks(texts: Iterable[str]) -> dict[Mark, str]:
+    """The decimal marks that some cell proves, each with such a cell: `1,5` does and `1,500` does not."""
+    proven: dict[Mark, str] = {}
+    for text in texts:
+        if "," in text or "." in text:
+            point, comma = _NUMBER["."].fullmatch(text), _NUMBER[","].fullmatch(text)
+            if bool(point) != bool(comma):
+                proven.setdefault("." if point else ",", text)
+    return proven
+
+
+def label(value: object) -> str:
+    """Any cell as tidied text. A whole number has no decimals, whatever its type."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    text = tidy(str(value))
+    return text if isinstance(value, str) else text.removesuffix(".0")

@@ -1,0 +1,90 @@
+"""Writing files without ever leaving half of one, or overwriting an input."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from bayesift.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d*\.?\d+(?:[eE][+-]?\d+)?")
+
+
+def _refusal(path: str | os.PathLike[str], reason: object) -> InputError:
+    return InputError(f"Cannot write '{path}': {reason}. Choose another path.")
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
+    """Refuse a path that cannot be written, or that is one of `inputs` (of which only paths count)."""
+    try:
+        target = _target(path)
+        for source in inputs:
+            if isinstance(source, str | os.PathLike):
+                other = _target(source)
+                if other == target or (target.exists() and other.exists() and target.samefile(other)):
+                    raise _refusal(path, f"that would overwrite '{source}', which this analysis uses")
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise _refusal(path, "it is a folder")
+        if target.exists() and not target.is_file():
+            raise _refusal(path, "it is not an ordinary file")
+        if not target.parent.is_dir():
+            raise _refusal(path, f"there is no folder '{Path(path).parent}'")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise _refusal(path, "the file is read-only")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise _refusal(path, error.strerror) from error
+
+
+@contextmanager
+def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only once it is complete."""
+    check_writable(path)
+    target = _target(path)
+    draft = target.with_name(f".bayesift-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise _refusal(path, error.strerror or error) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def defuse(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run. A tuple of terms is joined by " + "."""
+    if isinstance(cell, tuple | list):
+        cell = " + ".join(map(str, cell))
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+def to_csv(frame: pd.DataFrame, index: bool = True, float_format: str | None = None) -> str:
+    """The frame as CSV in which no name or cell is a spreadsheet formula."""
+    safe = frame.reset_index(allow_duplicates=True) if index else frame.copy(deep=False)
+    for position, dtype in enumerate(safe.dtypes):
+        if dtype.kind not in "biufmM":
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(defuse))
+    header = [defuse(name) for name in safe.columns]
+    return safe.to_csv(index=False, header=header, float_format=float_format, lineterminator="\n")

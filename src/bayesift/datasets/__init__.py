@@ -1,0 +1,55 @@
+"""Example tables. Each call returns a new pandas frame."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+
+from bayesift.datasets.synthetic import admissions, admissions_costs
+
+__all__ = ["admissions", "admissions_costs", "gbsg", "pbc", "pima"]
+
+
+def _read(name: str) -> pd.DataFrame:
+    with (files(__package__) / f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file)
+
+
+def pbc() -> pd.DataFrame:
+    """The Mayo Clinic trial in primary biliary cirrhosis: 312 patients, 125 deaths, 15 covariates.
+
+    The outcome is `time` in days and `death`; a transplant counts as censored. As in García-Donato, Cabras
+    and Castellanos (2023), `bili`, `albumin` and `protime` are logged, and missing `chol`, `copper`,
+    `platelet` and `trig` take their median.
+
+    From R's survival package (LGPL, version 2 or later); Fleming and Harrington (1991).
+    """
+    trial = _read("pbc").head(312)
+    covariates = trial.drop(columns=["id", "time", "status", "trt", "sex"])
+    covariates = covariates.fillna(covariates.median()).astype(
+        dict.fromkeys(["ascites", "hepato", "spiders", "stage"], int)
+    )
+    logged = ["bili", "albumin", "protime"]
+    covariates[logged] = np.log(covariates[logged])
+    return pd.concat([trial["time"], (trial["status"] == 2).astype(int).rename("death"), covariates], axis=1)
+
+
+def gbsg() -> pd.DataFrame:
+    """The German Breast Cancer Study Group trial: 686 patients, 299 recurrences or deaths.
+
+    The outcome is `rfstime` in days and `status`; `pid` identifies the patient.
+
+    From R's survival package (LGPL, version 2 or later); Schumacher et al. (1994).
+    """
+    return _read("gbsg")
+
+
+def pima() -> pd.DataFrame:
+    """Diabetes in 532 women of Pima heritage. The outcome is `type`, Yes (177) or No.
+
+    From R's MASS package (GPL-2 or GPL-3), `Pima.tr` then `Pima.te`; collected by the US National Institute
+    of Diabetes and Digestive and Kidney Diseases (Smith et al. 1988).
+    """
+    return _read("pima")
