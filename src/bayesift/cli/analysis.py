@@ -66,11 +66,7 @@ def names(words: list[str] | None, columns: Container[str]) -> list[str] | None:
 def _terms(words: list[str] | None, columns: Container[str]) -> list[str] | str | None:
     """Names of columns, or else a formula, whether or not the shell has split it at its spaces."""
     listed = names(words, columns)
-    if (
-        words is None
-        or listed is None
-        or not any(set(name) & set("+*:(~") for name in listed if name not in columns)
-    ):
+    if words is None or listed is None or not any(set(name) & set("+*:(~") for name in listed if name not in columns):
         return listed
     if len(words) == 1 or {"+", "*", "-"} & set(words):
         return " ".join(words)

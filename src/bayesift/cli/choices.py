@@ -14,6 +14,7 @@ _CLASSES = {
     "evidence": {"conventional": "Conventional", "bic": "Bic", "pimom": "PiMom"},
     "model_prior": {"sparse": "Sparse", "bernoulli": "Bernoulli"},
     "search": {
+        "auto": "Auto",
         "gibbs": "Gibbs",
         "mc3": "Mc3",
         "rjmcmc": "RjMcmc",
@@ -47,23 +48,17 @@ def posterior_keywords(method: Method, search: Search) -> dict[str, Any]:
 def _choose(keyword: str, name: str | None, parameters: dict[str, Any]) -> Any:
     """Without a name, the parameters say which is meant: `--window` alone chooses BIC."""
     given = {parameter: value for parameter, value in parameters.items() if value is not None}
-    if not given and name not in ("sparse", "bernoulli", "two-step"):
+    if not given and name not in _CLASSES["model_prior"]:
         return name
     classes = {choice: getattr(bayesift, title) for choice, title in _CLASSES[keyword].items()}
-    takers = [
-        choice for choice, kind in classes.items() if given.keys() <= {field.name for field in fields(kind)}
-    ]
+    takers = [choice for choice, kind in classes.items() if given.keys() <= {field.name for field in fields(kind)}]
     listed = " and ".join(map(flag, given))
     if not takers:
         raise InputError(f"{listed} do not go together: they belong to different choices of {flag(keyword)}.")
     if name is not None and name not in takers:
         raise InputError(f"With {listed}, {flag(keyword)} must be {' or '.join(takers)}, not {name}.")
     if name == "sparse" and not given:
-        raise InputError(
-            "--model-prior sparse needs --expected-size, the number of terms you expect to matter."
-        )
-    if name == "bernoulli" and not given:
-        raise InputError("--model-prior bernoulli needs --probability, such as --probability 0.2.")
+        raise InputError("--model-prior sparse needs --expected-size, the number of terms you expect to matter.")
     return classes[name or takers[0]](**given)
 
 

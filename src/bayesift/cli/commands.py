@@ -151,9 +151,7 @@ def utility(
     response: Outcome,
     event_value: Event = None,
     payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
-    search: Annotated[
-        Literal["auto", "enumerate", "annealing", "genetic", "tabu"], Parameter(group=SEARCH)
-    ] = "auto",
+    search: Annotated[Literal["auto", "enumerate", "annealing", "genetic", "tabu"], Parameter(group=SEARCH)] = "auto",
     splits: Annotated[int | None, Parameter(group=SEARCH)] = None,
     validation_share: Annotated[float | None, Parameter(group=SEARCH)] = None,
     data: Data = Data(),

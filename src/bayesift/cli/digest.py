@@ -21,14 +21,14 @@ def interrupted(result: Any) -> bool:
 
 
 def as_json(result: Any, extras: dict[str, Any]) -> Any:
-    content = _posterior(result) if isinstance(result, Posterior) else result.to_dict()
+    content = _posterior(result) if isinstance(result, Posterior) else _decision(result)
     names = {"validate": "validation", "sensitivity": "sensitivity"}
     return _plain({**content, "interrupted": interrupted(result), **{names[k]: v for k, v in extras.items()}})
 
 
 def _posterior(fit: Posterior) -> dict[str, Any]:
     by_term = fit.inclusion.rename(columns={"probability": "inclusion"})
-    content = {
+    return {
         "family": fit.family,
         "n_rows": fit.n_rows,
         "n_events": fit.n_events,
@@ -41,7 +41,12 @@ def _posterior(fit: Posterior) -> dict[str, Any]:
         "notes": fit.notes,
         "settings": fit.settings,
     }
-    return content
+
+
+def _decision(decision: Any) -> dict[str, Any]:
+    """A term's share of the best models stands in for its inclusion, so that every command has the same keys."""
+    share = decision.importance
+    return {**decision.to_dict(), "inclusion": share, "median_model": share.index[share > 0.5].tolist()}
 
 
 def _plain(value: Any) -> Any:

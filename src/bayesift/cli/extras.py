@@ -13,9 +13,7 @@ def needing(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{feature} needs {error.name}. Install it with: pip install 'bayesift[{extra}]'"
-        ) from None
+        raise InputError(f"{feature} needs {error.name}. Install it with: pip install 'bayesift[{extra}]'") from None
 
 
 @contextmanager

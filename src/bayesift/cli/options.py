@@ -19,9 +19,11 @@ Table = Annotated[
 ]
 Sheet = Annotated[str | None, Parameter(metavar="NAME", help="The sheet of a workbook to read.")]
 EventValue = Annotated[
-    str | None,
+    list[str] | None,
     Parameter(
-        metavar="VALUE", help="The value that means the event; not needed for 0/1, true/false or yes/no."
+        json_list=False,
+        metavar="VALUE",
+        help="The value that means the event; not needed for 0/1, true/false or yes/no. Repeat it for several.",
     ),
 ]
 
@@ -75,7 +77,7 @@ class Method:
     expected_size: float | None = None
     """Sparse: how many terms you expect to matter."""
     probability: Annotated[Names | None, Parameter(metavar="P")] = None
-    """Bernoulli: one prior probability for every term, or TERM=P for each."""
+    """Bernoulli: one prior probability for every term, or TERM=P for each. Default: 0.5."""
     max_size: int | None = None
     """The most free terms in a model."""
 
@@ -88,9 +90,9 @@ class Search:
     tolerance: float | None = None
     """Sample until every inclusion probability's standard error is under this. Default: 0.01."""
     max_seconds: float | None = None
-    """Stop sampling after this long, converged or not."""
+    """Stop sampling after this long, converged or not. Default: 600."""
     sweeps: int | None = None
-    """Run this many sweeps in each chain."""
+    """Run about this many sweeps in each chain, in place of a tolerance."""
     chains: int | None = None
     """How many chains. Default: 4."""
     threshold: float | None = None

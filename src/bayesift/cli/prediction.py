@@ -14,9 +14,7 @@ from bayesift.errors import InputError
 _MODELS = ("average", "best", "median", "full")
 
 
-def run(
-    path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any
-) -> None:
+def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any) -> None:
     from bayesift.data.names import resolve
     from bayesift.data.output import atomic, check_writable, to_csv
 
@@ -39,9 +37,7 @@ def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
     """A table that starts with `row`."""
     family = getattr(fit, "family", None)
     if options and not hasattr(fit, "inclusion"):
-        raise InputError(
-            f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}."
-        )
+        raise InputError(f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}.")
     if "using" in options and " ".join(options["using"]) in _MODELS:
         options["using"] = options["using"][0]
     if "times" not in options:

@@ -15,7 +15,7 @@ _KEYWORD = "|".join([*_OWN.split(), *(field.name for group in _SHARED for field 
 
 _QUOTED = r"""(?<!\w)'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _ATOM = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?:e-?\d+)?|True|False|\.\.\.|…"
-_CALL = r"(?:bs\.|bayesift\.)?(?:Sparse|Gibbs|Mc3|RjMcmc|Tempered|TwoStep|Bic|Conventional|PiMom)\([^()]*\)"
+_CALL = r"(?:bs\.|bayesift\.)?(?:Sparse|Auto|Gibbs|Mc3|RjMcmc|Tempered|TwoStep|Bic|Conventional|PiMom)\([^()]*\)"
 _ADVICE = re.compile(
     rf"""(?P<tick>`?)(?<![\w.-])(?:
         (?:(?:{_KEYWORD})=)?(?P<call>{_CALL})
@@ -25,6 +25,8 @@ _ADVICE = re.compile(
     | {_QUOTED}""",
     re.VERBOSE,
 )
+_MORE = re.compile("`(?:inclusion|notes|importance)` has")
+_REPEATED = re.compile(r"(--[\w-]+(?: [\w-]+)?)\s+\(\1\)")
 # The option that stands for a class's first argument, and the one that chooses a class.
 _FIRST = {
     "Sparse": "expected_size",
@@ -38,7 +40,8 @@ _CHOSEN = {"Mc3": "mc3", "RjMcmc": "rjmcmc", "Tempered": "tempered"}
 
 def in_options(text: str) -> str:
     """Quoted text is left alone, since it holds the user's own names."""
-    return _ADVICE.sub(_reword, text)
+    text = _ADVICE.sub(_reword, _MORE.sub("--json has", text))
+    return _REPEATED.sub(r"\1", text)
 
 
 def flag(keyword: str) -> str:

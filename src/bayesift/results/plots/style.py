@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -25,6 +27,9 @@ WIDTH = 7.0
 SIZE, SMALL = 9.0, 8.0
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Keywords for any text that holds a user's words."""
+
+Entry = tuple[Artist | tuple[Artist, ...], str]
+"""A line of a legend."""
 
 _detached: ContextVar[bool] = ContextVar("detached", default=False)
 
@@ -49,9 +54,9 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return pyplot.figure(**options)
 
 
-def axes(ax: Axes | None, height: float = 3.6, grid: Literal["x", "y"] | None = "y") -> Axes:
+def axes(ax: Axes | None, height: float = 3.6, grid: Literal["x", "y"] | None = "y", width: float = WIDTH) -> Axes:
     """The caller's axes, or new ones on a figure of their own, dressed in the package's style."""
-    return dress(ax or new_figure(height).add_subplot(), grid, own=ax is None)
+    return dress(ax or new_figure(height, width).add_subplot(), grid, own=ax is None)
 
 
 def dress(ax: Axes, grid: Literal["x", "y"] | None = "y", own: bool = True) -> Axes:
@@ -81,8 +86,31 @@ def label(name: object, limit: int = 36) -> str:
     return text if len(text) <= limit else f"{text[: limit - limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def dash(number: int) -> str:
+    return DASHES[number % len(DASHES)]
+
+
+def ink(ax: Axes) -> Any:
+    """The colour of the axes' own text, which on a caller's dark axes is light."""
+    return ax.xaxis.label.get_color()
+
+
+def figure_of(drawn: Axes | Figure) -> Figure:
+    assert drawn.figure is not None
+    return drawn.figure.figure
+
+
+def plain(value: float, _: object = None) -> str:
+    """A tick's number, without an offset or typeset powers."""
+    return f"{value:,.8g}".replace("-", "−") if value else "0"
+
+
 def _voice(ax: Axes, size: float) -> dict[str, Any]:
-    return {**LITERAL, "color": ax.xaxis.label.get_color(), "fontsize": size}
+    return {**LITERAL, "color": ink(ax), "fontsize": size}
 
 
 def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
@@ -105,20 +133,48 @@ def write(ax: Axes, text: str, xy: Any, offset: tuple[float, float] = (0, 0), **
     return ax.annotate(text, xy, **{**_voice(ax, SMALL), **defaults, **options})
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Artist | tuple[Artist, ...], str]], columns: int = 3) -> None:
-    """A key above the axes, where it hides no data. It takes the place of a title."""
-    key = ax.legend(
-        [handle for handle, _ in entries],
-        [" "] * len(entries),
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        frameon=False,
-        fontsize=SMALL,
-        borderaxespad=0.3,
-        borderpad=0,
-        columnspacing=1.4,
-    )
+def value_column(ax: Axes, values: Sequence[str], header: str = "", offset: float = 8) -> None:
+    """A value for each named row, `offset` points to the right of the axes."""
+    for row, value in enumerate(values):
+        write(ax, value, (1, row), (offset, 0), xycoords=ax.get_yaxis_transform())
+    if header:
+        write(ax, header, (1, 1), (offset, 2), xycoords=ax.transAxes, va="bottom", weight="bold")
+
+
+def log_axis(ax: Axes, low: float, high: float) -> None:
+    """A logarithmic x axis with plain numbers at its ticks."""
+    ax.set_xscale("log")
+    ax.set_xlim(low, high)
+    decades = math.log10(high / low)
+    if decades < 0.6:
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    else:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades <= 2.5 else (1,), numticks=7))
+    ax.xaxis.set_major_formatter(plain)
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure | None = None) -> None:
+    """A key above the axes, or `above` a whole figure, where it hides no data. It takes the place of a title."""
+    if not entries:
+        return
+    handles, blanks = [handle for handle, _ in entries], [" "] * len(entries)
+    look: dict[str, Any] = {"ncols": columns, "frameon": False, "fontsize": SMALL, "columnspacing": 1.4}
+    if above:
+        key = above.legend(handles, blanks, loc="outside upper left", **look)
+    else:
+        title = 1.6 * bool(ax.get_title(loc="left"))
+        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.4 + title}
+        key = ax.legend(handles, blanks, borderpad=0, **place, **look)
     # Set afterwards, or a name that starts with an underscore may be taken as a request to hide it.
     for text, (_, name) in zip(key.get_texts(), entries, strict=True):
-        text.set(text=label(name, 60), **_voice(ax, SMALL))
+        text.set(text=label(name, 48), **_voice(ax, SMALL))
+
+
+def chance(p: float) -> str:
+    """Two decimals, which never claim a certainty that is not there."""
+    return "<0.01" if 0 < p < 0.005 else ">0.99" if 0.995 <= p < 1 else f"{p:.2f}"
+
+
+def share(p: float) -> str:
+    return f"{100 * p:.2g}%" if 0.0001 <= p < 0.995 else "<0.01%" if p < 0.5 else "100%"

@@ -12,11 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 
-from bayesift.results.plots.style import detached
+from bayesift.results.plots.style import detached, figure_of
 
 Draw = Callable[[], Axes | Figure]
 
 _POINTS = 72
+_METADATA = ("Creator", "Date", "Format", "Type")
 _one_at_a_time = threading.RLock()
 
 
@@ -43,16 +44,12 @@ class _Canvas(FigureCanvasSVG):
         return self._renderer
 
 
-_METADATA = ("Creator", "Date", "Format", "Type")
-
-
 def to_svg(draw: Draw) -> str:
     """Call a plot method, such as `fit.plot.inclusion`, out of pyplot's sight. Safe in any thread."""
     file = io.StringIO()
     with _one_at_a_time, detached(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = draw().figure
-        assert isinstance(figure, Figure)
+        figure = figure_of(draw())
         renderer = _Canvas(figure, file).get_renderer()
         figure.draw(renderer)
         renderer.finalize()

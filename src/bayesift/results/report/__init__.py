@@ -1,1 +1,42 @@
 """One self-contained HTML file for a result."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayesift.data.output import check_writable
+from bayesift.results.report import checks, methods, page, sections
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Posterior
+
+
+def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = False, title: str | None = None) -> str:
+    """The report as text. `validate` and `sensitivity` are True, or what the methods of those names returned."""
+    validate = fit.validate() if validate is True else None if validate is False else validate
+    sensitivity = fit.sensitivity() if sensitivity is True else None if sensitivity is False else sensitivity
+    parts = [
+        sections.findings(fit),
+        sections.inclusion(fit),
+        sections.models(fit),
+        sections.effects(fit),
+        sections.survival(fit),
+        sections.costs(fit),
+        checks.diagnostics(fit),
+        *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
+        *([] if validate is None else [checks.validation(fit, validate)]),
+        checks.data(fit),
+        checks.convergence(fit),
+        methods.settings(fit),
+        methods.methods(fit, None if validate is None else validate.folds),
+    ]
+    return page.render(title or fit.title, f"{fit.title}. " * bool(title) + fit.sample_size, parts)
+
+
+def write_report(fit: Posterior, path: str | os.PathLike[str], **options: Any) -> Path:
+    """Write the report, with the options of `report_html`, and return its path."""
+    check_writable(path)
+    page.write(report_html(fit, **options), path)
+    return Path(path)

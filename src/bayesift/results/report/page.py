@@ -5,19 +5,24 @@ from __future__ import annotations
 import base64
 import datetime
 import os
+import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 import bayesift
+from bayesift.data.names import printable
 
 if TYPE_CHECKING:
     import jinja2
 
     from bayesift.results.plots.svg import Draw
+
+_LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
 
 
 @dataclass(frozen=True)
@@ -92,35 +97,44 @@ def picture(draw: Draw, caption: str) -> Picture:
 
 
 def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
-    return _template().render(
-        title=title,
-        subtitle=subtitle,
-        sections=[section for section in sections if section.blocks],
-        version=bayesift.__version__,
-        date=datetime.date.today().isoformat(),
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            subtitle=subtitle,
+            sections=[section for section in sections if section.blocks],
+            version=bayesift.__version__,
+            date=datetime.date.today().isoformat(),
+        )
     )
+
+
+def blocks_html(blocks: Iterable[Block]) -> str:
+    """Blocks alone, for a page that brings its own styles."""
+    return _templates().get_template("blocks.html").render(blocks=blocks)
 
 
 def write(html: str, path: str | os.PathLike[str]) -> None:
     from bayesift.data.output import atomic
 
     with atomic(path) as file:
-        file.write(html.encode(errors="replace"))
+        file.write(html.encode())
 
 
-def versions() -> Facts:
-    """What a reader needs to install to get the same numbers."""
-    import platform
-    from importlib.metadata import version
+def versions(used: Mapping[str, str] | None = None) -> Facts:
+    """What a reader needs to install to get the same numbers: the versions `used`, or else today's."""
+    if used is None:
+        used = {"python": platform.python_version()} | {name: import_module(name).__version__ for name in _LIBRARIES}
+    return Facts({"Software": ", ".join(f"{name} {version}" for name, version in used.items())})
 
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "pandas"))
-    return Facts(
-        {"bayesift": bayesift.__version__, "Python": platform.python_version(), "Libraries": libraries}
-    )
+
+def _visible(value: object) -> str:
+    return "\n".join(map(printable, str(value).split("\n")))
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     import jinja2
 
     environment = jinja2.Environment(
@@ -129,6 +143,7 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_visible,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    return environment.get_template("page.html")
+    return environment

@@ -1,0 +1,57 @@
+"""What the figures of a posterior have in common: which terms and which models they show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesift.data.names import resolve
+from bayesift.errors import InputError
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Posterior, Using
+
+Names = str | Sequence[str] | None
+
+_MODELS = {"average": "Model average", "best": "Best model", "median": "Median model", "full": "Full model"}
+
+
+class Plots:
+    def __init__(self, fit: Posterior) -> None:
+        self._fit = fit
+
+    def _pick(self, terms: Names, top: int, score: pd.Series | None = None) -> list[str]:
+        """The terms asked for, or else the `top` by `score`, which by default is inclusion."""
+        if terms is not None:
+            known = self._fit.inclusion.index.tolist()
+            picked = [known[t] for t in dict.fromkeys(resolve(terms, known, "term"))]
+        else:
+            picked = leading(self._fit.inclusion["probability"] if score is None else score, max(top, 0))
+        if not picked:
+            raise InputError("There is nothing to draw: name a term in `terms`, or set `top` to 1 or more.")
+        return picked
+
+    def _among(self, shown: Sequence[str], terms: Names = None) -> str:
+        """The end of an axis label that admits to leaving terms out."""
+        total = len(self._fit.inclusion)
+        return f" (the leading {len(shown):,} of {total:,} terms)" if terms is None and len(shown) < total else ""
+
+    def _models(self, using: Using | Sequence[Using]) -> list[tuple[str, Using]]:
+        """Labelled models. A list is one model if it holds only terms, and otherwise a list of models."""
+        known = self._fit.inclusion.index
+        one = isinstance(using, str) or all(
+            isinstance(item, str) and (item in known or item not in _MODELS) for item in using
+        )
+        models: list[Using] = [using] if one else list(using)  # type: ignore[list-item]
+        return [(model_name(model), model) for model in models]
+
+
+def model_name(using: Using) -> str:
+    return _MODELS.get(using, using) if isinstance(using, str) else " + ".join(using) or "No terms"
+
+
+def leading(score: pd.Series, top: int) -> list[str]:
+    """The labels of the highest scores; ties keep their order."""
+    return score.sort_values(ascending=False, kind="stable").index[:top].tolist()

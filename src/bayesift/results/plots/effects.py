@@ -1,0 +1,171 @@
+"""How large the effects are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from bayesift.data.study import Floats
+from bayesift.errors import InputError
+from bayesift.results.plots import style
+from bayesift.results.plots.base import Names, Plots
+from bayesift.results.plots.estimates import estimates, interval
+from bayesift.results.plots.style import BLUE, GREY, SMALL
+from bayesift.results.text import number
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Using
+
+_DRAWS = 20_000
+_MOST_PANELS, _MOST_ROWS = 36, 40
+_WIDEST = 1000.0
+_GUTTER = 0.24
+"""The share of a panel's width that the bars take."""
+
+
+class EffectPlots(Plots):
+    def coefficients(
+        self,
+        terms: Names = None,
+        *,
+        using: Using | Sequence[Using] = "average",
+        top: int = 16,
+        ax: Axes | Sequence[Axes] | None = None,
+    ) -> Figure:
+        """A panel for each coefficient: a bar for the probability of no effect, a histogram given one.
+
+        `using=["average", "best"]` lays one over the other. `ax` needs one axes for each coefficient.
+        """
+        fit, models = self._fit, self._models(using)
+        shown = self._pick(terms, top)
+        columns = self._columns(shown)[: top if terms is None else None]
+        if len(columns) > _MOST_PANELS:
+            raise InputError(f"{len(columns)} coefficients need too many panels. Name fewer, or use plot.forest.")
+        shown = list(dict.fromkeys(fit.columns[columns]))
+        zero = [fit.coefficients(model, terms=shown)["p_zero"] for _, model in models]
+        panels = dict(zip(columns, _panels(ax, len(columns)), strict=True))
+        for term in shown:
+            owned = [column for column in columns if fit.columns[column] == term]
+            draws = [
+                fit.effect_draws(term, _DRAWS, model) if using == "average" or p_zero[owned[0]] < 1 else None
+                for (_, model), p_zero in zip(models, zero, strict=True)
+            ]
+            for column in owned:
+                given = [np.empty(0) if frame is None else frame[column].dropna().to_numpy() for frame in draws]
+                _posterior(panels[column], [p_zero[column] for p_zero in zero], given)
+                style.name_axes(panels[column], title=style.label(column, 20 if len(columns) > 2 else 40))
+        first = panels[columns[0]]
+        figure = style.figure_of(first)
+        if len(models) > 1:
+            key: list[style.Entry] = [(Patch(color=BLUE, alpha=0.6), models[0][0])]
+            key += [(Line2D([], [], color=style.colour(m)), models[m][0]) for m in range(1, len(models))]
+            style.legend(first, key, above=figure if ax is None else None)
+        if ax is None:
+            scale = f"log {fit.ratio_name}" if fit.ratio_name else "change in the mean"
+            words = f"Bar: probability of no effect. Histogram: {scale} per unit, given an effect."
+            figure.supxlabel(words, fontsize=style.SIZE, color=style.INK)
+        return figure
+
+    def forest(
+        self,
+        terms: Names = None,
+        *,
+        using: Using = "average",
+        per: Literal["sd", "unit"] = "sd",
+        level: float = 0.95,
+        top: int = 20,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Hazard, odds or rate ratios (for a measurement, differences) with intervals, given inclusion.
+
+        `per="sd"` puts continuous variables on one scale; factor levels and yes/no variables stay per unit.
+        """
+        fit = self._fit
+        shown = self._pick(terms, top)
+        every = estimates(fit, shown, using, per, level)
+        table = every.head(_MOST_ROWS)
+        if table.empty:
+            raise InputError("That model holds none of these terms, so there is no effect to draw.")
+        rows, likely = np.arange(len(table)), (table["probability"] > 0.5).to_numpy()
+        ax = style.axes(ax, style.rows_height(len(table), 1.0), grid="x")
+        # An interval that separation leaves boundless runs off the edge, and does not squeeze the others.
+        bounds = (1 / _WIDEST, _WIDEST) if fit.ratio_name else (-np.inf, np.inf)
+        mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in ("mean", "lower", "upper"))
+        ax.hlines(rows, lower, upper, color=np.where(likely, BLUE, GREY), linewidth=1.4)
+        ax.plot(mean[likely], rows[likely], "o", color=BLUE, ms=5.5, clip_on=False)
+        ax.plot(mean[~likely], rows[~likely], "o", color=GREY, mfc="white", ms=5, clip_on=False)
+        ax.axvline(1 if fit.ratio_name else 0, color=style.ink(ax), linewidth=0.8, zorder=1)
+        if fit.ratio_name:
+            low, high = min(lower.min(), 1), max(upper.max(), 1)
+            pad = (high / low) ** 0.04
+            style.log_axis(ax, max(low / pad, bounds[0]), min(high * pad, bounds[1]))
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(5))
+            ax.xaxis.set_major_formatter(style.plain)
+        steps = [f", per {number(row.step, 3)}" * row.scaled for row in table.itertuples()]
+        names = [style.label(name, 36 - len(step)) + step for name, step in zip(table.index, steps, strict=True)]
+        style.name_rows(ax, names)
+        what = (fit.ratio_name or "difference in the mean").capitalize()
+        unit = " per standard deviation or level" if table["scaled"].any() else " per unit"
+        more = f" ({len(every) - len(table):,} more not shown)" if len(every) > len(table) else ""
+        style.name_axes(ax, f"{what}{unit}{more}")
+        texts = interval(table).tolist()
+        style.value_column(ax, texts, f"{100 * level:g}% interval")
+        if using == "average":
+            offset = 14 + 0.56 * SMALL * max(14, *map(len, texts))
+            style.value_column(ax, [style.chance(p) for p in table["probability"]], "Inclusion", offset)
+        return ax
+
+    def _columns(self, terms: Sequence[str]) -> list[str]:
+        owned = self._fit.columns[self._fit.columns.isin(terms)]
+        return [column for term in terms for column in owned.index[owned == term]]
+
+
+def _panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
+    if ax is not None:
+        given = list(np.ravel(np.array(ax, dtype=object)))
+        if len(given) < count:
+            raise InputError(f"{count} coefficients need {count} axes, not {len(given)}. Name fewer `terms`.")
+        return [style.dress(panel, None, own=False) for panel in given[:count]]
+    across = count if count <= 3 else 3 if count in (5, 6, 9) else 4
+    down = -(-count // across)
+    figure = style.new_figure(0.4 + down * (2.6 if count == 1 else 1.35 if count > 3 else 1.9))
+    grid = figure.add_gridspec(down, across)
+    return [style.dress(figure.add_subplot(grid[k]), None) for k in range(count)]
+
+
+def _posterior(ax: Axes, p_zero: Sequence[float], draws: Sequence[Floats]) -> None:
+    """Bars in a gutter on the left, then histograms on one scale of density."""
+    ends = [np.quantile(values, [0.0005, 0.9995]) for values in draws if len(values)]
+    low, high = (np.min(ends), np.max(ends)) if ends else (-1.0, 1.0)
+    edges = np.linspace(low, high, 46)
+    peak = 0.0
+    width = (_GUTTER - 0.06) / len(draws)
+    for m, (chance, values) in enumerate(zip(p_zero, draws, strict=True)):
+        colour = style.colour(m)
+        if len(values):
+            share = np.histogram(values, edges)[0] / len(values)
+            peak = max(peak, share.max())
+            ax.stairs(share, edges, fill=m == 0, color=colour, alpha=1 if m else 0.6, linewidth=1.2 * bool(m))
+        left, bar = m * width, colour if len(draws) > 1 else style.ink(ax)
+        for height, look in ((0.84, {"color": GREY, "alpha": 0.15}), (0.84 * chance, {"color": bar, "alpha": 0.8})):
+            ax.add_artist(
+                Rectangle((left + width * 0.15, 0), width * 0.7, height, transform=ax.transAxes, lw=0, **look)
+            )
+        place = (left + width / 2, 0.84)
+        style.write(ax, style.chance(chance), place, (0, 2), xycoords=ax.transAxes, ha="center", va="bottom")
+    if low < 0 < high:
+        ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    ticks = np.asarray(MaxNLocator(3, min_n_ticks=2, steps=[1, 2, 5, 10]).tick_values(low, high))
+    ticks = ticks[(low <= ticks) & (ticks <= high)] if ends else ticks[:0]
+    ax.set_xticks(ticks, [style.plain(tick) for tick in ticks], fontsize=SMALL)
+    ax.set(xlim=(low - (high - low) * _GUTTER / (1 - _GUTTER), high), ylim=(0, 1.05 * peak or 1), yticks=[])
+    ax.spines["left"].set_visible(False)
+    ax.spines["bottom"].set_bounds(low, high)

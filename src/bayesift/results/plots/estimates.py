@@ -1,0 +1,50 @@
+"""Effects as readers quote them: ratios, or for a measurement differences, each for a stated step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesift.data.options import check_choice
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Posterior, Using
+
+_ENDS = ["mean", "lower", "upper"]
+
+
+def estimates(
+    fit: Posterior, terms: Sequence[str], using: Using = "average", per: str = "sd", level: float = 0.95
+) -> pd.DataFrame:
+    """By design column: `probability`, `mean`, `lower`, `upper`, their `step`, and whether that is `scaled`."""
+    check_choice("per", per, ("sd", "unit"))
+    table = fit.coefficients(using, level, terms=terms)
+    scales = fit.scales.loc[table.index]
+    # Only a column of two neighbouring whole numbers has a variance this low for its mean.
+    share, variance = scales["mean"] % 1, scales["sd"] ** 2
+    least = share * (1 - share)
+    two_valued = variance.between(least * (1 - 1e-9), least * (1 + 1e-9) * fit.n_rows / max(fit.n_rows - 1, 1))
+    scaled = ~two_valued & (per == "sd")
+    step = scales["sd"].where(scaled, 1.0)
+    ends = table[_ENDS].mul(step, axis=0)
+    with np.errstate(over="ignore"):
+        shown = ends.apply(np.exp) if fit.ratio_name else ends
+    return shown.assign(probability=1 - table["p_zero"], step=step, scaled=scaled).dropna()
+
+
+def interval(table: pd.DataFrame) -> pd.Series:
+    """Each row as "1.39 (1.15 to 1.68)", with the digits that tell its ends apart."""
+    return pd.Series([_interval(*row) for row in table[_ENDS].itertuples(index=False)], table.index, dtype=str)
+
+
+def _interval(mean: float, lower: float, upper: float) -> str:
+    width = min(upper - lower, lower) if lower > 0 else upper - lower
+    decimals = 1 - math.floor(math.log10(width)) if 0 < width < math.inf else 99
+    if upper >= 1 and 0 < lower < 10:
+        decimals = max(decimals, 2)
+    style = f"z,.{max(decimals, 0)}f" if decimals <= 7 and max(-lower, upper) < 1e7 else ".3g"
+    return f"{mean:{style}} ({lower:{style}} to {upper:{style}})".replace("-", "−")

@@ -1,0 +1,109 @@
+"""What the models predict, and how well."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bayesift.data.reading import read_table
+from bayesift.errors import InputError
+from bayesift.results.plots import style
+from bayesift.results.plots.base import Plots, model_name
+from bayesift.results.plots.style import BLUE, GREY
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Using
+
+_MOST_CURVES = 1000
+
+
+class PredictionPlots(Plots):
+    def survival(
+        self,
+        new: Any = None,
+        times: Any = None,
+        *,
+        using: Using | Sequence[Using] = "average",
+        level: float = 0.95,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Survival curves with bands for the rows of `new`, or for a typical patient.
+
+        `using=["average", "best", "full"]` draws one beside the other. Over six rows are drawn without bands.
+        """
+        fit, models = self._fit, self._models(using)
+        frame = None if new is None else read_table(new)
+        if frame is not None and not 0 < len(frame) <= _MOST_CURVES:
+            raise InputError(f"A plot takes from 1 to {_MOST_CURVES:,} rows, not {len(frame):,}. Choose some.")
+        rows = None if frame is None else frame.reset_index(drop=True)
+        curves = [
+            fit.survival(fit.typical(model) if rows is None else rows, times=times, using=model, level=level)
+            for _, model in models
+        ]
+        names = [""] if frame is None else [name if isinstance(name, str) else f"Row {name}" for name in frame.index]
+        ax = style.axes(ax, 3.9)
+        # Curves at chosen times are joined by lines; a step would claim that nothing happens in between.
+        drawstyle = "steps-post" if times is None else "default"
+        crowd, alone = len(names) > len(style.COLOURS), len(names) == 1
+        for m, table in enumerate(curves):
+            for r, (_, curve) in enumerate(table.groupby("row", sort=True)):
+                look = {"color": style.colour(m if alone or crowd else r), "linestyle": style.dash(m)}
+                look["drawstyle"] = drawstyle
+                curve = curve.sort_values("time")
+                weight = {"linewidth": 0.7, "alpha": 0.4} if crowd else {"linewidth": 1.7, "zorder": 3 - m / 10}
+                ax.plot(curve["time"], curve["survival"], **look, **weight)
+                if m == 0 and not crowd:
+                    band = {"step": "post" if times is None else None, "color": look["color"], "linewidth": 0}
+                    ax.fill_between(curve["time"], curve["lower"], curve["upper"], alpha=0.17, **band)
+                elif alone:
+                    ax.plot(curve["time"], curve[["lower", "upper"]], linewidth=0.7, **look)
+        ax.set(xlim=(0, curves[0]["time"].max() or 1), ylim=(0, 1.02))
+        ax.xaxis.set_major_formatter(style.plain)
+        interval = "" if crowd else f", with {100 * level:g}% interval"
+        style.name_axes(ax, style.label(self._time_name(), 60), f"Probability of survival{interval}")
+        style.legend(ax, _survival_key([name for name, _ in models], [] if alone or crowd else names), columns=3)
+        return ax
+
+    def _time_name(self) -> str:
+        name = self._fit.coding.columns["time"]
+        return "Time" if name.lower() == "time" else f"Time ({name})"
+
+    def calibration(self, validation: Any = None, *, ax: Axes | None = None) -> Axes:
+        """Observed against predicted, on rows left out. Pass the result of `fit.validate()` if you have it."""
+        validation = self._fit.validate() if validation is None else validation
+        table: pd.DataFrame = validation.calibration
+        ax = style.axes(ax, 4.3, grid=None, width=4.6)
+        key: list[style.Entry] = []
+        for m, (using, groups) in enumerate(table.groupby("using", sort=False)):
+            look = {"color": style.colour(m), "marker": style.MARKERS[m], "linestyle": style.dash(m), "ms": 4.5}
+            weight = {"linewidth": 0.8, "mfc": "none"} if m else {"linewidth": 1.4, "zorder": 3}
+            key.append((ax.plot(groups["predicted"], groups["observed"], **look, **weight)[0], model_name(using)))
+            if m == 0:
+                ax.vlines(groups["predicted"], groups["lower"], groups["upper"], color=BLUE, alpha=0.45, lw=1)
+        values = table[["predicted", "observed", "lower", "upper"]].to_numpy(dtype=float)
+        low, high = np.nanmin(values), np.nanmax(values)
+        limits = (low - 0.03 * (high - low or 1), high + 0.03 * (high - low or 1))
+        ax.plot(limits, limits, color=GREY, linewidth=0.8, zorder=1)
+        ax.set(xlim=limits, ylim=limits, aspect="equal")
+        what = "risk" if self._fit.family in ("cox", "binomial") else "mean"
+        if validation.horizon is not None:
+            what += f" by time {style.plain(validation.horizon)}"
+        style.name_axes(ax, f"Predicted {what}", f"Observed {what}")
+        style.legend(ax, key)
+        return ax
+
+
+def _survival_key(models: list[str], rows: list[str]) -> list[style.Entry]:
+    """Colour tells rows apart, or else models; dashes tell models apart."""
+    key: list[style.Entry] = [(Line2D([], [], color=style.colour(r), lw=1.7), name) for r, name in enumerate(rows)]
+    for m, name in enumerate(models if len(models) > 1 or not rows else []):
+        colour = GREY if rows else style.colour(m)
+        line = Line2D([], [], color=colour, linestyle=style.dash(m), lw=1.7)
+        key.append((line if m else (Patch(color=colour, alpha=0.17, linewidth=0), line), name))
+    return key

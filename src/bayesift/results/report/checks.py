@@ -1,0 +1,105 @@
+"""The report's grounds for trust: assumptions, other priors, validation, the data and convergence."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesift.data.names import counted, join, quote
+from bayesift.results.report.page import Block, Facts, Items, Section, Text, picture, table
+from bayesift.results.report.sections import MOST_TERMS, fixed, section
+from bayesift.results.text import number, probability
+
+if TYPE_CHECKING:
+    from bayesift.results.posterior import Posterior
+
+_MOST_NOTES = 50
+_ROLES = {"id": "Subject", "censor_time": "Censoring time"}
+_SCORES = {"concordance": "Concordance", "auc": "AUC", "rmse": "RMSE", "brier": "Brier score", "log_score": "Log score"}
+
+
+@section("Assumptions")
+def diagnostics(fit: Posterior) -> list[Block]:
+    found = fit.diagnostics()
+    blocks: list[Block] = [Text(note) for note in found.notes]
+    if found.proportional_hazards is not None and len(found.proportional_hazards):
+        frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
+        caption = "Tests of proportional hazards. A small p suggests that a term's effect changes over time."
+        blocks.append(table(frame, caption, {"Chi-square": fixed(2), "df": fixed(0), "p": probability}, index="Term"))
+    return blocks
+
+
+def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
+    low, high = found.min(axis=1), found.max(axis=1)
+    torn = found.index[(low <= 0.5) & (high > 0.5)].tolist()
+    verdict = "Every prior tried puts the same terms above one half."
+    if torn:
+        verdict = f"Whether the probability is above one half depends on the prior for {join(torn, most=12)}."
+    shown = found.loc[high.nlargest(MOST_TERMS).index].sort_values(found.columns[0], ascending=False, kind="stable")
+    caption = "Inclusion probabilities by evidence and model prior. The first column is this analysis."
+    return Section(
+        "Other priors",
+        [
+            Text(verdict),
+            picture(lambda: fit.plot.sensitivity(found), "Inclusion under other priors. A bar spans their range."),
+            table(shown, caption, dict.fromkeys(shown.columns, probability), index="Term"),
+        ],
+    )
+
+
+def validation(fit: Posterior, found: Any) -> Section:
+    from bayesift.results.plots.base import model_name
+
+    scores = found.scores.rename(index=model_name, columns=_SCORES)
+    better = [name for name in ("Concordance", "AUC", "Log score") if name in scores]
+    when = f" The Brier score is taken at time {number(found.horizon)}." if found.horizon is not None else ""
+    caption = f"Scores on rows left out. Higher is better for {join(better)}, and lower for the rest.{when}"
+    return Section(
+        "Validation",
+        [
+            Text(
+                f"The rows were split into {found.folds} folds. The whole analysis, selection included, was repeated"
+                " without each fold in turn, and its predictions scored on that fold."
+            ),
+            *(Text(note, "note") for note in found.notes),
+            table(scores, caption, dict.fromkeys(scores.columns, fixed(3)), index="Predictions from"),
+            picture(
+                lambda: fit.plot.calibration(found),
+                "Calibration on rows left out, grouped by prediction. Points on the diagonal were predicted well.",
+            ),
+        ],
+    )
+
+
+@section("The data")
+def data(fit: Posterior) -> list[Block]:
+    coding = fit.coding
+    facts = {f"{_ROLES.get(role, role.capitalize())} column": name for role, name in coding.columns.items()}
+    if fit.encoder.strata_columns:
+        facts["Strata"] = join(fit.encoder.strata_columns)
+    if coding.event_label is not None:
+        tally = join([f"{quote(label)} in {counted(count, 'row')}" for label, count in coding.counts.items()])
+        facts["Event"] = f"{quote(coding.event_label)}. The column holds {tally}."
+    notes = [note for note in fit.notes if note not in fit.warnings]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
+    blocks: list[Block] = [Text(fit.sample_size), Facts(facts)]
+    if fit.warnings:
+        blocks.append(Text("See also the warnings at the top of this report."))
+    if notes:
+        blocks.append(Items(notes))
+    elif not fit.warnings:
+        blocks.append(Text("No row was dropped and no value changed."))
+    return blocks
+
+
+@section("Convergence")
+def convergence(fit: Posterior) -> list[Block]:
+    blocks: list[Block] = [Text(fit.search.sentence)]
+    if not fit.converged:
+        blocks.insert(0, Text("The search stopped before it had converged, so every number is provisional.", "warning"))
+    if fit.trace is not None and len(fit.trace):
+        caption = "Running inclusion probabilities of the leading terms. Flat lines and narrow bands mean agreement."
+        blocks.append(picture(lambda: fit.plot.trace(top=12), caption))
+    return blocks
