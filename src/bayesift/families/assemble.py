@@ -50,9 +50,7 @@ def log_likelihood(
         levels = intercept - coefficients @ (facts.centre - facts.origin)[columns] - (family.intercept or 0.0)
     if isinstance(outcome, Response) and outcome.family == "gaussian":
         n, (_, mean, sd) = family.n_units, response_scale(outcome)
-        squares = (
-            np.array([((sd * likelihood.y - b @ x) ** 2).sum() for b in beta]) + n * (levels - mean) ** 2
-        )
+        squares = np.array([((sd * likelihood.y - b @ x) ** 2).sum() for b in beta]) + n * (levels - mean) ** 2
         variance = np.maximum(squares / n, PERFECT_FIT * sd**2) if dispersion is None else dispersion
         return -0.5 * (n * np.log(2 * math.pi * variance) + squares / variance)
     point = new_point(likelihood)

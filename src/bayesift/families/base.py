@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.runtime.jit import kernel
+from bayesift.runtime.linalg import gram
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, store
 from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
 
@@ -26,7 +27,7 @@ class Point(Struct):
 
 
 class RiskTable(Struct):
-    """Risk sets, as places in running sums over the rows. `cox.py` explains them."""
+    """Risk sets, as places in running sums over the rows. `cox_kernels.py` explains them."""
 
     carry: Floats
     lone_deaths: Floats
@@ -39,6 +40,10 @@ class RiskTable(Struct):
     masses: Floats
     delayed: int
     by_entry: Ints
+    slots: Ints
+    """For each row, then the zero cell, then each row by entry: the next running sum that some death needs."""
+    n_slots: int
+    slot_rows: Ints
 
 
 class Likelihood(Struct):
@@ -56,6 +61,10 @@ class Likelihood(Struct):
     """Fills the point for a linear predictor and returns the log likelihood."""
     curve: Callable[[Likelihood, Point, Floats, Floats], None]
     """Multiplies a vector by minus the second derivative at the point."""
+    inform: Callable[[Likelihood, Point, Ints, int, Matrix, Matrix], None]
+    """Writes the information for k columns to the first matrix. The second is room to work in."""
+    room: int
+    """How long a row of that room is. It has one for every four columns, and one more."""
     risk_sets: RiskTable
     n_constants: int
     constants: Matrix
@@ -68,6 +77,8 @@ class Family:
     """The study's row at each of the likelihood's, or -1 for padding."""
     blocks: Ints
     """Where each stratum starts, and the last ends. Columns are centred within these."""
+    frequency: Floats
+    """Each row's part in a column's mean and standard deviation."""
     cases: Floats
     controls: Floats
     """A column separates the outcome when its cases are all at or beyond all its controls."""
@@ -106,6 +117,10 @@ def diagonal_curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> 
     weight = point.rows[WEIGHT]
     for i in range(0, family.n, LANES):
         store(out, i, load(weight, i) * load(z, i))
+
+
+def diagonal_inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, room: Matrix) -> None:
+    gram(family.x, columns, k, family.n, point.rows[WEIGHT], out)
 
 
 @kernel

@@ -52,7 +52,5 @@ def binomial(outcome: Response) -> Family:
         start=math.log(successes / (n - successes)),
         constants=np.array([[float(count.max() == 1)]]),
         n_scarce=min(successes, n - successes),
-        constant=sum(
-            sign * log_factorials(v, weights) for sign, v in ((1, trials), (-1, y), (-1, trials - y))
-        ),
+        constant=sum(sign * log_factorials(v, weights) for sign, v in ((1, trials), (-1, y), (-1, trials - y))),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bayesift.data.study import Study
-from bayesift.families.base import Family, lay_out
+from bayesift.families.base import Family
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
@@ -66,9 +66,7 @@ def _separates(layout: _Layout, x: Floats, sign: float) -> bool:
 
 
 @kernel
-def _standardise(
-    layout: _Layout, memory: Floats, first: int, last: int, column_step: int, row_step: int
-) -> None:
+def _standardise(layout: _Layout, memory: Floats, first: int, last: int, column_step: int, row_step: int) -> None:
     n, rows, weight, frequency = layout.n, layout.rows, layout.prior_weight, layout.frequency
     for j in range(first, last):
         source, x, facts = pointer(memory)[j * column_step :], layout.x[j], layout.facts[j]
@@ -114,7 +112,7 @@ def standardise(study: Study, family: Family) -> Columns:
         n_blocks=len(family.blocks) - 1,
         blocks=family.blocks,
         prior_weight=likelihood.prior_weight,
-        frequency=lay_out(study.outcome.weights, family.rows),
+        frequency=family.frequency,
         cases=family.cases,
         controls=family.controls,
         in_time=family.in_time,

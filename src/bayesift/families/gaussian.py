@@ -18,6 +18,7 @@ from bayesift.families.base import (
     Likelihood,
     Point,
     diagonal_curve,
+    diagonal_inform,
     lay_out,
     padded_rows,
 )
@@ -71,10 +72,11 @@ def gaussian(outcome: Response, closed_form: bool) -> Family:
         count=lay_out(outcome.weights, rows),
         evaluate=_least_squares if closed_form else _variance_integrated,
         curve=diagonal_curve,
+        inform=diagonal_inform,
         constants=np.array([[n - 1]]),
     )
     nobody = np.zeros(len(rows))
-    return Family(likelihood, rows, np.array([0, len(rows)]), nobody, nobody, n, n, n)
+    return Family(likelihood, rows, np.array([0, len(rows)]), likelihood.count, nobody, nobody, n, n, n)
 
 
 def compress(likelihood: Likelihood, n: float) -> None:

@@ -15,6 +15,7 @@ from bayesift.families.base import (
     Likelihood,
     Point,
     diagonal_curve,
+    diagonal_inform,
     evaluate,
     lay_out,
     new_point,
@@ -43,6 +44,7 @@ def glm_family(
         count=lay_out(count, rows),
         evaluate=likelihood_at,
         curve=diagonal_curve,
+        inform=diagonal_inform,
         n_constants=constants.shape[1],
         constants=constants,
     )
@@ -58,14 +60,22 @@ def glm_family(
         # Halving the reach at each change of direction rules out Newton's cycles.
         reach /= 2 if step * last < 0 else 1
         intercept, last = intercept + float(np.clip(step, -reach, reach)), step
-    weight = (
-        point.rows[WEIGHT, : len(rows)]
-        if working_weight is None
-        else working_weight(likelihood.offset, point)
-    )
+    weight = point.rows[WEIGHT, : len(rows)] if working_weight is None else working_weight(likelihood.offset, point)
     likelihood.prior_weight = (weight if working_weight is None else weight * likelihood.count) / n
     blocks, others = np.array([0, len(rows)]), lay_out(controls, rows)
-    return Family(likelihood, rows, blocks, likelihood.y, others, n, n, n_scarce, intercept, constant)
+    return Family(
+        likelihood,
+        rows,
+        blocks,
+        lay_out(outcome.weights, rows),
+        likelihood.y,
+        others,
+        n,
+        n,
+        n_scarce,
+        intercept,
+        constant,
+    )
 
 
 def log_factorials(values: Floats, weights: Floats) -> float:

@@ -9,20 +9,45 @@ from bayesift.runtime.simd import LANES, load, splat, store, totals
 from bayesift.runtime.structs import Floats, Ints, Matrix
 
 
-@routine
-def cross(x: Matrix, columns: Ints, k: int, n: int, u: Floats, v: Floats, xu: Floats, xv: Floats) -> None:
-    """The products of k columns with each of two vectors. Two cost little more than one."""
+@inline
+def four(x: Matrix, columns: Ints, j: int, k: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Columns j to j + 3 of k, with the last standing in for any that are missing."""
+    a = x[columns[j]]
+    b = x[columns[j + 1]] if j + 1 < k else a
+    c = x[columns[j + 2]] if j + 2 < k else b
+    return a, b, c, x[columns[j + 3]] if j + 3 < k else c
+
+
+@inline
+def _products(
+    x: Matrix, columns: Ints, k: int, n: int, u: Floats, v: Floats, xu: Floats, xv: Floats, w: Floats, weighted: bool
+) -> None:
     for j in range(0, k, LANES):
-        a, b = x[columns[j]], x[columns[min(j + 1, k - 1)]]
-        c, d = x[columns[min(j + 2, k - 1)]], x[columns[min(j + 3, k - 1)]]
+        a, b, c, d = four(x, columns, j, k)
         au = bu = cu = du = av = bv = cv = dv = splat(0.0)
         for i in range(0, n, LANES):
             ui, vi = load(u, i), load(v, i)
+            if weighted:
+                ui, vi = ui * load(w, i), vi * load(w, i)
             ai, bi, ci, di = load(a, i), load(b, i), load(c, i), load(d, i)
             au, bu, cu, du = au + ai * ui, bu + bi * ui, cu + ci * ui, du + di * ui
             av, bv, cv, dv = av + ai * vi, bv + bi * vi, cv + ci * vi, dv + di * vi
         store(xv, j, totals(av, bv, cv, dv))
         store(xu, j, totals(au, bu, cu, du))
+
+
+@routine
+def cross(x: Matrix, columns: Ints, k: int, n: int, u: Floats, v: Floats, xu: Floats, xv: Floats) -> None:
+    """The products of k columns with each of two vectors. Two cost little more than one."""
+    _products(x, columns, k, n, u, v, xu, xv, u, False)
+
+
+@routine
+def gram(x: Matrix, columns: Ints, k: int, n: int, weight: Floats, out: Matrix) -> None:
+    """The lower triangle of X' diag(weight) X."""
+    for i in range(k - 1, -1, -2):
+        h = i - 1 if i else 0
+        _products(x, columns, i + 1, n, x[columns[i]], x[columns[h]], out[i], out[h], weight, True)
 
 
 @routine
@@ -35,9 +60,7 @@ def combine(x: Matrix, columns: Ints, k: int, n: int, beta: Floats, offset: Floa
         c, wc = (x[columns[j + 2]], beta[j + 2]) if j + 2 < k else (a, 0.0)
         d, wd = (x[columns[j + 3]], beta[j + 3]) if j + 3 < k else (a, 0.0)
         for i in range(0, n, LANES):
-            store(
-                out, i, load(start, i) + load(a, i) * wa + load(b, i) * wb + load(c, i) * wc + load(d, i) * wd
-            )
+            store(out, i, load(start, i) + load(a, i) * wa + load(b, i) * wb + load(c, i) * wc + load(d, i) * wd)
 
 
 @inline

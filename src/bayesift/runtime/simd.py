@@ -170,6 +170,19 @@ def pick(typing: Any, vector: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return vector(vector, a, b, c, d), generate
 
 
+@intrinsic
+def transpose(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four vectors of doubles as the rows of a matrix; returns its columns."""
+    result = types.UniTuple(a, 4)
+
+    def generate(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
+        halves = [[_shuffle(builder, *rows[i::2], order) for i in (0, 1)] for order in ([0, 1, 4, 5], [2, 3, 6, 7])]
+        columns = [_shuffle(builder, *half, order) for half in halves for order in ([0, 4, 2, 6], [1, 5, 3, 7])]
+        return context.make_tuple(builder, result, columns)
+
+    return result(a, b, c, d), generate
+
+
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
@@ -245,21 +258,32 @@ def exp(typing: Any, vector: Any) -> Any:
     return _typed(emit, vector)
 
 
+def _split(builder: Any, x: Any) -> tuple[Any, Any]:
+    """x = m * 2**e, with m between 1/sqrt(2) and sqrt(2)."""
+    bits, fraction, bias = _format(builder, x)
+    shift = _like(bits, fraction)
+    biased = builder.lshr(_format(builder, builder.fmul(x, _like(x, math.sqrt(2))))[0], shift)
+    scale = builder.shl(builder.sub(biased, _like(bits, bias)), shift)
+    offset = builder.or_(biased, _like(bits, (bias + fraction) << fraction))
+    e = builder.fsub(builder.bitcast(offset, x.type), _like(x, 2.0**fraction + bias), flags=_FUSE)
+    return builder.bitcast(builder.sub(bits, scale), x.type), e
+
+
+@intrinsic
+def frexp(typing: Any, vector: Any) -> Any:
+    """A factor near 1 and a power of 2, so that many logs can become the log of one product."""
+    result = types.UniTuple(vector, 2)
+    return result(vector), lambda context, ir, _, given: context.make_tuple(ir, result, _split(ir, given[0]))
+
+
 @intrinsic
 def log(typing: Any, vector: Any) -> Any:
     """For positive, normal numbers only."""
 
     def emit(builder: Any, x: Any) -> Any:
-        bits, fraction, bias = _format(builder, x)
-        shift, one = _like(bits, fraction), _like(x, 1.0)
-        # x = m * 2**e with m between 1/sqrt(2) and sqrt(2).
-        biased = builder.lshr(_format(builder, builder.fmul(x, _like(x, math.sqrt(2))))[0], shift)
-        scale = builder.shl(builder.sub(biased, _like(bits, bias)), shift)
-        m = builder.bitcast(builder.sub(bits, scale), x.type)
-        offset = builder.or_(biased, _like(bits, (bias + fraction) << fraction))
-        e = builder.fsub(builder.bitcast(offset, x.type), _like(x, 2.0**fraction + bias), flags=_FUSE)
+        (m, e), one = _split(builder, x), _like(x, 1.0)
         s = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
-        series = [2 / (2 * i + 1) for i in range(9 if fraction > 23 else 4)]
+        series = [2 / (2 * i + 1) for i in range(9 if x.type.count == LANES else 4)]
         log_m = builder.fmul(s, _polynomial(builder, builder.fmul(s, s), series))
         return _multiply_add(builder, e, _like(x, math.log(2)), log_m)
 

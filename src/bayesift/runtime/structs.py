@@ -107,9 +107,7 @@ class Struct:
             self._words[word] = value._address
         elif isinstance(kind, types.ExternalFunctionPointer):
             native = isinstance(value, ctypes._CFuncPtr)
-            self._words[word] = (
-                ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
-            )
+            self._words[word] = ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
         elif isinstance(kind.dtype, _StructType):
             self._held[name] = np.array([item._address for item in value], dtype=np.int64)
             self._words[word] = self._held[name].ctypes.data

@@ -58,13 +58,16 @@ class Workers:
     """A pool for one piece of work. Inside another pool's task it runs tasks in turn and shows nothing.
 
     Threads serve by default: kernels release the GIL, and joblib's polling would cost a sampler 10 ms a round.
+    A `local` pool uses them whatever backend is chosen.
     """
 
-    def __init__(self, jobs: int | None = None, progress: Progress = None, label: str = "") -> None:
+    def __init__(
+        self, jobs: int | None = None, progress: Progress = None, label: str = "", local: bool = False
+    ) -> None:
         if jobs is not None and (not isinstance(jobs, int | np.integer) or (jobs < 1 and jobs != -1)):
             raise InputError(f"jobs must be a whole number from 1, or -1 for all cores, not {jobs!r}.")
         self._nested = is_nested()
-        self._remote = not self._nested and _backend_chosen()
+        self._remote = not (local or self._nested) and _backend_chosen()
         self._jobs = -1 if jobs is None else int(jobs)
         self._threads = _cores() if self._jobs == -1 else self._jobs
         self._pool = ThreadPoolExecutor(self._threads)

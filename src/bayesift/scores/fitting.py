@@ -61,6 +61,7 @@ class Work(Struct):
     eta: Floats
     u: Floats
     v: Floats
+    room: Matrix
     pull: Floats
     base: Floats
     spare: Floats
@@ -87,6 +88,7 @@ class Scorer(Struct):
     flat: int
     """Leading columns with a flat prior: 1 with an intercept."""
     skew: Floats
+    """How fast each coefficient moves the log determinant; 0 if the evidence does not use that."""
     unit: Floats
     """Each column's standard deviation, in the likelihood's units."""
     quadratic: int
@@ -168,9 +170,7 @@ def _newton_step(work: Work, fit: Fit) -> float:
 
 
 @inline
-def _choose_columns(
-    scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int
-) -> tuple[int, int]:
+def _choose_columns(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> tuple[int, int]:
     """The parent's columns that stay, in its order, then the new ones. Returns how many go and the first to."""
     marks, k, n_dropped, first = work.marks, 0, 0, parent.k
     for i in range(-1, size):
@@ -241,18 +241,6 @@ def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: 
 
 
 @routine
-def _measure(scorer: Scorer, work: Work, fit: Fit) -> None:
-    """The information at the fit's point."""
-    family, x = scorer.family, scorer.family.x
-    for i in range(fit.k - 1, -1, -2):
-        family.curve(family, fit.point, x[fit.columns[i]], work.u)
-        if i:
-            family.curve(family, fit.point, x[fit.columns[i - 1]], work.v)
-        below = fit.information[i - 1] if i else work.spare
-        cross(x, fit.columns, i + 1, family.n, work.u, work.v, fit.information[i], below)
-
-
-@routine
 def _move(scorer: Scorer, work: Work, fit: Fit, length: float) -> float:
     """Goes part of the step from `work.base`, and returns the objective there."""
     family = scorer.family
@@ -270,14 +258,12 @@ def _near(scorer: Scorer, fit: Fit, decrement: float, tolerance: float) -> bool:
     for j in range(fit.k):
         drift += abs(fit.step[j]) * scorer.skew[fit.columns[j]]
         if fit.nonlocal_prior and j >= scorer.flat:
-            drift += 2 * abs(fit.step[j] / fit.beta[j])
-    return decrement < 1e-4 * tolerance * tolerance or (
-        decrement < min(tolerance, 1e-3) and drift < tolerance
-    )
+            drift += 5 * abs(fit.step[j] / fit.beta[j])
+    return decrement < 1e-4 * tolerance * tolerance or (decrement < min(tolerance, 1e-3) and drift < tolerance)
 
 
 def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: float) -> int:
-    """Goes on from `begin`, or from a mode if the prior has changed. A tolerance of 0 asks only for the objective."""
+    """Goes on from `begin`, or from a mode if the prior has changed."""
     family, last, floor, cold = scorer.family, work.decrement, work.floor, work.cold
     work.cold = 0
     if precision != fit.precision or fit.nonlocal_prior:
@@ -310,13 +296,13 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
         if scorer.quadratic:
             fit.objective = objective + 0.5 * decrement
             return True
-        near = _near(scorer, fit, decrement, tolerance) if tolerance else decrement < 1e-5
+        near = _near(scorer, fit, decrement, tolerance)
         if near or length < 1 or decrement > 0.1 * last:
-            _measure(scorer, work, fit)
+            family.inform(family, fit.point, fit.columns, fit.k, fit.information, work.room)
             if not _factorise(scorer, fit, 0):
                 return False
             decrement = _newton_step(work, fit)
-            if stuck or (_near(scorer, fit, decrement, tolerance) if tolerance else decrement < 1e-5):
+            if stuck or _near(scorer, fit, decrement, tolerance):
                 # A fit that cannot go on is scored where it stands, and counted.
                 work.stalled += decrement > 1e-3
                 fit.objective = objective + (0.0 if stuck else 0.5 * decrement)

@@ -53,9 +53,7 @@ class Modes:
     def __iter__(self) -> Iterator[Mode]:
         for i, weight in enumerate(self.weight):
             dispersion = None if self.dispersion is None else float(self.dispersion[i])
-            yield Mode(
-                weight, self.columns[i], self.mean[i], self.covariance[i], dispersion, float(self.df[i])
-            )
+            yield Mode(weight, self.columns[i], self.mean[i], self.covariance[i], dispersion, float(self.df[i]))
 
 
 def modes_of(problem: Problem, models: Sequence[Model], tolerance: float) -> list[Modes]:
@@ -82,9 +80,7 @@ def modes_of(problem: Problem, models: Sequence[Model], tolerance: float) -> lis
         factor = batch.factor[cells[at, None] + np.arange(k * k)].reshape(len(at), k, k)
         factor[:, np.arange(k), np.arange(k)] **= -1
         root = np.linalg.inv(factor).swapaxes(1, 2)
-        parts = _on_users_scale(
-            problem, batch, at, batch.columns[place], batch.beta[place], root, precision[at]
-        )
+        parts = _on_users_scale(problem, batch, at, batch.columns[place], batch.beta[place], root, precision[at])
         groups.append(Modes(which[at], weight[at], *parts))
     return groups
 

@@ -68,13 +68,9 @@ class Bernoulli(ModelPrior):
     def __post_init__(self) -> None:
         if hasattr(self.probability, "items"):
             object.__setattr__(self, "probability", dict(self.probability.items()))
-        for value in (
-            self.probability.values() if isinstance(self.probability, Mapping) else [self.probability]
-        ):
+        for value in self.probability.values() if isinstance(self.probability, Mapping) else [self.probability]:
             if isinstance(value, int | float) and value in (0, 1):
-                raise InputError(
-                    "A prior probability of 1 or 0 is a constraint: use `always` or `exclude` for it."
-                )
+                raise InputError("A prior probability of 1 or 0 is a constraint: use `always` or `exclude` for it.")
             check_number("probability", value, above=0, below=1)
 
     def by_size(self, p: int, largest: int) -> Floats:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,30 +14,26 @@ from bayesift.data.study import Floats, Ints, Model, Response, Study
 from bayesift.errors import InputError
 from bayesift.families.assemble import assemble, log_likelihood, pearson
 from bayesift.families.base import evaluate, new_point
-from bayesift.runtime.workers import stop_flag
 from bayesift.scores import fitting
 from bayesift.scores.batch import Batch, fit_batch
 from bayesift.scores.evidence import Conventional, Evidence
 from bayesift.scores.evidence.robust import MIXTURE
 from bayesift.scores.modes import Mode, Modes, modes_of
-from bayesift.scores.workspace import Workspace
+from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
 
 MOST_COLUMNS = 2_000
 """In one model."""
-SEARCH_TOLERANCE = 1e-3
-"""Keeps log Bayes factors within about 0.0003 of their converged values."""
 _TIGHT = 1e-7
 
 
 class Problem:
-    """Safe to share between threads, and to pickle for other processes, which then can only score."""
+    """Safe to share between threads. Tasks for other processes carry only its `bench`."""
 
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
         baseline = getattr(self.evidence, "baseline", "breslow")
         self.family, self.columns = assemble(study, ties, baseline, self.evidence.closed_form)
         self.centre, self.sd = self.columns.centre, self.columns.sd
-        self._local = threading.local()
         usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
         owner = np.repeat(np.arange(len(terms.names)), np.diff(terms.starts))
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
@@ -52,11 +47,9 @@ class Problem:
             family=likelihood,
             n_terms=len(terms.names),
             starts=np.cumsum([0, *(self.widths * ~self._is_forced).tolist(), len(in_all)]),
-            columns=np.append(
-                np.flatnonzero(usable & ~self._is_forced[owner]), np.array(in_all, dtype=np.int64)
-            ),
+            columns=np.append(np.flatnonzero(usable & ~self._is_forced[owner]), np.array(in_all, dtype=np.int64)),
             flat=flat,
-            skew=np.append(self.columns.skew, 1.0),
+            skew=np.append(self.columns.skew, 1.0) * self.evidence.uses_curvature,
             unit=self.sd / np.where(usable, self.columns.scale, 1.0),
             quadratic=quadratic,
             null_loglik=evaluate(likelihood, likelihood.offset, new_point(likelihood)),
@@ -67,6 +60,7 @@ class Problem:
             finish=recipe.finish,
             guess=recipe.guess,
         )
+        self.bench = Bench(self.scorer)
         self.scorer.reference = self.log_bayes_factor(())
         if not math.isfinite(self.scorer.reference):
             names = ", ".join(terms.names[t] for t in terms.forced)
@@ -75,23 +69,12 @@ class Problem:
                 " can support. Name fewer in always=."
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"scorer": self.scorer}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _local=threading.local())
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.study, self.evidence, self.ties)
 
     @property
     def _family_name(self) -> str:
         return self.study.outcome.family if isinstance(self.study.outcome, Response) else "cox"
-
-    def workspace(self, tolerance: float = SEARCH_TOLERANCE) -> Workspace:
-        """This thread's, with its counts at zero."""
-        if not hasattr(self._local, "space"):
-            self._local.space = Workspace(self.scorer)
-        work = self._local.space.work
-        work.stop, work.tolerance, work.stalled, work.failed = stop_flag(), tolerance, 0, 0
-        return self._local.space
 
     def seconds_per_fit(self, k: Any) -> Any:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
@@ -104,9 +87,7 @@ class Problem:
 
     def log_bayes_factor(self, model: Model) -> float:
         """Against the forced terms alone, which the model is taken to include. Minus infinity if not allowed."""
-        if self.width_of(model) > self.most_columns or not all(
-            self.widths[list(model)] + self._is_forced[list(model)]
-        ):
+        if self.width_of(model) > self.most_columns or not all(self.widths[list(model)] + self._is_forced[list(model)]):
             return -math.inf
         return float(self.fit_models([model], _TIGHT)[0].log_bayes_factor[0])
 
@@ -150,7 +131,7 @@ class Problem:
             beta=np.zeros(widths.sum()),
             factor=np.zeros(widths @ widths),
         )
-        space = self.workspace(tolerance)
+        space = self.bench.workspace(tolerance)
         fit_batch(self.scorer, space.work, space.empty, *space.fits(2), batch)
         if space.work.stop[0]:
             raise KeyboardInterrupt
@@ -163,9 +144,7 @@ class Problem:
 
         Without a dispersion, the negative binomial and the Gaussian maximise over theirs.
         """
-        return log_likelihood(
-            self.study, self.family, self.columns, columns, coefficients, intercept, dispersion
-        )
+        return log_likelihood(self.study, self.family, self.columns, columns, coefficients, intercept, dispersion)
 
     def dispersion(self, model: Model) -> float | None:
         """Pearson's statistic over its degrees of freedom, for Poisson and grouped binomial outcomes."""
@@ -190,9 +169,7 @@ class Problem:
             block = self.study.x[terms.starts[term] : terms.starts[term + 1]]
             others = block.sum(axis=0)[family.rows]
             if ((others == 0) | (others == 1)).all() and (level := (others == 0) & (family.rows >= 0)).any():
-                found[term] = family.cases.any() and not (
-                    family.cases[level].any() and family.controls[level].any()
-                )
+                found[term] = family.cases.any() and not (family.cases[level].any() and family.controls[level].any())
         return tuple(np.flatnonzero(found & (self.widths > 0)).tolist())
 
     def _usable_columns(self) -> Any:

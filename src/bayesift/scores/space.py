@@ -104,9 +104,7 @@ class Space:
             by_term=prior.by_term(terms.names),
             parent_starts=np.cumsum(counts),
             parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),
-            ceiling=math.inf
-            if costs is None or budget is None
-            else max(ceiling(budget) - costs.of(self.forced), 0),
+            ceiling=math.inf if costs is None or budget is None else max(ceiling(budget) - costs.of(self.forced), 0),
         )
         self._price(costs, is_free)
 
@@ -118,9 +116,7 @@ class Space:
         users = np.bincount(needs[is_free[user]], minlength=len(costs.prices))
         offered = (users > 0) & (costs.prices > 0)
         # Where only groups have a price, the cheapest of those is the unit.
-        unit = costs.prices[offered & is_column if (offered & is_column).any() else offered].min(
-            initial=math.inf
-        )
+        unit = costs.prices[offered & is_column if (offered & is_column).any() else offered].min(initial=math.inf)
         unpaid = offered & ~np.isin(np.arange(len(offered)), needs[np.isin(user, self.forced)])
         rules.item_cost = costs.prices * unpaid
         rules.item_excess = (costs.prices / unit - is_column) * unpaid

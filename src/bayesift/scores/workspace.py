@@ -2,12 +2,37 @@
 
 from __future__ import annotations
 
+import threading
+from typing import Any
+
 import numpy as np
 
 from bayesift.families.base import evaluate, new_point
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
+from bayesift.runtime.workers import stop_flag
 from bayesift.scores.evidence.robust import MIXTURE, MOST_NODES
 from bayesift.scores.fitting import Fit, Scorer, Work
+
+SEARCH_TOLERANCE = 1e-3
+"""Keeps log Bayes factors within about 0.0005 of their converged values."""
+
+
+class Bench:
+    """A scorer, and a workspace for each thread that uses it."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self._local = scorer, threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bench, (self.scorer,)
+
+    def workspace(self, tolerance: float = SEARCH_TOLERANCE) -> Workspace:
+        """This thread's, with its counts at zero."""
+        if not hasattr(self._local, "space"):
+            self._local.space = Workspace(self.scorer)
+        work = self._local.space.work
+        work.stop, work.tolerance, work.stalled, work.failed = stop_flag(), tolerance, 0, 0
+        return self._local.space
 
 
 class Workspace:
@@ -26,6 +51,7 @@ class Workspace:
             eta=eta,
             u=u,
             v=v,
+            room=aligned_zeros(width // LANES, family.room),
             pull=pull,
             base=base,
             spare=spare,

@@ -70,9 +70,7 @@ class Analysis:
         self.problem = Problem(study, settings.evidence, settings.ties)
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
-        self._space = Space(
-            self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget
-        )
+        self._space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
         self._survey = survey = self._search(self._at(self.cost_weight))
         self.interrupted = survey.interrupted
         self.found = remarked(survey.found, self.problem, self._space)
@@ -123,9 +121,7 @@ class Analysis:
         queue = [(0.0, above, -1)]
         for _ in range(_MOST_TRIED):
             loss, model, last = heapq.heappop(queue)
-            if model in kept or (
-                self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf
-            ):
+            if model in kept or (self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf):
                 return model
             for term in model:
                 if term > last and term not in self._space.forced:
@@ -142,9 +138,7 @@ class Analysis:
         """By rising cost, each model that no cheaper one beats, with its log Bayes factor."""
         surveys = [self._survey, *([] if self._survey.found.method == Enumerate.name else self._along_path)]
         nothing = Table(np.zeros((1, 0), dtype=np.int64), *np.zeros((4, 1)))
-        table = Table.join(
-            [nothing, *(survey.efficient for survey in surveys if survey.efficient)]
-        ).efficient()
+        table = Table.join([nothing, *(survey.efficient for survey in surveys if survey.efficient)]).efficient()
         return list(zip(table.models(self._space.forced), table.log_bayes_factor.tolist(), strict=True))
 
     @functools.cached_property

@@ -14,6 +14,7 @@ from bayesift.errors import InputError
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
+from bayesift.scores.workspace import Bench
 from bayesift.search.base import Search, Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.table import NO_TERM, Table, systematic
@@ -44,7 +45,7 @@ class Enumerate(Search):
             )
         slopes = [rules.slope, *([0.0, *map(space.slope, space.cost_weights())] if space.priced else [])]
         order = _order(problem, space, by_strength=True)
-        job = _Job(problem, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
+        job = _Job(problem.bench, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
         allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
         rng, parts, scored, interrupted = np.random.default_rng(seed), [], 0, False
         try:
@@ -65,9 +66,7 @@ class Enumerate(Search):
         if not space.priced:
             return Survey(found, best, None, interrupted)
         free = summarise(whole.tallies[1], space, rng, whole.count, not interrupted, warnings)[0]
-        return Survey(
-            found, best, whole.efficient, interrupted, free, [t.inclusion for t in whole.tallies[2:]]
-        )
+        return Survey(found, best, whole.efficient, interrupted, free, [t.inclusion for t in whole.tallies[2:]])
 
 
 def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> tuple[int, float]:
@@ -134,7 +133,7 @@ def _order(problem: Problem, space: Space, by_strength: bool) -> Ints:
     rules, parents = space.rules, problem.study.terms.parents
     gains = np.zeros(rules.n_free)
     if by_strength:
-        room = problem.workspace()
+        room = problem.bench.workspace()
         first_gains(problem.scorer, room.work, room.empty, *room.fits(2), _cursor(rules, rules.free), gains)
 
     @functools.cache
@@ -165,18 +164,14 @@ class _Part:
     @classmethod
     def join(cls, parts: list[_Part], rng: np.random.Generator) -> _Part:
         by_slope = zip(*(part.tallies for part in parts if part.tallies), strict=True)
-        count, stalled, failed = np.sum(
-            [(part.count, part.stalled, part.failed) for part in parts], axis=0
-        ).tolist()
+        count, stalled, failed = np.sum([(part.count, part.stalled, part.failed) for part in parts], axis=0).tolist()
         efficient = Table.join([part.efficient for part in parts]).efficient()
-        return cls(
-            count, stalled, failed, [Tally.join(list(tallies), rng) for tallies in by_slope], efficient
-        )
+        return cls(count, stalled, failed, [Tally.join(list(tallies), rng) for tallies in by_slope], efficient)
 
 
 @dataclass(frozen=True)
 class _Job:
-    problem: Problem
+    bench: Bench
     rules: Rules
     order: Ints
     slopes: list[float]
@@ -185,7 +180,7 @@ class _Job:
 
     def __call__(self, task: tuple[Ints, int, int]) -> _Part:
         start, count, deepest = task
-        room = self.problem.workspace()
+        room = self.bench.workspace()
         block = Block(
             count=count,
             terms=np.full((count, deepest), NO_TERM),
@@ -193,7 +188,7 @@ class _Job:
             fits=[room.empty, *room.fits(deepest + 1)],
             sound=np.zeros(deepest + 1, dtype=np.int64),
         )
-        score_block(self.problem.scorer, room.work, _cursor(self.rules, self.order, start), block)
+        score_block(self.bench.scorer, room.work, _cursor(self.rules, self.order, start), block)
         table = Table(block.terms, *block.numbers)
         if not (fitted := table.log_bayes_factor > -math.inf).all():
             table = table[fitted]

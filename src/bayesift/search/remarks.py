@@ -43,9 +43,7 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
             " the same. The data then give the effect's direction but no limit to its size, so that comes from the"
             f" {'conventional ' * bic}prior{', and BIC uses the likelihood at its limit' * bic}."
         )
-    if idle := [
-        terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced
-    ]:
+    if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced]:
         notes.append(
             f"No model holds {listing(idle)}: among the rows that bear on the outcome there is no variation beyond"
             " that of the strata or of an interaction's own parts."

@@ -36,9 +36,7 @@ class Table:
         terms = np.full((sum(map(len, tables)), max(table.terms.shape[1] for table in tables)), NO_TERM)
         for table, end in zip(tables, np.cumsum([len(table) for table in tables]), strict=True):
             terms[end - len(table) : end, : table.terms.shape[1]] = table.terms
-        return cls(
-            terms, *(np.concatenate([getattr(t, field.name) for t in tables]) for field in fields(cls)[1:])
-        )
+        return cls(terms, *(np.concatenate([getattr(t, field.name) for t in tables]) for field in fields(cls)[1:]))
 
     @property
     def sizes(self) -> Ints:
@@ -50,11 +48,7 @@ class Table:
 
     def leading(self, slope: float, count: int) -> Ints:
         """The rows of the best models, in no order."""
-        return (
-            np.argpartition(-self.log_weight(slope), count)[:count]
-            if len(self) > count
-            else np.arange(len(self))
-        )
+        return np.argpartition(-self.log_weight(slope), count)[:count] if len(self) > count else np.arange(len(self))
 
     def ranked(self, slope: float, count: int) -> Table:
         best = self[self.leading(slope, count)]
@@ -69,18 +63,13 @@ class Table:
         return self[order[np.diff(self.cost[order], append=np.inf) > 1e-11 * self.cost[order]]]
 
     def models(self, forced: Model) -> list[Model]:
-        terms = np.sort(
-            np.hstack([self.terms, np.tile(np.array(forced, dtype=np.int64), (len(self), 1))]), axis=1
-        )
+        terms = np.sort(np.hstack([self.terms, np.tile(np.array(forced, dtype=np.int64), (len(self), 1))]), axis=1)
         skips = (terms == NO_TERM).sum(axis=1).tolist()
         return [tuple(row[skip:]) for row, skip in zip(terms.tolist(), skips, strict=True)]
 
     def inclusion(self, weights: Floats, n_terms: int) -> Floats:
         """The total weight of the models that hold each term."""
-        return (
-            np.bincount(self.terms.ravel() + 1, np.repeat(weights, self.terms.shape[1]), n_terms + 1)[1:]
-            * 1.0
-        )
+        return np.bincount(self.terms.ravel() + 1, np.repeat(weights, self.terms.shape[1]), n_terms + 1)[1:] * 1.0
 
 
 def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

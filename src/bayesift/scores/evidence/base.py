@@ -30,6 +30,7 @@ class Evidence(ABC):
     name: ClassVar[str]
     closed_form: ClassVar[bool] = True
     """Whether the Gaussian family's evidence follows from least squares."""
+    uses_curvature: ClassVar[bool] = True
 
     @abstractmethod
     def recipe(self, family: Family, k: Floats) -> Recipe:

@@ -27,6 +27,7 @@ class Bic(Evidence):
 
     window: float | None = None
     name = "bic"
+    uses_curvature = False
 
     def __post_init__(self) -> None:
         if self.window is not None:
@@ -44,12 +45,10 @@ def _criterion(scorer: Scorer, objective: float, k: int) -> float:
 
 
 def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
-    if not scorer.converge(scorer, work, fit, fit.precision, 0.0):
+    if not scorer.converge(scorer, work, fit, fit.precision, 0.01 * work.tolerance):
         return math.nan
     return _criterion(scorer, fit.objective, fit.k)
 
 
 def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
-    return _criterion(scorer, parent.objective + work.gain, fit.k) - _criterion(
-        scorer, parent.objective, parent.k
-    )
+    return _criterion(scorer, parent.objective + work.gain, fit.k) - _criterion(scorer, parent.objective, parent.k)

@@ -85,7 +85,5 @@ def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
         estimate, information = fit.step[j] * unit, 1 / (fit.factor[j][j] * unit) ** 2
         b, bend = _one_mode(scorer, estimate, information)
         value -= 0.5 * information * (b - estimate) ** 2 + scorer.settings[_TAU] / (b * b)
-        value += (
-            scorer.settings[_CONSTANT] - (scorer.settings[_R] + 1) * math.log(abs(b)) - 0.5 * math.log(bend)
-        )
+        value += scorer.settings[_CONSTANT] - (scorer.settings[_R] + 1) * math.log(abs(b)) - 0.5 * math.log(bend)
     return value

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayesift.families.base import Family
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import forward, symmetric_product
+from bayesift.runtime.linalg import backward, forward, symmetric_product
 from bayesift.runtime.structs import Floats
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
 from bayesift.scores.fitting import Fit, Scorer, Work
@@ -24,7 +24,8 @@ MIXTURE = 5
 MOST_NODES = 2048
 
 _POINTS, _MASSES = np.polynomial.legendre.leggauss(4)
-_STRIDE, _NEGLIGIBLE = 0.35, 1e-4
+_STRIDE, _STRAIGHT, _NEGLIGIBLE = 0.25, 0.06, 1e-3
+Cubic = tuple[float, float, float, float]
 Anchor = tuple[float, float, float, float, float]
 """At one s: s itself, the objective, its slope, the Laplace volume, and the prior's pull."""
 
@@ -46,40 +47,51 @@ def _anchor(scorer: Scorer, work: Work, fit: Fit) -> Anchor:
         work.base[j] = fit.beta[j] + fit.step[j]
     form = symmetric_product(fit.prior, scorer.flat, fit.k, work.base, work.spare)
     pull = forward(fit.factor, fit.k, work.spare, work.spare) / max(form, 1e-300)
+    # Now how fast the mode moves with s, which under separation is what changes the information.
+    backward(fit.factor, fit.k, work.spare)
     for j in range(scorer.flat, fit.k):
-        pull = max(pull, (fit.factor[j][j] / fit.prior_factor[j][j]) ** 2)
+        drift = abs(work.spare[j]) * scorer.skew[fit.columns[j]]
+        pull = max(pull, drift, (fit.factor[j][j] / fit.prior_factor[j][j]) ** 2)
     return fit.precision, fit.objective, -0.5 * form, laplace_volume(fit), min(pull, 1 / fit.precision)
 
 
 @inline
-def _between(high: Anchor, low: Anchor, s: float) -> float:
-    """The objective, by a cubic, plus the volume, by a line."""
+def _place(high: Anchor, low: Anchor, s: float) -> float:
+    """0 at `high` and 1 at `low`."""
+    return math.log1p((s - high[0]) * high[4]) / math.log1p((low[0] - high[0]) * high[4])
+
+
+@inline
+def _curve(high: Anchor, low: Anchor, third: Anchor) -> Cubic:
+    """The objective, from its ends and their slopes, plus the volume, as a parabola through three anchors."""
     span = math.log1p((low[0] - high[0]) * high[4])
-    t = math.log1p((s - high[0]) * high[4]) / span
     rise, start = low[1] - high[1], high[2] * span / high[4]
     end = low[2] * span * (1 / high[4] + low[0] - high[0])
-    cubic = t * (start + t * (3 * rise - 2 * start - end + t * (start + end - 2 * rise)))
-    return high[1] + cubic + high[3] + t * (low[3] - high[3])
+    growth, t = low[3] - high[3], _place(high, low, third[0])
+    bow = (third[3] - high[3] - t * growth) / (t * (t - 1)) if t else 0.0
+    return high[1] + high[3], start + growth - bow, 3 * rise - 2 * start - end + bow, start + end - 2 * rise
 
 
 @routine
 def _integrate(
-    scorer: Scorer, work: Work, fit: Fit, high: Anchor, low: Anchor, bottom: float, used: int, peak: float
+    scorer: Scorer, work: Work, fit: Fit, anchors: tuple[Anchor, Anchor, Anchor], bottom: float, used: int, peak: float
 ) -> tuple[int, float, bool]:
-    """Adds nodes (log s, log mass) from `high` down to `bottom`. Says whether the rest is negligible."""
-    n, k = scorer.settings[0], fit.k - scorer.flat
-    width, top, before = min(1.5, 2.5 / math.sqrt(k + 1)), math.log(high[0]), -math.inf
+    """Adds nodes (log s, log mass) from the first anchor down to `bottom`. Says whether the rest is negligible."""
+    n, k, (high, low, third) = scorer.settings[0], fit.k - scorer.flat, anchors
+    width, top, before = min(2.0, 3.5 / math.sqrt(k + 1)), math.log(high[0]), -math.inf
+    c = _curve(high, low, third)
     while top > bottom and used + len(_POINTS) <= MOST_NODES:
         half = 0.5 * min(width, top - bottom)
         for i in range(len(_POINTS)):
-            t = top - half * (1 + _POINTS[i])
-            s = math.exp(t)
+            log_s = top - half * (1 + _POINTS[i])
+            s = math.exp(log_s)
             if scorer.quadratic:
                 value = zellner(n, k, unexplained(scorer, fit.objective), 1 / s)
             else:
-                value = _between(high, low, s) + 0.5 * k * t
-            value += 0.5 * t - 1.5 * math.log1p(s / n)
-            work.nodes[0][used], work.nodes[1][used] = t, value + math.log(half * _MASSES[i])
+                t = _place(high, low, s)
+                value = c[0] + t * (c[1] + t * (c[2] + t * c[3])) + 0.5 * k * log_s
+            value += 0.5 * log_s - 1.5 * math.log1p(s / n)
+            work.nodes[0][used], work.nodes[1][used] = log_s, value + math.log(half * _MASSES[i])
             used, peak, falling, before = used + 1, max(peak, value), value < before, value
         top -= 2 * half
         if falling and value < peak + math.log(_NEGLIGIBLE):
@@ -112,17 +124,21 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
         return math.nan
     if k == 0:
         return 0.0 if scorer.quadratic else fit.objective + laplace_volume(fit)
-    high = low = (scorer.precision[k], 0.0, 0.0, 0.0, 0.0) if scorer.quadratic else _anchor(scorer, work, fit)
+    high = low = third = (scorer.precision[k], 0.0, 0.0, 0.0, 0.0) if scorer.quadratic else _anchor(scorer, work, fit)
     used, peak, done, bottom = 0, -math.inf, False, -math.inf
     while not done:
         if not scorer.quadratic:
             s = max(high[0] - _STRIDE / high[4], 0.1 * high[0])
+            if not used and (high[0] - s) * high[4] * math.sqrt(k) > _STRAIGHT:
+                if not scorer.converge(scorer, work, fit, (high[0] + s) / 2, work.tolerance):
+                    return math.nan
+                third = _anchor(scorer, work, fit)
             if not scorer.converge(scorer, work, fit, s, work.tolerance):
                 return math.nan
             low = _anchor(scorer, work, fit)
             bottom = -math.inf if s * low[4] < 0.05 else math.log(s)
-        used, peak, done = _integrate(scorer, work, fit, high, low, bottom, used, peak)
-        done, high = done or used + len(_POINTS) > MOST_NODES, low
+        used, peak, done = _integrate(scorer, work, fit, (high, low, third), bottom, used, peak)
+        done, third, high = done or used + len(_POINTS) > MOST_NODES, high, low
     return _total(work, used, peak) + math.log(0.5 * math.sqrt((1 + n) / (n * (k + 1))))
 
 

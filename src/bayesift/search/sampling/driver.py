@@ -19,7 +19,7 @@ from bayesift.scores.space import Space
 from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.chain import CACHE_SLOTS
-from bayesift.search.sampling.estimates import MOST_BATCHES, Batches, frequencies
+from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
 from bayesift.search.sampling.rounds import Leg, Moves, Outcome, Round, State, Visits
 from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import Table, log_sum, systematic
@@ -50,8 +50,7 @@ class Driver:
         self.states = [
             State(
                 rng,
-                [rng.choice(self.rules.free, min(i % 6, self.rules.n_free), replace=False)]
-                * len(moves.powers),
+                [rng.choice(self.rules.free, min(i % 6, self.rules.n_free), replace=False)] * len(moves.powers),
             )
             for i, rng in enumerate(streams)
         ]
@@ -104,9 +103,7 @@ class Driver:
         assert self.seen
         flattest = 1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0)
         look = self.plan.look[self.rules.free]
-        starts = self.rng.choice(
-            self.rules.free, min(_RESTARTS, len(look)), replace=False, p=look / look.sum()
-        )
+        starts = self.rng.choice(self.rules.free, min(_RESTARTS, len(look)), replace=False, p=look / look.sum())
         # Those that do not cool at all stay on their first term's island.
         schedules = (np.geomspace(flattest, 1, 5), [1.0, 1.0])
         self._aside(
@@ -128,16 +125,10 @@ class Driver:
         while not self._out_of_time:
             affordable = 2 * max(1, int(_ROUND_SECONDS / (self.seconds_per_sweep * batches.length)) // 2)
             outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
-            self.batches = batches = batches.extended(
-                [o.means for o in outcomes], [o.visits for o in outcomes]
-            )
+            self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             shortfall = float(error.max() / sampler.tolerance) ** 2
-            share = (
-                len(batches) / wanted
-                if sampler.sweeps
-                else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
-            )
+            share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
             if len(batches) == wanted:
                 if sampler.sweeps or shortfall < 1:
@@ -183,7 +174,7 @@ class Driver:
 
     def _meet(self, states: list[State], legs: list[list[Leg]]) -> list[Outcome]:
         """Runs the legs, and pools what they learnt."""
-        work = Round(self.problem, self.rules, self.moves, self.plan, *self.cache)
+        work = Round(self.problem.bench, self.rules, self.moves, self.plan, *self.cache)
         outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
         for outcome in outcomes:
@@ -191,9 +182,7 @@ class Driver:
             keys[slots], values[slots] = outcome.learnt
             self.counts += outcome.counts
         earlier = [self.seen] if self.seen else []
-        seen = Visits.join(
-            [*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]
-        ).distinct()
+        seen = Visits.join([*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]).distinct()
         self.seen = seen[np.sort(seen.table.leading(self.rules.slope, KEPT_MODELS))]
         if self.space.priced:
             self.efficient = Table.join([seen.table, self.efficient or seen.table[:0]]).efficient()
@@ -207,15 +196,13 @@ class Driver:
         error[np.isin(np.arange(space.n_terms), self.rules.free, invert=True)] = 0.0
         inclusion[list(space.forced)] = 1.0
         if self.moves.weigh_draw:
-            best, probability, probability_error = frequencies(draws, KEPT_MODELS)
+            best, probability, probability_error = batches.frequencies(KEPT_MODELS)
         else:
             best = self.seen.table.ranked(slope, KEPT_MODELS)
             constant, relative = batches.log_constant(self.warm or draws[:1], slope)
             probability = np.exp(best.log_weight(slope) - max(constant, log_sum(best.log_weight(slope))))
             probability_error = probability * relative
-        enough = self.warm is not None and (
-            self.sampler.sweeps is not None or len(batches) >= MOST_BATCHES // 2
-        )
+        enough = self.warm is not None and (self.sampler.sweeps is not None or len(batches) >= MOST_BATCHES // 2)
         converged = bool(enough and not interrupted and error.max() < self.sampler.tolerance)
         warnings = trouble(*self.counts[2:].tolist())
         if not converged:
@@ -235,9 +222,7 @@ class Driver:
             probability_error=probability_error,
             log_bayes_factor=best.log_bayes_factor,
             sizes=np.bincount(draws.table.sizes, minlength=self.rules.max_size + 1) / len(draws.keys),
-            sample=draws.table[systematic(np.ones(len(draws.keys)), SAMPLED_MODELS, self.rng)].models(
-                space.forced
-            ),
+            sample=draws.table[systematic(np.ones(len(draws.keys)), SAMPLED_MODELS, self.rng)].models(space.forced),
             n_scored=int(self.counts[0]),
             converged=converged,
             chains=len(self.states),

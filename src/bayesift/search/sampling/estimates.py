@@ -15,6 +15,7 @@ from bayesift.search.table import Table, log_sum
 MOST_BATCHES = 32
 _TRACED_TERMS = 30
 _TERMS_AT_ONCE = 8192
+_FIT_ERROR = 2e-4
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,7 @@ class Batches:
         """Estimates and their standard errors."""
         parts = []
         for first in range(0, len(self.means[0][0]), _TERMS_AT_ONCE):
-            values = np.array(
-                [[mean[first : first + _TERMS_AT_ONCE] for mean in chain] for chain in self.means]
-            )
+            values = np.array([[mean[first : first + _TERMS_AT_ONCE] for mean in chain] for chain in self.means])
             parts.append((values.mean(axis=(0, 1), dtype=float), standard_error(values)))
         mean, error = np.concatenate(parts, axis=1)
         # What happens less than once in all the sweeps leaves no trace in the batches.
@@ -66,9 +65,7 @@ class Batches:
         halves = (slice(None, len(self) // 2), slice(len(self) // 2, None))
         shares, weights = np.zeros((len(self.means), len(self), 1)), np.zeros(len(self))
         for counted, others in (halves, halves[::-1]):
-            fixed = Visits.join(
-                [earlier, *(visits for chain in self.visits for visits in chain[others])]
-            ).distinct()
+            fixed = Visits.join([earlier, *(visits for chain in self.visits for visits in chain[others])]).distinct()
             weights[counted] = log_sum(fixed.table.log_weight(slope))
             for chain, row in zip(self.visits, shares, strict=True):
                 for visits, cell in zip(chain[counted], row[counted], strict=True):
@@ -76,8 +73,19 @@ class Batches:
                     cell[0] = np.mean(fixed.keys[place] == visits.keys)
         least = 1 / sum(len(visits.keys) for chain in self.visits for visits in chain)
         share = max(float(shares.mean()), least / 2)
-        error = math.hypot(standard_error(shares)[0], least) / share
+        error = math.hypot(math.hypot(standard_error(shares)[0], 2 * least) / share, _FIT_ERROR)
         return log_sum(weights) - math.log(len(self) * share), error
+
+    def frequencies(self, count: int) -> tuple[Table, Floats, Floats]:
+        """The most visited models, with their shares of the visits and the errors of those."""
+        draws = self.draws()
+        keys, first, visits = np.unique(draws.keys, return_index=True, return_counts=True)
+        order = np.argsort(-visits, kind="stable")[:count]
+        share, leading = visits[order] / len(draws.keys), keys[order[:10]]
+        error = np.sqrt((share * (1 - share) + 1 / len(draws.keys)) / len(draws.keys))
+        # The leading models show by how much autocorrelation widens the binomial error.
+        shares = np.array([[(part.keys[:, None] == leading).mean(axis=0) for part in chain] for chain in self.visits])
+        return draws.table[first[order]], share, error * max(1.0, (standard_error(shares) / error[:10]).max())
 
     def draws(self) -> Visits:
         return Visits.join([visits for chain in self.visits for visits in chain])
@@ -93,9 +101,7 @@ def standard_error(values: Floats) -> Floats:
     centred = values - values.mean(axis=(0, 1))
 
     def covariance(lag: int) -> Floats:
-        return np.einsum("cbq,cbq->q", centred[:, lag:], centred[:, : batches - lag]) / (
-            chains * (batches - lag)
-        )
+        return np.einsum("cbq,cbq->q", centred[:, lag:], centred[:, : batches - lag]) / (chains * (batches - lag))
 
     variance = covariance(0).astype(float)
     spread, active = variance.copy(), np.arange(len(variance))
@@ -108,11 +114,3 @@ def standard_error(values: Floats) -> Floats:
     # The grand mean takes one degree of freedom from however many independent batches there are.
     independent = chains * batches * np.divide(variance, spread, out=np.ones_like(spread), where=spread > 0)
     return np.sqrt(variance / np.maximum(independent - 1, 0.5))
-
-
-def frequencies(draws: Visits, count: int) -> tuple[Table, Floats, Floats]:
-    """The most visited models, with the share of visits and its binomial error."""
-    _, first, visits = np.unique(draws.keys, return_index=True, return_counts=True)
-    order = np.argsort(-visits, kind="stable")[:count]
-    share = visits[order] / len(draws.keys)
-    return draws.table[first[order]], share, np.sqrt(share * (1 - share) / len(draws.keys))

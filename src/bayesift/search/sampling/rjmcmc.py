@@ -24,9 +24,7 @@ def weigh_draw(chain: Chain) -> float:
     for _ in range(_HALF_DF):
         gamma += exponential(chain)
     for j in range(k):
-        beta[j] = math.sqrt(2 * exponential(chain) * _HALF_DF / gamma) * math.cos(
-            2 * math.pi * uniform(chain)
-        )
+        beta[j] = math.sqrt(2 * exponential(chain) * _HALF_DF / gamma) * math.cos(2 * math.pi * uniform(chain))
         squares += beta[j] * beta[j]
     backward(fit.factor, k, beta)
     for j in range(k):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.data.study import Floats, Ints
-from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules
+from bayesift.scores.workspace import Bench
 from bayesift.search.sampling.chain import Chain, Plan, Walker
 from bayesift.search.sampling.moves import Record, place, run
 from bayesift.search.table import Table
@@ -77,7 +77,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Round:
-    problem: Problem
+    bench: Bench
     rules: Rules
     moves: Moves
     plan: Plan
@@ -108,22 +108,18 @@ class Round:
         state = State(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
         new = np.flatnonzero(chain.cache_keys != self.cache_keys)
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
-        return Outcome(
-            state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts
-        )
+        return Outcome(state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts)
 
     def _run(self, chain: Chain, sweeps: int) -> Visits:
         stride = -(-sweeps // _RECORDS_PER_LEG)
         count = sweeps // stride
         terms = np.zeros((count, self.rules.max_size), dtype=np.int64)
-        record = Record(
-            stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count))
-        )
+        record = Record(stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count)))
         run(chain, sweeps, record)
         return Visits(record.keys, Table(terms[:, : record.widest] - 1, *record.numbers))
 
     def _chain(self, rng: np.random.Generator) -> Chain:
-        scorer, room = self.problem.scorer, self.problem.workspace()
+        scorer, room = self.bench.scorer, self.bench.workspace()
         current, trial, spare = room.fits(3)
         # A fit with no columns is the same start whatever this thread did before.
         room.clear(current)

@@ -39,9 +39,7 @@ class Tuner:
     def plan(self, inclusion: Floats, appetite: Floats, seen: Visits) -> Plan:
         rules, tall = self._rules, self._rows > _TALL
         least = max(_LEAST_LOOK, _LOOKED_AT_CELLS / (self._rows * rules.n_free))
-        plan = self._plan(
-            np.minimum(1.0, least + (4 if tall else 12) * np.maximum(inclusion, appetite)), not tall
-        )
+        plan = self._plan(np.minimum(1.0, least + (4 if tall else 12) * np.maximum(inclusion, appetite)), not tall)
         self._pair(plan, np.clip(inclusion, 1e-6, 1.0))
         good = seen[np.sort(seen.table.leading(rules.slope, _GOOD_MODELS))]
         log_weight = good.table.log_weight(rules.slope)
