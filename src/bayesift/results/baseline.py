@@ -22,6 +22,7 @@ from bayesift.results.hazard_draws import BLOCK, RiskWalk
 from bayesift.results.mixture import Draws
 from bayesift.results.noise import DRAWS, evenly, gammas, normals
 from bayesift.results.storage import Tree, array
+from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
 
 _PRECISION = 0.03
@@ -97,7 +98,7 @@ class Baseline:
         before = np.zeros_like(rise)
         for k in range(1, len(rise)):
             np.add(before[k - 1], rise[k - 1], out=before[k])
-        out = np.empty((len(steps), DRAWS), np.float32)
+        out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
         for row, k, share in zip(out, self.knot[steps] - knots.start, self.share[steps], strict=True):
             row[:] = np.log(before[k] + share * rise[k])
         return out

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesift.data.study import Floats, Ints, Survival
+from bayesift.data.study import Floats, Ints, Study, Survival
 from bayesift.families.risk_sets import RiskSets
 
 LARGEST_SCORE = 300.0
@@ -72,6 +72,11 @@ class Deaths:
         sums = cumulative(values[order], self.outcome.stratum[order])
         started = until > self.sets.starts[self.sets.stratum]
         return sums[until - 1] * started[:, None]
+
+
+def deaths_of(study: Study, ties: str) -> Deaths:
+    assert isinstance(study.outcome, Survival)
+    return Deaths(study.outcome, ties)
 
 
 def kaplan_meier_before(outcome: Survival, times: Floats) -> Floats:

@@ -52,12 +52,12 @@ class RiskWalk:
         scratch = aligned_zeros(width + 1, BLOCK), np.empty(width, np.int64), aligned_zeros(2, BLOCK)
         pieces = self.piece_starts[first:], self.count, self.share
         rows = self.x, self.weights, self.leaving
-        _walk(*rows, self.groups[first:last], *pieces, *draws, *scratch, knots.min(), stop_flag(), out)
+        _walk(rows, self.groups[first:last], pieces, draws, scratch, knots.min(), stop_flag(), out)
         return np.log(np.maximum(out, 1e-300, out=out), out=out)
 
 
 @routine
-def _add_risk(x: Any, row: int, weight: float, used: Ints, k: int, beta: Floats, sums: Floats, at: int) -> None:
+def _add_risk(x: Any, row: int, weight: float, used: Ints, k: int, beta: Floats, sums: Floats, at: Any) -> None:
     a = b = c = d = splat(0.0)
     for j in range(k):
         value, i = splat(np.float64(x[row, used[j]])), used[j] * BLOCK
@@ -70,22 +70,17 @@ def _add_risk(x: Any, row: int, weight: float, used: Ints, k: int, beta: Floats,
 
 @kernel
 def _walk(
-    x: Any,
-    weights: Floats,
-    leaving: Ints,
+    rows: tuple[Any, Floats, Ints],
     groups: Ints,
-    piece_starts: Ints,
-    count: Floats,
-    share: Floats,
-    columns: Ints,
-    values: Floats,
-    beta: Floats,
-    used: Ints,
-    sums: Floats,
+    pieces: tuple[Ints, Floats, Floats],
+    draws: tuple[Ints, Floats],
+    scratch: tuple[Floats, Ints, Floats],
     first_knot: int,
     stop: Ints,
     out: Floats,
 ) -> None:
+    (x, weights, leaving), (piece_starts, count, share) = rows, pieces
+    (columns, values), (beta, used, sums) = draws, scratch
     for block in range(0, out.shape[1], BLOCK):
         if stop[0]:
             return
@@ -115,7 +110,7 @@ def _walk(
             for row in range(joined, end):
                 _add_risk(x, row, weights[row], used, k, beta, sums, BLOCK * (row >= first_death))
             for place in range(left, gone):
-                _add_risk(x, leaving[place], -weights[leaving[place]], used, k, beta, sums, 0 * k)
+                _add_risk(x, leaving[place], -weights[leaving[place]], used, k, beta, sums, np.int64(0))
             joined, left = end, gone
             for i in range(0, BLOCK, LANES):
                 survivors, dead = maximum(load(sums, i), 0.0), load(sums, BLOCK + i)

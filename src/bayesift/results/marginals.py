@@ -36,7 +36,7 @@ class Marginals:
 
     @classmethod
     def where(
-        cls, wanted: np.ndarray, columns: Ints, weight: Floats, mean: Floats, scale: Floats, df: Floats
+        cls, wanted: np.ndarray, columns: Ints, weight: np.ndarray, mean: Floats, scale: Floats, df: Floats
     ) -> Marginals:
         """The wanted cells of a table of distributions by columns."""
         rows = np.nonzero(wanted)[0]
@@ -80,7 +80,8 @@ class Marginals:
         np.minimum.at(low, group, own)
         np.maximum.at(high, group, own)
         mixed = (high > low)[group]
-        group, weight, mean, scale, df = (v[mixed] for v in (group, weight, self.mean, self.scale, self.df))
+        group = group[mixed]
+        weight, mean, scale, df = (values[mixed] for values in (weight, self.mean, self.scale, self.df))
         for _ in range(24):
             middle = (low + high) / 2
             z = (middle[group] - mean) / scale

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.data.study import Floats, Ints, Model
-from bayesift.results.noise import DRAWS, evenly, normals
+from bayesift.results.noise import DRAWS, evenly, normals, places
 from bayesift.results.storage import Tree, array
 from bayesift.runtime.workers import Workers
 
@@ -106,8 +106,7 @@ class Mixture:
         ordered = sorted(sample)
         numbers = {model: k for k, model in enumerate(dict.fromkeys(ordered))}
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
-        halves = picks.reshape(-1, 2, 2).transpose(1, 0, 2).ravel()
-        return cls._picking(fit_all(problem, list(numbers), workers), problem.sd, halves)
+        return cls._picking(fit_all(problem, list(numbers), workers), problem.sd, picks[places()])
 
     @classmethod
     def _picking(cls, found: Sequence[Modes], sd: Floats, models: Ints) -> Mixture:
@@ -115,7 +114,7 @@ class Mixture:
         owner, weight = (np.concatenate([getattr(modes, name) for modes in found]) for name in ("model", "weight"))
         order, fitted = np.argsort(owner, kind="stable"), np.unique(owner)
         rank = np.minimum(np.searchsorted(fitted, models), len(fitted) - 1)
-        along = rank + np.repeat(evenly(DRAWS // 2), 2) * (1 - 2e-9) + 1e-9
+        along = rank + evenly(DRAWS // 2)[places() // 2] * (1 - 2e-9) + 1e-9
         picked = order[np.minimum(np.searchsorted(np.cumsum(weight[order]), along), len(order) - 1)]
         used, picks = np.unique(picked, return_inverse=True)
         ends = np.cumsum([len(modes.model) for modes in found])
@@ -137,7 +136,9 @@ class Mixture:
 
     def standard_draws(self) -> Draws:
         """The fixed draws behind every prediction."""
-        return self._draws(self.picks, normals("coefficients", self.width).T, normals("scale", 1)[0, ::2].repeat(2))
+        # A pair shares its scale, so that it stays mirrored.
+        scale = normals("scale", 1)[0] * (1 - 2.0 * (places() % 2))
+        return self._draws(self.picks, normals("coefficients", self.width).T, scale)
 
     def random_draws(self, n: int, seed: int) -> Draws:
         """Draws in random order, whose models are as evenly spread over the picks as `n` allows."""

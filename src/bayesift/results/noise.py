@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from bayesift.data.study import Floats
+from bayesift.data.study import Floats, Ints
 
 DRAWS = 4000
-"""Neighbouring draws are mirror images, and the first half is a balanced sample by itself."""
+"""They come in mirrored pairs. Each half of them is a balanced sample by itself, in shuffled order."""
 
 _BALANCED = 128
 _FIRST_ROW = {"scale": 0, "coefficients": 1, "baseline": 56, "end": _BALANCED}
@@ -28,20 +29,20 @@ def normals(purpose: str, rows: int) -> Floats:
     # RandomState, unlike Generator, is promised to give the same stream in every NumPy.
     more = np.random.RandomState(1 + first).standard_normal((rows - (last - first), DRAWS // 2))
     half = np.concatenate([_balanced()[first:last], more])
-    return np.stack([half, -half], axis=2).reshape(rows, DRAWS)
+    return half.take(places() // 2, axis=1) * (1 - 2.0 * (places() % 2))
 
 
-def gammas(shape: Floats, normal: Floats) -> Floats:
+def gammas(shape: Floats, normal: Floats) -> NDArray[np.float32]:
     """Turns each row of standard normals into gamma variables with that row's shape and mean 1."""
     lower = special.gammaincinv(shape, special.ndtr(_NODES)[:, None]) / shape
     # The cube root of a gamma quantile is nearly linear in the normal's, so a short polynomial is exact enough.
     powers = _interpolation() @ np.cbrt(lower)
-    normal = np.clip(normal, -4.4, 4.4)
-    root = np.zeros_like(normal)
-    for power in powers:
-        root *= normal
+    bounded = np.clip(normal.astype(np.float32), -4.4, 4.4)
+    root = np.zeros_like(bounded)
+    for power in powers.astype(np.float32):
+        root *= bounded
         root += power[:, None]
-    return root * root * root
+    return np.maximum(root * root * root, 1e-9)
 
 
 def evenly(count: int) -> Floats:
@@ -50,8 +51,16 @@ def evenly(count: int) -> Floats:
 
 
 @functools.cache
+def places() -> Ints:
+    """Each draw's place in a list of which neighbours are pairs. The pairs go to the two halves in turn."""
+    halves = np.arange(DRAWS).reshape(-1, 2, 2).transpose(1, 0, 2).reshape(2, -1)
+    random = np.random.RandomState(0)
+    return np.concatenate([random.permutation(half) for half in halves])
+
+
+@functools.cache
 def _interpolation() -> Floats:
-    return np.linalg.inv(np.vander(_NODES))
+    return np.linalg.inv(np.vander(_NODES)).astype(np.float64)
 
 
 @functools.cache
@@ -59,4 +68,4 @@ def _balanced() -> Floats:
     """Rows with exactly unit variance and no correlation, within each half of the draws."""
     halves = np.random.RandomState(0).standard_normal((2, _BALANCED, DRAWS // 4))
     factors = np.linalg.cholesky(halves @ halves.transpose(0, 2, 1) / (DRAWS // 4))
-    return np.concatenate(np.linalg.inv(factors) @ halves, axis=1)
+    return np.stack(list(np.linalg.inv(factors) @ halves), axis=2).reshape(_BALANCED, -1)

@@ -43,6 +43,7 @@ class Posterior(Printable):
         always: The forced terms.
         n_rows: The rows used, frequency weights counted.
         n_events: Their events or successes; None for other outcomes.
+        sample_size: The rows, events and candidates, in words.
         converged: Whether the search met its tolerance.
         warnings: What the summary opens with.
         notes: The warnings, then sentences on what was done to the data.
@@ -66,6 +67,7 @@ class Posterior(Printable):
         self.best_model, self.median_model = record.names(record.found.models[0]), record.names(record.median_model)
         self.always = record.names(record.terms.forced)
         self.n_rows, self.n_events, self.follow_up = record.counts.rows, record.counts.events, record.counts.last_time
+        self.sample_size = findings.sample_size(record)
         self.converged = bool(record.found.converged)
         self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
         self.search = findings.SearchFacts.of(record)
@@ -113,6 +115,11 @@ class Posterior(Printable):
         terms = self._record.terms
         names = tables.term_index(self._record).repeat(np.diff(terms.starts))
         return pd.Series(names, pd.Index(terms.columns, dtype=str, name="column"))
+
+    @cached_property
+    def scales(self) -> pd.DataFrame:
+        """Each design column's training `mean` and `sd`."""
+        return pd.DataFrame({"mean": self._record.centre, "sd": self._record.sd}, self.columns.index)
 
     def findings(self) -> list[str]:
         """The result in plain sentences. Warnings and notes are not among them."""

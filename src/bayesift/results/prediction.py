@@ -12,11 +12,11 @@ import pandas as pd
 from bayesift.data import limits
 from bayesift.data.names import quote
 from bayesift.data.reading import read_table
-from bayesift.data.study import Floats, Ints, Model, Survival
+from bayesift.data.study import Floats, Ints, Model
 from bayesift.errors import InputError
 from bayesift.results import bands
 from bayesift.results.baseline import Baseline
-from bayesift.results.hazard import Deaths
+from bayesift.results.hazard import deaths_of
 from bayesift.results.mixture import INTERCEPT, Mixture
 from bayesift.results.noise import DRAWS
 from bayesift.results.state import Choice, State
@@ -69,12 +69,12 @@ class Predictor:
         return pd.DataFrame(values, index=[0])
 
     def predict(self, new: Any, level: float) -> pd.DataFrame:
-        frame = _as_frame(new)
+        frame = as_frame(new)
         out = self.responses(self._encode(frame), self.record.encoder.offset(frame), check_level(level))
         return pd.DataFrame(dict(zip(("mean", "lower", "upper"), out, strict=True)), index=frame.index)
 
     def survival(self, new: Any, times: Any, level: float) -> pd.DataFrame:
-        frame, level = _as_frame(new), check_level(level)
+        frame, level = as_frame(new), check_level(level)
         times = self.default_times() if times is None else check_times(times)
         limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
         out = self.curves(self._encode(frame), self.record.encoder.strata(frame), times, level)
@@ -153,8 +153,7 @@ class Predictor:
 
     def _baseline(self, analysis: Analysis) -> Baseline:
         study, record = analysis.study, self.record
-        assert isinstance(study.outcome, Survival)
-        deaths = self.state.once("deaths", "", lambda _: Deaths(study.outcome, analysis.settings.ties))
+        deaths = self.state.once("deaths", NAMED_MODEL, lambda _: deaths_of(study, analysis.settings.ties))
         x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
         for place, column in enumerate(self.columns):
             x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
@@ -175,7 +174,7 @@ def check_times(times: Any) -> Floats:
     return checked
 
 
-def _as_frame(new: Any) -> pd.DataFrame:
+def as_frame(new: Any) -> pd.DataFrame:
     """Beside what `read_table` takes, one row may come as a series or as a mapping of single values."""
     if isinstance(new, pd.Series):
         new = new.to_frame().T.infer_objects()

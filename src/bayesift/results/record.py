@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import platform
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,8 +119,7 @@ class Record:
             model_prior=settings.model_prior.name,
             seed=int(settings.seed),
             settings=_keywords(analysis, family),
-            versions={"python": platform.python_version()}
-            | {name: sys.modules[name].__version__ for name in _LIBRARIES},
+            versions=versions(),
             interrupted=analysis.interrupted,
             warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
             notes=tuple(dict.fromkeys([*study.notes, *found.notes])),
@@ -146,7 +145,7 @@ class Record:
     def to_saved(self) -> Tree:
         pricing, found = self.pricing, self.found
         return vars(self) | {
-            "terms": vars(self.terms) | {"parents": list(self.terms.parents.items())},
+            "terms": terms_to_saved(self.terms),
             "encoder": self.encoder.to_dict(),
             "coding": self.coding.to_dict(),
             "counts": vars(self.counts),
@@ -157,7 +156,7 @@ class Record:
 
     @classmethod
     def from_saved(cls, saved: Tree) -> Record:
-        terms, encoder = _terms(saved["terms"]), Encoder.from_dict(saved["encoder"])
+        terms, encoder = terms_from_saved(saved["terms"]), Encoder.from_dict(saved["encoder"])
         p, width = len(terms.names), len(terms.columns)
         if saved["family"] not in FAMILIES or encoder.names != terms.names:
             raise ValueError("the parts do not belong together")
@@ -182,6 +181,10 @@ class Record:
             warnings=texts(saved["warnings"]),
             notes=texts(saved["notes"]),
         )
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: import_module(name).__version__ for name in _LIBRARIES}
 
 
 def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
@@ -223,7 +226,11 @@ def _keywords(analysis: Analysis, family: str) -> dict[str, str]:
     return {name: repr(value) for name, value in values.items() if value is not None}
 
 
-def _terms(saved: Tree) -> Terms:
+def terms_to_saved(terms: Terms) -> Tree:
+    return vars(terms) | {"parents": list(terms.parents.items())}
+
+
+def terms_from_saved(saved: Tree) -> Terms:
     names, columns = texts(saved["names"]), texts(saved["columns"])
     p = len(names)
     starts, sources = array(saved["starts"], np.int64, p + 1), tuple(map(texts, saved["sources"]))

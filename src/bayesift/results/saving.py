@@ -29,28 +29,30 @@ def to_saved(state: State) -> Tree:
     best = record.found.models[0]
     parts: list[Tree] = []
 
-    def keep(name: str, model: Any, value: Callable[[], Any]) -> bool:
+    def keep(name: str, model: Any, compute: Callable[..., Any]) -> bool:
         try:
-            parts.append({"name": name, "model": model, "value": value()})
+            value = compute(state) if model is None else compute(state, model)
         except InputError as error:
             parts.append({"name": name, "model": model, "refused": str(error)})
-        return "value" in parts[-1]
+            return False
+        parts.append({"name": name, "model": model, "value": value.to_saved() if hasattr(value, "to_saved") else value})
+        return True
 
     for choice in dict.fromkeys(map(state.choice, STANDARD)):
         wide = choice not in ("average", best, record.median_model) and len(record.sd) > _MOST_FULL_COLUMNS
         if wide and ("mixture", choice) not in state.kept:
-            continue
-        fitted = keep("mixture", choice, lambda choice=choice: Predictor(state, choice).mixture.to_saved())
-        if fitted and record.family == "cox":
-            keep("baseline", choice, lambda choice=choice: Predictor(state, choice).baseline.to_saved())
-    keep("rare", None, lambda: effects.rare_marginals(state).to_saved())
-    keep("stand_ins", None, lambda: joint.stand_ins(state))
-    keep("diagnostics", best, lambda: diagnose(state, best).to_saved())
+            reason = f"A full model of over {_MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
+            parts.append({"name": "mixture", "model": choice, "refused": reason})
+        elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":
+            keep("baseline", choice, lambda *given: Predictor(*given).baseline)
+    keep("rare", None, effects.rare_marginals)
+    keep("stand_ins", None, joint.stand_ins)
+    keep("diagnostics", best, diagnose)
     for model in dict.fromkeys([best, record.pricing.free_best if record.pricing else best]):
-        keep("scoring", model, lambda model=model: kept_scores(state, model))
+        keep("scoring", model, kept_scores)
     if record.pricing and _path_is_cheap(state):
-        keep("frontier", None, lambda: tables.frontier_points(state))
-        keep("cost_path", None, lambda: tables.cost_path_points(state))
+        keep("frontier", None, tables.frontier_points)
+        keep("cost_path", None, tables.cost_path_points)
     return {"record": record.to_saved(), "parts": parts}
 
 

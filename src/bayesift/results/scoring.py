@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from bayesift.data.study import Floats, Model, Response, Study, Survival
+from bayesift.data.study import Floats, Model, Response
 from bayesift.errors import InputError
 from bayesift.results.density import log_density, slope_and_curvature
 from bayesift.results.folds import Folds, narrowed, partial_likelihood_gain, reweighted
-from bayesift.results.hazard import Deaths
+from bayesift.results.hazard import deaths_of
 from bayesift.results.mixture import Mixture
 from bayesift.results.noise import DRAWS
 from bayesift.results.state import State
@@ -109,6 +109,3 @@ def _cross_validated(problem: Problem, model: Model) -> float:
     return total / whole.sets.deaths.sum()
 
 
-def deaths_of(study: Study, ties: str) -> Deaths:
-    assert isinstance(study.outcome, Survival)
-    return Deaths(study.outcome, ties)

@@ -67,5 +67,7 @@ class State:
         return record.found.models[0] if using == "best" else record.median_model
 
     def workers(self, label: str) -> Workers:
-        settings = self.analysis and self.analysis.settings
-        return Workers(settings and settings.jobs, settings and settings.progress, label)
+        """Threads on this machine, with the analysis's cores and its way of showing progress."""
+        settings = None if self.analysis is None else self.analysis.settings
+        jobs, progress = (None, None) if settings is None else (settings.jobs, settings.progress)
+        return Workers(jobs, progress, label, local=True)

@@ -121,7 +121,8 @@ def _table_html(table: Table) -> str:
 
     body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
     footer = f'<p style="margin:.2em 0 .8em;{_STYLES["note"]}">{_escape(table.footer)}</p>' if table.footer else ""
-    return f'<table style="margin:.8em 0"><thead><tr>{row(table.header, "th")}</tr></thead><tbody>{body}</tbody></table>{footer}'
+    head = f"<thead><tr>{row(table.header, 'th')}</tr></thead>"
+    return f'<table style="margin:.8em 0">{head}<tbody>{body}</tbody></table>{footer}'
 
 
 def _wrap(text: str, width: int, indent: str = "") -> list[str]:

@@ -17,9 +17,10 @@ from bayesift.errors import InputError
 from bayesift.results import metrics
 from bayesift.results.density import log_density
 from bayesift.results.folds import Folds, partial_likelihood_gain, reweighted
+from bayesift.results.hazard import deaths_of
 from bayesift.results.prediction import Predictor
 from bayesift.results.record import Record
-from bayesift.results.scoring import deaths_of, dispersion_of
+from bayesift.results.scoring import dispersion_of
 from bayesift.results.state import State
 from bayesift.results.text import Block, Paragraph, Printable, Table, amount, number
 from bayesift.runtime.workers import Workers
@@ -27,7 +28,7 @@ from bayesift.search.analysis import Settings, analyse
 
 _CHOICES = ("average", "best", "full")
 _HEADINGS = {"concordance": "Concordance", "auc": "AUC", "rmse": "RMSE", "brier": "Brier", "log_score": "Log score"}
-_DENSITY_DRAWS = 500
+_DENSITY_DRAWS = 1000
 _MOST_FULL_COLUMNS = 1000
 
 
@@ -142,7 +143,7 @@ def _score_responses(predictor: Predictor, left_out: Study) -> _Scored:
     table = pd.DataFrame({"y": outcome.y, "weight": outcome.weights, "predicted": predicted})
     model = state.record.found.models[0] if predictor.choice == "average" else predictor.choice
     dispersion = dispersion_of(state.data("Validation").problem.modes(model))
-    draws = predictor.mixture.standard_draws().dense()[: 2000 : 2000 // _DENSITY_DRAWS]
+    draws = predictor.mixture.standard_draws().dense()[:_DENSITY_DRAWS]
     design, total = predictor.standardised(x).T, np.full(len(table), -np.inf)
     for part in np.array_split(draws, min(len(draws), 1 + len(draws) * len(table) // 2_000_000)):
         eta = part @ design + (0 if outcome.offset is None else outcome.offset)
