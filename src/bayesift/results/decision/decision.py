@@ -21,7 +21,8 @@ from bayesift.results.decision.run import Run
 from bayesift.results.decision.sensitivity import sensitivity, sensitivity_from_saved
 from bayesift.results.decision.summary import summary
 from bayesift.results.decision.validation import FOLDS, Validation, validate
-from bayesift.results.prediction import _as_frame as as_frame
+from bayesift.results.equation import _instructions as instructions
+from bayesift.results.prediction import as_frame
 from bayesift.results.text import as_html, as_text
 from bayesift.scores.utility.scorer import design_columns
 
@@ -87,12 +88,16 @@ class Decision:
         """One row of new data with typical values in the columns of `needs`."""
         return pd.DataFrame({name: self.encoder.variables[name].typical for name in self.needs()}, index=[0])
 
-    def equation(self) -> pd.Series:
-        """The best model's log odds, fitted to all rows: the intercept, then a coefficient for each design column."""
-        rule = self.record.rule
-        columns = [self.terms.columns[c] for c in design_columns(self.terms.starts, self.record.models[0])]
-        intercept = rule.intercept - rule.coefficients @ rule.centre
-        return pd.Series([intercept, *rule.coefficients], ["(intercept)", *columns], name="coefficient")
+    def equation(self) -> pd.DataFrame:
+        """The best model, fitted to all rows, as a table to apply by hand: each `item`'s `value` and `how` to use it."""
+        rule, best = self.record.rule, self.record.models[0]
+        items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
+        start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {self.cutoff:.2f}"
+        table = {
+            "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
+            "how": [start, *(text for term in best for text in instructions(self.record, term))],
+        }
+        return pd.DataFrame(table, pd.Index(items, name="item"))
 
     def predict(self, new: Any) -> pd.DataFrame:
         """On the index of `new`: the event's `probability`, and the `call`, true where that exceeds the cutoff.

@@ -71,9 +71,9 @@ def _collect(record: Record) -> str:
         within = "" if record.budget is None else f" within the budget of {amount(record.budget)}"
         return f"Collect nothing: no set of variables{within} earns what it costs."
     budget = "" if record.budget is None else f" (the budget is {amount(record.budget)})"
-    columns = record.sources(best)
+    columns, cost = record.sources(best), money(record)(record.costs.of(best))
     terms = "" if columns == record.names(best) else f" The model's terms are {terms_text(record, best)}."
-    return f"Collect {join(columns, most=30)}, at a cost of {amount(record.costs.of(best))} per case{budget}.{terms}"
+    return f"Collect {join(columns, most=30)}, at a cost of {cost} per case{budget}.{terms}"
 
 
 def _call(record: Record) -> str:
@@ -100,7 +100,7 @@ def _savings(record: Record) -> str:
             parts.append(f"{verb} {write(abs(saving))} per case against collecting {name}")
     sentence = f"This {', and '.join(parts)}." if parts else ""
     if "everything" not in curves and not record.interrupted:
-        cost = amount(record.costs.of(record.all_terms))
+        cost = write(record.costs.of(record.all_terms))
         sentence += f" Collecting everything would cost {cost} per case, and gives too many columns to fit together."
     return f"The expected utility is {write(record.utility[0])} per case. {sentence.strip()}".strip()
 
@@ -129,7 +129,17 @@ def _rivals(record: Record) -> list[str]:
     count = count_rivals(record)
     if not count:
         return [f"No other model is {noise}."]
-    best = set(record.models[0])
-    shared = record.names(sorted(best.intersection(*record.models[1 : count + 1])))
-    common = f" {'It too holds' if count == 1 else 'All of them hold'} {join(shared, most=15)}." if shared else ""
-    return [f"{counted(count, 'other model')} {'is' if count == 1 else 'are'} {noise}.{common}"]
+    nearest = _difference(record, record.models[1])
+    if count == 1:
+        return [f"One other model is {noise}: it {nearest}."]
+    shared = record.names(sorted(set(record.models[0]).intersection(*record.models[1 : count + 1])))
+    common = f" All of them hold {join(shared, most=15)}." if shared else ""
+    return [f"{count:,} other models are {noise}. The nearest {nearest}.{common}"]
+
+
+def _difference(record: Record, rival: Model) -> str:
+    best = record.models[0]
+    dropped, added = (tuple(sorted({*one} - {*other})) for one, other in ((best, rival), (rival, best)))
+    if dropped and added:
+        return f"has {terms_text(record, added)} in place of {terms_text(record, dropped)}"
+    return f"adds {terms_text(record, added)}" if added else f"drops {terms_text(record, dropped)}"

@@ -12,8 +12,7 @@ from bayesift.data.costs import Costs
 from bayesift.data.encoder import Encoder
 from bayesift.data.study import Floats, Ints, Model, Terms
 from bayesift.results.decision.run import Run
-from bayesift.results.record import _terms as terms_from_saved
-from bayesift.results.record import pack, texts, unpack
+from bayesift.results.record import pack, terms_from_saved, terms_to_saved, texts, unpack, versions
 from bayesift.results.storage import Tree, array
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
@@ -84,7 +83,7 @@ class Record:
             rule=choice.rule,
             nothing=choice.nothing,
             everything=choice.everything,
-            versions={},
+            versions=versions(),
             warnings=(*[stopped] * choice.interrupted, *study.warnings),
             notes=(*study.notes, *notes),
         )
@@ -112,7 +111,7 @@ class Record:
 
     def to_saved(self) -> Tree:
         return vars(self) | {
-            "terms": vars(self.terms) | {"parents": list(self.terms.parents.items())},
+            "terms": terms_to_saved(self.terms),
             "encoder": self.encoder.to_dict(),
             "coding": self.coding.to_dict(),
             "costs": self.costs.to_dict(),
@@ -127,7 +126,9 @@ class Record:
     def from_saved(cls, saved: Tree) -> Record:
         terms, encoder = terms_from_saved(saved["terms"]), Encoder.from_dict(saved["encoder"])
         costs, models = Costs.from_dict(saved["costs"]), unpack(saved["models"], len(terms.names))
-        if encoder.names != terms.names or len(costs.starts) != len(terms.starts):
+        cutoff = array(saved["cutoff"], float, len(models))
+        matched = encoder.names == terms.names and len(costs.starts) == len(terms.starts)
+        if not (matched and np.isin(cutoff, CUTOFFS).all() and 0 < saved["n_events"] < saved["n_rows"]):
             raise ValueError("the parts do not belong together")
         sizes = array(saved["scored_size"], np.int64, None, below=len(terms.starts))
         return cls(
@@ -147,7 +148,7 @@ class Record:
             models=models,
             utility=array(saved["utility"], float, len(models)),
             se=array(saved["se"], float, len(models)),
-            cutoff=array(saved["cutoff"], float, len(models)),
+            cutoff=cutoff,
             scored_size=sizes,
             scored_utility=array(saved["scored_utility"], float, len(sizes)),
             rule=_rule(saved["rule"], len(design_columns(terms.starts, models[0]))),

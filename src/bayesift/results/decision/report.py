@@ -36,10 +36,10 @@ def page(decision: Decision, validation: Validation | str, changes: pd.DataFrame
 def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
     """Columns get their headings and formats from their names."""
     formats: dict[str, Callable[[Any], str]] = {
-        **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret"), findings.money(record)),
-        **dict.fromkeys(("cost", "value"), amount),
+        **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), findings.money(record)),
+        "value": amount,
         **dict.fromkeys(("cutoff", "importance"), "{:.2f}".format),
-        "coefficient": number,
+        "coefficient": lambda value: number(value, 7),
     }
     headings = {name: _HEADINGS.get(name, name.capitalize()) for name in frame.columns}
     written = {headings[name]: write for name, write in formats.items() if name in headings}
@@ -53,12 +53,9 @@ def findings_section(decision: Decision, validation: Validation | str) -> Sectio
 
 
 def rule_section(decision: Decision) -> Section:
-    caption = (
-        "The model fitted to all rows. Multiply each column by its coefficient and add the intercept to get the log"
-        f" odds z. Call the case positive when 1 / (1 + exp(−z)) exceeds {decision.cutoff:.2f}."
-    )
+    equation = decision.equation().rename(columns={"value": "coefficient"})
     blocks = [
-        _table(decision.record, decision.equation().to_frame(), caption, "Column"),
+        _table(decision.record, equation, "The chosen model, fitted to all rows.", "Item"),
         picture(decision.plot.cutoff, "Utility against the cutoff. Where the peak is flat, its place matters little."),
     ]
     return Section("The rule", blocks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bayesift.results.decision import findings
 from bayesift.results.decision.record import Record
 from bayesift.results.decision.validation import Validation
-from bayesift.results.text import Block, Paragraph, Table, amount
+from bayesift.results.text import Block, Paragraph, Table
 
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
 _MOST_NOTES = 10
@@ -36,7 +36,7 @@ def _models(record: Record) -> Table:
             write(record.utility[rank]),
             write(record.se[rank]),
             f"{record.cutoff[rank]:.2f}",
-            amount(record.costs.of(model)),
+            write(record.costs.of(model)),
             findings.terms_text(record, model),
         )
         for rank, model in enumerate(shown)

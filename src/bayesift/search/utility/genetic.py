@@ -25,7 +25,7 @@ def genetic(trail: Trail) -> None:
 
 def _founder(trail: Trail) -> Model:
     size = trail.rng.integers(1, 2 * _FOUNDING_TERMS)
-    return trail.space.pack(trail.any_term(trail.space.free) for _ in range(size))
+    return trail.space.pack([trail.any_term(trail.space.free) for _ in range(size)])
 
 
 def _survivors(trail: Trail, models: list[Model]) -> list[Model]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -56,8 +56,10 @@ class Space:
     def swap(self, model: Model, leaving: int, entering: int) -> Model:
         return self.add(self.drop(model, leaving), entering)
 
-    def pack(self, terms: Iterable[int]) -> Model:
+    def pack(self, terms: Sequence[int]) -> Model:
         """An allowed model with as many of these terms, taken in turn, as there is room for."""
+        if self.allows(model := self.add(self.base, *terms)):
+            return model
         model = self.base
         for term in terms:
             if self.allows(larger := self.add(model, term)):
