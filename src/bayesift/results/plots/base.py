@@ -22,13 +22,13 @@ class Plots:
     def __init__(self, fit: Posterior) -> None:
         self._fit = fit
 
-    def _pick(self, terms: Names, top: int, score: pd.Series | None = None) -> list[str]:
-        """The terms asked for, or else the `top` by `score`, which by default is inclusion."""
+    def _pick(self, terms: Names, top: int, scores: pd.DataFrame | None = None) -> list[str]:
+        """The terms asked for, or else the `top` by `scores`, which by default are inclusion."""
         if terms is not None:
             known = self._fit.inclusion.index.tolist()
             picked = [known[t] for t in dict.fromkeys(resolve(terms, known, "term"))]
         else:
-            picked = leading(self._fit.inclusion["probability"] if score is None else score, max(top, 0))
+            picked = foremost(self._fit.inclusion[["probability"]] if scores is None else scores, max(top, 0))
         if not picked:
             raise InputError("There is nothing to draw: name a term in `terms`, or set `top` to 1 or more.")
         return picked
@@ -36,7 +36,7 @@ class Plots:
     def _among(self, shown: Sequence[str], terms: Names = None) -> str:
         """The end of an axis label that admits to leaving terms out."""
         total = len(self._fit.inclusion)
-        return f" (the leading {len(shown):,} of {total:,} terms)" if terms is None and len(shown) < total else ""
+        return f" (top {len(shown):,} of {total:,} terms)" if terms is None and len(shown) < total else ""
 
     def _models(self, using: Using | Sequence[Using]) -> list[tuple[str, Using]]:
         """Labelled models. A list is one model if it holds only terms, and otherwise a list of models."""
@@ -52,6 +52,13 @@ def model_name(using: Using) -> str:
     return _MODELS.get(using, using) if isinstance(using, str) else " + ".join(using) or "No terms"
 
 
-def leading(score: pd.Series, top: int) -> list[str]:
-    """The labels of the highest scores; ties keep their order."""
-    return score.sort_values(ascending=False, kind="stable").index[:top].tolist()
+def foremost(scores: pd.DataFrame, top: int) -> list[str]:
+    """The terms that score highest in any column, in the order of the first column as far as that shows."""
+    shown = scores.loc[scores.max(axis=1).sort_values(ascending=False, kind="stable").index[:top]]
+    return shown.iloc[:, 0].round(3).sort_values(ascending=False, kind="stable").index.tolist()
+
+
+def likely(scores: pd.DataFrame) -> pd.DataFrame:
+    """Without the terms that stay under 1%, unless that would leave fewer than three."""
+    best = scores.max(axis=1)
+    return scores[(best >= 0.01) | best.index.isin(best.nlargest(3).index)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,29 +13,36 @@ from bayesift.data.study import Floats
 from bayesift.results.plots import style
 from bayesift.results.plots.base import Names, Plots
 from bayesift.results.plots.margin import Name, name_in_margin
-from bayesift.results.plots.style import BLUE, GREY, RED
+from bayesift.results.plots.style import BLUE, GREEN, GREY, RED
 from bayesift.results.text import amount
 
-_LINE = 40
-"""Characters of a model's name on one line."""
+_WRAPPER = textwrap.TextWrapper(40, subsequent_indent="\N{NO-BREAK SPACE}" * 4, break_on_hyphens=False)
 
 
 class CostPlots(Plots):
     def frontier(self, *, names: int = 9, ax: Axes | None = None) -> Axes:
-        """The best fit that each price can buy. About `names` models are named, those at the sharpest bends."""
+        """The best fit that each price can buy. About `names` models are named, those at the largest steps."""
         fit = self._fit
         frontier = fit.frontier()
         cost, evidence = frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy()
-        best = fit.models.iloc[:1]
-        named = frontier.iloc[bends(cost, evidence, names - 1)]
-        named = pd.concat([best[named.columns], named]).drop_duplicates("terms").sort_values("log_bayes_factor")
-        ax = style.axes(ax, 4.6)
-        (line,) = ax.plot(cost, evidence, "o-", drawstyle="steps-post", color=BLUE, lw=1, ms=3, clip_on=False)
-        ax.plot(named["cost"], named["log_bayes_factor"], "o", color=BLUE, ms=5.5, mec="white", clip_on=False)
-        look = {"color": RED, "ms": 8, "mec": "white", "zorder": 4, "clip_on": False}
-        (chosen,) = ax.plot(best["cost"], best["log_bayes_factor"], "D", **look)
-        key: list[style.Entry] = [(line, "Best for the price"), (chosen, "Most probable")]
-        dearest = named["cost"].max() or 1.0
+        pricing = fit._record.pricing
+        assert pricing is not None
+        marked = [(fit.best_model, *fit.models[["cost", "log_bayes_factor"]].iloc[0], RED, "D", "Best with costs")]
+        free, price = fit._record.names(pricing.free_best), pricing.costs.of(pricing.free_best)
+        if free != fit.best_model and np.isfinite(pricing.free_log_bayes_factor):
+            marked.append((free, price, pricing.free_log_bayes_factor, GREEN, "s", "Best if all were free"))
+        named = pd.DataFrame([row[:3] for row in marked], columns=["terms", "cost", "log_bayes_factor"])
+        chosen = corners(cost, evidence, names - len(marked), np.flatnonzero(frontier["terms"].isin(named["terms"])))
+        named = pd.concat([named, frontier.iloc[chosen]]).drop_duplicates("terms").sort_values("log_bayes_factor")
+        ax = style.axes(ax, 4.4, grid=None)
+        (line,) = ax.plot(cost, evidence, "o-", drawstyle="steps-post", color=BLUE, lw=1, ms=2.2)
+        ax.plot(named["cost"], named["log_bayes_factor"], "o", color=BLUE, ms=5, clip_on=False)
+        key: list[style.Entry] = [(line, "Best for the price")]
+        for _, x, y, colour, marker, name in marked:
+            key.append((ax.plot(x, y, marker, color=colour, ms=7, zorder=4, clip_on=False)[0], name))
+        # A long, flat tail of dearer models would squeeze the named ones.
+        dearest = named["cost"].max()
+        dearest = np.clip(cost[-1], dearest, 1.25 * dearest) or 1.0
         if fit.budget is not None and fit.budget <= 2 * dearest:
             key.append((ax.axvline(fit.budget, color=RED, linewidth=0.9, linestyle="--"), "Budget"))
             dearest = max(dearest, fit.budget)
@@ -44,12 +51,15 @@ class CostPlots(Plots):
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_formatter(style.plain)
         style.name_axes(ax, "Cost per case", "Fit (log Bayes factor)")
-        style.legend(ax, key)
+        style.legend(ax, key, columns=2)
+        style.write(ax, "Cost: terms", (1.05, 1), (1, 5), xycoords=ax.transAxes, va="bottom", style="italic")
+        colours = {terms: colour for terms, _, _, colour, *_ in marked}
         labels, below = [], None
         for model in named.itertuples():
-            text = model_label(f"{amount(model.cost)}:", model.terms, below)
-            top = model.terms == fit.best_model
-            labels.append(Name(model.cost, model.log_bayes_factor, text, RED if top else None, top))
+            text = model_label(f"{amount(model.cost)}:", model.terms, below, 3 if model.terms in colours else 2)
+            labels.append(
+                Name(model.cost, model.log_bayes_factor, text, colours.get(model.terms), model.terms in colours)
+            )
             below = model.terms
         name_in_margin(ax, labels)
         return ax
@@ -58,9 +68,7 @@ class CostPlots(Plots):
         """Each term's inclusion probability, as a strip that thins as costs are given more weight."""
         fit = self._fit
         path = fit.cost_path()
-        shown = self._pick(terms, top, path.max())
-        if terms is None:
-            shown = self._pick(None, top, path[shown].mean())
+        shown = self._pick(terms, top, pd.concat([path.mean(), path.max()], axis=1))
         path = path[path.index > 0]
         ax = style.axes(ax, 1.0 + 0.28 * max(len(shown), 3), grid=None)
         rows, ends = np.arange(len(shown)), (path.index.min(), path.index.max())
@@ -78,27 +86,31 @@ class CostPlots(Plots):
         return ax
 
 
-def bends(x: Floats, y: Floats, count: int) -> list[int]:
-    """The ends of a rising curve, then one by one the point that stands highest above those chosen."""
-    chosen = sorted({0, len(x) - 1})
-    while len(chosen) < min(count, len(x)):
-        gain = y - np.interp(x, x[chosen], y[chosen])
-        gain[chosen] = -np.inf
+def corners(x: Floats, y: Floats, count: int, given: Iterable[int] = ()) -> list[int]:
+    """Points that outline a rising staircase: those `given` and the first, then each that adds the most area."""
+    chosen = sorted({0, *given})
+    reach = 0.05 * (x[-1] - x[0])
+    for _ in range(min(count, len(x)) - 1):
+        before = np.searchsorted(chosen, np.arange(len(x)), side="right") - 1
+        gain = (y - y[chosen][before]) * (np.append(x[chosen][1:], x[-1])[before] - x + reach)
+        if gain.max() <= 0:
+            break
         chosen = sorted([*chosen, int(gain.argmax())])
     return chosen
 
 
-def model_label(start: str, terms: Sequence[str], below: Sequence[str] | None) -> str:
-    """A model in two lines at most: its terms, or else how it differs from the one named `below` it."""
+def model_label(start: str, terms: Sequence[str], below: Sequence[str] | None, most: int) -> str:
+    """A model in at `most` so many lines: its terms, or else how it differs from the one named `below` it."""
     words = [_listed(terms) or "no terms"]
     if below:
         added = [term for term in terms if term not in below]
         dropped = [term for term in below if term not in terms]
         changes = [f"{sign} {_listed(part)}" for sign, part in (("+", added), ("−", dropped)) if part]
         words.append(" ".join(["as below", *changes]))
-    fitting = [text for text in words if len(textwrap.wrap(f"{start} {text}", _LINE)) <= 2]
+    fitting = [text for text in words if len(_WRAPPER.wrap(f"{start} {text}")) <= most]
     text = fitting[0] if fitting else f"{len(terms)} terms, {min(words, key=len)}"
-    return textwrap.fill(f"{start} {text}", _LINE, max_lines=2, placeholder=" …", break_on_hyphens=False)
+    lines = _WRAPPER.wrap(f"{start} {text}")
+    return "\n".join(lines[:most]) + " …" * (len(lines) > most)
 
 
 def _listed(terms: Sequence[str]) -> str:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40
+_TICK_CHARACTERS = 16
 _WIDEST = 1000.0
 _GUTTER = 0.24
 """The share of a panel's width that the bars take."""
@@ -59,8 +60,8 @@ class EffectPlots(Plots):
             ]
             for column in owned:
                 given = [np.empty(0) if frame is None else frame[column].dropna().to_numpy() for frame in draws]
-                _posterior(panels[column], [p_zero[column] for p_zero in zero], given)
-                style.name_axes(panels[column], title=style.label(column, 20 if len(columns) > 2 else 40))
+                _posterior(panels[column], [p_zero[column] for p_zero in zero], given, len(columns) == 1 and ax is None)
+                style.name_axes(panels[column], title=style.label(column, 18 if len(columns) > 2 else 36))
         first = panels[columns[0]]
         figure = style.figure_of(first)
         if len(models) > 1:
@@ -99,6 +100,8 @@ class EffectPlots(Plots):
         bounds = (1 / _WIDEST, _WIDEST) if fit.ratio_name else (-np.inf, np.inf)
         mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in ("mean", "lower", "upper"))
         ax.hlines(rows, lower, upper, color=np.where(likely, BLUE, GREY), linewidth=1.4)
+        for end, clipped, arrow in ((lower, lower > table["lower"], "<"), (upper, upper < table["upper"], ">")):
+            ax.plot(end[clipped], rows[clipped], arrow, color=GREY, ms=4, clip_on=False)
         ax.plot(mean[likely], rows[likely], "o", color=BLUE, ms=5.5, clip_on=False)
         ax.plot(mean[~likely], rows[~likely], "o", color=GREY, mfc="white", ms=5, clip_on=False)
         ax.axvline(1 if fit.ratio_name else 0, color=style.ink(ax), linewidth=0.8, zorder=1)
@@ -117,9 +120,9 @@ class EffectPlots(Plots):
         more = f" ({len(every) - len(table):,} more not shown)" if len(every) > len(table) else ""
         style.name_axes(ax, f"{what}{unit}{more}")
         texts = interval(table).tolist()
-        style.value_column(ax, texts, f"{100 * level:g}% interval")
+        style.value_column(ax, texts, f"Estimate ({100 * level:g}% CrI)")
         if using == "average":
-            offset = 14 + 0.56 * SMALL * max(14, *map(len, texts))
+            offset = 14 + 0.56 * SMALL * max(19, *map(len, texts))
             style.value_column(ax, [style.chance(p) for p in table["probability"]], "Inclusion", offset)
         return ax
 
@@ -137,17 +140,17 @@ def _panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
     across = count if count <= 3 else 3 if count in (5, 6, 9) else 4
     down = -(-count // across)
     figure = style.new_figure(0.4 + down * (2.6 if count == 1 else 1.35 if count > 3 else 1.9))
-    grid = figure.add_gridspec(down, across)
+    grid = figure.add_gridspec(down, across, wspace=0.1, hspace=0.06)
     return [style.dress(figure.add_subplot(grid[k]), None) for k in range(count)]
 
 
-def _posterior(ax: Axes, p_zero: Sequence[float], draws: Sequence[Floats]) -> None:
+def _posterior(ax: Axes, p_zero: Sequence[float], draws: Sequence[Floats], roomy: bool) -> None:
     """Bars in a gutter on the left, then histograms on one scale of density."""
     ends = [np.quantile(values, [0.0005, 0.9995]) for values in draws if len(values)]
     low, high = (np.min(ends), np.max(ends)) if ends else (-1.0, 1.0)
     edges = np.linspace(low, high, 46)
     peak = 0.0
-    width = (_GUTTER - 0.06) / len(draws)
+    width, full = (_GUTTER - 0.04) / len(draws), 0.84 if roomy or len(draws) == 1 else 0.66
     for m, (chance, values) in enumerate(zip(p_zero, draws, strict=True)):
         colour = style.colour(m)
         if len(values):
@@ -155,16 +158,19 @@ def _posterior(ax: Axes, p_zero: Sequence[float], draws: Sequence[Floats]) -> No
             peak = max(peak, share.max())
             ax.stairs(share, edges, fill=m == 0, color=colour, alpha=1 if m else 0.6, linewidth=1.2 * bool(m))
         left, bar = m * width, colour if len(draws) > 1 else style.ink(ax)
-        for height, look in ((0.84, {"color": GREY, "alpha": 0.15}), (0.84 * chance, {"color": bar, "alpha": 0.8})):
+        for height, look in ((full, {"color": GREY, "alpha": 0.15}), (full * chance, {"color": bar, "alpha": 0.8})):
             ax.add_artist(
                 Rectangle((left + width * 0.15, 0), width * 0.7, height, transform=ax.transAxes, lw=0, **look)
             )
-        place = (left + width / 2, 0.84)
-        style.write(ax, style.chance(chance), place, (0, 2), xycoords=ax.transAxes, ha="center", va="bottom")
+        turned = 90 if len(draws) > 1 and not roomy else 0
+        where = {"xycoords": ax.transAxes, "ha": "center", "va": "bottom", "rotation": turned}
+        style.write(ax, style.chance(chance), (left + width / 2, full), (0, 2), **where)
     if low < 0 < high:
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
-    ticks = np.asarray(MaxNLocator(3, min_n_ticks=2, steps=[1, 2, 5, 10]).tick_values(low, high))
+    ticks = np.asarray(MaxNLocator(7 if roomy else 3, min_n_ticks=2, steps=[1, 2, 5, 10]).tick_values(low, high))
     ticks = ticks[(low <= ticks) & (ticks <= high)] if ends else ticks[:0]
+    if not roomy and len(ticks) > 2 and sum(len(style.plain(tick)) + 1 for tick in ticks) > _TICK_CHARACTERS:
+        ticks = ticks[np.abs(ticks).argmin() % 2 :: 2] if len(ticks) > 3 or ticks[1] else ticks[1:]
     ax.set_xticks(ticks, [style.plain(tick) for tick in ticks], fontsize=SMALL)
     ax.set(xlim=(low - (high - low) * _GUTTER / (1 - _GUTTER), high), ylim=(0, 1.05 * peak or 1), yticks=[])
     ax.spines["left"].set_visible(False)

@@ -42,9 +42,15 @@ def interval(table: pd.DataFrame) -> pd.Series:
 
 
 def _interval(mean: float, lower: float, upper: float) -> str:
+    if not math.isfinite(upper):
+        return "too large to show"
     width = min(upper - lower, lower) if lower > 0 else upper - lower
-    decimals = 1 - math.floor(math.log10(width)) if 0 < width < math.inf else 99
+    decimals = 1 - math.floor(math.log10(width)) if width > 0 else 99
     if upper >= 1 and 0 < lower < 10:
         decimals = max(decimals, 2)
-    style = f"z,.{max(decimals, 0)}f" if decimals <= 7 and max(-lower, upper) < 1e7 else ".3g"
-    return f"{mean:{style}} ({lower:{style}} to {upper:{style}})".replace("-", "−")
+    if decimals > 7 or max(-lower, upper) >= 1e7:
+        texts = [f"{value:.3g}" for value in (mean, lower, upper)]
+    else:
+        vague = 0 < 10 * lower < upper
+        texts = [f"{v:z,.{0 if vague and v >= 100 else max(decimals, 0)}f}" for v in (mean, lower, upper)]
+    return "{} ({} to {})".format(*texts).replace("-", "−")

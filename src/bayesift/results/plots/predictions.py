@@ -53,8 +53,8 @@ class PredictionPlots(Plots):
         crowd, alone = len(names) > len(style.COLOURS), len(names) == 1
         for m, table in enumerate(curves):
             for r, (_, curve) in enumerate(table.groupby("row", sort=True)):
-                look = {"color": style.colour(m if alone or crowd else r), "linestyle": style.dash(m)}
-                look["drawstyle"] = drawstyle
+                look = {"color": style.colour(m if alone or crowd else r), "drawstyle": drawstyle}
+                look["linestyle"] = style.dash(r if len(models) == 1 and not crowd else m)
                 curve = curve.sort_values("time")
                 weight = {"linewidth": 0.7, "alpha": 0.4} if crowd else {"linewidth": 1.7, "zorder": 3 - m / 10}
                 ax.plot(curve["time"], curve["survival"], **look, **weight)
@@ -62,12 +62,13 @@ class PredictionPlots(Plots):
                     band = {"step": "post" if times is None else None, "color": look["color"], "linewidth": 0}
                     ax.fill_between(curve["time"], curve["lower"], curve["upper"], alpha=0.17, **band)
                 elif alone:
-                    ax.plot(curve["time"], curve[["lower", "upper"]], linewidth=0.7, **look)
-        ax.set(xlim=(0, curves[0]["time"].max() or 1), ylim=(0, 1.02))
+                    ax.plot(curve["time"], curve[["lower", "upper"]], **look | {"linestyle": "-", "lw": 0.6})
+        ax.set(xlim=(0, np.nan_to_num(curves[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
-        interval = "" if crowd else f", with {100 * level:g}% interval"
-        style.name_axes(ax, style.label(self._time_name(), 60), f"Probability of survival{interval}")
-        style.legend(ax, _survival_key([name for name, _ in models], [] if alone or crowd else names), columns=3)
+        interval = "" if crowd else f" ({100 * level:g}% interval)"
+        style.name_axes(ax, style.label(self._time_name(), 60), f"Survival{interval}")
+        key = _survival_key([name for name, _ in models], [] if alone or crowd else names)
+        style.legend(ax, key if len(models) > 1 or not crowd else [], columns=4)
         return ax
 
     def _time_name(self) -> str:
@@ -100,8 +101,10 @@ class PredictionPlots(Plots):
 
 
 def _survival_key(models: list[str], rows: list[str]) -> list[style.Entry]:
-    """Colour tells rows apart, or else models; dashes tell models apart."""
-    key: list[style.Entry] = [(Line2D([], [], color=style.colour(r), lw=1.7), name) for r, name in enumerate(rows)]
+    """Colour tells rows apart, or else models. Dashes tell models apart, or else rows."""
+    key: list[style.Entry] = []
+    for r, name in enumerate(rows):
+        key.append((Line2D([], [], color=style.colour(r), ls=style.dash(r if len(models) == 1 else 0), lw=1.7), name))
     for m, name in enumerate(models if len(models) > 1 or not rows else []):
         colour = GREY if rows else style.colour(m)
         line = Line2D([], [], color=colour, linestyle=style.dash(m), lw=1.7)

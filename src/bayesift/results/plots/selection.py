@@ -14,20 +14,20 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.errors import InputError
 from bayesift.results.plots import style
-from bayesift.results.plots.base import Names, Plots
+from bayesift.results.plots.base import Names, Plots, likely
 from bayesift.results.plots.margin import Name, name_in_margin
 from bayesift.results.plots.style import BLUE, GREY, PALE, RED, SMALL, axes, name_axes, name_rows, rows_height
 
-_PROBABILITY = "Posterior inclusion probability"
+_VISIBLE = 0.002
+"""A smaller Monte Carlo error would be a speck."""
+_PROBABILITY = "Inclusion probability"
 
 
 class SelectionPlots(Plots):
     def inclusion(self, terms: Names = None, *, top: int = 25, ax: Axes | None = None) -> Axes:
         """Each term's probability of being in the model; with costs, beside what it would be were all free."""
         fit = self._fit
-        shown = self._pick(terms, top, fit.inclusion.filter(["probability", "benefit_only"]).max(axis=1))
-        if terms is None:
-            shown = self._pick(None, top, fit.inclusion["probability"][shown])
+        shown = self._pick(terms, top, fit.inclusion.filter(["probability", "benefit_only"]))
         table, rows = fit.inclusion.loc[shown], np.arange(len(shown))
         forced = table.index.isin(fit.always)
         ax = axes(ax, rows_height(len(shown)), grid="x")
@@ -38,7 +38,7 @@ class SelectionPlots(Plots):
             key += [(Patch(color=BLUE), "With costs"), (free, "Were everything free")]
         if forced.any():
             key.append((Patch(color=GREY), "In every model"))
-        if table["mc_error"].any():
+        if table["mc_error"].max() > _VISIBLE:
             ends = [(table["probability"] + sign * 2 * table["mc_error"]).clip(0, 1) for sign in (-1, 1)]
             key.append((ax.hlines(rows, *ends, color=style.ink(ax), linewidth=1.1), "±2 Monte Carlo errors"))
         ax.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--", zorder=0.8)
@@ -53,7 +53,7 @@ class SelectionPlots(Plots):
         """Which terms are in the `top` most probable models."""
         best = self._fit.models.head(max(top, 1))
         members = [set(model) for model in best["terms"]]
-        probability = self._fit.inclusion["probability"]
+        probability = self._fit.inclusion[["probability"]]
         used = probability[probability.index.isin(set().union(*members))]
         shown = self._pick(terms, 30, used if len(used) else probability)
         ax = axes(ax, rows_height(len(shown), 1.1), grid=None)
@@ -83,7 +83,7 @@ class SelectionPlots(Plots):
     def size(self, *, ax: Axes | None = None) -> Axes:
         """The probability of each number of terms."""
         sizes = self._fit.sizes
-        seen = sizes.index[sizes > sizes.max() / 1000]
+        seen = sizes.index[sizes > sizes.max() / 200]
         sizes = sizes.loc[seen.min() - 1 : seen.max() + 1]
         ax = axes(ax, 2.4)
         ax.bar(sizes.index, sizes, width=0.75, color=BLUE)
@@ -99,10 +99,10 @@ class SelectionPlots(Plots):
         if trace is None:
             raise InputError('These models were enumerated, so there is no trace. Fit with search="gibbs" to sample.')
         paths = trace.groupby(["term", "sweep"], observed=True)["probability"].agg(["mean", "min", "max"])
-        probability = self._fit.inclusion["probability"]
+        probability = self._fit.inclusion[["probability"]]
         traced = probability[probability.index.isin(trace["term"])]
         shown = self._pick(terms, top, traced)
-        if absent := [term for term in shown if term not in traced]:
+        if absent := [term for term in shown if term not in traced.index]:
             raise InputError(f"Only the {len(traced)} leading terms were traced, and {absent[0]!r} is not one.")
         ax = axes(ax, 3.6)
         names = []
@@ -114,7 +114,7 @@ class SelectionPlots(Plots):
             names.append(Name(path.index[-1], path["mean"].iloc[-1], style.label(term, 28), colour))
         ax.set(xlim=(0, trace["sweep"].max()), ylim=(-0.02, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
-        name_axes(ax, "Sweeps of each chain", "Running inclusion probability")
+        name_axes(ax, "Sweeps of each chain, after its warm-up", "Running inclusion probability")
         name_in_margin(ax, names)
         return ax
 
@@ -123,9 +123,7 @@ class SelectionPlots(Plots):
     ) -> Axes:
         """Inclusion under other priors. Pass the `table` of `fit.sensitivity()` if you have it already."""
         table = self._fit.sensitivity() if table is None else table
-        shown = self._pick(terms, top, table.max(axis=1))
-        if terms is None:
-            shown = self._pick(None, top, table.iloc[:, 0][shown])
+        shown = self._pick(terms, top, likely(table))
         table, rows = table.loc[shown], np.arange(len(shown))
         ax = axes(ax, 1.2 + 0.3 * max(len(shown), 3), grid="x")
         ax.barh(rows, np.ptp(table, axis=1), left=table.min(axis=1), height=0.78, color=GREY, alpha=0.18)

@@ -12,8 +12,11 @@ from typing import Any, Literal
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from bayesift.data.names import printable
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -46,7 +49,8 @@ def detached() -> Iterator[None]:
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
     """A figure that notebooks and `plt.show()` find, except off the main thread, where pyplot is unsafe."""
-    options: dict[str, Any] = {"figsize": (width, height), "layout": "constrained", "facecolor": "white"}
+    layout = ConstrainedLayoutEngine(w_pad=0.07, h_pad=0.05)
+    options: dict[str, Any] = {"figsize": (width, height), "layout": layout, "facecolor": "white"}
     if _detached.get() or threading.current_thread() is not threading.main_thread():
         return Figure(**options)
     from matplotlib import pyplot
@@ -82,7 +86,7 @@ def rows_height(rows: int, margin: float = 0.9) -> float:
 
 def label(name: object, limit: int = 36) -> str:
     """A name on one line, shortened in the middle, since long names tend to differ at their ends."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
+    text = printable(" ".join(str(name).split()))
     return text if len(text) <= limit else f"{text[: limit - limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
@@ -117,7 +121,7 @@ def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_xlabel(x, **LITERAL)
     ax.set_ylabel(y, **LITERAL)
     if title:
-        ax.set_title(title, loc="left", **_voice(ax, SIZE))
+        ax.set_title(title, loc="left", y=1, weight="bold", **_voice(ax, SIZE))
 
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
@@ -146,10 +150,8 @@ def log_axis(ax: Axes, low: float, high: float) -> None:
     ax.set_xscale("log")
     ax.set_xlim(low, high)
     decades = math.log10(high / low)
-    if decades < 0.6:
-        ax.xaxis.set_major_locator(MaxNLocator(5))
-    else:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades <= 2.5 else (1,), numticks=7))
+    subs = (1, 1.5, 2, 3, 5, 7) if decades < 1.1 else (1, 2, 5) if decades < 2.1 else (1, 3) if decades < 3 else (1,)
+    ax.xaxis.set_major_locator(MaxNLocator(5) if decades < 0.6 else LogLocator(subs=subs, numticks=7))
     ax.xaxis.set_major_formatter(plain)
     ax.xaxis.set_minor_locator(NullLocator())
 
@@ -159,7 +161,13 @@ def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure |
     if not entries:
         return
     handles, blanks = [handle for handle, _ in entries], [" "] * len(entries)
-    look: dict[str, Any] = {"ncols": columns, "frameon": False, "fontsize": SMALL, "columnspacing": 1.4}
+    look: dict[str, Any] = {
+        "ncols": columns,
+        "frameon": False,
+        "fontsize": SMALL,
+        "columnspacing": 1.4,
+        "handlelength": 2.4,
+    }
     if above:
         key = above.legend(handles, blanks, loc="outside upper left", **look)
     else:

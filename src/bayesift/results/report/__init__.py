@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesift.data.output import check_writable
-from bayesift.results.report import checks, methods, page, sections
+from bayesift.results.report import checks, methods, page, pricing, profiles, sections
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
@@ -19,11 +19,11 @@ def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = Fal
     sensitivity = fit.sensitivity() if sensitivity is True else None if sensitivity is False else sensitivity
     parts = [
         sections.findings(fit),
+        pricing.costs(fit),
         sections.inclusion(fit),
         sections.models(fit),
         sections.effects(fit),
-        sections.survival(fit),
-        sections.costs(fit),
+        profiles.predictions(fit),
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
         *([] if validate is None else [checks.validation(fit, validate)]),

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
+from bayesift.results.plots.base import foremost, likely, model_name
 from bayesift.results.report.page import Block, Facts, Items, Section, Text, picture, table
-from bayesift.results.report.sections import MOST_TERMS, fixed, section
+from bayesift.results.report.parts import MOST_TERMS, fixed, section
 from bayesift.results.text import number, probability
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def diagnostics(fit: Posterior) -> list[Block]:
     blocks: list[Block] = [Text(note) for note in found.notes]
     if found.proportional_hazards is not None and len(found.proportional_hazards):
         frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
-        caption = "Tests of proportional hazards. A small p suggests that a term's effect changes over time."
+        caption = "Tests of proportional hazards in the best model. A small p suggests that a term's effect changes over time."
         blocks.append(table(frame, caption, {"Chi-square": fixed(2), "df": fixed(0), "p": probability}, index="Term"))
     return blocks
 
@@ -36,8 +37,10 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
     verdict = "Every prior tried puts the same terms above one half."
     if torn:
         verdict = f"Whether the probability is above one half depends on the prior for {join(torn, most=12)}."
-    shown = found.loc[high.nlargest(MOST_TERMS).index].sort_values(found.columns[0], ascending=False, kind="stable")
+    shown = found.loc[foremost(likely(found), MOST_TERMS)]
     caption = "Inclusion probabilities by evidence and model prior. The first column is this analysis."
+    if len(rest := high.drop(shown.index)):
+        caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
     return Section(
         "Other priors",
         [
@@ -49,10 +52,8 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
 
 
 def validation(fit: Posterior, found: Any) -> Section:
-    from bayesift.results.plots.base import model_name
-
     scores = found.scores.rename(index=model_name, columns=_SCORES)
-    better = [name for name in ("Concordance", "AUC", "Log score") if name in scores]
+    better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores)]
     when = f" The Brier score is taken at time {number(found.horizon)}." if found.horizon is not None else ""
     caption = f"Scores on rows left out. Higher is better for {join(better)}, and lower for the rest.{when}"
     return Section(

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from bayesift.data.names import counted, join
 from bayesift.results.report.page import Block, Items, Section, Text, versions
 from bayesift.results.report.references import Citations
-from bayesift.results.report.sections import section
+from bayesift.results.report.parts import section
 from bayesift.results.text import amount
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
 
 _MOST_LISTED = 200
+_LINE = 72
 _MODELS = {
     "cox": "Cox proportional hazards models",
     "binomial": "logistic regression models",
@@ -43,7 +44,7 @@ def settings(fit: Posterior) -> list[Block]:
 def call(fit: Posterior) -> str:
     """Python source that repeats the analysis."""
     encoder, terms = fit.encoder, fit.inclusion.index.tolist()
-    given = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
+    given: dict[str, object] = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
     events = [label for label in fit.coding.counts if label in (fit.coding.event_label or "").split(" or ")]
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
@@ -53,13 +54,28 @@ def call(fit: Posterior) -> str:
         "categorical": list(encoder.variables.factors),
         "missing": "median" if encoder.impute else "drop",
     }
-    lines = ["data,", *(f"{name}={value!r}," for name, value in given.items() if value)]
+    lines = ["data,", *(f"{name}={_source(value)}," for name, value in given.items() if value)]
     if len(terms) > _MOST_LISTED:
         lines.append(f"# The candidates were {len(terms):,} terms: leave out any other columns with exclude.")
     lines += ["costs=costs,"] * fit.has_costs
-    lines += [f"{name}={'bs.' * value[0].isupper()}{value}," for name, value in fit.settings.items()]
+    names = {"evidence": fit.evidence, "model_prior": fit.model_prior, "search": fit.search.method}
+    for name, value in fit.settings.items():
+        source = value if name not in names else repr(names[name]) if value.endswith("()") else f"bs.{value}"
+        lines.append(f"{name}={source},")
     arguments = "".join(f"    {line}\n" for line in lines)
     return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
+
+
+def _source(value: object) -> str:
+    """A long list runs over several lines."""
+    if not isinstance(value, list) or len(repr(value)) <= _LINE:
+        return repr(value)
+    lines = [""]
+    for item in map(repr, value):
+        if lines[-1] and len(lines[-1]) + len(item) > _LINE:
+            lines.append("")
+        lines[-1] += f" {item},"
+    return "[\n" + "".join(f"       {line}\n" for line in lines) + "    ]"
 
 
 def methods(fit: Posterior, folds: int | None = None) -> Section:
@@ -71,8 +87,10 @@ def methods(fit: Posterior, folds: int | None = None) -> Section:
         "Effects are posterior means of the coefficients given inclusion, with equal-tailed 95% credible intervals"
         f" that carry the uncertainty of both model and coefficients{baseline}."
     )
-    if fit.family == "cox":
-        sentences.append(f"Proportional hazards were tested with Schoenfeld residuals {cite('grambsch')}.")
+    if fit.family == "cox" and fit.best_model:
+        sentences.append(
+            f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."
+        )
     if folds:
         sentences.append(f"Prediction was assessed by {folds}-fold cross-validation that repeated the selection.")
     sentences.append(f"The analysis used bayesift {fit.versions['bayesift']}.")
@@ -89,7 +107,11 @@ def _parameter(fit: Posterior, keyword: str, name: str) -> str | None:
 def _models(fit: Posterior) -> str:
     roles, strata = fit.coding.columns, fit.encoder.strata_columns
     free = counted(len(fit.inclusion) - len(fit.always), "candidate term")
-    events = "" if fit.n_events is None else f" ({counted(fit.n_events, 'event')})"
+    events = (
+        ""
+        if fit.n_events is None
+        else f" ({counted(fit.n_events, 'event')}{' among their trials' * ('trials' in roles)})"
+    )
     text = (
         f"We used Bayesian model averaging over {_MODELS[fit.family]} formed from {free} and fitted to"
         f" {counted(fit.n_rows, 'observation')}{events}."
@@ -106,6 +128,8 @@ def _models(fit: Posterior) -> str:
         text += f" The partial likelihood {join([*parts, f'used the {ties} approximation for ties'])}."
     if fit.encoder.impute:
         text += " Any missing value of a candidate was replaced by the median or commonest level."
+    else:
+        text += " Only complete observations were used."
     return text
 
 
@@ -113,8 +137,8 @@ def _evidence(fit: Posterior, cite: Citations) -> str:
     cox, exact = fit.family == "cox", fit.family == "gaussian"
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     if fit.evidence == "bic":
-        size = f", with the number of events as the sample size {cite('volinsky')}" if cox else ""
-        text = f"Marginal likelihoods were approximated by BIC {cite('schwarz')}{size}."
+        text = f"Marginal likelihoods were approximated by BIC {cite('schwarz')}"
+        text += f", with the number of events as the sample size {cite('volinsky')}." if cox else "."
         if window := _parameter(fit, "evidence", "window"):
             text += f" Only models within a factor of {window} of the best were kept {cite('madigan')}."
         return text
@@ -131,7 +155,7 @@ def _evidence(fit: Posterior, cite: Citations) -> str:
     width = "the variance" if g == "1" else f"{g} times the variance"
     null = " under a Weibull null hazard" * (cox and _parameter(fit, "evidence", "baseline") == "weibull")
     closed = " Marginal likelihoods were exact." if exact else laplace
-    return f"Coefficients had {prior}: normal, with mean zero and {width} that one observation leaves{null}.{closed}"
+    return f"Coefficients had {prior}: normal, with mean zero and {width} implied by the information in one observation{null}.{closed}"
 
 
 def _prior(fit: Posterior, cite: Citations) -> str:
@@ -179,5 +203,5 @@ def _search(fit: Posterior, cite: Citations) -> str:
             f" was {search.largest_error:.3f}."
         )
     elif fit.converged:
-        text += f"All {search.n_scored:,} allowed models were enumerated."
+        text += f"The allowed models were enumerated ({search.n_scored:,} in all)."
     return text + " The search was stopped before it had converged." * (not fit.converged)
