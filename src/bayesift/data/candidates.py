@@ -101,7 +101,7 @@ def choose(
     others = [name for name in columns.known if name not in roles]
 
     def read(text: str) -> list[Term]:
-        if columns.find(text) is not None or not any(sign in text for sign in "+*:(`~") and not _is_dotted(text):
+        if columns.find(text) is not None or (not any(sign in text for sign in "+*:(`~") and not _is_dotted(text)):
             name = columns.name(text)
             chosen.asked.add(name)
             return [(Part(name, name),)]

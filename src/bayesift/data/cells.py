@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -78,3 +79,8 @@ def label(value: object) -> str:
         value = value.decode(errors="replace")
     text = tidy(str(value))
     return text if isinstance(value, str) else text.removesuffix(".0")
+
+
+def key(text: str) -> str:
+    """What spellings of one level have in common: not their case, their width or a full stop at the end."""
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")

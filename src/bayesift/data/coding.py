@@ -70,7 +70,7 @@ class Status:
             if not set(folded) <= _YES | _NO:
                 raise InputError(
                     f"Column {quote(self.name)} holds {self._tally()}, so it is not clear which value is the "
-                    "event. Say which with `event_value` (--event-value); the others then count as no event."
+                    "event. Say which with `event_value`; the others then count as no event."
                 )
             self.means_event = np.array([level in _YES for level in folded])
             return

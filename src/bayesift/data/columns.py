@@ -85,7 +85,7 @@ def factor(column: pd.Series, notes: list[str] | None = None) -> Factor:
     counts = spelt.counts().tolist()
     groups: dict[str, list[int]] = {}
     for k, text in enumerate(spelt.levels):
-        groups.setdefault(text.casefold(), []).append(k)
+        groups.setdefault(cells.key(text), []).append(k)
     keys = list(groups)
     if not isinstance(column.dtype, pd.CategoricalDtype):
         keys.sort()
@@ -109,8 +109,8 @@ def factor(column: pd.Series, notes: list[str] | None = None) -> Factor:
 
 def match(texts: Sequence[str], levels: Sequence[str]) -> list[int | None]:
     """Each text's position among known levels. `01`, `1` and `1.0` match where that leaves no doubt."""
-    by_text = {level.casefold(): k for k, level in enumerate(levels)}
-    found = [by_text.get(text.casefold()) for text in texts]
+    by_text = {cells.key(level): k for k, level in enumerate(levels)}
+    found = [by_text.get(cells.key(text)) for text in texts]
     if None not in found:
         return found
     values = [_value(level) for level in levels]

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bayesift.data import cells, columns, saved
-from bayesift.data.names import Lookup, listing, quote, suggestion, tidy
-from bayesift.data.reading import read_table
+from bayesift.data import saved
+from bayesift.data.names import Lookup, listing, nearest, quote
+from bayesift.data.prices import read_prices
 from bayesift.data.study import Floats, Ints, Model, Terms
 from bayesift.errors import InputError
 
 _ROUNDING = 1e-12
-_LAYOUT = "A cost table has the columns `variable` and `cost`, and may have `group` and `group_cost`."
 
 
 @dataclass(frozen=True)
@@ -81,27 +78,19 @@ def check_budget(budget: object, costs: Costs | None, terms: Terms) -> None:
 
 def read_costs(costs: object, terms: Terms) -> Costs:
     """The prices of the terms' source columns, from a mapping, a frame or a path. Extra rows are ignored."""
-    table = _cost_table(costs)
+    table = read_prices(costs)
     used = list(dict.fromkeys(column for sources in terms.sources for column in sources))
-    names = _labels(table["variable"])
-    prices = _amounts(table["cost"], names)
-    groups, group_prices = _groups(table, names)
-    row_of: dict[str, int] = {}
-    for row, name in enumerate(names):
-        if name and not math.isnan(prices[row]):
-            first = row_of.setdefault(name, row)
-            if (prices[first], groups[first]) != (prices[row], groups[row]):
-                raise InputError(f"The costs give {quote(name)} two different prices or groups. Keep one row.")
-    priced, rows = Lookup(list(row_of), "variable"), list(row_of.values())
+    priced = Lookup(table["variable"].tolist(), "variable")
+    prices, groups = table["cost"].tolist(), table["group"].fillna("").tolist()
+    group_prices = dict(zip(groups, table["group_cost"].tolist(), strict=True))
     found = [priced.find(name) for name in used]
-    if absent := [name for name, k in zip(used, found, strict=True) if k is None]:
-        near = suggestion(absent[0], sorted(row_of.keys() - set(used)))
-        hint = f" The costs name {near.removeprefix('Did you mean ')[:-1]}." if near.startswith("Did") else ""
+    if absent := [name for name, row in zip(used, found, strict=True) if row is None]:
+        near = nearest(absent[0], sorted(set(priced.known) - set(used)))
         raise InputError(
-            f"There is no cost for {listing(absent)}. Every candidate needs one, and 0 is allowed: "
-            f"add it to the costs, or leave the column out with `exclude`.{hint}"
+            f"There is no cost for {listing(absent)}{f', though there is for {quote(near[0])}' if near else ''}. "
+            "Every candidate needs one, and 0 is allowed: add it, or leave the column out with `exclude`."
         )
-    rows = [rows[k] for k in found if k is not None]
+    rows = [row for row in found if row is not None]
     shared = list(dict.fromkeys(groups[row] for row in rows if groups[row]))
     group_item = {group: len(used) + k for k, group in enumerate(shared)}
     items = {
@@ -116,55 +105,3 @@ def read_costs(costs: object, terms: Terms) -> Costs:
         starts=np.cumsum([0, *map(len, needs)], dtype=np.int64),
         needs=np.array([item for term in needs for item in term], dtype=np.int64),
     )
-
-
-def _cost_table(costs: object) -> pd.DataFrame:
-    if isinstance(costs, Mapping | pd.Series):
-        names = [str(name) for name in list(costs.keys())]
-        return pd.DataFrame({"variable": names, "cost": pd.Series([price for _, price in costs.items()])})
-    table = read_table(costs)
-    if str(table.index.name).casefold() == "variable":
-        table = table.reset_index(allow_duplicates=True)
-    table = table.rename(columns=lambda name: tidy(name).casefold().replace(" ", "_"))
-    table = table.loc[:, ~table.columns.duplicated()]
-    if absent := [name for name in ("variable", "cost") if name not in table]:
-        raise InputError(f"The costs have no column {listing(absent, word='or')}, only {listing(table)}. {_LAYOUT}")
-    if "group_cost" in table and "group" not in table:
-        raise InputError(f"The costs have a `group_cost` but no `group`. {_LAYOUT}")
-    return table
-
-
-def _labels(column: pd.Series) -> list[str]:
-    """Names as they stand: a variable may be called NA."""
-    return ["" if gap else cells.label(cell) for cell, gap in zip(column.tolist(), column.isna().tolist(), strict=True)]
-
-
-def _amounts(column: pd.Series, names: list[str]) -> list[float]:
-    values = columns.numbers(column)
-    for row in np.flatnonzero(values < 0)[:1]:
-        raise InputError(
-            f"The {column.name} of {quote(names[row])} is negative ({values[row]:g}). Costs must be 0 or more."
-        )
-    return values.tolist()
-
-
-def _groups(table: pd.DataFrame, names: list[str]) -> tuple[list[str], dict[str, float]]:
-    """Each row's group ("" for none), and each group's price."""
-    if "group_cost" not in table:
-        if "group" in table and table["group"].notna().any():
-            raise InputError(f"The costs have a `group` but no `group_cost`. {_LAYOUT}")
-        return [""] * len(names), {}
-    factor = columns.factor(table["group"])
-    groups = [factor.levels[code] if code >= 0 else "" for code in factor.codes.tolist()]
-    prices: dict[str, float] = {}
-    for name, group, price in zip(names, groups, _amounts(table["group_cost"], names), strict=True):
-        if not group and price > 0:
-            raise InputError(f"{quote(name)} has a group_cost but no group. Name its group, or add it to its cost.")
-        if group and not math.isnan(price) and prices.setdefault(group, price) != price:
-            raise InputError(
-                f"The group {quote(group)} has two group costs, {prices[group]:g} and {price:g}. "
-                "It is paid once, so give the same on each of its rows."
-            )
-    if unpriced := [group for group in factor.levels if group not in prices]:
-        raise InputError(f"There is no group_cost for the group {listing(unpriced)}. Give one; 0 is allowed.")
-    return groups, prices

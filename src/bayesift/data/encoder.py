@@ -154,9 +154,9 @@ def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
     lookup = Lookup([str(name) for name in frame.columns.tolist()], "column")
     found = [lookup.find(name) for name in names]
     if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
-        near = suggestion(absent[0], [name for name in lookup.known if name not in set(names[:1000])])
-        hint = f" {near}" if near.startswith("Did") else ""
-        raise InputError(f"The new rows have no column {listing(absent, word='or')}, which the fit needs.{hint}")
+        spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]
+        hint = suggestion(absent[0], spare, otherwise="Add it.")
+        raise InputError(f"The new rows have no column {listing(absent, word='or')}, which the fit needs. {hint}")
     return [k for k in found if k is not None]
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from bayesift.data import expressions, limits
 from bayesift.data.expressions import Expression
-from bayesift.data.names import Lookup, listing, quote, suggestion
+from bayesift.data.names import Lookup, listing, quote
 from bayesift.errors import InputError
 
 _TOKEN = re.compile(
@@ -256,10 +256,9 @@ class _Parser:
             return self._column()
         function = "I" if self._peek() == "(" else self._next()
         if function not in _ALLOWED:
-            hint = suggestion(function, _ALLOWED) if "." in function else ""
-            hint = f" {hint}" if hint.startswith("Did") else ""
-            raise InputError(
-                f"The formula calls {quote(function)}, but the only functions are {listing(_ALLOWED, 20)}.{hint}"
+            raise self._error(
+                f"it calls {quote(function)}, but the only functions are {listing(_ALLOWED, 20)}. "
+                "Compute anything else as a column of the table"
             )
         if function != "I" and function not in expressions.FUNCTIONS:
             raise self._error(f"{function}() cannot stand inside another function")

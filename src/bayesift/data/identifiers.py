@@ -55,8 +55,8 @@ def kind_of_codes(name: str, values: Floats) -> Kind | None:
     if not len(values) or (values != np.round(values)).any():
         return None
     if dated:
-        spreadsheet_days = 10_000 < values.min() and values.max() < 60_000
-        return "date" if spreadsheet_days or (1800_00_00 < values.min() and values.max() < 2200_00_00) else None
+        spreadsheet_days = values.min() > 10_000 and values.max() < 60_000
+        return "date" if spreadsheet_days or (values.min() > 1800_00_00 and values.max() < 2200_00_00) else None
     return "identifier" if _is_named_identifier(name, len(np.unique(values)), len(values), numeric=True) else None
 
 

@@ -18,6 +18,9 @@ FORMULA_TERMS = 20_000
 SPLINE_DF = 20
 FILE_BYTES = 4 << 30
 """Of a table's file, after unpacking."""
+LINE_LENGTH = 1 << 25
+SHEET_CELLS = 30_000_000
+"""Of the rectangle that a workbook's sheet spans."""
 PACKING_RATIO = 200
 PACKING_ALLOWANCE = 64 << 20
 """A compressed file may unpack to this many bytes, or to PACKING_RATIO times its size if that is more."""
@@ -36,3 +39,9 @@ def check_shape(rows: int, columns: int) -> None:
     check(rows, ROWS, "The table has {} rows", "Analyse a sample, or merge identical rows and use `weights`.")
     check(columns, COLUMNS, "The table has {} columns", "Keep only the columns that could matter.")
     check(rows * columns, CELLS, "The table has {} cells", "Analyse fewer rows or columns.")
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    """Refuse compressed content that is too large, or that swells as no real table does."""
+    limit = min(FILE_BYTES, max(PACKING_ALLOWANCE, PACKING_RATIO * packed))
+    check(size, limit, "It unpacks to {} bytes or more", "If it is a real table, save it without compression.")

@@ -16,7 +16,7 @@ Gaps = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
 RULES = ("drop", "median", "error")
-_FILL = '`missing="median"` (--missing median)'
+_FILL = 'missing="median"'
 
 
 def complete_rows(
@@ -29,26 +29,26 @@ def complete_rows(
     lost = _any(dropping, len(weights)) & outcome.counting
     n_lost, n_rows = weights[lost].sum(), weights.sum()
     if n_lost:
-        tally = _tally(dropping, weights)
+        where = tally(dropping, weights)
         if rule == "error":
             raise InputError(
-                f"Values are missing in {tally}, first in {place(outcome.frame.index, lost.argmax())}. Fill them "
-                f'in, leave those columns out with `exclude`, or use `missing="drop"` or {_FILL}.'
+                f"Values are missing in {where}, first in {place(outcome.frame.index, lost.argmax())}. Fill them "
+                f'in, leave those columns out with `exclude`, or use missing="drop" or {_FILL}.'
             )
         if rule == "drop" and n_lost > n_rows / 2:
             raise InputError(
                 f"Dropping rows with missing values would lose {n_lost:,.0f} of {n_rows:,.0f} rows. Values are "
-                f"missing in {tally}. Leave the worst columns out with `exclude`, or fill the gaps with {_FILL}."
+                f"missing in {where}. Leave the worst columns out with `exclude`, or fill the gaps with {_FILL}."
             )
         share, sentence = n_lost / n_rows, f"Dropped {n_lost:,.0f} of {n_rows:,.0f} rows ({n_lost / n_rows:.0%})"
         if outcome.events is not None and (n_events := (events := np.nan_to_num(outcome.events) * weights).sum()):
             share = max(share, events[lost].sum() / n_events)
             sentence += f", with {events[lost].sum():,.0f} of {counted(n_events, 'event')},"
-        (warnings if share > 0.1 else notes).append(f"{sentence} for missing values in {tally}.")
+        (warnings if share > 0.1 else notes).append(f"{sentence} for missing values in {where}.")
     kept = outcome.counting & ~lost
     if rule == "median" and (_any(gaps, len(kept)) & kept).any():
-        tally = _tally(gaps, weights * kept)
-        notes.append(f"Missing values took the column's median, or its commonest level, in {tally}.")
+        where = tally(gaps, weights * kept)
+        notes.append(f"Missing values took the column's median, or its commonest level, in {where}.")
     return kept
 
 
@@ -59,7 +59,7 @@ def _any(gaps: Gaps, n_rows: int) -> NDArray[np.bool_]:
     return rows
 
 
-def _tally(gaps: Gaps, weights: NDArray[np.float64]) -> str:
+def tally(gaps: Gaps, weights: NDArray[np.float64]) -> str:
     """The columns with gaps, worst first, each with its count."""
     counts = {name: weights @ missing for name, missing in gaps.items()}
     worst = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from bayesift.errors import InputError
 
 _QUOTED_LENGTH = 80
+_INVISIBLE = str.maketrans("", "", "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def printable(text: object) -> str:
@@ -44,7 +45,9 @@ def counted(count: float, noun: str) -> str:
 
 def tidy(text: str) -> str:
     """Text without the differences that nobody can see: the form of its accents, and its spacing."""
-    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
 
 
 def as_list(names: object) -> list[str]:
@@ -83,8 +86,8 @@ class Lookup:
         return self.known[self.position(name)]
 
 
-def suggestion(name: str, known: Sequence[str]) -> str:
-    """A sentence that offers the nearest known names or, if none is near, the first few."""
+def nearest(name: str, known: Sequence[str]) -> list[str]:
+    """The few known names that `name` may be a misspelling of."""
     folded = {other.casefold()[:_QUOTED_LENGTH]: other for other in known}
     name = name.casefold()[:_QUOTED_LENGTH]
     pairs = {name[i : i + 2] for i in range(len(name) - 1)}
@@ -92,9 +95,16 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     if len(pool) > 2000:
         pool = sorted(pool, key=lambda other: -sum(pair in other for pair in pairs))[:2000]
     near = [name] if name in folded else difflib.get_close_matches(name, pool, n=3)
-    if near:
-        return f"Did you mean {listing((folded[other] for other in near), word='or')}?"
-    return f"Choose from {listing(known, most=20, word='or')}." if known else ""
+    return [folded[other] for other in near]
+
+
+def suggestion(name: str, known: Sequence[str], otherwise: str | None = None) -> str:
+    """A sentence that offers the nearest known names. If none is near: `otherwise`, or else the first few."""
+    if near := nearest(name, known):
+        return f"Did you mean {listing(near, word='or')}?"
+    if otherwise is not None or not known:
+        return otherwise or ""
+    return f"Choose from {listing(known, most=20, word='or')}."
 
 
 def resolve(names: object, known: Sequence[str], what: str) -> list[int]:

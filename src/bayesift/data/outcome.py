@@ -33,6 +33,8 @@ class OutcomeColumns:
         self.status: Status | None = None
         self.events: Floats | None = None
         """Events on each row, for the families that have them."""
+        self.strata_columns: tuple[str, ...] = ()
+        self.strata_levels: tuple[tuple[str, ...], ...] = ((),)
         self.weights = np.ones(len(frame))
         self.counting = np.ones(len(frame), dtype=bool)
         """The rows that stand for somebody."""
@@ -104,9 +106,9 @@ class SurvivalColumns(OutcomeColumns):
         self.time = self._times("time")
         self.event = self._status("event", event_value).event
         self.entry = self._times("entry") if "entry" in roles else None
-        self.subject = self._labels(roles["id"], identifier=True) if "id" in roles else None
+        self.subject = self._subjects(roles["id"]) if "id" in roles else None
         self.strata = [self._labels(name) for name in strata]
-        self.strata_levels: tuple[tuple[str, ...], ...] = ((),)
+        self.strata_columns = tuple(strata)
         self.censor_time = None
         if "censor_time" in roles:
             self.censor_time = np.where(self.event, self._times("censor_time"), self.time)
@@ -123,16 +125,21 @@ class SurvivalColumns(OutcomeColumns):
         reject(self._column(role), values < 0, "Times cannot be negative. Correct it, or drop the row.")
         return values
 
-    def _labels(self, name: str, identifier: bool = False) -> Factor:
-        column = self.frame[name]
-        if identifier and columns.is_numeric(column.dtype):
-            labels = Factor(pd.factorize(column)[0], ())
-        else:
-            labels = columns.spellings(column)[0] if identifier else columns.factor(column, self.notes)
-            if identifier:
-                labels = Factor(np.append(pd.factorize(np.array(labels.levels, object))[0], -1)[labels.codes], ())
+    def _labels(self, name: str) -> Factor:
+        labels = columns.factor(self.frame[name], self.notes)
         self.gaps[name] = labels.codes < 0
         return labels
+
+    def _subjects(self, name: str) -> Ints:
+        """Case counts in an identifier, though spacing does not."""
+        column = self.frame[name]
+        if columns.is_numeric(column.dtype):
+            codes = pd.factorize(column)[0]
+        else:
+            spelt, _ = columns.spellings(column)
+            codes = np.append(pd.factorize(np.array(spelt.levels, dtype=object))[0], -1)[spelt.codes]
+        self.gaps[name] = codes < 0
+        return codes
 
     def take(self, rows: Ints | slice) -> Survival:
         event = self.event[rows]
@@ -155,7 +162,7 @@ class SurvivalColumns(OutcomeColumns):
                 )
         subject = None
         if self.subject is not None:
-            subject = pd.factorize(self.subject.codes[rows])[0]
+            subject = pd.factorize(self.subject[rows])[0]
             self._check_intervals(subject, entry, time, positions)
         censor_time = None
         if self.censor_time is not None:

@@ -29,6 +29,16 @@ class Sources:
     factors: dict[str, Factor] = field(default_factory=dict)
     unusable: dict[str, Kind] = field(default_factory=dict)
 
+    def take(self, frame: pd.DataFrame, rows: Ints) -> Sources:
+        """These rows, which `frame` holds. A column may be constant or empty there."""
+        names = list(self.position)
+        positions = frame.columns.get_indexer(names)
+        viewable = columns.typed_as_numbers(frame)[positions].all()
+        numbers = columns.block(frame, positions) if viewable else self.numbers.take(rows, axis=1)
+        unusable, gappy = numeric_kinds(names, numbers, asked=self.position)
+        factors = {name: factor.take(rows) for name, factor in self.factors.items()}
+        return Sources(numbers, self.position, gappy, factors, unusable | _uniform(factors))
+
     def gaps(self, names: Collection[str]) -> dict[str, NDArray[np.bool_]]:
         """The rows that lack each of these columns, for those that lack any."""
         gaps = {}
@@ -83,13 +93,13 @@ def numeric_kinds(
 def read_sources(
     frame: pd.DataFrame,
     names: Sequence[str],
-    positions: Ints,
     asked: Collection[str],
     as_factors: Collection[str],
     as_numbers: Collection[str],
     notes: list[str],
 ) -> Sources:
     """Read these columns. Those in neither `as_factors` nor `as_numbers` are read as what they hold."""
+    positions = frame.columns.get_indexer(names)
     numeric = columns.typed_as_numbers(frame)[positions]
     special = ~numeric
     if as_factors:
@@ -106,11 +116,8 @@ def read_sources(
         if kind == "mixed":
             columns.numbers(column, _ADVICE)
         numeric[k] = kind in ("number", "mixed") or (kind == "category" and name in as_numbers)
-        if kind == "category":
-            if name in as_factors or name not in as_numbers:
-                factors[name] = columns.factor(column, notes)
-                if len(factors[name].levels) < 2:
-                    unusable[name] = "constant" if factors[name].levels else "empty"
+        if kind == "category" and (name in as_factors or name not in as_numbers):
+            factors[name] = columns.factor(column, notes)
         elif not numeric[k]:
             unusable[name] = kind
     numeric_names = [name for name, flag in zip(names, numeric.tolist(), strict=True) if flag]
@@ -120,4 +127,8 @@ def read_sources(
     for name, kind in kinds.items():
         if kind == "mixed":
             columns.reject_infinite(frame[name], numbers[position[name]])
-    return Sources(numbers, position, gappy, factors, unusable | kinds)
+    return Sources(numbers, position, gappy, factors, unusable | kinds | _uniform(factors))
+
+
+def _uniform(factors: dict[str, Factor]) -> dict[str, Kind]:
+    return {name: "constant" if f.levels else "empty" for name, f in factors.items() if len(f.levels) < 2}

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesift.data import columns
+from bayesift.data import columns, limits
+from bayesift.data.names import quote
 from bayesift.data.study import Floats
 
 _SHARES = (0.5, 0.1, 0.9)
@@ -25,6 +26,12 @@ class Variable:
     high: float | None = None
     """The 10th and 90th percentiles of a number."""
     levels: tuple[str, ...] = ()
+
+    @classmethod
+    def of_factor(cls, name: str, factor: columns.Factor, weights: Floats) -> Variable:
+        advice = "Merge them into fewer, or leave the column out with `exclude`."
+        limits.check(len(factor.levels), limits.LEVELS, f"Column {quote(name)} has {{}} levels", advice)
+        return cls(factor.levels[factor.counts(weights).argmax()], levels=factor.levels)
 
     @property
     def numeric(self) -> bool:
@@ -67,6 +74,12 @@ class Variables(Mapping[str, Variable]):
         self._position = dict(zip(names, range(len(names)), strict=True))
         self._summaries = np.full((len(names), 3), np.nan) if summaries is None else summaries
         self._rows = rows
+
+    def only(self, names: Sequence[str]) -> Variables:
+        if len(names) == len(self):
+            return self
+        factors = {name: self.factors[name] for name in names if name in self.factors}
+        return Variables(names, factors, self._summaries[[self._position[name] for name in names]], self._rows)
 
     def summaries(self, names: Sequence[str]) -> Floats:
         """The median and the 10th and 90th percentiles of these columns; NaN for a factor."""
