@@ -1,6 +1,7 @@
 """Selection by expected utility: python benchmarks/utility.py [speed] [optimum] [equal_time]"""
 
 import json
+import re
 import time
 
 import numpy as np
@@ -8,13 +9,13 @@ import pandas as pd
 from harness import heading, main, peak_megabytes, ratio, row, run_r, timed, workloads
 
 import bayesift as bs
-from bayesift.search.utility.choice import HEURISTICS, allowance
+from bayesift.search.utility.choice import HEURISTICS
 
 PAYOFFS = bs.Payoffs(34.8, -139.2, -69.6, 8.7)
 SEED = 11
 SAMPLED = 16
 """Models that R refits on every split."""
-SECONDS = (0.5, 1.0, 3.0)
+SECONDS = (0.25, 0.5, 1.0, 2.0)
 
 R_REFITS = """
 x <- as.matrix(d[2:15]); y <- d$died; held <- as.matrix(d[-(1:15)]) == 1; spent <- 0
@@ -88,13 +89,14 @@ def best_in_time(name, data_seed, per_minute):
     ticks = []
 
     def watch(share, label):
-        ticks.append((time.perf_counter(), share))
-        if ticks[-1][0] - ticks[0][0] > SECONDS[-1]:
+        if count := re.sub(r"\D", "", label):
+            ticks.append((time.perf_counter(), int(count)))
+        if ticks and ticks[-1][0] - ticks[0][0] > SECONDS[-1]:
             raise KeyboardInterrupt
 
     scored = analyse(83, data_seed, per_minute, search=name, seed=data_seed, progress=watch).record.scored_utility
-    times, shares = np.transpose(ticks)
-    counts = np.interp(SECONDS, times - times[0], shares * allowance(83), right=len(scored))
+    times, counts = np.transpose(ticks)
+    counts = np.interp(SECONDS, times - times[0], counts, right=len(scored))
     return [scored[: round(count)].max() for count in counts]
 
 

@@ -10,7 +10,7 @@ from utility.twin import PAYOFFS, decide, draw_splits, patients
 
 import bayesift as bs
 from bayesift.runtime.workers import Workers
-from bayesift.search.utility.choice import HEURISTICS, allowance
+from bayesift.search.utility.choice import HEURISTICS
 from bayesift.search.utility.objective import Objective
 from bayesift.search.utility.trail import Trail
 
@@ -45,7 +45,7 @@ def test_heuristics_find_the_optimum_of_14_terms(enumerated, name):
     for seed in range(20):
         objective = Objective(Replay(known), known.space)
         with Workers(1) as workers:
-            Trail(objective, workers, np.random.default_rng(seed), allowance(14)).follow(HEURISTICS[name])
+            Trail(objective, workers, np.random.default_rng(seed)).follow(HEURISTICS[name])
         assert len(objective.scores) < 1200
         found += objective.best() == enumerated.record.models[0]
     assert found >= 19

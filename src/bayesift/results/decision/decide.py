@@ -49,9 +49,7 @@ def decide(
     divided = read_splits(splits, validation_share, _used(study, table_rows), rng)
 
     problem = Problem(study)
-    plan = Plan(
-        priced, checked, None if budget is None else float(budget), search, int(seed), problem._usable_columns()
-    )
+    plan = Plan(priced, checked, None if budget is None else float(budget), search, int(seed), problem.usable)
     with Workers(jobs, progress, "Searching") as workers:
         run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
     notes = []

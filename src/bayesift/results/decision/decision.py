@@ -21,7 +21,7 @@ from bayesift.results.decision.run import Run
 from bayesift.results.decision.sensitivity import sensitivity, sensitivity_from_saved
 from bayesift.results.decision.summary import summary
 from bayesift.results.decision.validation import FOLDS, Validation, validate
-from bayesift.results.equation import _instructions as instructions
+from bayesift.results.equation import instructions
 from bayesift.results.prediction import as_frame
 from bayesift.results.text import as_html, as_text
 from bayesift.scores.utility.scorer import design_columns
@@ -89,13 +89,13 @@ class Decision:
         return pd.DataFrame({name: self.encoder.variables[name].typical for name in self.needs()}, index=[0])
 
     def equation(self) -> pd.DataFrame:
-        """The best model, fitted to all rows, as a table to apply by hand: each `item`'s `value` and `how` to use it."""
+        """The best model, fitted to all rows, to apply by hand: each `item`'s `value`, and `how` to use it."""
         rule, best = self.record.rule, self.record.models[0]
         items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
         start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {self.cutoff:.2f}"
         table = {
             "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
-            "how": [start, *(text for term in best for text in instructions(self.record, term))],
+            "how": [start, *(text for name in self.best_model for text in instructions(self.encoder, name))],
         }
         return pd.DataFrame(table, pd.Index(items, name="item"))
 

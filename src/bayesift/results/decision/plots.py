@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -75,7 +77,7 @@ class DecisionPlots:
     def _cloud(self, ax: Axes, x: Floats) -> style.Entry:
         """As a bitmap inside a vector figure, since there may be a million points."""
         crowd = np.clip(200 / len(x), 0.05, 1) ** 0.5
-        look = {"color": GREY, "marker": "o", "linestyle": "", "mew": 0}
+        look: dict[str, Any] = {"color": GREY, "marker": "o", "linestyle": "", "mew": 0}
         ax.plot(x, self._record.scored_utility, ms=1.5 + 3 * crowd, alpha=0.8 * crowd, rasterized=True, **look)
         ax.yaxis.set_major_formatter(style.plain)
         return Line2D([], [], ms=3.5, **look), "Models scored"

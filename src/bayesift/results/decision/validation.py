@@ -116,7 +116,7 @@ def _fold(study: Study, splits: Splits, plan: Plan, folds: int, held: Ints) -> _
     payoffs, event, earned = astuple(plan.payoffs), events(study)[held], {}
     for name, (rule, model) in rules.items():
         if rule:
-            x = study.x[np.ix_(design_columns(study.terms.starts, model), held)]
+            x = study.x[design_columns(study.terms.starts, model)][:, held]
             called = rule.calls(x, rule.best(payoffs)[0])
             earned[name] = np.take(payoffs, 2 * ~event + ~called) - plan.costs.of(model)
     return _Fold(choice.model, choice.rule.best(payoffs)[0], earned)

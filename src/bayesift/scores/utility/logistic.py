@@ -7,6 +7,8 @@ therefore owes nothing to the starting point, and so nothing to the rows that we
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from bayesift.runtime.jit import inline, routine
@@ -43,6 +45,7 @@ class Logistic(Struct):
     """One model's fit to the rows that `weights` marks."""
 
     x: Matrix
+    """Columns by rows, each row negated unless it had the event. The first column is the intercept's."""
     n: int
     columns: Ints
     k: int
@@ -193,8 +196,11 @@ def fit_all_rows(f: Logistic, n_rows: int, stop: Ints) -> bool:
         f.weights[i] = i < n_rows
     if not full_rank(f, f.n):
         return False
+    events = 0
+    for i in range(n_rows):
+        events += f.x[0][i] > 0
     for j in range(f.k):
-        f.beta[j] = 0.0
+        f.beta[j] = 0.0 if j else math.log((events + 0.5) / (n_rows - events + 0.5))
     f.ridge = RIDGE * n_rows
     maximise(f, stop)
     return True

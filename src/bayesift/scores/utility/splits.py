@@ -28,9 +28,9 @@ def read_splits(splits: Any, share: Any, used: NDArray[np.bool_], rng: np.random
         return _draw(int(splits), n, float(share), rng)
     given = _as_array(splits)
     if given.shape[1] not in (n, len(used)):
-        dropped = f" ({n:,} of them used)" if n < len(used) else ""
+        dropped = f" of the table's {len(used):,}" if n < len(used) else ""
         raise InputError(
-            f"splits has {given.shape[1]:,} columns, but the table has {len(used):,} rows{dropped}. "
+            f"splits has {given.shape[1]:,} columns, but the analysis uses {n:,} rows{dropped}. "
             "Give an array of splits by rows."
         )
     _check_size(len(given), n)

@@ -18,6 +18,8 @@ from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
 from bayesift.scores.utility.logistic import RIDGE, Logistic, fit_all_rows, full_rank, maximise
 from bayesift.scores.utility.nearby import WIDE, Nearby, settle, walk
 
+Reals = NDArray[np.floating]
+
 CUTOFFS = np.arange(1, 100) / 100
 CELLS = 200
 """A case that surely exceeds c cutoffs is counted in cell 2c, and one that may just exceed the next in 2c + 1."""
@@ -50,7 +52,7 @@ class Tally(Struct):
 
 
 @routine
-def _count(t: Tally, split: int, eta: Floats, low: Floats, high: Floats, lanes: int, error: float) -> None:
+def _count(t: Tally, split: int, eta: Reals, low: Reals, high: Reals, lanes: np.int64, error: float) -> None:
     """Counts one split's validation cases from log odds, singles or doubles, that are good to `error`."""
     counts = t.counts[split]
     for cell in range(2 * CELLS):
@@ -75,7 +77,7 @@ def _validated(t: Tally, split: int) -> int:
 
 
 @routine
-def _mark(weights: Floats, modelling: NDArray[np.uint8], n: int) -> None:
+def _mark(weights: Reals, modelling: NDArray[np.uint8], n: int) -> None:
     for i in range(n):
         weights[i] = modelling[i]
 

@@ -20,7 +20,7 @@ from bayesift.search.utility.genetic import genetic
 from bayesift.search.utility.objective import Objective
 from bayesift.search.utility.space import Space
 from bayesift.search.utility.tabu import tabu
-from bayesift.search.utility.trail import Trail
+from bayesift.search.utility.trail import Trail, allowance
 
 HEURISTICS: dict[str, Callable[[Trail], None]] = {"annealing": annealing, "genetic": genetic, "tabu": tabu}
 SEARCHES = ("auto", "enumerate", *HEURISTICS)
@@ -58,11 +58,6 @@ class Choice:
     interrupted: bool
 
 
-def allowance(free_terms: int) -> int:
-    """How many models a heuristic scores before its last climb."""
-    return min(300 + 40 * free_terms, 20_000 + 4 * free_terms)
-
-
 def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: int = 0) -> Choice:
     """Ctrl-C gives the best model so far.
 
@@ -87,7 +82,7 @@ def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: in
             objective.score(models, space.count(2**MAX_ENUMERATED_TERMS), workers, "Scoring every model")
         else:
             rng = np.random.default_rng([plan.seed, 1])
-            Trail(objective, workers, rng, allowance(len(space.free))).follow(HEURISTICS[method])
+            Trail(objective, workers, rng).follow(HEURISTICS[method])
     except KeyboardInterrupt:
         if is_nested():
             raise

@@ -12,32 +12,44 @@ from bayesift.runtime.workers import Workers
 from bayesift.search.utility.objective import Objective
 
 _REVISITS = 12
-"""Requests for each model of the allowance, after which a search that finds nothing new gives up."""
+"""So many requests count as one model scored, so that a search which finds nothing new still ends."""
 _SWAPS = 600
 
 
+def allowance(free_terms: int) -> int:
+    """The most models that a heuristic scores before its last climb."""
+    return min(300 + 40 * free_terms, 20_000 + 4 * free_terms)
+
+
 class _Spent(Exception):
-    """The allowance is used up."""
+    """The allowance is used up, or the search has stalled."""
 
 
 class Trail:
     """A heuristic's view of the objective. It ends the heuristic, which never ends by itself."""
 
-    def __init__(self, objective: Objective, workers: Workers, rng: np.random.Generator, allowance: int) -> None:
+    def __init__(self, objective: Objective, workers: Workers, rng: np.random.Generator) -> None:
         self.space, self.rng = objective.space, rng
-        self._objective, self._workers, self._allowance = objective, workers, allowance
-        self._requests = 0
+        self._objective, self._workers = objective, workers
+        self._allowance = allowance(len(self.space.free))
+        self._patience = 700 + self._allowance // 4
+        self._requests, self._best, self._improved_at, self._share = 0, -np.inf, 0.0, 0.0
 
     def utility(self, models: Sequence[Model]) -> Floats:
-        share = max(len(self._objective.scores), self._requests / _REVISITS) / self._allowance
-        if share >= 1:
+        scored = len(self._objective.scores)
+        effort = max(scored, self._requests / _REVISITS)
+        self._share = max(self._share, effort / min(self._allowance, self._improved_at + self._patience))
+        if self._share >= 1:
             raise _Spent
-        self._workers.report(share)
+        self._workers.report(self._share, f"Searching: {scored:,} models")
         self._requests += max(len(models), 1)
-        return self._objective(models, self._workers)
+        utilities = self._objective(models, self._workers)
+        if utilities.max(initial=-np.inf) > self._best:
+            self._best, self._improved_at = utilities.max(), effort + len(self._objective.scores) - scored
+        return utilities
 
     def any_term(self, terms: Sequence[int]) -> int:
-        return terms[self.rng.integers(len(terms))]
+        return terms[int(self.rng.integers(len(terms)))]
 
     def follow(self, heuristic: Callable[[Trail], None]) -> None:
         if self.space.free:
