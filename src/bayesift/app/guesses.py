@@ -1,0 +1,46 @@
+"""A first guess at the outcome, for the visitor to confirm. Where a wrong one could pass unseen, there is none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from bayesift.app.source import Source
+
+_TIME = re.compile(r"time|^(?:follow.?up|fu|duration|surv\w*|stop|os|pfs|dfs)$|(?:^|[^a-z])(?:days|months|weeks)$")
+_EVENT = re.compile(r"status|event|death|dead|died|censor|relapse|recurrence|fustat")
+_RESPONSE = re.compile(r"outcome|response|disease|diagnosis|target|^(?:y|class|label|type)$")
+_REVERSED = re.compile(r"cens|cnsr|alive|surviv|free")
+_YES = {"1", "true", "yes", "dead", "death", "died", "deceased", "event", "positive"}
+_MOST_STATES = 4
+
+
+def outcome(source: Source) -> dict[str, str]:
+    """Values for the form's `kind`, `outcome` and `time`."""
+
+    def named(pattern: re.Pattern[str]) -> list[str]:
+        found = [c.name for c in source.columns.values() if c.usable and pattern.search(c.name.casefold())]
+        return sorted(found, key=len)
+
+    def states(name: str) -> int:
+        return source.columns[name].distinct
+
+    events = [name for name in named(_EVENT) if states(name) <= _MOST_STATES]
+    times = [n for n in named(_TIME) if source.columns[n].kind == "number" and states(n) > _MOST_STATES]
+    if events and times:
+        return {"kind": "cox", "outcome": events[0], "time": times[0]}
+    for name in [*named(_RESPONSE), *events]:
+        if states(name) <= _MOST_STATES:
+            return {"kind": "binomial", "outcome": name}
+        if source.columns[name].kind == "number":
+            return {"kind": "gaussian", "outcome": name}
+    return {"kind": "cox", "time": times[0]} if times else {"kind": "binomial"}
+
+
+def event_values(name: str, levels: Collection[str]) -> set[str]:
+    """Codes such as 1/2 or 0/1/2 are left to the visitor, and so is a column that may mark survivors."""
+    folded = {level.casefold() for level in levels}
+    if len(levels) != 2 or ("1" in folded and "0" not in folded) or _REVERSED.search(name.casefold()):
+        return set()
+    chosen = {level for level in levels if level.casefold() in _YES}
+    return chosen if len(chosen) == 1 else set()

@@ -1,0 +1,107 @@
+"""Putting the app together, and serving it."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import shiny
+import uvicorn
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
+
+from bayesift.app import steps, warmup
+from bayesift.app.guard import Guard
+from bayesift.app.page import page
+from bayesift.app.transfer import Desk
+from bayesift.app.visit import Visit
+from bayesift.data.names import as_list
+from bayesift.data.options import check_number
+from bayesift.errors import InputError
+
+UPLOAD_MEGABYTES = 500
+_LONGEST_MESSAGE = 1 << 20
+"""Bytes from the browser over the websocket."""
+
+
+def create_app(allowed_hosts: str | Iterable[str], *, upload_megabytes: float = UPLOAD_MEGABYTES) -> ASGIApp:
+    """The app, for any ASGI server. It has no login, so put it behind a proxy that has one.
+
+    Args:
+        allowed_hosts: The names that visitors type, without scheme or port, such as "stats.example.org".
+        upload_megabytes: The largest file that is accepted.
+    """
+    return Guard(_assemble(upload_megabytes), as_list(allowed_hosts))
+
+
+def serve(port: int = 8000, browser: bool = True, host: str = "127.0.0.1") -> None:
+    """Run the app until Ctrl-C.
+
+    Args:
+        port: The port to listen on; 0 takes a free one.
+        browser: Whether to open the app in a browser.
+        host: The address to listen on. By default only this machine can connect.
+    """
+    with _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        listening = ipaddress.ip_address(address)
+        names = ["localhost"] if listening.is_loopback else ["localhost", socket.gethostname()]
+        shown = "localhost" if listening.is_unspecified else host
+        app = Guard(_assemble(UPLOAD_MEGABYTES), [shown, *names], own_address=True)
+        url = f"http://[{shown}]:{port}/" if ":" in shown else f"http://{shown}:{port}/"
+        if not listening.is_loopback:
+            print("Other machines can reach this app, with no login and no encryption.", file=sys.stderr)
+        print(f"bayesift is at {url} (Ctrl-C stops it)", flush=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        config = uvicorn.Config(
+            app, log_level="warning", ws_max_size=_LONGEST_MESSAGE, ws_ping_timeout=300, proxy_headers=False
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    check_number("port", port, at_least=0, below=1 << 16, whole=True)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
+        ) from None
+    # Connections inherit this. Without it, the second of two small messages waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _assemble(upload_megabytes: float) -> ASGIApp:
+    check_number("upload_megabytes", upload_megabytes, above=0)
+    desk = Desk(upload_megabytes)
+
+    def server(input: shiny.Inputs, output: shiny.Outputs, session: shiny.Session) -> None:
+        steps.wire(Visit(session, desk))
+
+    pages = shiny.App(page(desk), server, static_assets={"/static": Path(__file__).parent / "static"})
+    pages.sanitize_errors = True
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        with warmup.running():
+            yield
+            await pages.stop()
+
+    # Shiny's own upload route has no limit on size, and the desk does its work.
+    closed = Mount("/session", Response(status_code=404))
+    visits = [
+        Route("/visit/{token}/{name}", desk.download, methods=["GET"]),
+        Route("/visit/{token}/{name}", desk.upload, methods=["POST"]),
+    ]
+    return Starlette(routes=[*visits, closed, Mount("/", pages)], lifespan=lifespan)

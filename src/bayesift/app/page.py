@@ -1,0 +1,65 @@
+"""The page's frame, and the templates that fill it. They escape every value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from htmltools import HTMLDependency
+from shiny import ui
+
+from bayesift.app.fields import FIELDS, PAYOFFS, ROLES
+from bayesift.app.form import MOST_LEVELS
+from bayesift.app.source import EXAMPLES, KINDS
+from bayesift.data.names import counted, printable
+from bayesift.results import text
+
+if TYPE_CHECKING:
+    from bayesift.app.transfer import Desk
+
+_STEPS = {"data": "Data", "setup": "Set up", "results": "Results", "predict": "Predict", "download": "Download"}
+_UNUSED = ("shiny-busy-indicators", "ionrangeslider", "strftime", "bootstrap-datepicker", "selectize")
+"""Parts of Shiny that an empty later version displaces. Some have inline scripts, which the page forbids."""
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("bayesift.app"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    FIELDS=FIELDS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES, MOST_LEVELS=MOST_LEVELS
+)
+_templates.globals.update(enumerate=enumerate, zip=zip)
+_templates.filters.update(counted=counted, printable=printable, amount=text.amount, percent=text.percent)
+
+
+def fill(template: str, macro: str, *arguments: Any) -> str:
+    """HTML from one macro of a file in templates/."""
+    return str(getattr(_templates.get_template(template).module, macro)(*arguments))
+
+
+def page(desk: Desk) -> ui.Tag:
+    steps = [
+        ui.nav_panel(
+            ui.TagList(ui.span(number, class_="ordinal", aria_hidden="true"), title),
+            ui.HTML(fill("frame.html", key)),
+            value=key,
+        )
+        for number, (key, title) in enumerate(_STEPS.items(), 1)
+    ]
+    return ui.page_bootstrap(
+        [HTMLDependency(name, "9999") for name in _UNUSED],
+        ui.head_content(
+            ui.tags.link(rel="stylesheet", href="static/app.css"),
+            ui.tags.link(rel="icon", href="static/icon.svg"),
+            ui.tags.script(src="static/app.js", defer=True),
+        ),
+        ui.HTML(fill("frame.html", "header")),
+        ui.tags.main(ui.navset_pill(*steps, id="step"), data_limit=desk.limit, data_too_large=desk.too_large),
+        ui.HTML(fill("frame.html", "footer")),
+        title="bayesift",
+        lang="en",
+    )

@@ -1,0 +1,95 @@
+"""Step 5: the report, the tables, the saved fit and the code."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from shiny import reactive
+from starlette.responses import PlainTextResponse, Response
+
+import bayesift as bs
+from bayesift.app.page import fill
+from bayesift.app.problems import plain
+from bayesift.app.visit import Result, Visit
+from bayesift.app.worker import Failure
+from bayesift.data.output import to_csv
+from bayesift.errors import InputError
+
+
+def wire(visit: Visit) -> None:
+    files: dict[str, Callable[[Result], bytes]] = {
+        "report.html": lambda result: result.fit.report_html(**result.checks).encode(errors="replace"),
+        "tables.zip": _zipped_tables,
+        "fit.bayesift": partial(_saved, visit.locker.folder / "saved.bayesift"),
+        "analysis.py": lambda result: result.code.encode(),
+    }
+
+    async def answer(name: str) -> Response:
+        with reactive.isolate():
+            result = visit.result()
+        if result is None:
+            return PlainTextResponse("There is no result yet.", 404)
+        try:
+            content = await visit.worker.do(f"Preparing {name}", partial(files[name], result))
+        except (InputError, Failure) as error:
+            await visit.session.send_custom_message("problem", {"control": "download", "text": plain(str(error))})
+            return PlainTextResponse("The file could not be made.", 409)
+        headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
+        return Response(content, headers=headers, media_type="application/octet-stream")
+
+    def links() -> str:
+        result = visit.result()
+        return fill("download.html", "links", result, visit.address) if result else fill("notices.html", "needs_result")
+
+    visit.locker.downloads.update({name: partial(answer, name) for name in files})
+    visit.output("downloads", links)
+
+
+def _saved(path: Path, result: Result) -> bytes:
+    try:
+        result.fit.save(path)
+        return path.read_bytes()
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataFrame]]:
+    if not isinstance(fit, bs.Posterior):
+        return {
+            "models": lambda: fit.models,
+            "importance": fit.importance.to_frame,
+            "equation": lambda: fit.equation().rename_axis("column").to_frame(),
+            "validation": lambda: fit.validate().scores,
+            "sensitivity": fit.sensitivity,
+        }
+    tables = {"inclusion": lambda: fit.inclusion, "models": lambda: fit.models, "coefficients": fit.coefficients}
+    if fit.ratio_name:
+        tables["ratios"] = fit.ratios
+    if fit.has_costs:
+        tables |= {"frontier": fit.frontier, "cost_path": fit.cost_path, "comparison": fit.comparison}
+    if "validate" in checks:
+        tables["validation"] = lambda: checks["validate"].scores
+    if "sensitivity" in checks:
+        tables["sensitivity"] = lambda: checks["sensitivity"]
+    return tables
+
+
+def _zipped_tables(result: Result) -> bytes:
+    """The byte-order mark tells spreadsheets the encoding."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, make in _tables(result.fit, result.checks).items():
+            try:
+                table = make()
+            except InputError as error:
+                archive.writestr(f"{name}.txt", f"This table could not be made. {error}\n")
+                continue
+            text = to_csv(table, index=not isinstance(table.index, pd.RangeIndex))
+            archive.writestr(f"{name}.csv", text.encode("utf-8-sig", errors="replace"))
+    return file.getvalue()

@@ -1,0 +1,86 @@
+"""The tabs of a result: the report's own sections, each worked out when it is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bayesift as bs
+from bayesift.app import worker
+from bayesift.app.problems import plain
+from bayesift.results.report import checks, page, pricing, sections
+from bayesift.results.report.page import Block, Items, Section, Text
+
+KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks", "validation", "priors")
+
+
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    parts: Sequence[Callable[[], Section]]
+
+    def html(self) -> str:
+        blocks: list[Block] = []
+        for part in self.parts:
+            worker.check()
+            section = part()
+            if section.blocks and len(self.parts) > 1:
+                blocks.append(Text(section.title, "heading"))
+            blocks += map(_reworded, section.blocks)
+        return page.blocks_html(blocks or [Text("There is nothing to show here for this result.", "note")])
+
+
+def _reworded(block: Block) -> Block:
+    if isinstance(block, Items):
+        return replace(block, items=[plain(item) for item in block.items])
+    if isinstance(block, Text) and block.kind in ("warning", "note", "plain"):
+        return replace(block, text=plain(block.text).replace("at the top of this report", "under Findings"))
+    return block
+
+
+def tabs(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
+    """By key. Slow checks are left in `done`, so that the report can have them too."""
+    return _of_posterior(fit, done) if isinstance(fit, bs.Posterior) else _of_decision(fit)
+
+
+def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
+    def tab(title: str, *parts: Callable[[Any], Section]) -> Tab:
+        return Tab(title, [lambda part=part: part(fit) for part in parts])  # type: ignore[misc]
+
+    def check(name: str) -> Any:
+        if name not in done:
+            done[name] = getattr(fit, name)()
+        return done[name]
+
+    found = {
+        "findings": tab("Findings", _findings),
+        "variables": tab("Variables", sections.inclusion),
+        "models": tab("Models", sections.models),
+        "effects": tab("Effects", sections.effects),
+        "costs": tab("Costs", pricing.costs),
+        "checks": tab("Checks", checks.convergence, checks.data, checks.diagnostics),
+        "validation": tab("Validation", lambda fit: checks.validation(fit, check("validate"))),
+        "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, check("sensitivity"))),
+    }
+    absent = ["costs"] * (not fit.has_costs) + ["validation", "priors"] * (not fit.has_data)
+    return {key: tab for key, tab in found.items() if key not in absent}
+
+
+def _findings(fit: Any) -> Section:
+    section = sections.findings(fit)
+    noted = [Text("There are notes on how the data were read under Checks.", "note")]
+    return replace(section, blocks=[*section.blocks, *noted[: len(fit.notes) > len(fit.warnings)]])
+
+
+def _of_decision(fit: Any) -> dict[str, Tab]:
+    from bayesift.results.decision import report
+
+    return {
+        "findings": Tab("Findings", [lambda: report.findings_section(fit, fit.quoted_validation())]),
+        "rule": Tab("The rule", [lambda: report.rule_section(fit)]),
+        "models": Tab("Models", [lambda: report.models_section(fit)]),
+        "checks": Tab("Checks", [lambda: report.notes_section(fit), lambda: report.method_section(fit)]),
+        "validation": Tab("Validation", [lambda: report.validation_section(fit, fit.validate())]),
+        "priors": Tab("Other payoffs", [lambda: report.sensitivity_section(fit, fit.sensitivity())]),
+    }

@@ -1,0 +1,114 @@
+"""Files on their way in and out. The browser never names a path on the server."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import tempfile
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import Response
+
+from bayesift.app.guard import COOKIE
+from bayesift.errors import InputError
+
+Value = TypeVar("Value")
+
+SLOTS = ("data", "costs", "fit")
+_SUFFIX = re.compile(r"(?:\.[a-z0-9]{1,12})?(?:\.gz)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    """As the visitor knows it."""
+    path: Path
+
+    def read(self, reader: Callable[[Path], Value]) -> Value:
+        """What `reader` makes of the file. Its complaints name the visitor's file, not the copy."""
+        try:
+            return reader(self.path)
+        except InputError as error:
+            message = str(error)
+            for copy in (repr(str(self.path))[1:-1], str(self.path), self.path.name):
+                message = message.replace(copy, self.name)
+            raise InputError(message) from None
+
+
+class Locker:
+    """One visit's files: the latest upload of each kind, in a private folder that ends with the visit."""
+
+    def __init__(self, connection: HTTPConnection) -> None:
+        self.token = secrets.token_urlsafe()
+        self.browser = connection.cookies.get(COOKIE)
+        self.uploads: dict[str, Upload] = {}
+        self.downloads: dict[str, Callable[[], Awaitable[Response]]] = {}
+        self._folder = tempfile.TemporaryDirectory(prefix="bayesift-", ignore_cleanup_errors=True)
+        self.folder = Path(self._folder.name)
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+
+class Desk:
+    """Finds each request's locker, by a secret in its address and by the browser that sent it."""
+
+    def __init__(self, megabytes: float) -> None:
+        self.limit = int(megabytes * 1e6)
+        self.too_large = f"That file is over the limit of {megabytes:,g} MB. Remove what you do not need from it."
+        self._lockers: dict[str, Locker] = {}
+
+    def open(self, connection: HTTPConnection) -> Locker:
+        locker = Locker(connection)
+        self._lockers[locker.token] = locker
+        return locker
+
+    def close(self, locker: Locker) -> None:
+        self._lockers.pop(locker.token).close()
+
+    def _locker(self, request: Request) -> Locker:
+        locker = self._lockers.get(request.path_params["token"])
+        if locker is None or locker.browser != request.cookies.get(COOKIE):
+            raise HTTPException(404, "This visit has ended. Reload the page.")
+        return locker
+
+    async def download(self, request: Request) -> Response:
+        answer = self._locker(request).downloads.get(request.path_params["name"])
+        if answer is None:
+            raise HTTPException(404)
+        return await answer()
+
+    async def upload(self, request: Request) -> Response:
+        locker, slot = self._locker(request), request.path_params["name"]
+        if slot not in SLOTS:
+            raise HTTPException(404)
+        name = PureWindowsPath(request.query_params.get("name", "")[-255:]).name
+        path = locker.folder / (secrets.token_hex(8) + _SUFFIX.findall(name)[0])
+        try:
+            await self._receive(request, path)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        if earlier := locker.uploads.get(slot):
+            earlier.path.unlink(missing_ok=True)
+        locker.uploads[slot] = Upload(name, path)
+        return Response(status_code=204)
+
+    async def _receive(self, request: Request, path: Path) -> None:
+        if int(request.headers.get("content-length", 0)) > self.limit:
+            raise HTTPException(413, self.too_large)
+        try:
+            with path.open("xb") as file:
+                async for chunk in request.stream():
+                    if file.tell() + len(chunk) > self.limit:
+                        raise HTTPException(413, self.too_large)
+                    file.write(chunk)
+        except ClientDisconnect:
+            raise HTTPException(400) from None
+        except OSError as error:
+            raise HTTPException(507, f"The file could not be stored: {error.strerror}.") from None

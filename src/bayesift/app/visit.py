@@ -1,0 +1,199 @@
+"""What the steps of one visit share. Nothing here outlives the visit, or is seen by another."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from shiny import Session, reactive, render, req, ui
+from shiny.session import session_context
+
+from bayesift.app.form import Form
+from bayesift.app.page import fill
+from bayesift.app.problems import Problem, plain
+from bayesift.app.transfer import Desk
+from bayesift.app.worker import Failure, Status, Worker
+from bayesift.errors import InputError
+
+Value = TypeVar("Value")
+Work = Callable[[], Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    fit: Any
+    """A Posterior or a Decision."""
+    origin: str
+    """The name of its data, or of the file that it was saved in."""
+    code: str
+    note: str = ""
+    """What is known of an example's columns."""
+    checks: dict[str, Any] = field(default_factory=dict)
+    """The slow checks that the visitor has asked for, as keywords for the report."""
+
+
+class Signal:
+    """Tells outputs that something mutable has changed."""
+
+    def __init__(self) -> None:
+        self._token = reactive.value(object())
+
+    def listen(self) -> None:
+        self._token()
+
+    def send(self) -> None:
+        self._token.set(object())
+
+
+class _Waiting(Exception):
+    """An output's work is under way."""
+
+
+class Visit:
+    def __init__(self, session: Session, desk: Desk) -> None:
+        self.session, self.desk = session, desk
+        self.locker = desk.open(session.http_conn)  # type: ignore[attr-defined]
+        self.worker = Worker(self._show_status)
+        self.form: reactive.Value[Form | None] = reactive.value(None)
+        self.result: reactive.Value[Result | None] = reactive.value(None)
+        self.outdated = reactive.value(False)
+        """Whether the form has changed since the result was made."""
+        self.edits = 0
+        self._again: dict[str, Signal] = {}
+        """For each output with slow work, what makes it start that work afresh."""
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        session.on_ended(self._end)
+        self.tell("visit", address=self.address)
+
+        @self.on("cancel")
+        def cancel(_: object) -> None:
+            self.worker.cancel()
+
+        @self.on("retry")
+        def retry(name: str) -> None:
+            if name in self._again:
+                self._again[name].send()
+
+    @property
+    def address(self) -> str:
+        return f"visit/{self.locker.token}/"
+
+    def _end(self) -> None:
+        self.desk.close(self.locker)
+        self.worker.close()
+        for task in self._tasks.values():
+            task.cancel()
+        self._tasks.clear()
+
+    def tell(self, kind: str, **content: Any) -> None:
+        """Send a message to static/app.js, after the outputs that have changed, as it may be about them."""
+
+        async def send() -> None:
+            await self.session.send_custom_message(kind, content)
+
+        self.session.on_flushed(send)
+
+    def note_edit(self) -> None:
+        self.edits += 1
+        self.outdated.set(True)
+
+    def present(self, result: Result, outdated: bool = False) -> None:
+        self.result.set(result)
+        self.outdated.set(outdated)
+        self.tell("step", name="results")
+
+    async def _show_status(self, status: Status) -> None:
+        await self.session.send_custom_message("status", status or {})
+
+    def complain(self, error: Exception, control: str) -> None:
+        """Show an error beside its own control if it has one, and otherwise beside `control`."""
+        control = error.control if isinstance(error, Problem) else control
+        self.tell("problem", control=control, text=plain(str(error)))
+
+    def on(self, name: str) -> Callable[[Callable[[Any], None]], object]:
+        """Decorates what happens when the page sends the input `name`."""
+
+        def register(handle: Callable[[Any], None]) -> object:
+            @reactive.effect
+            @reactive.event(self.session.input[name])
+            def effect() -> None:
+                handle(self.session.input[name]())
+
+            return effect
+
+        return register
+
+    def start(
+        self,
+        key: str,
+        title: str,
+        work: Work[Value],
+        then: Callable[[Value], object],
+        otherwise: Callable[[Exception], object] | None = None,
+        at_once: bool = False,
+    ) -> None:
+        """Do slow work, in place of any earlier work under this key. By default errors go beside control `key`."""
+
+        async def task() -> None:
+            try:
+                outcome: Any = await self.worker.do(title, work, at_once)
+                follow: Callable[[Any], object] = then
+            except (InputError, Failure) as error:
+                outcome, follow = error, otherwise or (lambda error: self.complain(error, key))
+            async with reactive.lock():
+                # Flushing serves every visit, so from here on this must not be cancelled.
+                del self._tasks[key]
+                with session_context(self.session), reactive.isolate():
+                    follow(outcome)
+                await reactive.flush()
+
+        for other in list(self._tasks):
+            if other == key:
+                self._tasks.pop(other).cancel()
+            elif other in self._again and self._is_hidden(other):
+                # Nobody is looking at it, so it gives way, and starts again when somebody does.
+                self._tasks.pop(other).cancel()
+                self._again[other].send()
+        self._tasks[key] = asyncio.create_task(task())
+
+    def _is_hidden(self, name: str) -> bool:
+        with reactive.isolate():
+            return bool(self.session.clientdata.output_hidden(name))
+
+    def later(self, key: str, title: str, plan: Callable[[], Work[Value]]) -> Callable[[], Value]:
+        """For output `key`: the value of the work that `plan` gives, begun when it is wanted and when it changes."""
+        again = self._again[key] = Signal()
+
+        @reactive.calc
+        def pending() -> reactive.Value[Any]:
+            again.listen()
+            box: reactive.Value[Any] = reactive.value(_Waiting())
+
+            self.start(key, title, plan(), box.set, box.set)
+            return box
+
+        def value() -> Value:
+            if isinstance(outcome := pending()(), Exception):
+                raise outcome
+            return outcome
+
+        return value
+
+    def output(self, name: str, make: Callable[[], str], eager: bool = False, steady: bool = False) -> None:
+        """Fill the page's output `name` with HTML, even while it is hidden if `eager`.
+
+        While its work is under way a `steady` output keeps what it showed, dimmed.
+        """
+
+        @self.session.output(id=name, suspend_when_hidden=not eager)
+        @render.ui
+        def content() -> ui.HTML:
+            try:
+                return ui.HTML(make())
+            except _Waiting:
+                req(not steady, cancel_output="progress")
+                return ui.HTML(fill("notices.html", "waiting"))
+            except (InputError, Failure) as error:
+                return ui.HTML(fill("notices.html", "failure", plain(str(error)), isinstance(error, Failure) and name))

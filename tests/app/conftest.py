@@ -1,0 +1,53 @@
+import os
+
+import pytest
+from app import driving
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="package")
+def storage(tmp_path_factory):
+    """Where the server keeps its temporary files."""
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="package")
+def url(storage, tmp_path_factory):
+    log = tmp_path_factory.mktemp("log") / "stderr.txt"
+    with log.open("w") as errors, driving.served(storage, errors) as address:
+        yield address
+    assert "Traceback" not in log.read_text()
+    assert not list(storage.iterdir())
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not driving.find_chromium():
+        missing = "Chromium is not on PATH. Install it, or set BAYESIFT_CHROMIUM."
+        (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(missing)
+    with driving.chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def arrive(browser, url):
+    """Makes visitors. Whatever they did, their pages raised no error and asked nothing of another site."""
+    visitors = []
+
+    def make(**options):
+        visitors.append(driving.Visitor(browser, url, **options))
+        return visitors[-1]
+
+    yield make
+    for visitor in visitors:
+        visitor.context.close()
+    for visitor in visitors:
+        assert visitor.errors == []
+        assert [asked for asked in visitor.requests if not asked.startswith((url, "data:"))] == []
+
+
+@pytest.fixture
+def visitor(arrive):
+    return arrive()
