@@ -88,20 +88,33 @@ class Baseline:
 
     def log_hazard(self, stratum: int, steps: Ints) -> NDArray[np.float32]:
         """The log cumulative hazard at some of a stratum's steps, by draw."""
+        curves = self._recent.get(stratum)
+        if curves is None:
+            self._recent.clear()
+            curves = self._recent[stratum] = self._knot_curves(stratum)
+        (before, rise), knots = curves, self.knot[steps] - self.knot[self.starts[stratum]]
+        out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
+        for row, knot, share in zip(out, knots, self.share[steps], strict=True):
+            row[:] = np.log(before[knot] + share * rise[knot])
+        return out
+
+    @functools.cached_property
+    def _recent(self) -> dict[int, tuple[Floats, Floats]]:
+        return {}
+
+    def _knot_curves(self, stratum: int) -> tuple[Floats, Floats]:
+        """Knots by draws: the hazard before each knot, and its increment."""
         first, last = self.starts[stratum : stratum + 2]
         knots = slice(self.knot[first], self.knot[last - 1] + 1)
         shape = self.shape[knots]
-        loadings = self.loadings[knots] * (_PRECISION / np.sqrt(shape))[:, None]
-        rise = loadings @ self.components[: loadings.shape[1]] + self.level[knots, None]
+        rise = (self.loadings[knots] * (_PRECISION / np.sqrt(shape))[:, None]) @ self.components
+        rise += self.level[knots, None]
         np.exp(np.clip(rise, -600, 600, out=rise), out=rise)
         rise *= gammas(shape, normals("baseline", len(shape)))
         before = np.zeros_like(rise)
         for k in range(1, len(rise)):
             np.add(before[k - 1], rise[k - 1], out=before[k])
-        out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
-        for row, k, share in zip(out, self.knot[steps] - knots.start, self.share[steps], strict=True):
-            row[:] = np.log(before[k] + share * rise[k])
-        return out
+        return before, rise
 
     def accrued(self, stratum: int, times: Floats, end: float) -> Floats:
         """Of the typical cumulative hazard at `end`, the share that has accrued by each time."""

@@ -60,7 +60,6 @@ def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, int
     values = drawn.values / np.append(record.sd, 1.0)[used]
     target = np.full(len(record.sd) + 1, -1)
     target[columns] = np.arange(len(columns))
-    # Columns that no draw uses are never written to, so on wide data they take no memory.
     table = np.zeros((len(columns), n))
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]

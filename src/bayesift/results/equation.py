@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.design import Piece
+from bayesift.data.encoder import Encoder
 from bayesift.data.names import join
 from bayesift.data.study import Floats
 from bayesift.results.prediction import Predictor, check_times
-from bayesift.results.record import Record
 from bayesift.results.text import amount
 
 _OUTCOMES = {
@@ -26,13 +26,19 @@ _OUTCOMES = {
 
 def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     record, columns = predictor.record, predictor.columns
-    mean = predictor.mixture.standard_draws().mean()
+    mean = predictor.mixture.draws.mean()
     flat = len(mean) - len(columns)
     beta = mean[flat:] / record.sd[columns]
     start = mean[:flat].sum() - beta @ record.centre[columns]
     rows = [("(intercept)", start, f"start the score here; in the end {_OUTCOMES[record.family]}")]
     built = record.columns_of(predictor.terms).tolist()
-    how = dict(zip(built, (text for term in predictor.terms for text in _instructions(record, term)), strict=True))
+    how = dict(
+        zip(
+            built,
+            (text for name in record.names(predictor.terms) for text in instructions(record.encoder, name)),
+            strict=True,
+        )
+    )
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
@@ -41,16 +47,15 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
 
-def _instructions(record: Record, term: int) -> list[str]:
+def instructions(encoder: Encoder, name: str) -> list[str]:
     """For each of the term's design columns. In an interaction the first piece's columns vary fastest."""
-    name = record.terms.names[term]
-    pieces = [_parts(piece) for piece in record.encoder.recipes.get(name, ())] or [[(name, "")]]
-    instructions = []
+    pieces = [_parts(piece) for piece in encoder.recipes.get(name, ())] or [[(name, "")]]
+    texts = []
     for parts in itertools.product(*reversed(pieces)):
         factors = "".join(f" times {factor}" for factor, _ in reversed(parts) if factor)
         conditions = join([condition for _, condition in reversed(parts) if condition])
-        instructions.append(f"add this{factors}{f' if {conditions}' if conditions else ''}")
-    return instructions
+        texts.append(f"add this{factors}{f' if {conditions}' if conditions else ''}")
+    return texts
 
 
 def _parts(piece: Piece) -> list[tuple[str, str]]:

@@ -134,11 +134,12 @@ class Mixture:
     def width(self) -> int:
         return max(stack.columns.shape[1] for stack in self.stacks)
 
-    def standard_draws(self) -> Draws:
+    @functools.cached_property
+    def draws(self) -> Draws:
         """The fixed draws behind every prediction."""
         # A pair shares its scale, so that it stays mirrored.
         scale = normals("scale", 1)[0] * (1 - 2.0 * (places() % 2))
-        return self._draws(self.picks, normals("coefficients", self.width).T, scale)
+        return self._draws(self.picks, normals("coefficients", self.width).T.astype(float), scale)
 
     def random_draws(self, n: int, seed: int) -> Draws:
         """Draws in random order, whose models are as evenly spread over the picks as `n` allows."""

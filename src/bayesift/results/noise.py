@@ -18,26 +18,27 @@ DRAWS = 4000
 """They come in mirrored pairs. Each half of them is a balanced sample by itself, in shuffled order."""
 
 _BALANCED = 128
-_FIRST_ROW = {"scale": 0, "coefficients": 1, "baseline": 56, "end": _BALANCED}
+_FIRST_ROW = {"scale": 0, "coefficients": 1, "baseline": 40, "end": _BALANCED}
 _NODES = np.polynomial.chebyshev.chebpts1(9) * 4.5
 
 
-def normals(purpose: str, rows: int) -> Floats:
+def normals(purpose: str, rows: int) -> NDArray[np.float32]:
     """Standard normals, rows by draws. Each purpose has its own, and a row does not depend on how many follow."""
     first = _FIRST_ROW[purpose]
-    last = min(first + rows, min(row for row in _FIRST_ROW.values() if row > first))
+    table = _balanced()[first : min(row for row in _FIRST_ROW.values() if row > first)][:rows]
+    if rows == len(table):
+        return table
     # RandomState, unlike Generator, is promised to give the same stream in every NumPy.
-    more = np.random.RandomState(1 + first).standard_normal((rows - (last - first), DRAWS // 2))
-    half = np.concatenate([_balanced()[first:last], more])
-    return half.take(places() // 2, axis=1) * (1 - 2.0 * (places() % 2))
+    more = np.random.RandomState(1 + first).standard_normal((rows - len(table), DRAWS // 2))
+    return np.concatenate([table, _mirrored(more)])
 
 
-def gammas(shape: Floats, normal: Floats) -> NDArray[np.float32]:
+def gammas(shape: Floats, normal: NDArray[np.float32]) -> NDArray[np.float32]:
     """Turns each row of standard normals into gamma variables with that row's shape and mean 1."""
     lower = special.gammaincinv(shape, special.ndtr(_NODES)[:, None]) / shape
     # The cube root of a gamma quantile is nearly linear in the normal's, so a short polynomial is exact enough.
     powers = _interpolation() @ np.cbrt(lower)
-    bounded = np.clip(normal.astype(np.float32), -4.4, 4.4)
+    bounded = np.clip(normal, -4.4, 4.4)
     root = np.zeros_like(bounded)
     for power in powers.astype(np.float32):
         root *= bounded
@@ -64,8 +65,12 @@ def _interpolation() -> Floats:
 
 
 @functools.cache
-def _balanced() -> Floats:
+def _balanced() -> NDArray[np.float32]:
     """Rows with exactly unit variance and no correlation, within each half of the draws."""
     halves = np.random.RandomState(0).standard_normal((2, _BALANCED, DRAWS // 4))
     factors = np.linalg.cholesky(halves @ halves.transpose(0, 2, 1) / (DRAWS // 4))
-    return np.stack(list(np.linalg.inv(factors) @ halves), axis=2).reshape(_BALANCED, -1)
+    return _mirrored(np.stack(list(np.linalg.inv(factors) @ halves), axis=2).reshape(_BALANCED, -1))
+
+
+def _mirrored(pairs: Floats) -> NDArray[np.float32]:
+    return pairs.astype(np.float32).take(places() // 2, axis=1) * (1 - 2 * (places() % 2)).astype(np.float32)

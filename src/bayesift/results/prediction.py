@@ -117,7 +117,7 @@ class Predictor:
         """A task has rows, shifts by draws, the places in `out` that they fill, and which shift fills each."""
         key = ("scores", self.choice)
         if (scores := self.state.kept.get(key)) is None:
-            scores = self.state.kept[key] = bands.Scores.of(self.mixture.standard_draws())
+            scores = self.state.kept[key] = bands.Scores.of(self.mixture.draws)
 
         def pieces() -> Iterator[Any]:
             for rows, shifts, at, which in tasks:
@@ -158,7 +158,7 @@ class Predictor:
         for place, column in enumerate(self.columns):
             x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
         with self.state.workers("Drawing the baseline hazard") as workers:
-            return Baseline.of(deaths, x, self.mixture.standard_draws(), workers)
+            return Baseline.of(deaths, x, self.mixture.draws, workers)
 
 
 def check_times(times: Any) -> Floats:

@@ -15,7 +15,7 @@ from bayesift.results.marginals import Marginals
 from bayesift.results.mixture import Mixture
 from bayesift.results.prediction import Predictor
 from bayesift.results.record import Record, model_from_saved
-from bayesift.results.scoring import SCORES, kept_scores
+from bayesift.results.scoring import MANY_ROWS, SCORES, kept_scores
 from bayesift.results.state import STANDARD, State
 from bayesift.results.storage import Tree, array
 
@@ -48,8 +48,11 @@ def to_saved(state: State) -> Tree:
     keep("rare", None, effects.rare_marginals)
     keep("stand_ins", None, joint.stand_ins)
     keep("diagnostics", best, diagnose)
-    for model in dict.fromkeys([best, record.pricing.free_best if record.pricing else best]):
-        keep("scoring", model, kept_scores)
+    if record.pricing:
+        for model in dict.fromkeys([best, record.pricing.free_best]):
+            keep("scoring", model, kept_scores)
+    elif ("scoring", best) in state.kept or record.counts.rows <= MANY_ROWS:
+        keep("scoring", best, kept_scores)
     if record.pricing and _path_is_cheap(state):
         keep("frontier", None, tables.frontier_points)
         keep("cost_path", None, tables.cost_path_points)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bayesift.scores.modes import Mode
 
 SCORES = ("min_deviance", "median_deviance", "log_score")
-_COX_FOLDS = 10
+MANY_ROWS = 100_000
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -34,7 +34,7 @@ def scores(problem: Problem, model: Model) -> Floats:
     study, modes = problem.study, problem.modes(model)
     columns, flat = modes[0].columns, int(isinstance(study.outcome, Response))
     count = int(np.clip(2e8 // study.x.shape[1], 200, DRAWS))
-    drawn = Mixture.of_model(problem, model).standard_draws().values[:count]
+    drawn = Mixture.of_model(problem, model).draws.values[:count]
     beta = drawn[:, flat:] / problem.sd[columns]
     deviance = -2 * problem.log_likelihood(columns, beta, drawn[:, 0] if flat else None, dispersion_of(modes))
     if flat:
@@ -49,13 +49,6 @@ def scores(problem: Problem, model: Model) -> Floats:
 
 def dispersion_of(modes: list[Mode]) -> float | None:
     return None if modes[0].dispersion is None else sum(mode.weight * (mode.dispersion or 0) for mode in modes)
-
-
-def mean_score(problem: Problem, model: Model, x: Floats) -> Floats:
-    """A Cox model's posterior mean log hazard for the rows of `x`."""
-    modes = problem.modes(model)
-    columns = modes[0].columns
-    return sum(mode.weight * mode.mean for mode in modes) @ (x[columns] - problem.centre[columns, None])
 
 
 def leave_one_out(problem: Problem, mode: Mode) -> Floats:
@@ -91,21 +84,26 @@ def _gaussian(residual: Floats, leverage: Floats, variance: float, df: float) ->
 def _cross_validated(problem: Problem, model: Model) -> float:
     """The folds depend on the rows alone, so that fits of the same rows share them."""
     study, ties = narrowed(problem.study, model), problem.ties
-    folds = Folds(study, _COX_FOLDS, seed=0)
-    whole, total = deaths_of(study, ties), 0.0
-    if folds.n_cases < 2:
-        return np.nan
-    for fold in range(folds.count):
+    folds = Folds(study, 10 if study.x.shape[1] <= MANY_ROWS else 3, seed=0)
+    whole = deaths_of(study, ties)
+
+    def gain(fold: int) -> float:
         weights = study.outcome.weights - folds.held_out(fold)
         part, score = reweighted(study, weights), np.zeros(len(weights))
         if not part.n_events:
             return np.nan
         if model:
             try:
-                score = mean_score(Problem(part, problem.evidence, ties), tuple(range(len(model))), study.x)
+                score = _mean_score(Problem(part, problem.evidence, ties), study.x)
             except InputError:
                 return np.nan
-        total += partial_likelihood_gain(whole, deaths_of(part, ties), weights > 0, score)
-    return total / whole.sets.deaths.sum()
+        return partial_likelihood_gain(whole, deaths_of(part, ties), weights > 0, score)
+
+    return sum(map(gain, range(folds.count))) / whole.sets.deaths.sum()
 
 
+def _mean_score(problem: Problem, x: Floats) -> Floats:
+    """The full Cox model's posterior mean log hazard for the rows of `x`."""
+    modes = problem.modes(tuple(range(len(problem.study.terms.names))))
+    columns = modes[0].columns
+    return sum(mode.weight * mode.mean for mode in modes) @ (x[columns] - problem.centre[columns, None])

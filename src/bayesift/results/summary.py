@@ -14,6 +14,8 @@ _MOST_TERMS = 25
 _MOST_MODELS = 5
 _MOST_NOTES = 10
 _BAR = 20
+_NEARLY_ONE = 1 - 1e-12
+"""Only rounding makes a free term certain."""
 
 
 def summary(state: State) -> list[Block]:
@@ -25,8 +27,7 @@ def summary(state: State) -> list[Block]:
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),
-        Paragraph(findings.sample_size(record)),
-        Paragraph(""),
+        Paragraph(findings.sample_size(record), "subtitle"),
         *(Paragraph(sentence) for sentence in findings.findings(state)),
         _terms(record),
         _models(record),
@@ -49,12 +50,12 @@ def _terms(record: Record) -> Table:
         order = order[shown]
     columns = {
         "Term": record.names(order),
-        "Probability": [probability(value) for value in found.inclusion[order]],
+        "Probability": [probability(min(value, _NEARLY_ONE)) for value in found.inclusion[order]],
     }
     if found.chains:
         columns["Error"] = [f"{value:.3f}" for value in found.mc_error[order]]
     if pricing:
-        columns["If free"] = [probability(value) for value in pricing.free_inclusion[order]]
+        columns["If free"] = [probability(min(value, _NEARLY_ONE)) for value in pricing.free_inclusion[order]]
         columns["Cost"] = [amount(pricing.costs.of((term,))) for term in order]
     columns[""] = ["#" * round(_BAR * value) for value in found.inclusion[order]]
     return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}<", footer)

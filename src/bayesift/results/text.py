@@ -17,6 +17,7 @@ WIDTH = 88
 _LONGEST_CELL = 40
 _STYLES = {
     "title": "font-weight:600;font-size:1.1em",
+    "subtitle": "margin-bottom:.9em",
     "warning": "border-left:4px solid #d55e00;padding-left:.6em",
     "text": "",
     "note": "opacity:.8;font-size:.92em",
@@ -26,7 +27,7 @@ _STYLES = {
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    kind: Literal["title", "warning", "text", "note"] = "text"
+    kind: Literal["title", "subtitle", "warning", "text", "note"] = "text"
 
 
 @dataclass(frozen=True)

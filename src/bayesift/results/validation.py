@@ -129,7 +129,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
         if horizon is None:
             scored[using] = _score_responses(predictor, left_out)
         else:
-            mean = predictor.mixture.standard_draws().mean()
+            mean = predictor.mixture.draws.mean()
             score = predictor.standardised(study.x[predictor.columns]) @ mean
             table, ranking = _score_survival(predictor, left_out, score[held > 0], horizon)
             scored[using] = _Scored(table, ranking, partial_likelihood_gain(*both, score))
@@ -143,7 +143,7 @@ def _score_responses(predictor: Predictor, left_out: Study) -> _Scored:
     table = pd.DataFrame({"y": outcome.y, "weight": outcome.weights, "predicted": predicted})
     model = state.record.found.models[0] if predictor.choice == "average" else predictor.choice
     dispersion = dispersion_of(state.data("Validation").problem.modes(model))
-    draws = predictor.mixture.standard_draws().dense()[:_DENSITY_DRAWS]
+    draws = predictor.mixture.draws.dense()[:_DENSITY_DRAWS]
     design, total = predictor.standardised(x).T, np.full(len(table), -np.inf)
     for part in np.array_split(draws, min(len(draws), 1 + len(draws) * len(table) // 2_000_000)):
         eta = part @ design + (0 if outcome.offset is None else outcome.offset)
