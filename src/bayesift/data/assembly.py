@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from bayesift.data import design, expressions, leaks, missing, recipes, redundancy
+from bayesift.data import design, expressions, leaks, limits, missing, recipes, redundancy
 from bayesift.data.candidates import Candidates
 from bayesift.data.design import Recipe, Values
 from bayesift.data.encoder import Encoder, fill
@@ -24,8 +24,6 @@ _REASONS = {
     "date": "dates, which must be made into durations to be used",
     "strata": "constant within every stratum",
 }
-_LARGEST, _SMALLEST = 1e140, 1e-140
-"""Beyond these, sums of squares overflow or vanish."""
 
 
 def assemble(given: OutcomeColumns, candidates: Candidates, rule: str) -> Study:
@@ -80,7 +78,7 @@ class _Assembly:
             claimed = {*given.roles.values(), *given.strata_columns}
             others = [name for name in frame.columns.tolist() if name not in claimed]
             self.warnings += leaks.repeated_subjects(frame, others, "entry" in given.roles)
-        return Study(outcome, terms, x, frame, encoder, coding, tuple(self.notes), tuple(self.warnings))
+        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings))
 
     def _read(self) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""
@@ -105,7 +103,7 @@ class _Assembly:
             if self.rule != "median":
                 raise InputError(
                     f"Values are missing in {missing.tally({name: gaps[name] for name in late}, self.given.weights)}: "
-                    f"{reason}. Leave it out with exclude={late!r}. No `missing` rule can make it a predictor."
+                    f"{reason}. Leave it out with exclude={late!r}. No `missing` rule can fill it in."
                 )
             self.warnings.append(f"Left out {listing(late)}: {reason}.")
             self.candidates.drop(late)
@@ -139,7 +137,7 @@ class _Assembly:
         starts = design.starts(names, made)
         low, high = x.min(axis=1), x.max(axis=1)
         size = np.maximum(np.abs(low), np.abs(high))
-        for column in np.flatnonzero(~(size < _LARGEST) | ((size < _SMALLEST) & (size > 0)))[:1]:
+        for column in np.flatnonzero(~(size < limits.LARGEST) | ((size < 1 / limits.LARGEST) & (size > 0)))[:1]:
             name = names[np.searchsorted(starts, column, side="right") - 1]
             raise InputError(f"{quote(name)} reaches {size[column]:.3g}, too extreme to compute with. Rescale it.")
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
 from bayesift.data import expressions, formula
 from bayesift.data.formula import Part, Term
-from bayesift.data.names import Lookup, as_list, quote
+from bayesift.data.names import Lookup, as_list, nearest, quote
 from bayesift.errors import InputError
+
+_FORMULA_SIGN = re.compile(r"[+*:(`~^]| - |^\s*\.\s*(?:-|$)")
 
 
 @dataclass
@@ -101,18 +104,23 @@ def choose(
     others = [name for name in columns.known if name not in roles]
 
     def read(text: str) -> list[Term]:
-        if columns.find(text) is not None or (not any(sign in text for sign in "+*:(`~") and not _is_dotted(text)):
+        if columns.find(text) is not None or not _FORMULA_SIGN.search(text):
             name = columns.name(text)
             chosen.asked.add(name)
             return [(Part(name, name),)]
-        parsed, named = formula.parse(text, columns, others)
+        try:
+            parsed, named = formula.parse(text, columns, others)
+        except InputError as error:
+            if near := [name for name in nearest(text, others) if _FORMULA_SIGN.search(name)]:
+                raise InputError(f"{error} Or did you mean the column {quote(near[0])}?") from None
+            raise
         chosen.asked |= named
         return parsed
 
     def add(text: str) -> list[str]:
         names = [chosen.add(term) for term in read(text)]
         for column in (column for name in names for column in chosen.sources(name)):
-            if roles.get(column) not in (None, "strata") or (column in roles and column in names):
+            if roles.get(column) not in (None, "strata"):
                 raise InputError(
                     f"Column {quote(column)} is given as `{roles[column]}`, so it cannot be a predictor too. "
                     "Take it out of `terms` and `always`."
@@ -135,8 +143,3 @@ def choose(
     if clash := [name for name in sorted(chosen.forced) if name not in chosen.terms]:
         raise InputError(f"{quote(clash[0])} is in both `always` and `exclude`. Take it out of one.")
     return chosen
-
-
-def _is_dotted(text: str) -> bool:
-    """Whether text with none of a formula's other signs is one all the same, as in `. - age` or `.^2`."""
-    return text.replace(" ", "")[:2] in (".", ".-", ".^") or " - " in text or "^" in text

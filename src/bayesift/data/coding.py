@@ -15,6 +15,7 @@ from bayesift.data.names import counted, join, listing, quote
 from bayesift.data.study import Floats, Ints
 from bayesift.errors import InputError
 
+_FEW = 3
 _YES = frozenset({"1", "1.0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "false", "no"})
 _UNEVENTFUL = _NO | {"censored", "censor", "alive", "none"}
@@ -59,7 +60,8 @@ class Coding:
 class Status:
     """A column of labels, of which some mean the event."""
 
-    def __init__(self, column: pd.Series, event_value: object, notes: list[str]) -> None:
+    def __init__(self, column: pd.Series, event_value: object, notes: list[str], if_numeric: str = "") -> None:
+        """`if_numeric` is advice for a column that holds many different numbers."""
         self.name = str(column.name)
         self.factor = columns.factor(column, notes)
         levels = self.factor.levels
@@ -68,9 +70,11 @@ class Status:
         folded = [level.casefold() for level in levels]
         if event_value is None:
             if not set(folded) <= _YES | _NO:
+                numeric = len(levels) > _FEW and cells.is_number(levels[0])
                 raise InputError(
                     f"Column {quote(self.name)} holds {self._tally()}, so it is not clear which value is the "
                     "event. Say which with `event_value`; the others then count as no event."
+                    + (if_numeric if numeric else "")
                 )
             self.means_event = np.array([level in _YES for level in folded])
             return
@@ -105,6 +109,7 @@ class Status:
         events = [level for level, flag in zip(levels, self.means_event, strict=True) if flag]
         rest = {level: n for level, n in counts.items() if level not in events}
         plain = [level for level in rest if level.casefold() in _UNEVENTFUL]
-        plain = plain or sorted(rest, key=lambda level: -rest[level])[:1]
+        if not plain and rest:
+            plain = [next(iter(rest)) if all(map(cells.is_number, rest)) else max(rest, key=rest.__getitem__)]
         others = {level: n for level, n in rest.items() if level not in plain}
         return Coding(roles, " or ".join(events), counts, others)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -17,6 +16,7 @@ from bayesift.errors import InputError
 
 Kind = Literal["number", "category", "date", "identifier", "constant", "empty", "mixed"]
 
+_NUMERIC = "biuf"
 _SAMPLE = 500
 _FEW_LEVELS = 12
 
@@ -113,10 +113,17 @@ def match(texts: Sequence[str], levels: Sequence[str]) -> list[int | None]:
     found = [by_text.get(cells.key(text)) for text in texts]
     if None not in found:
         return found
-    values = [_value(level) for level in levels]
-    repeats = Counter(values)
-    by_value = {value: k for k, value in enumerate(values) if value is not None and repeats[value] == 1}
-    return [by_value.get(_value(text)) if k is None else k for k, text in zip(found, texts, strict=True)]
+    by_value = _by_value(levels)
+    alike = [by_value.get(_value(text), []) for text in texts]
+    return [ks[0] if k is None and len(ks) == 1 else k for k, ks in zip(found, alike, strict=True)]
+
+
+def _by_value(levels: Sequence[str]) -> dict[float | None, list[int]]:
+    groups: dict[float | None, list[int]] = {}
+    for k, level in enumerate(levels):
+        if (value := _value(level)) is not None:
+            groups.setdefault(value, []).append(k)
+    return groups
 
 
 def _value(text: str) -> float | None:
@@ -127,6 +134,10 @@ def _value(text: str) -> float | None:
 def codes(column: pd.Series, levels: Sequence[str]) -> Ints:
     """New rows' positions among the levels that a fit has seen."""
     spelt, _ = spellings(column)
+    if is_numeric(column.dtype):
+        by_value = _by_value(levels)
+        unclear = _spread([len(by_value.get(_value(text), [])) > 1 for text in spelt.levels], spelt.codes, False)
+        reject(column, unclear, "The fit has several levels that spell that number. Give the column as text.")
     found = match(spelt.levels, levels)
     position = _spread([-2 if k is None else k for k in found], spelt.codes, -1)
     reject(column, position == -2, f"The fit has not seen that level. Use {listing(levels, 20, 'or')}.")
@@ -135,7 +146,7 @@ def codes(column: pd.Series, levels: Sequence[str]) -> Ints:
 
 def is_numeric(dtype: object) -> bool:
     """Whether a column's type alone says that it holds numbers."""
-    return getattr(dtype, "kind", "O") in "biuf"
+    return getattr(dtype, "kind", "O") in _NUMERIC
 
 
 def kind_of_text(spelt: Factor) -> Kind:
@@ -216,8 +227,7 @@ def reject_infinite(column: pd.Series, values: Floats) -> None:
 
 def typed_as_numbers(frame: pd.DataFrame) -> NDArray[np.bool_]:
     """For each column, whether its type is numeric."""
-    dtypes = frame.dtypes.tolist()
-    return np.fromiter(map(is_numeric, dtypes), bool, len(dtypes))
+    return np.array([dtype.kind in _NUMERIC for dtype in frame.dtypes.tolist()], dtype=bool)
 
 
 def block(frame: pd.DataFrame, positions: Sequence[int] | Ints) -> Floats:

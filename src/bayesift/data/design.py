@@ -138,7 +138,7 @@ def build(names: Sequence[str], recipes: Mapping[str, Recipe], values: Values) -
     x = np.empty((begins[-1], values.numbers.shape[1]))
     for target, source in zip(begins[:-1][bare].tolist(), sources.tolist(), strict=True):
         x[target] = values.numbers[source]
-    for term in np.flatnonzero(~bare):
+    for term in np.flatnonzero(~bare).tolist():
         first, *rest = recipes[names[term]]
         product = first.build(values)
         for piece in rest:

@@ -129,7 +129,7 @@ def fill(values: Values, variables: Variables) -> None:
         variable = variables[name]
         values.codes[name] = np.where(codes < 0, variable.levels.index(str(variable.typical)), codes)
     missing = np.isnan(values.numbers)
-    gappy = missing.any(axis=1)
+    gappy = np.asarray(missing.any(axis=1))
     names = [name for name, k in values.position.items() if gappy[k] and name in variables]
     if names:
         typical = np.zeros(len(gappy))
@@ -155,7 +155,7 @@ def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
     found = [lookup.find(name) for name in names]
     if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
         spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]
-        hint = suggestion(absent[0], spare, otherwise="Add it.")
+        hint = suggestion(absent[0], spare, otherwise="Add it." if len(absent) == 1 else "Add them.")
         raise InputError(f"The new rows have no column {listing(absent, word='or')}, which the fit needs. {hint}")
     return [k for k in found if k is not None]
 

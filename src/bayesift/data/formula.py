@@ -182,6 +182,7 @@ class _Parser:
             return Part(name, name)
         start, function, df = self.tokens[self.at].start(), self._peek(), 0
         kind: Literal["plain", "factor", "spline"] = "plain"
+        expression: Expression
         if function in ("C", "factor"):
             self._next()
             with self._brackets():

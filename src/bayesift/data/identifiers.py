@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesift.data import limits
 from bayesift.data.columns import Factor, Kind
 from bayesift.data.study import Floats
 
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|record|case|sample|study|row|obs)"
 _IDENTIFIER = re.compile(rf"(?:.* )?id|id .*|(?:p|u|uu|usubj|{_PERSON})id|mrn|{_PERSON} ?(?:no|nr|num|number|code)")
 _MAYBE_IDENTIFIER = re.compile(r"patient|subject|subj|participant|person|pid|uid")
-_ROW_NAME = re.compile(r"(?:unnamed|column|level|index level) \d+|row ?names?|row|index|obs|case|record|no|nr|1|")
+_ROW_NAME = re.compile(r"(?:unnamed|column|level|index level) \d+|row ?names?|row|index|obs|case|record|no|nr")
 _DATE = re.compile(r"(?:.* )?(?:date|datum|dob|fecha)(?: .*)?")
-_WORTH_A_LOOK = re.compile(
-    r"id|n[or]|num|cod|pat|sub|par|per|unn|col|lev|row|ind|obs|cas|rec|mrn|dat|dob|fec|^(?:x|\W*1?)$", re.I
-)
+_WORTH_A_LOOK = re.compile(r"id|n[or]|num|cod|pat|sub|par|per|unn|col|lev|row|ind|obs|cas|rec|mrn|dat|dob|fec")
+_NAMELESS = frozenset({"", "X", "...1"})
 
 
 def _words(name: str) -> str:
@@ -27,7 +27,7 @@ def _words(name: str) -> str:
 
 def suspects(names: Sequence[str]) -> list[int]:
     """The few columns whose names call for a closer look."""
-    return [k for k, name in enumerate(names) if _WORTH_A_LOOK.search(name)]
+    return [k for k, name in enumerate(names) if _WORTH_A_LOOK.search(name.lower()) or name in _NAMELESS]
 
 
 def names_a_subject(name: str) -> bool:
@@ -37,7 +37,7 @@ def names_a_subject(name: str) -> bool:
 
 def _is_named_identifier(name: str, distinct: int, rows: int, numeric: bool) -> bool:
     words = _words(name)
-    if _ROW_NAME.fullmatch(words) or name == "X":
+    if _ROW_NAME.fullmatch(words) or name in _NAMELESS:
         return distinct == rows > 2
     if not names_a_subject(name) or distinct <= 2:
         return False
@@ -49,7 +49,7 @@ def kind_of_codes(name: str, values: Floats) -> Kind | None:
     """Whether whole numbers under this name are an identifier or a date."""
     words = _words(name)
     dated = _DATE.fullmatch(words)
-    if not (dated or name == "X" or names_a_subject(name) or _ROW_NAME.fullmatch(words)):
+    if not (dated or name in _NAMELESS or names_a_subject(name) or _ROW_NAME.fullmatch(words)):
         return None
     values = values[~np.isnan(values)]
     if not len(values) or (values != np.round(values)).any():
@@ -65,4 +65,4 @@ def is_text_identifier(name: str, spelt: Factor, kind: Kind, asked: bool) -> boo
     distinct, rows = len(spelt.levels), int((spelt.codes >= 0).sum())
     if not asked and _is_named_identifier(name, distinct, rows, numeric=False):
         return True
-    return kind == "category" and distinct > 2 and distinct > 0.9 * rows
+    return kind == "category" and distinct > max(2, 0.9 * rows) and not (asked and distinct > limits.LEVELS)

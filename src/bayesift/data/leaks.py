@@ -70,8 +70,8 @@ def repeated_subjects(frame: pd.DataFrame, names: Sequence[str], has_entry: bool
             if has_entry:
                 return [f"{opening}, so rows are not independent. If they are a subject's intervals, give id={name!r}."]
             kinds = _record_kinds(frame, [other for other in names[:200] if other != name], codes)
-            advice = f"one value of {quote(kinds[0])} at a time" if kinds else "one row per subject"
-            return [f"{opening}, so the rows are not independent and the evidence is overstated. Analyse {advice}."]
+            advice = f"only the rows with one value of {quote(kinds[0])}" if kinds else "one row per subject"
+            return [f"{opening}, so the rows are not independent and the evidence is overstated. Keep {advice}."]
     return []
 
 

@@ -1,5 +1,6 @@
 """The largest input that is accepted. Anything larger is refused before memory is taken for it."""
 
+from bayesift.data.names import quote
 from bayesift.errors import InputError
 
 ROWS = 50_000_000
@@ -11,6 +12,8 @@ BUILT_CELLS = 250_000_000
 """Rows times the design columns made from factors, splines and interactions."""
 LEVELS = 1_000
 """Of one factor, and the design columns of one term."""
+LARGEST = 1e100
+"""Of a value. Beyond it or its inverse, sums of squares overflow or vanish."""
 FORMULA_LENGTH = 100_000
 FORMULA_DEPTH = 30
 FORMULA_TERMS = 20_000
@@ -39,6 +42,11 @@ def check_shape(rows: int, columns: int) -> None:
     check(rows, ROWS, "The table has {} rows", "Analyse a sample, or merge identical rows and use `weights`.")
     check(columns, COLUMNS, "The table has {} columns", "Keep only the columns that could matter.")
     check(rows * columns, CELLS, "The table has {} cells", "Analyse fewer rows or columns.")
+
+
+def check_levels(name: str, levels: int) -> None:
+    advice = "Merge them into fewer, or leave the column out with `exclude`; in a Cox model it could be `strata`."
+    check(levels, LEVELS, f"Column {quote(name)} has {{}} levels", advice)
 
 
 def check_unpacked(size: int, packed: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesift.data import columns
+from bayesift.data import columns, limits
 from bayesift.data.coding import Coding, Status
 from bayesift.data.columns import Factor, reject
 from bayesift.data.encoder import cross
@@ -48,6 +48,7 @@ class OutcomeColumns:
 
     def _numbers(self, role: str) -> Floats:
         values = columns.numbers(self._column(role))
+        reject(self._column(role), np.abs(values) > limits.LARGEST, "That is too large to compute with. Rescale it.")
         self.gaps[self.roles[role]] = np.isnan(values)
         return values
 
@@ -64,7 +65,8 @@ class OutcomeColumns:
             self.notes.append(f"Dropped {counted(zero.sum(), 'row')} where {quote(self.roles[role])} is 0.")
 
     def _status(self, role: str, event_value: object) -> Status:
-        self.status = Status(self._column(role), event_value, self.notes)
+        advice = ' For a count use family="poisson", for a measurement family="gaussian", and for successes `trials`.'
+        self.status = Status(self._column(role), event_value, self.notes, advice if role == "response" else "")
         self.gaps[self.roles[role]] = self.status.missing
         self.events = self.status.event.astype(float)
         return self.status
@@ -172,7 +174,7 @@ class SurvivalColumns(OutcomeColumns):
     def _merged(self, rows: Ints | slice) -> tuple[Floats, Floats | None]:
         times = self.time[rows] if self.entry is None else np.concatenate([self.time[rows], self.entry[rows]])
         merged = merge_times(times)
-        if moved := np.count_nonzero(merged != times):
+        if moved := int((merged != times).sum()):
             self.notes.append(
                 f"Counted {counted(moved, 'time')} as tied with a neighbour that differs only by rounding noise."
             )

@@ -78,7 +78,7 @@ def _groups(table: pd.DataFrame, names: list[str]) -> tuple[list[str], dict[str,
     groups = [factor.levels[code] if code >= 0 else "" for code in factor.codes.tolist()]
     prices: dict[str, float] = {}
     for name, group, price in zip(names, groups, _amounts(table["group_cost"], names), strict=True):
-        if not group and price > 0:
+        if not group and price > 0 and name.casefold() != "total":
             raise InputError(f"{quote(name)} has a group_cost but no group. Name its group, or add it to its cost.")
         if group and not math.isnan(price) and prices.setdefault(group, price) != price:
             raise InputError(

@@ -32,7 +32,7 @@ def flat_within(x: Floats, stratum: Ints) -> NDArray[np.bool_]:
 
     def agree(values: Floats, rows: Ints) -> NDArray[np.bool_]:
         own, other = values[:, rows], values[:, leader[stratum[rows]]]
-        return is_flat(np.minimum(own, other), np.maximum(own, other)).all(axis=1)
+        return np.asarray(is_flat(np.minimum(own, other), np.maximum(own, other)).all(axis=1))
 
     flat = agree(x, followers[:: 1 + len(followers) // 8])
     for column in np.flatnonzero(flat):

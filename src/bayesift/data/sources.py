@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesift.data import columns, identifiers
+from bayesift.data import columns, identifiers, limits
 from bayesift.data.columns import Factor, Kind
 from bayesift.data.study import Floats, Ints
 
+_FEW = 30
 _NOISE = 4 * np.finfo(float).eps
 _ADVICE = " If the column holds categories, name it in `categorical`; to leave it out, in `exclude`."
 
@@ -56,7 +57,7 @@ def is_flat(low: Floats, high: Floats) -> NDArray[np.bool_]:
     return high - low <= _NOISE * np.maximum(np.abs(low), np.abs(high))
 
 
-def kind_of(column: pd.Series, as_factor: bool = False) -> Kind:
+def kind_of(column: pd.Series, as_factor: bool = False, asked: bool = False) -> Kind:
     """What a column that is not typed as numbers holds."""
     if columns.is_date(column):
         return "date"
@@ -64,9 +65,10 @@ def kind_of(column: pd.Series, as_factor: bool = False) -> Kind:
         return "number"
     spelt, _ = columns.spellings(column)
     kind = columns.kind_of_text(spelt)
-    if kind in ("number", "mixed") and (as_factor or isinstance(column.dtype, pd.CategoricalDtype)):
+    declared = isinstance(column.dtype, pd.CategoricalDtype) and (kind == "number" or len(spelt.levels) <= _FEW)
+    if kind in ("number", "mixed") and (as_factor or declared):
         kind = "category"
-    if kind in ("category", "mixed") and identifiers.is_text_identifier(str(column.name), spelt, kind, as_factor):
+    if kind in ("category", "mixed") and identifiers.is_text_identifier(str(column.name), spelt, kind, asked):
         return "identifier"
     return kind
 
@@ -84,9 +86,10 @@ def numeric_kinds(
         if names[k] not in asked and (kind := identifiers.kind_of_codes(names[k], numbers[k])):
             kinds[names[k]] = kind
     with np.errstate(invalid="ignore", over="ignore"):
-        kinds.update((names[k], "constant") for k in np.flatnonzero(is_flat(low, high)))
-    kinds.update((names[k], "empty") for k in np.flatnonzero(np.isnan(low)))
-    kinds.update((names[k], "mixed") for k in np.flatnonzero(np.isinf(low) | np.isinf(high)))
+        flat = is_flat(low, high)
+    marked: dict[Kind, NDArray[np.bool_]] = {"constant": flat, "empty": np.isnan(low)}
+    marked["mixed"] = np.isinf(low) | np.isinf(high)
+    kinds |= {names[k]: kind for kind, flags in marked.items() for k in np.flatnonzero(flags).tolist()}
     return kinds, gappy
 
 
@@ -110,7 +113,8 @@ def read_sources(
         name, column = names[k], frame.iloc[:, positions[k]]
         if numeric[k]:
             columns.numbers(column)
-        kind = "category" if numeric[k] else kind_of(column, name in as_factors)
+            limits.check_levels(name, column.nunique())
+        kind = "category" if numeric[k] else kind_of(column, name in as_factors, name in asked)
         if kind == "date" and name in asked:
             raise columns.refuse_date(name)
         if kind == "mixed":

@@ -79,6 +79,8 @@ class Study:
     """The rows used, under their own labels."""
     encoder: Encoder
     coding: Coding
+    kept: NDArray[np.bool_]
+    """For each row of the user's table, whether it is used. A fold keeps that of the whole study."""
     notes: tuple[str, ...] = ()
     """Sentences on what was done to the data."""
     warnings: tuple[str, ...] = ()

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data import columns, limits
-from bayesift.data.names import quote
 from bayesift.data.study import Floats
 
 _SHARES = (0.5, 0.1, 0.9)
@@ -29,8 +28,7 @@ class Variable:
 
     @classmethod
     def of_factor(cls, name: str, factor: columns.Factor, weights: Floats) -> Variable:
-        advice = "Merge them into fewer, or leave the column out with `exclude`."
-        limits.check(len(factor.levels), limits.LEVELS, f"Column {quote(name)} has {{}} levels", advice)
+        limits.check_levels(name, len(factor.levels))
         return cls(factor.levels[factor.counts(weights).argmax()], levels=factor.levels)
 
     @property

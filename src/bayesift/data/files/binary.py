@@ -56,7 +56,7 @@ def read_labelled(path: Path) -> pd.DataFrame:
             labels = {name: formats[key] for name, key in facts.variable_to_label.items() if key in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(f"it is damaged, or not a {path.suffix} file ({error}). Save it again") from error
-    notes = []
+    notes: list[str] = []
     for name, meanings in labels.items():
         frame[name] = _labelled(frame[name], meanings, notes)
     frame.attrs[NOTES] = notes

@@ -6,11 +6,11 @@ import csv
 import gzip
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import chardet
 import pandas as pd
@@ -20,14 +20,21 @@ import pyarrow.csv
 from bayesift.data import cells, limits
 from bayesift.data.files import NOTES, grid
 from bayesift.data.files.header import Row, find_header, skipped
+from bayesift.data.identifiers import names_a_subject
 from bayesift.data.names import counted, quote
 from bayesift.errors import InputError
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_DELIMITERS = "\t;,| "
+_DELIMITERS = "|\t;,"
+_CORNER_LINES, _CORNER_WIDTH = 40, 500
+"""The part of the file that the delimiter is judged by."""
+_NARROW = 500
 _BATCH = 1 << 22
 _SAMPLE_LINES = 100
-_SAMPLE_SIZE = 1 << 18
+_SAMPLE_SIZE = 1 << 19
 _GZIP = b"\x1f\x8b"
 
 
@@ -40,6 +47,7 @@ def read(path: Path, short_rows: bool) -> pd.DataFrame:
     text = _Text(data, encoding, short_rows)
     lines = _first_lines(text.open())
     text.delimiter = _delimiter(lines)
+    limits.check_shape(0, max((line.count(text.delimiter) for line in lines), default=0))
     reader = text.reader(iter(lines))
     rows, ends = [], []
     for row in reader:
@@ -70,11 +78,12 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _first_lines(stream: io.TextIOWrapper) -> list[str]:
-    lines, size = [], 0
-    while len(lines) < _SAMPLE_LINES and size < 2 and (line := stream.readline(limits.LINE_LENGTH + 1)):
+    lines: list[str] = []
+    size = 0
+    while len(lines) < _SAMPLE_LINES and size < _SAMPLE_SIZE and (line := stream.readline(limits.LINE_LENGTH + 1)):
         _check_length(len(line))
         lines.append(line)
-        size += len(line) / _SAMPLE_SIZE if len(line) < _SAMPLE_SIZE / 2 else 0.5
+        size += min(len(line), _SAMPLE_SIZE // 3)
     return lines
 
 
@@ -83,40 +92,26 @@ def _check_length(length: int) -> None:
 
 
 def _delimiter(lines: list[str]) -> str:
-    """The one that splits the most lines alike. Sniffing libraries are misled by titles and decimal commas."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return declared[1]
+    corner = "\n".join(line[:_CORNER_WIDTH].removesuffix("\n") for line in lines[:_CORNER_LINES])
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in corner]
+    if len(present) > 1:
+        import clevercsv  # Slow to import, and most files hold only one delimiter.
 
-    def agreement(delimiter: str) -> tuple[int, bool]:
-        limits.check_shape(0, max((line.count(delimiter) for line in lines if delimiter != " "), default=0))
-        try:
-            widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
-        except csv.Error:
-            return 0, False
-        width = max(widths.keys() - {0}, key=lambda width: (widths[width], width), default=1)
-        return (widths[width] if width > 1 else 0), delimiter != " "
-
-    scores = {mark: agreement(mark) for mark in _DELIMITERS if any(mark in line for line in lines)}
-    first = next((line for line in lines if line.strip()), "")
-    if all(cells.is_number(line.strip()) or not line.strip() for line in lines[1:]) and "," not in first:
-        return "\t" if "\t" in first else ";" if ";" in first or "," in scores else "\t"
-    proper = {mark: score for mark, score in scores.items() if score[0] and score[1]}
-    scores = proper or {mark: score for mark, score in scores.items() if score[0] >= len(lines) - 1 and " " in first}
-    return max(scores, key=scores.__getitem__, default=",")
+        dialect = clevercsv.Detector().detect(corner.replace("\0", ""), delimiters=present)
+        return dialect.delimiter if dialect and dialect.delimiter else present[-1]
+    if present:
+        return present[0]
+    return " " if all(" " in line for line in corner.splitlines() if line) else ","
 
 
 def _has_row_names(names: Row, sample: list[list[str]]) -> bool:
-    """Whether each row starts with a name that has no heading, as R's write.table leaves it."""
+    """Whether each row starts with its number and that has no heading, as R's write.table leaves it."""
     rows = [row for row in sample if row]
-    if len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1].strip() for row in rows):
-        return False
-    labels = [row[0] for row in rows]
-    counting = labels == [str(k + 1) for k in range(len(rows))]
-    return (
-        len(set(labels)) == len(labels) > 2
-        and (counting or not any(map(cells.is_number, labels)))
-        and (not re.search(r"(?i)id$|name|variable", names[0]))
-    )
+    longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1].strip() for row in rows)
+    numbered = [row[0] for row in rows] == [str(k + 1) for k in range(len(rows))]
+    return longer and numbered and len(rows) > 2 and not names_a_subject(names[0])
 
 
 @dataclass
@@ -133,44 +128,55 @@ class _Text:
     def open(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding)
 
-    def reader(self, lines: Iterator[str]) -> csv.Reader:
+    def reader(self, lines: Iterator[str]) -> Reader:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
 
-    def batches(self) -> Iterator[pa.Array]:
+    def batches(self) -> Iterator[grid.Batch]:
         stream = self.open()
         done = sum(1 for _ in islice(stream, self.skip))
-        while lines := stream.readlines(_BATCH):
-            _check_length(len(lines[-1]))
-            batch = self._regular(lines)
+        while text := stream.read(_BATCH):
+            text += (rest := stream.readline(limits.LINE_LENGTH + 1))
+            _check_length(len(rest))
+            text += "" if text.endswith("\n") else "\n"
+            n_lines = text.count("\n")
+            batch = self._regular(text, n_lines)
             if batch is None:
-                reader = self.reader(chain(lines, stream))
-                batch = grid.flatten(self._rows(reader, len(lines), done))
-                done += reader.line_num - len(lines)
-            done += len(lines)
+                reader = self.reader(chain(io.StringIO(text), stream))
+                batch = grid.flatten(self._rows(reader, n_lines, done))
+                n_lines = reader.line_num
+            done += n_lines
             yield batch
 
-    def _regular(self, lines: list[str]) -> pa.Array | None:
-        """Lines with every cell and no quoted delimiter, read as one long column, so that width costs nothing."""
-        lines = [line for line in lines if line != "\n"]
-        if not lines or any(line.count(self.delimiter) != self.width - 1 for line in lines):
+    def _regular(self, text: str, n_lines: int) -> grid.Batch | None:
+        """Read with Arrow if each line is one full row. A wide table is read as one long column, so width is free."""
+        if self.delimiter == " ":
             return None
-        text = "".join(lines).replace(self.delimiter, "\n")
-        if '"' in text and (text.count('"') % 2 or '\n "' in text):
+        if '"' in text and (text.count('"') % 2 or f'{self.delimiter} "' in text):
             return None
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode() if lines[-1].endswith("\n") else f"{text}\n".encode()),
-            pyarrow.csv.ReadOptions(column_names=["cell"], block_size=4 * len(text) + 1),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types={"cell": pa.string()},
-                null_values=sorted(cells.MISSING),
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-        return table["cell"].combine_chunks() if len(table) == len(lines) * self.width else None
+        wide = self.width > _NARROW
+        if wide:
+            if any(line.count(self.delimiter) != self.width - 1 for line in text.split("\n")[:-1]):
+                return None
+            text = text.replace(self.delimiter, "\n")
+        names = [str(k) for k in range(1 if wide else self.width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=sorted(cells.MISSING),
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        flat = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+        return grid.Batch(flat, "C" if wide else "F") if len(flat) == n_lines * self.width else None
 
-    def _rows(self, reader: csv.Reader, n_lines: int, done: int) -> Iterator[Row]:
+    def _rows(self, reader: Reader, n_lines: int, done: int) -> Iterator[Row]:
         while (line := reader.line_num + 1) <= n_lines:
             try:
                 row = next(reader)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,19 +18,32 @@ from bayesift.data.cells import Mark
 from bayesift.data.files.header import Row
 from bayesift.data.study import Floats
 
-Batches = Callable[[], Iterable[pa.Array]]
-"""Gives the cells of whole rows, row after row, with null for a missing one. It may be called twice."""
-
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _EXACT = 2.0**53
 _LONG_CODE = r"^\d{16,}$"
 _CELLS_JUDGED = 5000
+_NARROW = 2000
 
 
-def flatten(rows: Iterable[Row]) -> pa.Array:
-    """Rows of equal length as one batch."""
-    texts = pc.utf8_trim_whitespace(pa.array(list(chain.from_iterable(rows)), pa.string()))
+class Batch(NamedTuple):
+    """The cells of some whole rows, with null for a missing one: row after row ("C") or column after column."""
+
+    cells: pa.Array
+    order: Literal["C", "F"]
+
+
+Batches = Callable[[], Iterable[Batch]]
+"""Gives a table's batches, and may be called twice."""
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(texts)
     return pc.if_else(pc.is_in(texts, pa.array(sorted(cells.MISSING))), None, texts)
+
+
+def flatten(rows: Iterable[Row]) -> Batch:
+    """Rows of equal length as one batch."""
+    return Batch(_trimmed(pa.array(list(chain.from_iterable(rows)), pa.string())), "C")
 
 
 def to_frame(names: Sequence[str], batches: Batches, sample: Sequence[Row], usual: Mark | None) -> pd.DataFrame:
@@ -57,16 +71,17 @@ def to_frame(names: Sequence[str], batches: Batches, sample: Sequence[Row], usua
 def _read(batches: Batches, is_text: NDArray[np.bool_], mark: Mark | None) -> tuple[list[Floats], list[pa.Array]]:
     """Each batch's numbers (rows by columns) and its other cells. Marks in `is_text` the columns found to be text."""
     numbers, texts = [], []
-    for batch in batches():
+    for batch, order in batches():
         rows = len(batch) // len(is_text)
+        spread = np.tile if order == "C" else np.repeat
         while True:
-            plain = batch.filter(np.tile(~is_text, rows)) if is_text.any() else batch
-            values, failed = _cast(plain, mark)
+            values, failed = _cast(batch.filter(spread(~is_text, rows)) if is_text.any() else batch, mark)
             if values is not None:
                 break
-            is_text[np.flatnonzero(~is_text)[failed.reshape(rows, -1).any(axis=0)]] = True
-        numbers.append(values.reshape(rows, len(is_text) - is_text.sum()))
-        texts.append(batch.filter(np.tile(is_text, rows)) if is_text.any() else pa.array([], pa.string()))
+            is_text[np.flatnonzero(~is_text)[failed.reshape(rows, -1, order=order).any(axis=0)]] = True
+        numbers.append(values.reshape(rows, len(is_text) - is_text.sum(), order=order))
+        steps = (len(is_text), 1) if order == "C" else (1, rows)
+        texts.append(batch.take(np.add.outer(np.arange(rows) * steps[0], np.flatnonzero(is_text) * steps[1]).ravel()))
     return numbers, texts
 
 
@@ -77,14 +92,14 @@ def _cast(texts: pa.Array, mark: Mark | None) -> tuple[Floats | None, NDArray[np
         return pc.match_substring_regex(texts, pattern).fill_null(if_missing).to_numpy(zero_copy_only=False)
 
     if mark != ".":
-        texts = pc.replace_substring(texts, ".", "!")
+        texts = pc.replace_substring(_trimmed(texts), ".", "!")
     if mark == ",":
         texts = pc.replace_substring(texts, ",", ".")
     for _ in range(2):
         try:
             values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
-            texts = pc.utf8_trim_whitespace(texts)
+            texts = _trimmed(texts)
             if (failed := ~matching(_PLAIN_NUMBER, True)).any():
                 return None, failed
         else:
@@ -95,10 +110,10 @@ def _cast(texts: pa.Array, mark: Mark | None) -> tuple[Floats | None, NDArray[np
 
 
 def _numeric_frames(block: Floats, positions: NDArray[np.intp]) -> list[pd.DataFrame]:
-    """Whole numbers as integers and the rest as they are, each column labelled by its position."""
+    """Columns labelled by position. Whole numbers become integers, except in a wide table, which stays one block."""
     maybe = np.flatnonzero((block[:, :20] == np.round(block[:, :20])).all(axis=1))
     whole = np.zeros(len(block), dtype=bool)
-    if len(block) <= _CELLS_JUDGED:
+    if len(block) <= _NARROW:
         whole[maybe] = [((block[k] == np.round(block[k])) & (np.abs(block[k]) < _EXACT)).all() for k in maybe]
     if not whole.any():
         return [pd.DataFrame(block.T, columns=positions, copy=False)]
@@ -117,9 +132,8 @@ def _text_frame(
 ) -> pd.DataFrame:
     """The columns that are not plain numbers. Those that are numbers after all, or true and false, become so."""
     rows = len(texts) // len(positions)
-    by_column = texts.take(np.arange(len(texts)).reshape(rows, len(positions)).T.ravel())
-    by_column = pc.utf8_trim_whitespace(by_column)
-    by_column = pc.if_else(pc.is_in(by_column, pa.array(sorted(cells.MISSING))), None, by_column)
+    order = np.arange(len(texts)).reshape(rows, len(positions)).T.ravel()
+    by_column = _trimmed(texts.cast(pa.large_string()).take(order))
     found, numeric = {}, {}
     for k, position in enumerate(positions.tolist()):
         text = by_column.slice(k * rows, rows)

@@ -13,6 +13,7 @@ from bayesift.errors import InputError
 Row = Sequence[str]
 
 _COLUMNS_JUDGED = 200
+_BLANK = cells.MISSING | cells.DASHES
 
 
 def find_header(rows: Sequence[Row]) -> int:
@@ -28,23 +29,25 @@ def find_header(rows: Sequence[Row]) -> int:
         votes.update({k: 1 if cells.is_number(cell) else -1 for k, cell in enumerate(row) if cell not in cells.MISSING})
     numeric = {k for k, vote in votes.items() if vote > 0}
 
-    def is_words(row: Row) -> bool:
-        present = [cell for k, cell in enumerate(row) if k in numeric and cell not in cells.MISSING | cells.DASHES]
-        worded = [cell for cell in present if not (cells.is_number(cell) or cells.is_measurement(cell))]
-        return len(worded) > len(present) / 2 and not any(map(cells.is_number, present))
+    def words(row: Row) -> int:
+        """How many of the numeric columns hold words in this row; 0 if any holds a number."""
+        present = [cell for k, cell in enumerate(row) if k in numeric and cell not in _BLANK]
+        worded = sum(not cells.is_measurement(cell) for cell in present)
+        return worded if worded > len(present) / 2 and not any(map(cells.is_number, present)) else 0
 
     wide = [k for k, row in trimmed.items() if sum(map(bool, row)) > width / 2] or list(trimmed)
     header = wide[0]
     for k in wide[1:]:
-        if not is_words(trimmed[k]):
+        if not words(trimmed[k]):
             break
         gain = len(set(trimmed[k]) - {""}) - len(set(trimmed[header]) - {""})
         if gain > 0 or (gain == 0 and any(gap not in trimmed for gap in range(header, k))):
             header = k
     below = next((k for k in trimmed if k > header), None)
-    if below is not None and len(numeric) > 1 and is_words(trimmed[below]):
+    if below is not None and words(trimmed[below]) > 1:
+        examples = listing([cell for cell in trimmed[below] if cell not in _BLANK], 3)
         raise InputError(
-            f"row {below + 1} holds words ({listing(filter(None, trimmed[below]), 3)}) where the rows below it hold "
+            f"row {below + 1} holds words ({examples}) where the rows below it hold "
             "numbers, like a row of units or a second header. Keep one row of column names"
         )
     return header

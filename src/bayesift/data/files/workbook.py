@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -60,13 +61,15 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
         _check_extent(path)
         names = list(book.sheet_names)
         if sheet is None:
-            visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            name = next((n for n in visible if min(_shape(book, n)) > 1), names[0])
+            wanted = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         elif str(sheet) not in names and str(sheet) in map(str, range(1, len(names) + 1)):
-            name = names[int(sheet) - 1]
+            wanted = [names[int(sheet) - 1]]
         else:
-            name = Lookup(names, "sheet").name(str(sheet))
-        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            wanted = [Lookup(names, "sheet").name(str(sheet))]
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted or names)
+        first = next(loaded)
+        chosen = next((s for s in chain([first], loaded) if min(s.height, s.width) > 1), first)
+        name, values = chosen.name, chosen.to_python(skip_empty_area=False)
     rows = [list(map(_text, row)) for row in values]
     header = find_header(rows[:_SAMPLE_ROWS])
     body = rows[header + 1 :]
@@ -75,11 +78,6 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
     if sheet is None and len(names) > 1:
         frame.attrs[NOTES].append(f"Read the sheet {quote(name)}, one of {len(names)}; `sheet` chooses another.")
     return frame
-
-
-def _shape(book: CalamineWorkbook, name: str) -> tuple[int, int]:
-    sheet = book.get_sheet_by_name(name)
-    return sheet.height, sheet.width
 
 
 def _text(value: object) -> str:
