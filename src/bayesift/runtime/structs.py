@@ -72,7 +72,7 @@ def _numba_type(hint: Any) -> Any:
         (scalar,) = typing.get_args(parts[-1]) or parts[-1:]
         return types.CPointer(getattr(types, np.dtype(scalar).name))
     plain = {int: types.int64, float: types.float64, None: types.void, type(None): types.void}
-    return plain[hint] if hint in plain else hint._numba_type_
+    return plain.get(hint) or hint._numba_type_
 
 
 @functools.cache

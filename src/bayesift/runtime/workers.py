@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from bayesift.errors import InputError
 from bayesift.runtime.progress import Meter, Progress
@@ -51,7 +52,31 @@ def _backend_chosen() -> bool:
         return False
     from joblib.parallel import get_active_backend
 
-    return get_active_backend(prefer="threads")[0].uses_threads is not True
+    return not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+
+
+class _OneBlasThread:
+    """Keeps BLAS to one thread while any pool is open: its idle threads spin on the cores that tasks need."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+        self._libraries: Any = None
+
+    def hold(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._libraries = self._libraries or ThreadpoolController()
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_blas = _OneBlasThread()
 
 
 class Workers:
@@ -76,6 +101,7 @@ class Workers:
         self._status = (0.0, label)
 
     def __enter__(self) -> Self:
+        _blas.hold()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -83,6 +109,7 @@ class Workers:
             self._stop[0] = 1
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._meter.close()
+        _blas.release()
 
     def report(self, share: float, label: str | None = None) -> None:
         """Record the share of the work that is done."""

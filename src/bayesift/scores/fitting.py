@@ -234,7 +234,7 @@ def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: 
     if not (cholesky(fit.prior, fit.prior_factor, first, fit.k, DEPENDENT) and _factorise(scorer, fit, same)):
         return False
     kernel = _penalise(scorer, work, fit)
-    work.cold = n_dropped > 0
+    fit.loglik, work.cold = parent.loglik, n_dropped > 0
     work.floor = scorer.null_loglik if work.cold else parent.loglik + kernel
     work.decrement = _newton_step(work, fit)
     return True
@@ -267,8 +267,9 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
     family, last, floor, cold = scorer.family, work.decrement, work.floor, work.cold
     work.cold = 0
     if precision != fit.precision or fit.nonlocal_prior:
-        fit.precision, cold = precision, 0
-        floor = (-math.inf if fit.nonlocal_prior else fit.loglik) + _penalise(scorer, work, fit)
+        fit.precision = precision
+        reached = fit.loglik + _penalise(scorer, work, fit)
+        floor = floor if cold else -math.inf if fit.nonlocal_prior else reached
         if not _factorise(scorer, fit, 0):
             return False
         last = _newton_step(work, fit)

@@ -35,6 +35,7 @@ class Problem:
         self.family, self.columns = assemble(study, ties, baseline, self.evidence.closed_form)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
+        self.usable = usable
         owner = np.repeat(np.arange(len(terms.names)), np.diff(terms.starts))
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))

@@ -67,7 +67,8 @@ class Analysis:
     def __init__(self, study: Study, settings: Settings) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
         self.study, self.settings = study, settings
-        self.problem = Problem(study, settings.evidence, settings.ties)
+        with Workers(settings.jobs, False, local=True):
+            self.problem = Problem(study, settings.evidence, settings.ties)
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self._space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)

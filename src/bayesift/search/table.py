@@ -64,12 +64,12 @@ class Table:
 
     def models(self, forced: Model) -> list[Model]:
         terms = np.sort(np.hstack([self.terms, np.tile(np.array(forced, dtype=np.int64), (len(self), 1))]), axis=1)
-        skips = (terms == NO_TERM).sum(axis=1).tolist()
-        return [tuple(row[skip:]) for row, skip in zip(terms.tolist(), skips, strict=True)]
-
-    def inclusion(self, weights: Floats, n_terms: int) -> Floats:
-        """The total weight of the models that hold each term."""
-        return np.bincount(self.terms.ravel() + 1, np.repeat(weights, self.terms.shape[1]), n_terms + 1)[1:] * 1.0
+        skips, models = (terms == NO_TERM).sum(axis=1), np.empty(len(self), dtype=object)
+        models.fill(())
+        for skip in np.unique(skips[skips < terms.shape[1]]):
+            rows = np.flatnonzero(skips == skip)
+            models[rows] = np.fromiter(zip(*terms[rows, skip:].T.tolist(), strict=True), object, len(rows))
+        return models.tolist()
 
 
 def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

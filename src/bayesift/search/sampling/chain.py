@@ -43,14 +43,19 @@ class Plan(Struct):
     """The chance that a sweep looks at an absent term."""
     hazard: Floats
     """-log(1 - look)."""
+    heed: Floats
+    """The chance that it goes past a glance, whatever that shows. Where this equals `look` there is no glance."""
+    probes: Ints
+    doubt: Floats
+    """The chance that it looks at a present one."""
     screen: int
     """Whether a score test decides which of those are fitted."""
     n_pairs: int
     pairs: IntMatrix
     pair_rates: Floats
-    swaps: float
-    """Swaps of a random present term for a random other, per present term and sweep."""
-    running_look: Floats
+    swaps: int
+    """Whether each sweep tries, for each present term, a swap of a random one for a random other."""
+    running_heed: Floats
     """Cumulative, over the free terms."""
     n_good: int
     good_keys: Ints
@@ -90,6 +95,11 @@ class Chain(Struct):
     """Sums of absent terms' guessed conditional probabilities."""
     sums: Matrix
     """Rows for `included` and `appetite`: the first walker's, then the others', which nobody reads."""
+    widest: int
+    """The most columns that a fit can hold."""
+    glance_key: int
+    glance_scale: float
+    glance_offset: float
     fits: int
     guesses: int
 

@@ -82,7 +82,7 @@ class Driver:
         length = self._first_length()
         for stage, sweeps in enumerate((1, 1 + length // 8, length)):
             self.workers.report(0.0, "Warming up")
-            outcomes = self._round([Leg(sweeps)] * 3)
+            outcomes = self._round([Leg(sweeps, settling=stage == 0), Leg(sweeps), Leg(sweeps)])
             self.batches = Batches(sweeps, [o.means[1:] for o in outcomes], [o.visits[1:] for o in outcomes])
             if self._out_of_time:
                 return False
@@ -102,7 +102,7 @@ class Driver:
         """Looks for other islands: short runs that start from one random term and cool to the posterior."""
         assert self.seen
         flattest = 1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0)
-        look = self.plan.look[self.rules.free]
+        look = self.plan.heed[self.rules.free]
         starts = self.rng.choice(self.rules.free, min(_RESTARTS, len(look)), replace=False, p=look / look.sum())
         # Those that do not cool at all stay on their first term's island.
         schedules = (np.geomspace(flattest, 1, 5), [1.0, 1.0])

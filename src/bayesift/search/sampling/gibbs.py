@@ -3,7 +3,9 @@
 Let r be a term's conditional probability of inclusion, and q any chance that depends only on the model without
 it. An absent term is fitted with chance q and added with chance min(q, r) overall; a present one is dropped with
 chance (1 - r) min(1, q / r). That is in detailed balance for every q above 0, and is plain Gibbs where q >= r.
-Here q is the lesser of the plan's fixed chance of a look, and a generous score test.
+Here q is the least of three, each dearer than the last: the plan's fixed chance of a look, a glance at the
+residuals, and a score test. In the same way, the model without a term that is nearly always present is fitted only
+with a fixed chance s, which caps the chance of dropping it at s and that of adding it at s r / (1 - r).
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from bayesift.search.sampling.chain import (
     propose,
     uniform,
 )
+from bayesift.search.sampling.glance import glance
 
 _GENEROSITY = 1.6
 _FLOOR = 0.003
@@ -34,10 +37,17 @@ def _expit(x: float) -> float:
     return 1.0 / (1.0 + math.exp(-x))
 
 
+@inline
+def _after_glance(chain: Chain, without: Walker, term: int) -> float:
+    look, heed = chain.plan.look[term], chain.plan.heed[term]
+    return min(look, heed + glance(chain, without, term)) if heed < look else look
+
+
 @routine
-def _screen(chain: Chain, without: Walker, holding: Walker, term: int, power: float) -> tuple[float, float]:
+def _screen(
+    chain: Chain, without: Walker, holding: Walker, term: int, power: float, look: float
+) -> tuple[float, float]:
     """q, and the guess at r."""
-    look = chain.plan.look[term]
     if not chain.plan.screen:
         return look, 0.0
     guess = _expit(guessed_log_odds(chain, without, holding, term, power))
@@ -47,17 +57,19 @@ def _screen(chain: Chain, without: Walker, holding: Walker, term: int, power: fl
 @inline
 def _offer(chain: Chain, walker: Walker, term: int) -> None:
     """An absent term that the sweep looks at."""
-    if not propose(chain, walker.terms, walker.size, NOTHING, term):
+    u, look = uniform(chain) * chain.plan.look[term], _after_glance(chain, walker, term)
+    keep_fit(chain, walker)
+    if u >= look or not propose(chain, walker.terms, walker.size, NOTHING, term):
         return
-    look = chain.plan.look[term]
-    q, guess = _screen(chain, walker, chain.proposal, term, walker.power)
+    q, guess = _screen(chain, walker, chain.proposal, term, walker.power, look)
     keep_fit(chain, walker)
     chain.appetite[term] += guess / look
-    # The estimate's mean is min(q, r); the guess is a control variate, and a cached score needs none.
-    u, known, control = uniform(chain) * look, is_cached(chain, chain.proposal.key), min(guess, q)
+    # The estimate's mean is the chance of adding. The guess is a control variate, and a cached score needs none.
+    known, control = is_cached(chain, chain.proposal.key), min(guess, q)
     estimate = control / look
     if known or u < q:
-        chance = min(q, _expit(log_odds(chain, walker)))
+        odds = log_odds(chain, walker)
+        chance = min(q, _expit(odds), chain.plan.doubt[term] * math.exp(odds))
         estimate += (chance - control) / (look if known else q)
         if u < chance:
             accept(chain, walker)
@@ -67,17 +79,20 @@ def _offer(chain: Chain, walker: Walker, term: int) -> None:
 @inline
 def _review(chain: Chain, walker: Walker, term: int) -> None:
     """A present term."""
-    stays = 1.0
-    if propose(chain, walker.terms, walker.size, term, NOTHING):
+    doubt, stays = chain.plan.doubt[term], 1.0
+    u = uniform(chain)
+    if u < doubt and propose(chain, walker.terms, walker.size, term, NOTHING):
         r = _expit(-log_odds(chain, walker))
-        u, leaves = uniform(chain), 1 - r
-        if u < leaves:
-            share = min(1.0, _screen(chain, chain.proposal, walker, term, walker.power)[0] / r)
+        most = min(1 - r, doubt)
+        stays -= most / doubt
+        if u < most:
+            look = _after_glance(chain, chain.proposal, term)
+            q = _screen(chain, chain.proposal, walker, term, walker.power, look)[0]
+            leaves = most if q >= r else min(most, (1 - r) * q / r)
             # q is known only here, so the estimate makes up for it only here.
-            stays += 1 - share
-            if u < leaves * share:
+            stays += 1 - leaves / most
+            if u < leaves:
                 accept(chain, walker)
-        stays -= leaves
     chain.included[term] += stays
 
 

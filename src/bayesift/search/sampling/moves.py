@@ -38,9 +38,9 @@ def random_swap(chain: Chain, walker: Walker) -> None:
     plan, p = chain.plan, chain.rules.n_free
     if walker.size:
         drop = walker.terms[int(uniform(chain) * walker.size)]
-        add = chain.rules.free[bisect(plan.running_look, p, uniform(chain) * plan.running_look[p - 1])]
+        add = chain.rules.free[bisect(plan.running_heed, p, uniform(chain) * plan.running_heed[p - 1])]
         if not walker.member[add]:
-            metropolis(chain, walker, drop, add, math.log(plan.look[drop] / plan.look[add]))
+            metropolis(chain, walker, drop, add, math.log(plan.heed[drop] / plan.heed[add]))
 
 
 @inline
@@ -93,7 +93,7 @@ def run(chain: Chain, sweeps: int, record: Record) -> None:
             chain.included, chain.appetite = chain.sums[2 if i else 0], chain.sums[3 if i else 1]
             chain.sweep(chain, walker)
             _swap_pairs(chain, walker)
-            for _ in range(int(math.ceil(chain.plan.swaps * walker.size))):
+            for _ in range(walker.size if chain.plan.swaps else 0):
                 random_swap(chain, walker)
             if chain.jumps and i == 0:
                 _jump(chain, walker)

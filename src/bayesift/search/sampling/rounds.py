@@ -37,12 +37,14 @@ class State:
 
 @dataclass(frozen=True)
 class Leg:
-    """A run of sweeps, which may start afresh and may see the Bayes factors or the whole posterior raised to a power."""
+    """A run of sweeps. It may start afresh, and raise the Bayes factors or the whole posterior to a power."""
 
     sweeps: int
     power: float = 1.0
     sharpness: float = 1.0
     start: Ints | None = None
+    settling: bool = False
+    """Whether the chain is still too far from the posterior for its appetites to count."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Round:
             chain.sharpness, chain.jumps = leg.sharpness, leg.start is None and chain.jumps
             visits.append(self._run(chain, leg.sweeps))
             means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
-            chain.sums[0] = 0.0
+            chain.sums[: 1 + leg.settling] = 0.0
         walkers = sorted(walkers, key=lambda walker: -walker.power)
         state = State(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
         new = np.flatnonzero(chain.cache_keys != self.cache_keys)
@@ -149,6 +151,7 @@ class Round:
             generator=bits.state_address,
             next_double=bits.next_double,
             sweep=self.moves.sweep,
+            widest=len(scorer.precision) - 1 + scorer.flat,
             sharpness=1.0,
             jumps=True,
             sums=np.zeros((4, scorer.n_terms)),

@@ -15,14 +15,17 @@ from bayesift.runtime.structs import pointer
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.sampling.chain import Plan
+from bayesift.search.sampling.glance import PROBES
 from bayesift.search.sampling.rounds import Visits
 
 # Past this many rows a score test costs too nearly a fit, and conditional odds hardly vary between models.
 _TALL = 20_000
-_LOOKED_AT_CELLS = 40_000
-_LEAST_LOOK = 0.004
+# What a sweep may spend on unpromising terms, in cells of the table.
+_TESTED_CELLS, _GLANCED_CELLS = 40_000, 400_000
+_WIDE = 200
+_LEAST_LOOK, _STAND_IN_LOOK, _LEAST_DOUBT = 0.01, 0.2, 0.05
 _GOOD_MODELS = 4096
-_PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.5
+_PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.3
 
 
 class Tuner:
@@ -31,22 +34,36 @@ class Tuner:
         self._keys = rng.integers(1, 2**63, space.n_terms + 1)
         self._partners: dict[int, tuple[Ints, Floats]] = {}
         self._rows = problem.family.likelihood.n
+        free = space.rules.free
+        self._probes = rng.permutation(free[problem.widths[free] == 1])[:PROBES]
+        self._glanced = (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE)
 
     def first_plan(self) -> Plan:
         """Looks at every term."""
-        return self._plan(np.ones(len(self._keys) - 1), screen=True)
+        always = np.ones(len(self._keys) - 1)
+        return self._plan(always, np.where(self._glanced, self._share(_TESTED_CELLS), 1.0), always, screen=True)
+
+    def _share(self, cells: int) -> float:
+        return min(1.0, cells / (self._rows * self._rules.n_free))
 
     def plan(self, inclusion: Floats, appetite: Floats, seen: Visits) -> Plan:
         rules, tall = self._rules, self._rows > _TALL
-        least = max(_LEAST_LOOK, _LOOKED_AT_CELLS / (self._rows * rules.n_free))
-        plan = self._plan(np.minimum(1.0, least + (4 if tall else 12) * np.maximum(inclusion, appetite)), not tall)
-        self._pair(plan, np.clip(inclusion, 1e-6, 1.0))
+        margin, least = 4 if tall else 12, max(_LEAST_LOOK, self._share(_TESTED_CELLS))
+        heed = np.where(self._glanced, least / 10, least) + margin * np.maximum(inclusion, appetite)
+        pairs, rates = self._pairs(np.clip(inclusion, 1e-6, 1.0))
+        if not tall:
+            # A stand-in has a chance only while the term it stands in for is out, so the chains underrate it.
+            heed[pairs.ravel()] += _STAND_IN_LOOK
+        look = np.maximum(heed, self._glanced * max(_LEAST_LOOK, self._share(_GLANCED_CELLS)))
+        doubt = _LEAST_DOUBT + margin * (1 - inclusion)
+        plan = self._plan(np.minimum(look, 1.0), np.minimum(heed, 1.0), np.minimum(doubt, 1.0), screen=not tall)
+        plan.n_pairs, plan.pairs, plan.pair_rates = len(rates), pairs, rates
         good = seen[np.sort(seen.table.leading(rules.slope, _GOOD_MODELS))]
         log_weight = good.table.log_weight(rules.slope)
         running = np.cumsum(np.exp(log_weight - log_weight.max()))
         plan.n_good, plan.good_keys, plan.running_good = len(running), good.keys, running / running[-1]
         plan.good_terms, plan.good_sizes = good.table.terms, good.table.sizes
-        plan.swaps = 1.0 if self._constrained(seen) else 0.0
+        plan.swaps = self._constrained(seen)
         return plan
 
     def _constrained(self, seen: Visits) -> bool:
@@ -55,20 +72,30 @@ class Tuner:
         at_limit = seen.table.terms.shape[1] >= rules.max_size and rules.max_size < rules.n_free
         return at_limit or math.isfinite(rules.ceiling)
 
-    def _plan(self, look: Floats, screen: bool) -> Plan:
+    def _plan(self, look: Floats, heed: Floats, doubt: Floats, screen: bool) -> Plan:
         with np.errstate(divide="ignore"):
             hazard = -np.log1p(-look)
-        running = np.cumsum(look[self._rules.free])
-        return Plan(term_keys=self._keys, look=look, hazard=hazard, screen=screen, running_look=running)
+        running = np.cumsum(heed[self._rules.free])
+        return Plan(
+            term_keys=self._keys,
+            look=look,
+            hazard=hazard,
+            heed=heed,
+            probes=self._probes,
+            doubt=doubt,
+            screen=screen,
+            running_heed=running,
+        )
 
-    def _pair(self, plan: Plan, inclusion: Floats) -> None:
+    def _pairs(self, inclusion: Floats) -> tuple[Ints, Floats]:
+        """Correlated terms, and how often a sweep tries to swap each pair."""
         leading = np.flatnonzero(inclusion > 0.02)
         leading = leading[np.argsort(-inclusion[leading], kind="stable")[:_PAIRED_TERMS]].tolist()
         for term in leading:
             if term not in self._partners:
                 self._partners[term] = self._correlated_with(term)
         if not leading:
-            return
+            return np.zeros((2, 0), dtype=np.int64), np.zeros(0)
         partners = [self._partners[term] for term in leading]
         a = np.repeat(leading, [len(terms) for terms, _ in partners])
         b, correlation = (np.concatenate(part) for part in zip(*partners, strict=True))
@@ -76,8 +103,7 @@ class Tuner:
         # A swap succeeds about as often as the two are alike; a near-copy is tried even if it was never seen.
         alike = np.minimum(inclusion[a], inclusion[b]) / np.maximum(inclusion[a], inclusion[b])
         squared = correlation[first] ** 2
-        plan.n_pairs, plan.pairs = len(a), np.array([a, b])
-        plan.pair_rates = np.minimum(0.8, 2 * alike * squared**2 + squared**6)
+        return np.array([a, b]), np.minimum(0.8, alike * squared + squared**6)
 
     def _correlated_with(self, term: int) -> tuple[Ints, Floats]:
         scorer, starts = self._problem.scorer, self._problem.scorer.starts[:-1]

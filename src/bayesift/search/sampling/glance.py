@@ -1,0 +1,61 @@
+"""The cheapest view of an absent term: two passes over its column, against the model's residuals.
+
+A proper score test also needs the term's variance given the model's own columns, which costs a pass over each of
+them. A glance takes the plain variance and shrinks it by as much as a few fixed terms' variances shrink, and more.
+"""
+
+from __future__ import annotations
+
+import math
+
+from bayesift.families.base import RESIDUAL, WEIGHT
+from bayesift.runtime.jit import inline, routine
+from bayesift.runtime.simd import LANES, load, splat, total
+from bayesift.scores.fitting import Fit
+from bayesift.search.sampling.chain import Chain, Walker, fit_of
+
+PROBES = 3
+_CAUTION = 0.5
+_BONUS = 0.5
+
+
+@inline
+def _score_and_variance(chain: Chain, fit: Fit, term: int) -> tuple[float, float]:
+    scorer, residual, weight = chain.scorer, fit.point.rows[RESIDUAL], fit.point.rows[WEIGHT]
+    x, score, variance = scorer.family.x[scorer.columns[scorer.starts[term]]], splat(0.0), splat(0.0)
+    for i in range(0, scorer.family.n, LANES):
+        v = load(x, i)
+        score, variance = score + v * load(residual, i), variance + v * v * load(weight, i)
+    return total(score), total(variance) + fit.precision
+
+
+@routine
+def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
+    scorer, spare, plain, given = chain.scorer, chain.spare, 1e-9, 1e-9
+    displaced = model.terms[model.size]
+    for i in range(PROBES):
+        model.terms[model.size] = probe = chain.plan.probes[i]
+        absent = True
+        for j in range(model.size):
+            absent &= model.terms[j] != probe
+        if absent and scorer.begin(scorer, chain.work, fit, spare, model.terms, model.size + 1):
+            plain += _score_and_variance(chain, fit, probe)[1]
+            given += spare.factor[fit.k][fit.k] ** -2
+    model.terms[model.size] = displaced
+    noise = fit.objective / scorer.null_loglik if scorer.quadratic else 1.0
+    chain.glance_key, chain.glance_scale = model.key, plain / (2 * _CAUTION * given * noise)
+    size_odds = chain.rules.by_size[model.size + 1] - chain.rules.by_size[model.size]
+    chain.glance_offset = size_odds + _BONUS - 0.5 * math.log(max(given / PROBES, 1.0))
+
+
+@routine
+def glance(chain: Chain, without: Walker, term: int) -> float:
+    """A generous guess at a term's conditional odds. It depends only on the model without the term."""
+    fit, rules = fit_of(chain, without), chain.rules
+    if fit.key != without.key or without.size == rules.max_size or fit.k == chain.widest:
+        return 0.0
+    if chain.glance_key != without.key:
+        _calibrate(chain, without, fit)
+    score, variance = _score_and_variance(chain, fit, term)
+    prior = rules.by_term[term] - rules.slope * rules.own_excess[term]
+    return math.exp(chain.glance_offset + prior + chain.glance_scale * score * score / (variance + 1e-300))
