@@ -7,13 +7,13 @@ from playwright.sync_api import expect
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def storage(tmp_path_factory):
     """Where the server keeps its temporary files."""
     return tmp_path_factory.mktemp("server")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def url(storage, tmp_path_factory):
     log = tmp_path_factory.mktemp("log") / "stderr.txt"
     with log.open("w") as errors, driving.served(storage, errors) as address:
@@ -22,8 +22,9 @@ def url(storage, tmp_path_factory):
     assert not list(storage.iterdir())
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, so it must not outlive the tests that use it."""
     if not driving.find_chromium():
         missing = "Chromium is not on PATH. Install it, or set BAYESIFT_CHROMIUM."
         (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(missing)

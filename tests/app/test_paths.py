@@ -90,9 +90,10 @@ def test_logistic_with_a_budget(visitor, tmp_path, monkeypatch):
     page.get_by_label("Budget", exact=True).fill("8")
 
     findings = visitor.run()
+    others = {"bmi": 1, "skin": 2, "bp": 0.75, "npreg": 0.25, "age": 0.25}
     costs = pd.DataFrame(
-        [("glu", 4.5, "blood", 2), ("ped", 3, "blood", 2), ("bmi", 1), ("skin", 2), ("bp", 0.75)]
-        + [(name, 0.25) for name in ("npreg", "age")],
+        [("glu", 4.5, "blood", 2), ("ped", 3, "blood", 2)]
+        + [(name, cost, None, None) for name, cost in others.items()],
         columns=["variable", "cost", "group", "group_cost"],
     )
     fit = bs.glm(bs.datasets.pima(), response="type", costs=costs, budget=8)

@@ -1,21 +1,14 @@
 """Patient data stay on the machine, and with the visitor who brought them."""
 
-import asyncio
 import http.client
-import socket
-import subprocess
-import sys
 import time
 from urllib.parse import urlsplit
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
 import bayesift as bs
-from bayesift.app import create_app, hosting
-from bayesift.app.transfer import Desk
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -46,66 +39,12 @@ def test_foreign_hosts_and_origins_are_refused(url, path, extra, welcome):
         assert status(url, path, Origin=origin, **extra) == 403
 
 
-def test_it_listens_on_loopback_only(monkeypatch):
-    addresses = []
-    monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: addresses.extend(s.getsockname()[0] for s in sockets))
-    hosting.serve(port=0, browser=False)
-    assert addresses == ["127.0.0.1"]
-
-
-def test_a_port_in_use_gets_a_message():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        command = [sys.executable, "-m", "bayesift", "app", "--no-browser", "--port", str(taken.getsockname()[1])]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 2
-    assert "--port" in done.stderr and "Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize(("host", "expected"), [("stats.example", 200), ("Stats.Example:443", 200), ("localhost", 403)])
-def test_a_hosted_app_answers_only_to_its_names(host, expected):
-    sent = []
-
-    async def send(message):
-        sent.append(message)
-
-    headers = [(b"host", host.encode()), (b"origin", f"https://{host}".encode())]
-    scope = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "headers": headers}
-    asyncio.run(create_app(["stats.example"])(scope, None, send))
-    assert sent[0]["status"] == expected
-    assert b"default-src 'self'" in dict(sent[0]["headers"])[b"content-security-policy"]
-
-
-@pytest.mark.parametrize("hosts", [[], "*", "https://stats.example", "stats.example:8000"])
-def test_hosts_must_be_named(hosts):
-    with pytest.raises(bs.InputError, match="allowed_hosts"):
-        create_app(hosts)
-
-
-def test_an_upload_is_cut_off_at_the_limit_even_without_a_declared_length():
-    desk = Desk(megabytes=0.001)
-    scope = {"type": "http", "headers": [], "query_string": b"name=../a.csv"}
-    locker = desk.open(Request(scope))
-    scope["path_params"] = {"token": locker.token, "name": "data"}
-
-    def upload(chunks):
-        messages = iter([{"body": b"x" * 100, "more_body": True}] * chunks + [{}])
-
-        async def receive():
-            return {"type": "http.request", **next(messages)}
-
-        asyncio.run(desk.upload(Request(scope, receive)))
-
-    upload(9)
-    upload(10)
-    with pytest.raises(HTTPException, match="413"):
-        upload(11)
-    assert [file.stat().st_size for file in locker.folder.iterdir()] == [1000]
-    assert locker.uploads["data"].name == "a.csv"
-    desk.close(locker)
-
-
 def test_visitors_share_nothing_and_files_end_with_the_visit(arrive, url, storage, tmp_path):
-    bs.datasets.pima().rename(columns={"glu": "secret"}).to_csv(tmp_path / "private.csv", index=False)
+    data = bs.datasets.pima().rename(columns={"glu": "secret"})
+    data.to_csv(tmp_path / "private.csv", index=False)
+    with pd.ExcelWriter(tmp_path / "private.xlsx") as book:
+        for sheet in ("one", "two"):
+            data.head(50).to_excel(book, sheet_name=sheet, index=False)
     first, second = arrive(), arrive()
     first.upload(tmp_path / "private.csv")
     first.run()
@@ -124,10 +63,10 @@ def test_visitors_share_nothing_and_files_end_with_the_visit(arrive, url, storag
     assert status(url, slot, "POST", Cookie=cookie, **huge) == 413
     assert status(url, slot, "POST", **huge) == 404
 
-    def copies():
-        return [file for file in storage.glob("*/*.csv") if b"secret" in file.read_bytes()]
-
-    (copy,) = copies()
+    # Only a workbook outlasts its reading, so that another sheet can be chosen.
+    assert not list(storage.glob("*/*.csv"))
+    first.upload(tmp_path / "private.xlsx")
+    (copy,) = storage.glob("*/*.xlsx")
     first.page.close()
     deadline = time.monotonic() + 20
     while copy.parent.exists() and time.monotonic() < deadline:

@@ -11,8 +11,8 @@ import pandas as pd
 import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.fields import FIELDS, PAYOFFS
-from bayesift.app.form import MOST_LEVELS, Form
-from bayesift.app.problems import Problem, locate, number, plain
+from bayesift.app.form import Form
+from bayesift.app.problems import Problem, locate, number
 from bayesift.app.source import Source
 from bayesift.data.names import listing, quote, suggestion
 from bayesift.errors import InputError
@@ -42,7 +42,10 @@ class Call:
         try:
             return getattr(bs, self.function)(self.source.frame, progress=worker.progress, **self.keywords)
         except InputError as error:
-            raise locate(error, self.outcome_columns, self.formula) from None
+            problem = locate(error, self.outcome_columns, self.formula)
+            if problem.control == "budget" and "payoffs" in self.keywords:
+                problem.control = "cap"
+            raise problem from None
 
     def code(self) -> str:
         """A script. Users' text enters it only through `repr`."""
@@ -89,7 +92,7 @@ def _outcome(form: Form) -> dict[str, Any]:
     outcome = chosen.pop("outcome")
     keywords: dict[str, Any] = {"event" if form.kind == "cox" else "response": outcome}
     if form.kind in ("cox", "binomial") and "trials" not in chosen:
-        if not 0 < len(form.levels) <= MOST_LEVELS:
+        if not form.levels:
             raise Problem("outcome", f"Choose a column that says whether the event happened, not {quote(outcome)}.")
         events = [level for level in form.levels if level in form.events]
         if not events:
@@ -108,10 +111,11 @@ def _variables(form: Form) -> dict[str, Any]:
     if not formula and all(role != "candidate" for _, role in roles):
         raise Problem("variables", "Make at least one variable a candidate.")
     left = [column.name for column, role in roles if role == "out" and column.usable]
-    if formula or len(used) < len(left) or not all(column.usable for column in used):
+    # Excluding a column would also remove the formula's terms that read it.
+    if len(used) < len(left) or any(name in formula for name in left) or not all(column.usable for column in used):
         keywords = {"terms": [column.name for column in used] + [formula] * bool(formula)}
     else:
-        keywords = {"exclude": left}
+        keywords = {"terms": [".", formula] if formula else [], "exclude": left}
     for keyword in ("always", "strata"):
         keywords[keyword] = [column.name for column, role in roles if role == keyword]
     keywords["categorical"] = [column.name for column in used if column.name in form.categorical]
@@ -126,7 +130,12 @@ def _pricing(form: Form) -> dict[str, Any]:
         try:
             own: dict[str, Any] = {"payoffs": bs.Payoffs(*amounts)}
         except InputError as error:
-            raise Problem("payoffs", plain(str(error).partition(", in the order")[0].rstrip(".") + ".")) from None
+            message = str(error).partition(", in the order")[0].rstrip(".")
+            for name in PAYOFFS:
+                message = message.replace(name, f"“{FIELDS[name].label}”")
+            raise Problem("payoffs", f"{message}.") from None
+        if form.values["cap"].strip():
+            own["budget"] = _number(form, "cap")
     else:
         name = "budget" if form.pricing == "budget" else "cost_weight"
         own = {name: _number(form, name)}

@@ -38,6 +38,7 @@ FIELDS = {
         },
     ),
     "budget": Field("Budget", "The most that the chosen variables may cost, per patient."),
+    "cap": Field("Budget, if any", "Blank lets the payoffs alone decide what is worth collecting."),
     "cost_weight": Field("Cost weight", "1 is the published rule. Smaller lets dearer variables in.", default="1"),
     "other_cost": Field("Cost of the rest", "For every variable whose own cost is left blank."),
     "true_positive": Field("Event predicted, and it happens"),

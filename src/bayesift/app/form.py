@@ -12,7 +12,7 @@ from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES
 from bayesift.app.source import Column, Source
 from bayesift.data.names import Lookup
 
-MOST_LEVELS = 20
+_MOST_LEVELS = 20
 """Of a column whose values are offered as the event."""
 
 
@@ -37,12 +37,14 @@ class Form:
             form.roles, form.categorical, form.costs = self.roles, self.categorical, self.costs
             form.groups = self.groups
             form._read_outcome()
-            form.events = self.events & form.levels.keys()
+            if form.levels.keys() == self.levels.keys():
+                form.events = self.events
         return form
 
     def _read_outcome(self) -> None:
         name = self.values["outcome"]
-        self.levels = self.source.levels(name) if name in self.source.columns else {}
+        column = self.source.columns.get(name)
+        self.levels = self.source.levels(name) if column and 0 < column.distinct <= _MOST_LEVELS else {}
         self.events = guesses.event_values(name, self.levels)
 
     def enter(self, control: str, value: str, checked: bool = False) -> None:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from bayesift.app.source import Source
 
-_TIME = re.compile(r"time|^(?:follow.?up|fu|duration|surv\w*|stop|os|pfs|dfs)$|(?:^|[^a-z])(?:days|months|weeks)$")
+_TIME = re.compile(
+    r"(?=.*(?:time|days|weeks|months|follow|surv|duration|stop)|fu|os|[dpr]fs)"
+    r"(?:time|days|weeks|months|years|follow|up|fu|surv|survival|overall|duration|stop|os|[dpr]fs|to|in|event|death"
+    r"|[\W_])+$"
+)
+"""Only names made wholly of such words, so that a prothrombin time is not one."""
 _EVENT = re.compile(r"status|event|death|dead|died|censor|relapse|recurrence|fustat")
 _RESPONSE = re.compile(r"outcome|response|disease|diagnosis|target|^(?:y|class|label|type)$")
 _REVERSED = re.compile(r"cens|cnsr|alive|surviv|free")
@@ -18,23 +23,23 @@ _MOST_STATES = 4
 def outcome(source: Source) -> dict[str, str]:
     """Values for the form's `kind`, `outcome` and `time`."""
 
-    def named(pattern: re.Pattern[str]) -> list[str]:
-        found = [c.name for c in source.columns.values() if c.usable and pattern.search(c.name.casefold())]
+    def named(test: Callable[[str], object]) -> list[str]:
+        found = [c.name for c in source.columns.values() if c.usable and test(c.name.casefold())]
         return sorted(found, key=len)
 
     def states(name: str) -> int:
         return source.columns[name].distinct
 
-    events = [name for name in named(_EVENT) if states(name) <= _MOST_STATES]
-    times = [n for n in named(_TIME) if source.columns[n].kind == "number" and states(n) > _MOST_STATES]
+    events = [name for name in named(_EVENT.search) if states(name) <= _MOST_STATES]
+    times = [n for n in named(_TIME.match) if source.columns[n].kind == "number" and states(n) > _MOST_STATES]
     if events and times:
         return {"kind": "cox", "outcome": events[0], "time": times[0]}
-    for name in [*named(_RESPONSE), *events]:
+    for name in [*named(_RESPONSE.search), *events]:
         if states(name) <= _MOST_STATES:
             return {"kind": "binomial", "outcome": name}
         if source.columns[name].kind == "number":
             return {"kind": "gaussian", "outcome": name}
-    return {"kind": "cox", "time": times[0]} if times else {"kind": "binomial"}
+    return {"kind": "binomial"}
 
 
 def event_values(name: str, levels: Collection[str]) -> set[str]:

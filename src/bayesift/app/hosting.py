@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import signal
 import socket
 import sys
 import threading
@@ -65,8 +66,17 @@ def serve(port: int = 8000, browser: bool = True, host: str = "127.0.0.1") -> No
         config = uvicorn.Config(
             app, log_level="warning", ws_max_size=_LONGEST_MESSAGE, ws_ping_timeout=300, proxy_headers=False
         )
+        server = uvicorn.Server(config)
+        _stop_on_hangup(server)
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
+
+
+def _stop_on_hangup(server: uvicorn.Server) -> None:
+    """Closing the terminal ends the visits in order, as Ctrl-C does, so that their files are deleted."""
+    in_charge = hasattr(signal, "SIGHUP") and threading.current_thread() is threading.main_thread()
+    if in_charge and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: setattr(server, "should_exit", True))
 
 
 def _listen(host: str, port: int) -> socket.socket:

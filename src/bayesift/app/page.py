@@ -9,7 +9,6 @@ from htmltools import HTMLDependency
 from shiny import ui
 
 from bayesift.app.fields import FIELDS, PAYOFFS, ROLES
-from bayesift.app.form import MOST_LEVELS
 from bayesift.app.source import EXAMPLES, KINDS
 from bayesift.data.names import counted, printable
 from bayesift.results import text
@@ -29,10 +28,8 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(
-    FIELDS=FIELDS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES, MOST_LEVELS=MOST_LEVELS
-)
-_templates.globals.update(enumerate=enumerate, zip=zip)
+_templates.globals.update(FIELDS=FIELDS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES)
+_templates.globals.update(zip=zip)
 _templates.filters.update(counted=counted, printable=printable, amount=text.amount, percent=text.percent)
 
 

@@ -20,7 +20,7 @@ from bayesift.results.report.page import picture
 
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
-_CURVE_INCHES = {False: (6.2, 3.9), True: (3.6, 3.3)}
+_CURVE_INCHES = {False: (6.2, 3.9), True: (4.6, 3.6)}
 """By whether the window is narrow."""
 
 

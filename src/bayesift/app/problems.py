@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bayesift.app.fields import FIELDS, PAYOFFS
+from bayesift.app.fields import FIELDS
 from bayesift.data import columns
 from bayesift.data.names import quote
 from bayesift.errors import InputError
@@ -16,7 +16,7 @@ _CONTROLS = {name: (name, field.label) for name, field in FIELDS.items()} | {
     "event": ("outcome", FIELDS["outcome"].label),
     "response": ("outcome", FIELDS["outcome"].label),
     "event_value": ("event_value", "Which value means the event?"),
-    "terms": ("variables", "Candidate"),
+    "terms": ("formula", FIELDS["formula"].label),
     "always": ("variables", "Always in"),
     "strata": ("variables", "Strata"),
     "exclude": ("variables", "Leave out"),
@@ -26,16 +26,15 @@ _CONTROLS = {name: (name, field.label) for name, field in FIELDS.items()} | {
     "Sparse": ("model_prior", "Model prior: Sparse"),
 }
 """For each of the library's keywords, the control that sets it and that control's name on the page."""
-_VALUES = {"gaussian": FIELDS["kind"].choices["gaussian"]} | {
-    value: label for field in FIELDS.values() for value, label in field.choices.items()
-}
+_CHOICES = {
+    (name, value): f"{field.label}: {label}" for name, field in FIELDS.items() for value, label in field.choices.items()
+} | {("family", value): FIELDS["kind"].choices[value] for value in ("gaussian", "binomial")}
 _KEYWORD = "|".join(_CONTROLS)
 _QUOTED = r"(?<!\w)'[^\n]*?'(?!\w)"
 _ADVICE = re.compile(
     rf"""(?:
         `(?:bs\.)?(?P<named>{_KEYWORD})(?:\([^`]*\))?`
       | (?P<tick>`?)\b(?P<keyword>{_KEYWORD})=(?P<value>["'][\w-]+["']|\[[^]]*\]|[\w.]*\w(?:\([^()]*\))?)(?P=tick)
-      | \b(?P<payoff>{"|".join(PAYOFFS)})\b
     )(?:[ ]\(--[^()]*\))?
     | {_QUOTED}""",
     re.VERBOSE,
@@ -47,6 +46,7 @@ _TOPICS = {
     "formula": "formula",
     "cost": "variables",
     "enumerat": "search",
+    "splits": "splits",
 }
 
 
@@ -62,11 +62,14 @@ def plain(text: str) -> str:
     """Advice such as `missing="median"` as the choice on the page. Quoted text is the user's, and stays."""
 
     def reword(match: re.Match[str]) -> str:
-        keyword = match["named"] or match["keyword"] or match["payoff"]
+        keyword = match["named"] or match["keyword"]
         if keyword is None:
             return match[0]
         value = (match["value"] or "").strip("\"'")
-        return f"“{_VALUES.get(value) or _CONTROLS[keyword][1] + (value and f': {value}')}”"
+        label = _CONTROLS[keyword][1]
+        if value and not value.startswith("["):
+            label = _CHOICES.get((keyword, value), f"{label}: {value}")
+        return f"“{label}”"
 
     return _ADVICE.sub(reword, text)
 
@@ -77,6 +80,7 @@ def locate(error: InputError, chosen: Mapping[str, str], formula: str = "") -> P
     quoted, words = re.findall(_QUOTED, message), re.sub(_QUOTED, "", message)
     keywords = [k for match in _ADVICE.finditer(message) if (k := match["named"] or match["keyword"])]
     controls = [
+        *(_CONTROLS[keyword][0] for keyword in keywords[:1] if message.startswith(f"`{keyword}`")),
         *(control for topic, control in _TOPICS.items() if topic in words.split(". ")[0].casefold()),
         *(control for control, column in chosen.items() if quote(column) in quoted[:1]),
         *(["formula"] if quoted and formula and quoted[0][1:-1] in formula else []),

@@ -9,7 +9,7 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.app.transfer import Upload
-from bayesift.data import cells, columns, reading
+from bayesift.data import cells, columns
 from bayesift.data.names import printable
 
 KINDS = {
@@ -53,13 +53,12 @@ class Source:
     """The Python expression that gives the frame."""
     columns: dict[str, Column]
     note: str = ""
-    sheet: str | None = None
 
     @classmethod
-    def of(cls, name: str, frame: pd.DataFrame, code: str, note: str = "", sheet: str | None = None) -> Source:
+    def of(cls, name: str, frame: pd.DataFrame, code: str, note: str = "") -> Source:
         facts = bs.describe(frame)
         described = facts[["kind", "missing", "distinct"]].itertuples(name=None)
-        return cls(name, frame, code, {c[0]: Column(k, *c) for k, c in enumerate(described)}, note, sheet)
+        return cls(name, frame, code, {c[0]: Column(k, *c) for k, c in enumerate(described)}, note)
 
     @cached_property
     def names(self) -> list[str]:
@@ -82,13 +81,9 @@ def _cell(cell: object) -> str:
     return f"{cell:.5g}" if isinstance(cell, float) and abs(cell) < 1e4 else printable(cells.label(cell)[:80])
 
 
-def sheets(upload: Upload) -> list[str]:
-    return upload.read(reading.sheets)
-
-
-def uploaded(upload: Upload, sheet: str | None = None) -> Source:
+def uploaded(upload: Upload, sheet: str | None = None, keep: bool = False) -> Source:
     code = f"bs.read_table({upload.name!r}{'' if sheet is None else f', sheet={sheet!r}'})"
-    return upload.read(lambda path: Source.of(upload.name, bs.read_table(path, sheet), code, sheet=sheet))
+    return upload.read(lambda path: Source.of(upload.name, bs.read_table(path, sheet), code), keep)
 
 
 @dataclass(frozen=True)

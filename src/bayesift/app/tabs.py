@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import bayesift as bs
@@ -46,7 +47,7 @@ def tabs(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
 
 def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
     def tab(title: str, *parts: Callable[[Any], Section]) -> Tab:
-        return Tab(title, [lambda part=part: part(fit) for part in parts])  # type: ignore[misc]
+        return Tab(title, [partial(part, fit) for part in parts])
 
     def check(name: str) -> Any:
         if name not in done:
@@ -73,11 +74,23 @@ def _findings(fit: Any) -> Section:
     return replace(section, blocks=[*section.blocks, *noted[: len(fit.notes) > len(fit.warnings)]])
 
 
+def _validation(fit: Any) -> Any:
+    """Cancelling it leaves the other findings, and it can still be asked for."""
+    if fit.study is not None and fit.converged:
+        try:
+            return fit.validate()
+        except KeyboardInterrupt:
+            return "Open Validation for a fair figure."
+        except bs.InputError as error:
+            return f"It could not be validated. {error}"
+    return fit.quoted_validation()
+
+
 def _of_decision(fit: Any) -> dict[str, Tab]:
     from bayesift.results.decision import report
 
     return {
-        "findings": Tab("Findings", [lambda: report.findings_section(fit, fit.quoted_validation())]),
+        "findings": Tab("Findings", [lambda: report.findings_section(fit, _validation(fit))]),
         "rule": Tab("The rule", [lambda: report.rule_section(fit)]),
         "models": Tab("Models", [lambda: report.models_section(fit)]),
         "checks": Tab("Checks", [lambda: report.notes_section(fit), lambda: report.method_section(fit)]),

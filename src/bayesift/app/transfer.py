@@ -29,8 +29,8 @@ class Upload:
     """As the visitor knows it."""
     path: Path
 
-    def read(self, reader: Callable[[Path], Value]) -> Value:
-        """What `reader` makes of the file. Its complaints name the visitor's file, not the copy."""
+    def read(self, reader: Callable[[Path], Value], keep: bool = False) -> Value:
+        """What `reader` makes of the copy, which is then deleted. Its complaints name the visitor's own file."""
         try:
             return reader(self.path)
         except InputError as error:
@@ -38,6 +38,9 @@ class Upload:
             for copy in (repr(str(self.path))[1:-1], str(self.path), self.path.name):
                 message = message.replace(copy, self.name)
             raise InputError(message) from None
+        finally:
+            if not keep:
+                self.path.unlink(missing_ok=True)
 
 
 class Locker:

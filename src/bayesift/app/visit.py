@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from shiny import Session, reactive, render, req, ui
 from shiny.session import session_context
+from shiny.types import SilentException
 
 from bayesift.app.form import Form
 from bayesift.app.page import fill
 from bayesift.app.problems import Problem, plain
 from bayesift.app.transfer import Desk
-from bayesift.app.worker import Failure, Status, Worker
+from bayesift.app.worker import Failure, Status, Stopped, Worker
 from bayesift.errors import InputError
 
 Value = TypeVar("Value")
@@ -47,8 +49,18 @@ class Signal:
         self._token.set(object())
 
 
-class _Waiting(Exception):
+class _Waiting(SilentException):
     """An output's work is under way."""
+
+
+def _survive(handle: Callable[[Any], object], value: object) -> None:
+    """Shiny ends a visit at any error, such as a click on a control that has just been replaced. This does not."""
+    try:
+        handle(value)
+    except SilentException:
+        pass
+    except Exception:
+        logging.getLogger(__name__).exception("An action on the page failed.")
 
 
 class Visit:
@@ -110,7 +122,7 @@ class Visit:
     def complain(self, error: Exception, control: str) -> None:
         """Show an error beside its own control if it has one, and otherwise beside `control`."""
         control = error.control if isinstance(error, Problem) else control
-        self.tell("problem", control=control, text=plain(str(error)))
+        self.tell("remark" if isinstance(error, Stopped) else "problem", control=control, text=plain(str(error)))
 
     def on(self, name: str) -> Callable[[Callable[[Any], None]], object]:
         """Decorates what happens when the page sends the input `name`."""
@@ -119,7 +131,7 @@ class Visit:
             @reactive.effect
             @reactive.event(self.session.input[name])
             def effect() -> None:
-                handle(self.session.input[name]())
+                _survive(handle, self.session.input[name]())
 
             return effect
 
@@ -146,7 +158,7 @@ class Visit:
                 # Flushing serves every visit, so from here on this must not be cancelled.
                 del self._tasks[key]
                 with session_context(self.session), reactive.isolate():
-                    follow(outcome)
+                    _survive(follow, outcome)
                 await reactive.flush()
 
         for other in list(self._tasks):

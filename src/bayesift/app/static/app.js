@@ -94,8 +94,11 @@ document.addEventListener("input", ({ target }) => {
   send(channel, { control: target.name, value: target.value, checked: Boolean(target.checked) });
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail }) => {
   const button = target.closest("button");
+  // Cancel appears where Run was, so a double click on Run must not reach it.
+  if (detail > 1 && ["run", "cancel"].includes(button?.dataset.send)) return;
+  if (target.matches(".report img")) target.classList.toggle("enlarged");
   if (button?.dataset.step) showStep(button.dataset.step);
   if (button?.dataset.send === "run" || target.closest("a[download]")) clearProblems(document);
   if (button?.dataset.send) connected.then(() => send(button.dataset.send, button.value));

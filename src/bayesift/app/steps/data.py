@@ -12,6 +12,7 @@ from bayesift.app import source
 from bayesift.app.form import Form
 from bayesift.app.page import fill
 from bayesift.app.visit import Result, Visit
+from bayesift.data import reading
 from bayesift.data.prices import read_prices
 
 
@@ -24,10 +25,10 @@ def wire(visit: Visit) -> None:
         visit.tell("arrived", target="preview")
 
     def read(sheet: str | None) -> None:
-        upload, earlier = visit.locker.uploads["data"], visit.form()
+        upload, earlier, has_sheets = visit.locker.uploads["data"], visit.form(), bool(sheets())
 
         def work() -> Form:
-            table = source.uploaded(upload, sheet)
+            table = source.uploaded(upload, sheet, keep=has_sheets)
             # An example's settings, such as its payoffs, must not pass for the visitor's own.
             return earlier.moved_to(table) if earlier and not earlier.source.note else Form(table)
 
@@ -37,14 +38,15 @@ def wire(visit: Visit) -> None:
     def uploaded(_: object) -> None:
         def listed(names: list[str]) -> None:
             sheets.set(names if len(names) > 1 else [])
-            read(names[0] if len(names) > 1 else None)
+            read(None)
 
         sheets.set([])
-        visit.start("data", "Reading the file", partial(source.sheets, visit.locker.uploads["data"]), listed)
+        upload = visit.locker.uploads["data"]
+        visit.start("data", "Reading the file", lambda: upload.read(reading.sheets, keep=True), listed)
 
     @visit.on("sheet")
     def sheet(edit: dict[str, Any]) -> None:
-        read(sheets()[int(edit["value"])])
+        read(edit["value"] if edit["value"] in sheets() else None)
 
     @visit.on("example")
     def example(key: str) -> None:

@@ -64,7 +64,7 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
         return {
             "models": lambda: fit.models,
             "importance": fit.importance.to_frame,
-            "equation": lambda: fit.equation().rename_axis("column").to_frame(),
+            "equation": fit.equation,
             "validation": lambda: fit.validate().scores,
             "sensitivity": fit.sensitivity,
         }

@@ -1,0 +1,110 @@
+"""From a form to a call and to its messages, without a browser."""
+
+import pandas as pd
+import pytest
+
+import bayesift as bs
+from bayesift.app.call import Call
+from bayesift.app.form import Form
+from bayesift.app.patient import Patient
+from bayesift.app.problems import Problem, plain
+from bayesift.app.source import Source
+from bayesift.app.tabs import tabs
+
+PAYOFFS = {"true_positive": "1", "false_negative": "-5", "false_positive": "-1", "true_negative": "1"}
+UTILITY = {"kind": "binomial", "pricing": "utility", "other_cost": "0.01", **PAYOFFS}
+
+
+def filled(frame=None, **entries):
+    frame = bs.datasets.gbsg()[["rfstime", "status", "age", "nodes", "meno"]] if frame is None else frame
+    form = Form(Source.of("table", frame, "frame"))
+    for control, value in entries.items():
+        form.enter(control, value)
+    return form
+
+
+@pytest.mark.parametrize(
+    ("names", "codes", "guess", "events"),
+    [
+        (("OS months", "Death"), (0, 1), "cox", {"1"}),
+        (("futime", "status"), ("alive", "dead"), "cox", {"dead"}),
+        (("time", "status"), (1, 2), "cox", set()),
+        (("time", "status"), (0, 1, 2), "cox", set()),
+        (("time", "censored"), (0, 1), "cox", set()),
+        (("protime", "died"), ("no", "yes"), "binomial", {"yes"}),
+    ],
+)
+def test_only_safe_guesses_are_made(names, codes, guess, events):
+    form = filled(pd.DataFrame(dict(zip(names, (range(1, 1 + 6 * len(codes)), codes * 6), strict=True))))
+    assert (form.kind, form.values["outcome"], form.events) == (guess, names[1], events)
+
+
+def test_the_event_is_asked_again_when_a_new_file_codes_it_otherwise():
+    recoded = bs.datasets.gbsg().assign(status=lambda frame: frame["status"] + 1)
+    form = filled(seed="5").moved_to(Source.of("other", recoded, ""))
+    assert (form.values["seed"], form.events) == ("5", set())
+
+
+@pytest.mark.parametrize(
+    ("entries", "control"),
+    [
+        ({"outcome": ""}, "outcome"),
+        ({"outcome": "age"}, "outcome"),
+        ({"time": ""}, "time"),
+        ({"entry": "age"}, "entry"),
+        ({"formula": "spline(agee)"}, "formula"),
+        ({"max_size": "-1"}, "max_size"),
+        ({"model_prior": "sparse", "expected_size": "50"}, "expected_size"),
+        ({"pricing": "weigh", "other_cost": "1", "cost_weight": "-1"}, "cost_weight"),
+        ({"pricing": "budget", "other_cost": "1", "budget": "1,000"}, "budget"),
+        ({"pricing": "weigh", "other_cost": "1", "cost:3": "-2"}, "cost:3"),
+        ({**UTILITY, "kind": "cox"}, "pricing"),
+        ({**UTILITY, "false_negative": "5"}, "payoffs"),
+        ({**UTILITY, "splits": "0"}, "splits"),
+        ({**UTILITY, "cap": "-1"}, "cap"),
+    ],
+)
+def test_a_mistake_finds_its_control(entries, control):
+    with pytest.raises(Problem) as caught:
+        Call.of(filled(**entries)).run()
+    assert caught.value.control == control
+    assert "`" not in str(caught.value)
+
+
+def test_advice_names_the_pages_controls_and_leaves_quoted_names_alone():
+    advice = """Column 'seed=1' has gaps. Use `exclude`, or `missing="median"` (--missing median)."""
+    expected = "Column 'seed=1' has gaps. Use “Leave out”, or “Missing values: Fill in the typical value”."
+    assert plain(advice) == expected
+
+
+@pytest.mark.parametrize(
+    ("entries", "terms"),
+    [
+        ({"formula": "age:meno"}, ["age", "nodes", "meno", "age:meno"]),
+        ({"formula": "log(nodes)", "role:3": "out"}, ["age", "meno", "log(nodes)"]),
+        (
+            {"model_prior": "sparse", "expected_size": "1,5", "evidence": "bic", "ties": "breslow", "role:4": "out"},
+            ["age", "nodes"],
+        ),
+        ({"kind": "count", "outcome": "nodes", "role:0": "out", "role:1": "out"}, ["age", "meno"]),
+        ({"kind": "gaussian", "outcome": "age", "offset": "meno", "role:0": "out"}, ["status", "nodes"]),
+    ],
+)
+def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
+    form = filled(**entries)
+    call, script = Call.of(form), {"frame": form.source.frame}
+    fit = call.run()
+    exec(call.code(), script)
+    assert fit.inclusion.index.tolist() == terms
+    pd.testing.assert_frame_equal(script["fit"].inclusion, fit.inclusion)
+    assert all(term in tabs(fit, {})["variables"].html() for term in terms)
+    patient = Patient(fit)
+    assert "Full model" in patient.predict(patient.typed)
+
+
+def test_slow_checks_are_kept_for_the_report():
+    fit, done = Call.of(filled()).run(), {}
+    found = tabs(fit, done)
+    assert "Concordance" in found["validation"].html()
+    assert "prior" in found["priors"].html()
+    assert "Concordance" in fit.report_html(**done)
