@@ -118,5 +118,20 @@ def test_quick_fits_change_no_score_on_real_data(name, response, count):
     chosen = np.random.default_rng(0).random((count, len(study.terms.names))) < 0.3
     models = [tuple(np.flatnonzero(row)) for row in chosen]
     quick, exact = scorer.score(models), scorer.score(models, exact=True)
-    assert quick[:, PAYOFF] == pytest.approx(exact[:, PAYOFF], abs=0.005)
+    assert quick[:, PAYOFF] == pytest.approx(exact[:, PAYOFF], abs=1e-9)
     assert (scorer.score(models[::-1])[::-1] == quick).all(), "a score must not depend on what came before"
+
+
+def test_quick_fits_change_no_score_on_awkward_tables():
+    """Heavy tails, rare levels, near copies and effects strong enough to separate."""
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        n = rng.choice([30, 50, 120, 400])
+        kinds = [rng.normal(size=n), rng.standard_cauchy(n), np.arange(n) < rng.integers(1, 9), rng.lognormal(0, 2, n)]
+        x = np.array([*kinds, kinds[0] + rng.normal(size=n) * 10.0 ** -rng.integers(1, 5)], dtype=float)
+        y = rng.logistic(size=n) < rng.normal(size=5) * rng.choice([0, 0.3, 1, 4]) @ x
+        y[-2:] = True, False
+        study = response_study(pd.DataFrame(x.T).add_prefix("x").assign(y=y), response="y")
+        scorer = Scorer(study, draw_splits(n, 20, seed), bs.Payoffs(*PAYOFFS), np.ones(5, bool))
+        models = [(0, 1, 2, 3, 4), (1, 2), (0, 3, 4)]
+        assert scorer.score(models)[:, PAYOFF] == pytest.approx(scorer.score(models, exact=True)[:, PAYOFF]), seed

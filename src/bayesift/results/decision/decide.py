@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from bayesift.data.costs import check_budget, read_costs
 from bayesift.data.names import listing
@@ -36,9 +34,9 @@ def decide(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = None,
-    table_rows: pd.Index | None = None,
+    table_rows: object = None,
 ) -> Decision:
-    """`study` has one yes/no outcome a row. `table_rows` is the table's index before any rows were dropped."""
+    """`study` has one yes/no outcome a row."""
     check_choice("search", search, SEARCHES)
     check_number("seed", seed, at_least=0, whole=True)
     if costs is None:
@@ -46,11 +44,11 @@ def decide(
     priced, checked = read_costs(costs, study.terms), read_payoffs(payoffs)
     check_budget(budget, priced, study.terms)
     rng = np.random.default_rng([int(seed), 0])
-    divided = read_splits(splits, validation_share, _used(study, table_rows), rng)
+    divided = read_splits(splits, validation_share, study.kept, rng)
 
-    problem = Problem(study)
-    plan = Plan(priced, checked, None if budget is None else float(budget), search, int(seed), problem.usable)
     with Workers(jobs, progress, "Searching") as workers:
+        problem = Problem(study)
+        plan = Plan(priced, checked, None if budget is None else float(budget), search, int(seed), problem.usable)
         run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
     notes = []
     if separating := [study.terms.names[term] for term in problem.separating_terms]:
@@ -60,10 +58,3 @@ def decide(
             " utilities stand, but that certainty may rest on few cases."
         )
     return Decision(Record.of(run, notes), run)
-
-
-def _used(study: Study, table_rows: pd.Index | None) -> NDArray[np.bool_]:
-    """Which of the table's rows the study kept, where their labels tell."""
-    if table_rows is not None and (used := table_rows.isin(study.frame.index)).sum() == len(study.frame):
-        return np.asarray(used)
-    return np.ones(len(study.frame), dtype=bool)

@@ -18,8 +18,8 @@ _METHODS = {"annealing": "Simulated annealing", "genetic": "A genetic algorithm"
 
 
 def money(record: Record) -> Callable[[float], str]:
-    """Writes amounts to the precision that suits the payoffs: cents, if they are about a hundred."""
-    decimals = max(4 - math.floor(math.log10(max(map(abs, astuple(record.payoffs))))), 0)
+    """Writes amounts to the cent, or more finely where the payoffs are small."""
+    decimals = max(4 - math.floor(math.log10(max(map(abs, astuple(record.payoffs))))), 2)
     return lambda value: "–" if math.isnan(value) else f"{value:z,.{decimals}f}"
 
 

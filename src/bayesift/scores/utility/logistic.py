@@ -82,7 +82,7 @@ def new_logistic(x: Floats, widest: int) -> Logistic:
 
 
 @routine
-def _gram(f: Logistic, weights: Floats, n: int) -> None:
+def gram(f: Logistic, weights: Floats, n: int) -> None:
     """The lower triangle of X'WX over the first n rows."""
     u, v = f.scratch[0], f.scratch[1]
     for j in range(0, f.k, 2):
@@ -103,9 +103,9 @@ def _pivot(f: Logistic, j: int, smallest: float) -> bool:
 
 
 @routine
-def full_rank(f: Logistic, n: int) -> bool:
-    """Whether the columns are independent on the first n rows. It marks those that are not."""
-    _gram(f, f.weights, n)
+def full_rank(f: Logistic) -> bool:
+    """Whether the columns are independent on the marked rows. It marks those that are not."""
+    gram(f, f.weights, f.n)
     missing = 0
     for j in range(f.k):
         f.aliased[j] = not _pivot(f, j, _DEPENDENT * f.hessian[j][j])
@@ -123,7 +123,7 @@ def _newton_step(f: Logistic) -> float:
         store(f.residual, i, residual)
         store(f.curvature, i, residual * (odds * wrong))
     cross(f.x, f.columns, f.k, f.n, f.residual, f.residual, f.gradient, f.step)
-    _gram(f, f.curvature, f.n)
+    gram(f, f.curvature, f.n)
     for j in range(f.k):
         f.gradient[j] -= f.ridge * f.beta[j]
         f.hessian[j][j] += f.ridge + 1e-14 * f.hessian[j][j]
@@ -194,7 +194,7 @@ def fit_all_rows(f: Logistic, n_rows: int, stop: Ints) -> bool:
     """Fits the model to every row. False if its columns are dependent."""
     for i in range(f.n):
         f.weights[i] = i < n_rows
-    if not full_rank(f, f.n):
+    if not full_rank(f):
         return False
     events = 0
     for i in range(n_rows):

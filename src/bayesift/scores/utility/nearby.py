@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import combine, dot, forward
+from bayesift.runtime.linalg import cholesky, combine, dot, forward
 from bayesift.runtime.simd import LANES, aligned_zeros, exp, load, minimum, padded, splat, store, total
 from bayesift.runtime.structs import Floats, Matrix, Struct
-from bayesift.scores.utility.logistic import FAR, Logistic
+from bayesift.scores.utility.logistic import FAR, Logistic, gram
 
 Singles = NDArray[np.float32]
 Block = tuple[Singles, Singles, Singles, Singles]
@@ -30,6 +30,8 @@ _ROUNDING = 1e-5
 _SURE = 40.0
 """Beyond these log odds a residual is as good as zero, and denormal numbers would slow the processor."""
 _MAX_STEPS = 24
+_FLAT = 0.05
+"""A split is flat in a direction where it has less than this share of the curvature expected of its rows."""
 
 
 class Nearby(Struct):
@@ -112,6 +114,27 @@ def settle(w: Nearby, f: Logistic) -> None:
             reach = max(reach, abs(column[i]) * near[i])
             far_reach = max(far_reach, abs(column[i]) * far[i])
         w.reach[j], w.far_reach[j] = reach, far_reach
+
+
+@routine
+def walkable(w: Nearby, f: Logistic) -> bool:
+    """Whether the rows that `weights` marks pin down every coefficient. The first few of them nearly always do.
+
+    Where a split is flat, as for a level that it lacks, a walk would stay where the validation rows had put it.
+    """
+    rows = WIDE * w.k
+    while True:
+        rows, pinned = min(rows, w.n), 0
+        for i in range(rows):
+            f.curvature[i] = w.weights[i] * w.origin_residual[i] * (1 - w.origin_residual[i])
+        gram(f, f.curvature, rows)
+        for j in range(w.k):
+            if not cholesky(f.hessian, f.factor, j, j + 1, _FLAT * rows / w.n / w.inverse[j][j] ** 2):
+                break
+            pinned += 1
+        if pinned == w.k or rows == w.n:
+            return pinned == w.k
+        rows *= 4
 
 
 @inline
@@ -208,7 +231,8 @@ def _length(step: Floats, reach: Floats, k: int) -> float:
 def walk(w: Nearby, share: float, ridge: float, tolerance: float) -> float:
     """Fits the `share` of the rows that `weights` marks, and sets `eta` for all rows.
 
-    Returns a bound on the error of those log odds that lie among the cutoffs, or infinity on giving up.
+    Returns a bound on the error of those log odds that lie among the cutoffs. It is 1 if the walk went so far
+    that discounted rows may now matter, and infinite if it did not converge.
     """
     k = w.k
     for j in range(k):
@@ -227,11 +251,13 @@ def walk(w: Nearby, share: float, ridge: float, tolerance: float) -> float:
             for i in range(j + 1):
                 w.coefficients[i] += w.step[j] * w.inverse[j][i]
         size = _length(w.step, w.reach, k)
-        if not (_length(w.shift, w.far_reach, k) < 1 and size < 20):
+        if not size < 50:
             break
         if turn:
             rate = max(rate, size / before)
             if size < tolerance:
+                if _length(w.shift, w.far_reach, k) >= 1:
+                    return 1.0
                 _predict(w)
                 return size * 3 * rate + _ROUNDING
         before = size

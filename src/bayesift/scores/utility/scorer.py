@@ -21,6 +21,8 @@ CUTOFF, ERROR, PAYOFF = 0, 1, 2
 """The columns of a table of scores. Those after PAYOFF hold the best payoff under each change of the payoffs."""
 
 _TOLERANCE = 1e-3
+_FEW_ROWS = 20_000
+"""With more, the stray case that quick fits misplace at a cutoff other than the best counts for nothing."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Scorer:
     def rule(self, model: Model) -> Rule:
         """A dependent column gets a coefficient of zero."""
         columns = design_columns(self._starts, model)
-        tally = self._tally(1 + len(columns), exact=True)
+        tally = self._tally(1 + len(columns), exact=self.n_rows <= _FEW_ROWS)
         kept = _score_columns(tally, columns, np.empty(PAYOFF + len(self._payoffs)), lenient=True)
         coefficients = np.zeros(len(columns))
         coefficients[np.isin(columns, kept)] = tally.nearby.beta[1 : len(kept) + 1] / self._scale[kept]

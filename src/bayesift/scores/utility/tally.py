@@ -16,7 +16,7 @@ from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.simd import LANES, exp, load, minimum, store
 from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
 from bayesift.scores.utility.logistic import RIDGE, Logistic, fit_all_rows, full_rank, maximise
-from bayesift.scores.utility.nearby import WIDE, Nearby, settle, walk
+from bayesift.scores.utility.nearby import WIDE, Nearby, settle, walk, walkable
 
 Reals = NDArray[np.floating]
 
@@ -83,43 +83,29 @@ def _mark(weights: Reals, modelling: NDArray[np.uint8], n: int) -> None:
 
 
 @routine
-def _refit(t: Tally, split: int) -> None:
+def _refit(t: Tally, split: int, start: Floats) -> None:
     f = t.fit
     _mark(f.weights, t.modelling[split], f.n)
-    full_rank(f, f.n)
+    full_rank(f)
     for j in range(f.k):
-        f.beta[j] = 0.0 if f.aliased[j] else t.nearby.beta[j]
+        f.beta[j] = 0.0 if f.aliased[j] else start[j]
     f.ridge = RIDGE * (t.n_rows - _validated(t, split))
     maximise(f, t.stop)
     _count(t, split, f.eta, f.scratch[0], f.scratch[1], np.int64(LANES), 0.0)
 
 
 @routine
-def _identified(t: Tally, split: int) -> bool:
-    """Whether the split's modelling rows determine every coefficient. A few of them nearly always do."""
-    f = t.fit
-    rows = 2 * LANES * f.k
-    while True:
-        rows = min(rows, f.n)
-        _mark(f.weights, t.modelling[split], rows)
-        if full_rank(f, rows):
-            return True
-        if rows == f.n:
-            return False
-        rows *= 4
-
-
-@routine
 def _fit_split(t: Tally, split: int, tolerance: float) -> None:
-    w, rows = t.nearby, t.n_rows - _validated(t, split)
-    # A walk would leave an undetermined coefficient where the validation rows had put it.
-    if tolerance > 0 and _identified(t, split):
-        _mark(w.weights, t.modelling[split], w.n)
+    w, start, rows = t.nearby, t.nearby.beta, t.n_rows - _validated(t, split)
+    _mark(w.weights, t.modelling[split], w.n)
+    if tolerance > 0 and walkable(w, t.fit):
         error = walk(w, rows / t.n_rows, RIDGE * rows, tolerance)
         if error < 0.01:
             _count(t, split, w.eta, w.spare, w.weights, np.int64(WIDE), error)
             return
-    _refit(t, split)
+        if error < np.inf:
+            start = w.coefficients
+    _refit(t, split, start)
 
 
 @routine

@@ -73,6 +73,7 @@ def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: in
             f"The terms in every model ({forced}) cannot be fitted together: their columns are linearly "
             "dependent, or too many for the rows. Remove one from `always`."
         )
+    (nothing,) = workers.map(objective.scorer.rule, [()])
     interrupted, everything = False, None
     try:
         if len(study.x) <= min(MAX_FULL_COLUMNS, splits.shape[1] - 2):
@@ -88,7 +89,7 @@ def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: in
             raise
         interrupted = True
     model = objective.best()
-    rule, nothing = map(objective.scorer.rule, (model, ()))
+    rule = objective.scorer.rule(model)
     return Choice(objective, method, model, rule, nothing, everything, interrupted)
 
 
