@@ -12,7 +12,6 @@ import bayesift
 from bayesift.cli import terminal
 from bayesift.cli.extras import cluster
 from bayesift.cli.options import Data, Output, Prices, Running
-from bayesift.cli.wording import in_options
 from bayesift.errors import InputError
 
 
@@ -80,14 +79,14 @@ def deliver(result: Any, output: Output) -> int:
     if output.save:
         result.save(output.save)
     if not output.json:
-        terminal.show(in_options(str(result)))
+        terminal.show(digest.summary(result))
     interrupted = digest.interrupted(result)
     extras: dict[str, Any] = {}
     for name in ("sensitivity", "validate"):
         if getattr(output, name) and not interrupted:
             extras[name] = getattr(result, name)()
             if not output.json:
-                terminal.show(digest.extra_text(name, extras[name]))
+                terminal.show(digest.extra_text(result, name, extras[name]))
     if output.report:
         result.report(output.report, **extras)
     if output.json:

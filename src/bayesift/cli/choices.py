@@ -8,6 +8,7 @@ from typing import Any
 import bayesift
 from bayesift.cli.options import Method, Search
 from bayesift.cli.wording import flag
+from bayesift.data.names import join
 from bayesift.errors import InputError
 
 _CLASSES = {
@@ -52,11 +53,11 @@ def _choose(keyword: str, name: str | None, parameters: dict[str, Any]) -> Any:
         return name
     classes = {choice: getattr(bayesift, title) for choice, title in _CLASSES[keyword].items()}
     takers = [choice for choice, kind in classes.items() if given.keys() <= {field.name for field in fields(kind)}]
-    listed = " and ".join(map(flag, given))
+    listed = join([flag(parameter) for parameter in given])
     if not takers:
         raise InputError(f"{listed} do not go together: they belong to different choices of {flag(keyword)}.")
     if name is not None and name not in takers:
-        raise InputError(f"With {listed}, {flag(keyword)} must be {' or '.join(takers)}, not {name}.")
+        raise InputError(f"With {listed}, {flag(keyword)} must be {join(takers, word='or')}, not {name}.")
     if name == "sparse" and not given:
         raise InputError("--model-prior sparse needs --expected-size, the number of terms you expect to matter.")
     return classes[name or takers[0]](**given)

@@ -1,10 +1,14 @@
 """The commands. Their signatures and docstrings are what `--help` shows."""
 
+# The groups of options are frozen, so they are safe as defaults.
+# ruff: noqa: B008
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
+from cyclopts.validators import Number
 
 import bayesift
 from bayesift.cli import analysis, prediction
@@ -176,7 +180,7 @@ def utility(
     """
     if prices.costs is None:
         raise bayesift.InputError("Give --costs FILE, a table with the columns variable and cost.")
-    own = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
+    own: dict[str, object] = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
     own |= {"search": search, "splits": splits, "validation_share": validation_share}
     return analysis.run("maximize_utility", file, own, data, prices, output, running)
 
@@ -217,7 +221,7 @@ def predict(
 @program.command(sort_key=5)
 def app(
     *,
-    port: int = 8000,
+    port: Annotated[int, Parameter(validator=Number(gte=0, lte=65535))] = 8000,
     browser: Annotated[bool, Parameter(negative="--no-browser")] = True,
     host: str = "127.0.0.1",
 ) -> None:

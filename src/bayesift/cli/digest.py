@@ -1,8 +1,9 @@
-"""A result as JSON, and its optional sections as text."""
+"""A result as text for a terminal, and as JSON."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -10,10 +11,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesift.cli.wording import in_options
+from bayesift.data.names import counted, join
 from bayesift.results.posterior import Posterior
+from bayesift.results.text import Block, Paragraph, Table, amount, as_text, number, probability
 
+_REMARK = re.compile(r"^(?:Warning|Note): (?!`notes` has).*(?:\n  .*)*", re.MULTILINE)
+_MORE = re.compile("`(?:inclusion|notes)` has")
 _MODELS = 20
-_TERMS = 30
+_TERMS = 25
+
+
+def summary(result: Any) -> str:
+    """The result's own summary, with the advice in its warnings and notes put as options."""
+
+    def reword(remark: re.Match[str]) -> str:
+        return as_text([Paragraph(in_options(remark[0].replace("\n  ", " ")))])
+
+    return _MORE.sub("--json has", _REMARK.sub(reword, str(result)))
 
 
 def interrupted(result: Any) -> bool:
@@ -64,7 +79,39 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def extra_text(name: str, value: Any) -> str:
-    if isinstance(value, pd.DataFrame):
-        value = value.head(_TERMS).to_string(float_format="{:.3f}".format)
-    return f"\n{'Cross-validation' if name == 'validate' else 'Sensitivity'}\n{value}"
+def extra_text(result: Any, name: str, value: Any) -> str:
+    """The text for `--validate` or `--sensitivity`."""
+    if name == "validate":
+        return f"\n{value}" if isinstance(result, Posterior) else f"\nCross-validation, in money per case\n{value}"
+    return "\n" + as_text(_other_priors(value) if isinstance(result, Posterior) else _other_payoffs(value))
+
+
+def _other_priors(table: pd.DataFrame) -> list[Block]:
+    shown = table.loc[table.max(axis=1).nlargest(_TERMS).index]
+    shown = shown.sort_values(table.columns[0], ascending=False, kind="stable")
+    numbers = [f"({k})" for k in range(1, table.shape[1] + 1)]
+    key = "; ".join(map(" ".join, zip(numbers, table.columns, strict=True)))
+    more = f" --json has {counted(len(table) - _TERMS, 'more term')}." if len(table) > _TERMS else ""
+    rows = [(term, *map(probability, values)) for term, *values in shown.itertuples()]
+    return [
+        Paragraph("Inclusion under other priors; (1) is this analysis", "title"),
+        Table(["Term", *numbers], rows, "<" + ">" * len(numbers), f"{key}.{more}"),
+    ]
+
+
+def _other_payoffs(table: pd.DataFrame) -> list[Block]:
+    rows = [
+        (
+            row.payoff.replace("_", " "),
+            amount(row.value),
+            number(row.utility),
+            number(row.regret, 3),
+            join(row.terms) or "(no terms)",
+        )
+        for row in table.itertuples()
+    ]
+    footer = "The regret is what keeping the chosen variables would lose per case."
+    return [
+        Paragraph("The best model as each payoff is halved and doubled", "title"),
+        Table(["Payoff", "Value", "Utility", "Regret", "Best model"], rows, "<>>><", footer),
+    ]

@@ -32,7 +32,7 @@ EventValue = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Data:
     terms: Names | None = None
-    """The candidates: columns, or one formula such as "spline(age) + log(bili) + bili:sex". Default: every other column."""
+    """The candidates: columns, or one formula such as "spline(age) + bili:sex". Default: every other column."""
     always: Names | None = None
     """Terms to put in every model."""
     exclude: Names | None = None

@@ -23,6 +23,7 @@ def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path 
     fit, frame = bayesift.load(path), bayesift.read_table(new, sheet=sheet)
     kept = frame.iloc[:, resolve(names(keep, frame) or [], list(frame.columns), "column")]
     table = _predict(fit, frame, {name: value for name, value in options.items() if value is not None})
+    blank = int(table.iloc[:, -1].isna().sum())
     for place, column in enumerate(kept.columns, start=1):
         table.insert(place, column, kept[column].loc[table["row"]].to_numpy(), allow_duplicates=True)
     text = to_csv(table, index=False)
@@ -31,6 +32,11 @@ def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path 
             file.write(text.encode())
     else:
         terminal.export(text)
+    if blank:
+        late = ", or the time is past the end of follow-up" if options["times"] else ""
+        terminal.tell(
+            f"Note: {blank:,} of {len(table):,} predictions are blank: a value that is needed is missing{late}."
+        )
 
 
 def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:

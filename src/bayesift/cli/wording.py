@@ -25,7 +25,6 @@ _ADVICE = re.compile(
     | {_QUOTED}""",
     re.VERBOSE,
 )
-_MORE = re.compile("`(?:inclusion|notes|importance)` has")
 _REPEATED = re.compile(r"(--[\w-]+(?: [\w-]+)?)\s+\(\1\)")
 # The option that stands for a class's first argument, and the one that chooses a class.
 _FIRST = {
@@ -40,8 +39,7 @@ _CHOSEN = {"Mc3": "mc3", "RjMcmc": "rjmcmc", "Tempered": "tempered"}
 
 def in_options(text: str) -> str:
     """Quoted text is left alone, since it holds the user's own names."""
-    text = _ADVICE.sub(_reword, _MORE.sub("--json has", text))
-    return _REPEATED.sub(r"\1", text)
+    return _REPEATED.sub(r"\1", _ADVICE.sub(_reword, text))
 
 
 def flag(keyword: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,27 +20,32 @@ from bayesift.results.text import amount
 _WRAPPER = textwrap.TextWrapper(40, subsequent_indent="\N{NO-BREAK SPACE}" * 4, break_on_hyphens=False)
 
 
+class _Mark(NamedTuple):
+    terms: tuple[str, ...]
+    cost: float
+    log_bayes_factor: float
+    colour: str
+    marker: str
+    name: str
+
+
 class CostPlots(Plots):
     def frontier(self, *, names: int = 9, ax: Axes | None = None) -> Axes:
         """The best fit that each price can buy. About `names` models are named, those at the largest steps."""
         fit = self._fit
         frontier = fit.frontier()
         cost, evidence = frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy()
-        pricing = fit._record.pricing
-        assert pricing is not None
-        marked = [(fit.best_model, *fit.models[["cost", "log_bayes_factor"]].iloc[0], RED, "D", "Best with costs")]
-        free, price = fit._record.names(pricing.free_best), pricing.costs.of(pricing.free_best)
-        if free != fit.best_model and np.isfinite(pricing.free_log_bayes_factor):
-            marked.append((free, price, pricing.free_log_bayes_factor, GREEN, "s", "Best if all were free"))
-        named = pd.DataFrame([row[:3] for row in marked], columns=["terms", "cost", "log_bayes_factor"])
+        marked = self._marked()
+        named = pd.DataFrame(marked)[["terms", "cost", "log_bayes_factor"]]
         chosen = corners(cost, evidence, names - len(marked), np.flatnonzero(frontier["terms"].isin(named["terms"])))
         named = pd.concat([named, frontier.iloc[chosen]]).drop_duplicates("terms").sort_values("log_bayes_factor")
         ax = style.axes(ax, 4.4, grid=None)
         (line,) = ax.plot(cost, evidence, "o-", drawstyle="steps-post", color=BLUE, lw=1, ms=2.2)
         ax.plot(named["cost"], named["log_bayes_factor"], "o", color=BLUE, ms=5, clip_on=False)
         key: list[style.Entry] = [(line, "Best for the price")]
-        for _, x, y, colour, marker, name in marked:
-            key.append((ax.plot(x, y, marker, color=colour, ms=7, zorder=4, clip_on=False)[0], name))
+        for mark in marked:
+            (point,) = ax.plot(mark.cost, mark.log_bayes_factor, mark.marker, color=mark.colour, ms=7, clip_on=False)
+            key.append((point, mark.name))
         # A long, flat tail of dearer models would squeeze the named ones.
         dearest = named["cost"].max()
         dearest = np.clip(cost[-1], dearest, 1.25 * dearest) or 1.0
@@ -53,7 +59,7 @@ class CostPlots(Plots):
         style.name_axes(ax, "Cost per case", "Fit (log Bayes factor)")
         style.legend(ax, key, columns=2)
         style.write(ax, "Cost: terms", (1.05, 1), (1, 5), xycoords=ax.transAxes, va="bottom", style="italic")
-        colours = {terms: colour for terms, _, _, colour, *_ in marked}
+        colours = {mark.terms: mark.colour for mark in marked}
         labels, below = [], None
         for model in named.itertuples():
             text = model_label(f"{amount(model.cost)}:", model.terms, below, 3 if model.terms in colours else 2)
@@ -63,6 +69,16 @@ class CostPlots(Plots):
             below = model.terms
         name_in_margin(ax, labels)
         return ax
+
+    def _marked(self) -> list[_Mark]:
+        """The best model and, if it is another, the best were everything free. Neither need be on the frontier."""
+        record, best = self._fit._record, self._fit.models.iloc[0]
+        marks = [_Mark(best["terms"], best["cost"], best["log_bayes_factor"], RED, "D", "Best with costs")]
+        if record.pricing and np.isfinite(evidence := record.pricing.free_log_bayes_factor):
+            free, cost = record.names(record.pricing.free_best), record.pricing.costs.of(record.pricing.free_best)
+            if free != best["terms"]:
+                marks.append(_Mark(free, cost, evidence, GREEN, "s", "Best if all were free"))
+        return marks
 
     def cost_path(self, terms: Names = None, *, top: int = 20, ax: Axes | None = None) -> Axes:
         """Each term's inclusion probability, as a strip that thins as costs are given more weight."""
@@ -100,7 +116,7 @@ def corners(x: Floats, y: Floats, count: int, given: Iterable[int] = ()) -> list
 
 
 def model_label(start: str, terms: Sequence[str], below: Sequence[str] | None, most: int) -> str:
-    """A model in at `most` so many lines: its terms, or else how it differs from the one named `below` it."""
+    """A model in `most` lines or fewer: its terms, or else how it differs from the one named `below` it."""
     words = [_listed(terms) or "no terms"]
     if below:
         added = [term for term in terms if term not in below]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch, Rectangle, StepPatch
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.data.study import Floats
@@ -146,32 +146,42 @@ def _panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
 
 def _posterior(ax: Axes, p_zero: Sequence[float], draws: Sequence[Floats], roomy: bool) -> None:
     """Bars in a gutter on the left, then histograms on one scale of density."""
+    gutter = _GUTTER * (min(0.3 * len(draws), 2) if roomy else 1)
+    _bars(ax, p_zero, 0.85 * gutter / len(draws), turned=len(draws) > 1 and not roomy)
     ends = [np.quantile(values, [0.0005, 0.9995]) for values in draws if len(values)]
     low, high = (np.min(ends), np.max(ends)) if ends else (-1.0, 1.0)
-    edges = np.linspace(low, high, 46)
-    peak = 0.0
-    width, full = (_GUTTER - 0.04) / len(draws), 0.84 if roomy or len(draws) == 1 else 0.66
-    for m, (chance, values) in enumerate(zip(p_zero, draws, strict=True)):
-        colour = style.colour(m)
+    edges, peak = np.linspace(low, high, 46), 0.0
+    for m, values in enumerate(draws):
         if len(values):
             share = np.histogram(values, edges)[0] / len(values)
             peak = max(peak, share.max())
-            ax.stairs(share, edges, fill=m == 0, color=colour, alpha=1 if m else 0.6, linewidth=1.2 * bool(m))
-        left, bar = m * width, colour if len(draws) > 1 else style.ink(ax)
-        for height, look in ((full, {"color": GREY, "alpha": 0.15}), (full * chance, {"color": bar, "alpha": 0.8})):
-            ax.add_artist(
-                Rectangle((left + width * 0.15, 0), width * 0.7, height, transform=ax.transAxes, lw=0, **look)
-            )
-        turned = 90 if len(draws) > 1 and not roomy else 0
-        where = {"xycoords": ax.transAxes, "ha": "center", "va": "bottom", "rotation": turned}
-        style.write(ax, style.chance(chance), (left + width / 2, full), (0, 2), **where)
+            look: dict[str, Any] = {"fill": False, "lw": 1.2} if m else {"alpha": 0.6, "lw": 0}
+            ax.add_artist(StepPatch(share, edges, color=style.colour(m), **look))
     if low < 0 < high:
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
-    ticks = np.asarray(MaxNLocator(7 if roomy else 3, min_n_ticks=2, steps=[1, 2, 5, 10]).tick_values(low, high))
-    ticks = ticks[(low <= ticks) & (ticks <= high)] if ends else ticks[:0]
-    if not roomy and len(ticks) > 2 and sum(len(style.plain(tick)) + 1 for tick in ticks) > _TICK_CHARACTERS:
-        ticks = ticks[np.abs(ticks).argmin() % 2 :: 2] if len(ticks) > 3 or ticks[1] else ticks[1:]
+    ticks = _ticks(low, high, roomy) if ends else []
     ax.set_xticks(ticks, [style.plain(tick) for tick in ticks], fontsize=SMALL)
-    ax.set(xlim=(low - (high - low) * _GUTTER / (1 - _GUTTER), high), ylim=(0, 1.05 * peak or 1), yticks=[])
+    ax.set(xlim=(low - (high - low) * gutter / (1 - gutter), high), ylim=(0, 1.05 * peak or 1))
+    ax.yaxis.set_visible(False)
     ax.spines["left"].set_visible(False)
     ax.spines["bottom"].set_bounds(low, high)
+
+
+def _bars(ax: Axes, p_zero: Sequence[float], width: float, turned: bool) -> None:
+    """Each probability fills part of an outline, like a gauge."""
+    full = 0.66 if turned else 0.84
+    for m, chance in enumerate(p_zero):
+        corner, colour = ((m + 0.2) * width, 0.005), style.colour(m) if len(p_zero) > 1 else GREY
+        ax.add_artist(Rectangle(corner, 0.6 * width, full, transform=ax.transAxes, fill=False, ec=colour, lw=0.6))
+        ax.add_artist(Rectangle(corner, 0.6 * width, full * chance, transform=ax.transAxes, fc=colour, lw=0))
+        where: dict[str, Any] = {"xycoords": ax.transAxes, "ha": "center", "va": "bottom", "rotation": 90 * turned}
+        style.write(ax, style.chance(chance), ((m + 0.5) * width, full), (0, 2), **where)
+
+
+def _ticks(low: float, high: float, roomy: bool) -> list[float]:
+    """Round numbers, fewer where their labels would touch. Zero stays."""
+    found = MaxNLocator(7 if roomy else 3, min_n_ticks=2, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = [tick for tick in found if low <= tick <= high]
+    if roomy or len(ticks) <= 2 or sum(len(style.plain(tick)) + 1 for tick in ticks) <= _TICK_CHARACTERS:
+        return ticks
+    return ticks[1:] if len(ticks) == 3 and not ticks[1] else ticks[np.abs(ticks).argmin() % 2 :: 2]

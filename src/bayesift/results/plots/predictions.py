@@ -35,7 +35,7 @@ class PredictionPlots(Plots):
     ) -> Axes:
         """Survival curves with bands for the rows of `new`, or for a typical patient.
 
-        `using=["average", "best", "full"]` draws one beside the other. Over six rows are drawn without bands.
+        `using=["average", "best", "full"]` lays them over each other. More than six rows get no bands.
         """
         fit, models = self._fit, self._models(using)
         frame = None if new is None else read_table(new)
@@ -48,21 +48,14 @@ class PredictionPlots(Plots):
         ]
         names = [""] if frame is None else [name if isinstance(name, str) else f"Row {name}" for name in frame.index]
         ax = style.axes(ax, 3.9)
-        # Curves at chosen times are joined by lines; a step would claim that nothing happens in between.
-        drawstyle = "steps-post" if times is None else "default"
         crowd, alone = len(names) > len(style.COLOURS), len(names) == 1
         for m, table in enumerate(curves):
-            for r, (_, curve) in enumerate(table.groupby("row", sort=True)):
-                look = {"color": style.colour(m if alone or crowd else r), "drawstyle": drawstyle}
-                look["linestyle"] = style.dash(r if len(models) == 1 and not crowd else m)
-                curve = curve.sort_values("time")
-                weight = {"linewidth": 0.7, "alpha": 0.4} if crowd else {"linewidth": 1.7, "zorder": 3 - m / 10}
-                ax.plot(curve["time"], curve["survival"], **look, **weight)
-                if m == 0 and not crowd:
-                    band = {"step": "post" if times is None else None, "color": look["color"], "linewidth": 0}
-                    ax.fill_between(curve["time"], curve["lower"], curve["upper"], alpha=0.17, **band)
-                elif alone:
-                    ax.plot(curve["time"], curve[["lower", "upper"]], **look | {"linestyle": "-", "lw": 0.6})
+            for r, (_, curve) in enumerate(table.sort_values("time").groupby("row")):
+                colour = style.colour(m if alone or crowd else r)
+                dash = style.dash(r if len(models) == 1 and not crowd else m)
+                weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
+                ends = "band" if m == 0 and not crowd else "lines" if alone else None
+                _curve(ax, curve, colour, ends, steps=times is None, linestyle=dash, **weight)
         ax.set(xlim=(0, np.nan_to_num(curves[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
@@ -82,9 +75,10 @@ class PredictionPlots(Plots):
         ax = style.axes(ax, 4.3, grid=None, width=4.6)
         key: list[style.Entry] = []
         for m, (using, groups) in enumerate(table.groupby("using", sort=False)):
-            look = {"color": style.colour(m), "marker": style.MARKERS[m], "linestyle": style.dash(m), "ms": 4.5}
-            weight = {"linewidth": 0.8, "mfc": "none"} if m else {"linewidth": 1.4, "zorder": 3}
-            key.append((ax.plot(groups["predicted"], groups["observed"], **look, **weight)[0], model_name(using)))
+            (line,) = ax.plot(groups["predicted"], groups["observed"], marker=style.MARKERS[m], ms=4.5)
+            line.set(color=style.colour(m), linestyle=style.dash(m), linewidth=0.8 if m else 1.4, zorder=3 - m / 10)
+            line.set_fillstyle("none" if m else "full")
+            key.append((line, model_name(using)))
             if m == 0:
                 ax.vlines(groups["predicted"], groups["lower"], groups["upper"], color=BLUE, alpha=0.45, lw=1)
         values = table[["predicted", "observed", "lower", "upper"]].to_numpy(dtype=float)
@@ -98,6 +92,16 @@ class PredictionPlots(Plots):
         style.name_axes(ax, f"Predicted {what}", f"Observed {what}")
         style.legend(ax, key)
         return ax
+
+
+def _curve(ax: Axes, curve: pd.DataFrame, colour: str, ends: str | None, steps: bool, **look: Any) -> None:
+    """Steps suit event times; between chosen times they would claim that nothing happens."""
+    time, drawstyle = curve["time"], "steps-post" if steps else "default"
+    ax.plot(time, curve["survival"], color=colour, drawstyle=drawstyle, **look)
+    if ends == "band":
+        ax.fill_between(time, curve["lower"], curve["upper"], step="post" if steps else None, fc=colour, alpha=0.17)
+    elif ends == "lines":
+        ax.plot(time, curve[["lower", "upper"]], color=colour, drawstyle=drawstyle, linewidth=0.6)
 
 
 def _survival_key(models: list[str], rows: list[str]) -> list[style.Entry]:

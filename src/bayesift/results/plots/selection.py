@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import cycle
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
@@ -49,7 +46,7 @@ class SelectionPlots(Plots):
         style.legend(ax, key, columns=4)
         return ax
 
-    def models(self, top: int = 12, *, terms: Names = None, ax: Axes | None = None) -> Axes:
+    def models(self, top: int = 10, *, terms: Names = None, ax: Axes | None = None) -> Axes:
         """Which terms are in the `top` most probable models."""
         best = self._fit.models.head(max(top, 1))
         members = [set(model) for model in best["terms"]]
@@ -67,16 +64,16 @@ class SelectionPlots(Plots):
             edgecolors="white",
             linewidth=1.5 if len(best) <= 40 else 0,
         )
-        ranks = range(1, len(best) + 1, -(-len(best) // 12))
+        ranks = range(1, len(best) + 1, -(-len(best) // 10))
         shares = best["probability"].to_numpy()
-        ax.set_xticks(ranks, [f"{rank}\n{style.share(shares[rank - 1])}" for rank in ranks], fontsize=SMALL)
+        ax.set_xticks(ranks, [f"{rank}\n{_percent(shares[rank - 1])}" for rank in ranks], fontsize=SMALL)
         ax.set_xlim(0.5, max(len(best), 4) + 0.5)
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         name_rows(ax, shown)
         hidden = len(used) - len(shown) if terms is None else 0
         more = f" ({hidden:,} rarer term{'s' * (hidden > 1)} not shown)" if hidden > 0 else ""
-        name_axes(ax, f"Model: rank and posterior probability{more}")
+        name_axes(ax, f"Model: rank and probability in %{more}")
         style.legend(ax, [(Patch(color=BLUE), "In the model"), (Patch(color=PALE), "Out")])
         return ax
 
@@ -106,9 +103,8 @@ class SelectionPlots(Plots):
             raise InputError(f"Only the {len(traced)} leading terms were traced, and {absent[0]!r} is not one.")
         ax = axes(ax, 3.6)
         names = []
-        for number, (term, colour) in enumerate(zip(shown, cycle(style.COLOURS))):
-            path = paths.loc[term]
-            dash = style.DASHES[number // len(style.COLOURS) % len(style.DASHES)]
+        for number, term in enumerate(shown):
+            path, colour, dash = paths.loc[term], style.colour(number), style.dash(number // len(style.COLOURS))
             ax.fill_between(path.index, path["min"], path["max"], color=colour, alpha=0.13, linewidth=0)
             ax.plot(path.index, path["mean"], color=colour, linestyle=dash, linewidth=1.2)
             names.append(Name(path.index[-1], path["mean"].iloc[-1], style.label(term, 28), colour))
@@ -130,15 +126,16 @@ class SelectionPlots(Plots):
         shifts = np.linspace(-0.24, 0.24, table.shape[1])
         key: list[style.Entry] = []
         for number, (setting, probability) in enumerate(table.items()):
-            colour = style.COLOURS[number % len(style.COLOURS)]
-            fill = colour if number == 0 else "none"
-            marker = style.MARKERS[number % len(style.MARKERS)]
-            look = {"color": colour, "mfc": fill, "ms": 4.5, "mew": 1, "clip_on": False}
-            line: Line2D = ax.plot(probability, rows + shifts[number], marker, **look)[0]
-            name = ", ".join(setting) if isinstance(setting, tuple) else str(setting)
-            key.append((line, name + " (this fit)" * (number == 0)))
+            (line,) = ax.plot(probability, rows + shifts[number], style.MARKERS[number % len(style.MARKERS)])
+            line.set(color=style.colour(number), fillstyle="none" if number else "full", ms=4.5, clip_on=False)
+            key.append((line, f"{setting} (this fit)" if number == 0 else setting))
         ax.set_xlim(-0.015, 1.015)
         name_rows(ax, shown)
         name_axes(ax, _PROBABILITY + self._among(shown, terms))
         style.legend(ax, key, columns=2)
         return ax
+
+
+def _percent(share: float) -> str:
+    value = 100 * share
+    return "<0.01" if value < 0.005 else f"{value:.{2 if value < 1 else 1 if value < 10 else 0}f}"

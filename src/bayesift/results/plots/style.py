@@ -94,7 +94,7 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def dash(number: int) -> str:
+def dash(number: int) -> Any:
     return DASHES[number % len(DASHES)]
 
 
@@ -160,7 +160,8 @@ def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure |
     """A key above the axes, or `above` a whole figure, where it hides no data. It takes the place of a title."""
     if not entries:
         return
-    handles, blanks = [handle for handle, _ in entries], [" "] * len(entries)
+    handles: list[Any] = [handle for handle, _ in entries]
+    blanks = [" "] * len(entries)
     look: dict[str, Any] = {
         "ncols": columns,
         "frameon": False,
@@ -182,7 +183,3 @@ def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure |
 def chance(p: float) -> str:
     """Two decimals, which never claim a certainty that is not there."""
     return "<0.01" if 0 < p < 0.005 else ">0.99" if 0.995 <= p < 1 else f"{p:.2f}"
-
-
-def share(p: float) -> str:
-    return f"{100 * p:.2g}%" if 0.0001 <= p < 0.995 else "<0.01%" if p < 0.5 else "100%"

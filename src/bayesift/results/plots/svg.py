@@ -28,7 +28,7 @@ class _Renderer(RendererSVG):
     """
 
     def _draw_text_as_path(self, *arguments: Any) -> None:
-        self._draw_text_as_text(*arguments)  # type: ignore[attr-defined]
+        self._draw_text_as_text(*arguments)
 
 
 class _Canvas(FigureCanvasSVG):

@@ -26,7 +26,7 @@ def diagnostics(fit: Posterior) -> list[Block]:
     blocks: list[Block] = [Text(note) for note in found.notes]
     if found.proportional_hazards is not None and len(found.proportional_hazards):
         frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
-        caption = "Tests of proportional hazards in the best model. A small p suggests that a term's effect changes over time."
+        caption = "Tests of proportional hazards in the best model. A small p suggests an effect that varies in time."
         blocks.append(table(frame, caption, {"Chi-square": fixed(2), "df": fixed(0), "p": probability}, index="Term"))
     return blocks
 

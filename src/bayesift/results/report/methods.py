@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from bayesift.data.names import counted, join
 from bayesift.results.report.page import Block, Items, Section, Text, versions
-from bayesift.results.report.references import Citations
 from bayesift.results.report.parts import section
+from bayesift.results.report.references import Citations
 from bayesift.results.text import amount
 
 if TYPE_CHECKING:
@@ -150,12 +150,13 @@ def _evidence(fit: Posterior, cite: Citations) -> str:
         )
     prior = f"the conventional prior for Cox regression {cite('garcia')}" if cox else f"a g-prior {cite('zellner')}"
     if fit.evidence == "robust":
-        return f"Coefficients had {prior}, with its scale mixed as in the robust prior {cite('bayarri')}.{laplace * (not exact)}"
-    g = _parameter(fit, "evidence", "g")
-    width = "the variance" if g == "1" else f"{g} times the variance"
-    null = " under a Weibull null hazard" * (cox and _parameter(fit, "evidence", "baseline") == "weibull")
-    closed = " Marginal likelihoods were exact." if exact else laplace
-    return f"Coefficients had {prior}: normal, with mean zero and {width} implied by the information in one observation{null}.{closed}"
+        detail = f", with its scale mixed as in the robust prior {cite('bayarri')}"
+    else:
+        g = _parameter(fit, "evidence", "g")
+        width = "the variance" if g == "1" else f"{g} times the variance"
+        null = " under a Weibull null hazard" * (cox and _parameter(fit, "evidence", "baseline") == "weibull")
+        detail = f": normal, with mean zero and {width} implied by the information in one observation{null}"
+    return f"Coefficients had {prior}{detail}.{' Marginal likelihoods were exact.' if exact else laplace}"
 
 
 def _prior(fit: Posterior, cite: Citations) -> str:

@@ -59,6 +59,7 @@ class Picture:
     caption: str
 
 
+Formats = Mapping[str, Callable[[Any], str]]
 Block = Text | Items | Facts | Table | Picture
 
 
@@ -70,9 +71,7 @@ class Section:
     blocks: Sequence[Block]
 
 
-def table(
-    frame: pd.DataFrame, caption: str, formats: Mapping[str, Callable[[Any], str]], index: str | None = None
-) -> Table:
+def table(frame: pd.DataFrame, caption: str, formats: Formats, index: str | None = None) -> Table:
     """Columns with a format are numbers, the rest words. `index` heads the index, which is otherwise omitted."""
     if index is not None:
         frame = frame.set_axis(frame.index.rename(None)).reset_index(names="\0")

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesift.data.names import counted, join, quote
 from bayesift.results.plots.base import foremost, likely
 from bayesift.results.plots.estimates import estimates, interval
-from bayesift.results.report.page import Block, Text, picture, table
+from bayesift.results.report.page import Block, Formats, Text, picture, table
 from bayesift.results.report.parts import MOST_TERMS, fixed, model_text, section
 from bayesift.results.text import amount, number, percent, probability
 
@@ -49,7 +49,7 @@ def inclusion(fit: Posterior) -> list[Block]:
     caption = "Inclusion probabilities. The median model holds the terms above one half, as far as allowed."
     if len(rest := fit.inclusion["probability"].drop(shown.index)):
         caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
-    formats = {"Probability": probability, "Monte Carlo error": fixed(3), "Were everything free": probability}
+    formats: Formats = {"Probability": probability, "Monte Carlo error": fixed(3), "Were everything free": probability}
     return [table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
 
 
@@ -64,7 +64,7 @@ def models(fit: Posterior) -> list[Block]:
         f"The most probable models, which together hold {percent(min(best['probability'].sum(), 1))} of the"
         f" probability. Bayes factors are against the model with {null}."
     )
-    formats = {"Rank": str, "Probability": probability, "Log Bayes factor": fixed(2), "Cost": amount}
+    formats: Formats = {"Rank": str, "Probability": probability, "Log Bayes factor": fixed(2), "Cost": amount}
     return [
         table(frame, caption, formats),
         picture(lambda: fit.plot.models(_MOST_MODELS), "Which terms are in the most probable models."),
@@ -76,13 +76,15 @@ def models(fit: Posterior) -> list[Block]:
 def effects(fit: Posterior) -> list[Block]:
     terms = foremost(likely(fit.inclusion[["probability"]]), _MOST_EFFECTS)
     per_unit, per_sd = (estimates(fit, terms, per=per).head(2 * _MOST_EFFECTS) for per in ("unit", "sd"))
+    if per_unit.empty:
+        return [Text("No allowed model holds a term, so there are no effects to estimate.")]
     what, panels = fit.ratio_name or "difference", min(len(per_unit), _MOST_PANELS)
     frame = pd.DataFrame({"Probability": per_unit["probability"], "Per unit": interval(per_unit)})
     frame["SD"] = per_sd["step"].where(per_sd["scaled"])
     frame["Per SD"] = interval(per_sd).where(per_sd["scaled"])
     caption = f"{what.capitalize()}s with 95% credible intervals, averaged over the models that hold the term."
     caption += _reading(fit, terms)
-    formats = {"Probability": probability, "Per unit": str, "SD": lambda sd: number(sd, 3), "Per SD": str}
+    formats: Formats = {"Probability": probability, "Per unit": str, "SD": lambda sd: number(sd, 3), "Per SD": str}
     return [
         Text(
             "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
