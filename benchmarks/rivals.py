@@ -33,7 +33,8 @@ def coxph_full_model(frame):
 def bvs(frame, time, event):
     """BVSNLP on every core, with its search for tau switched off, which only makes it faster."""
     code = f"""X <- d[setdiff(names(d), c("{time}", "{event}"))]; y <- cbind(d${time}, d${event})
-    took <- seconds(fit <- bvs(X, y, family = "survival", hselect = FALSE, inseed = 1, ncpu = {os.cpu_count()}))
+    took <- seconds(fit <- bvs(X, y, family = "survival", mod_prior = "beta",
+        hselect = FALSE, inseed = 1, ncpu = {os.cpu_count()}))
     list(seconds = took, models = fit$num_vis_models, median = I(fit$gene_names[fit$MPM]))"""
     return run_r(code, frame, "BVSNLP")
 

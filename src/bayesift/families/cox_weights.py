@@ -32,7 +32,7 @@ def prior_weights(outcome: Survival, baseline: str) -> Floats:
     stratum, leaves, enters = grid // len(times), where[0], where[1]
 
     def tally(at: Ints, amounts: Floats) -> Floats:
-        return np.bincount(at, amounts, len(grid))
+        return np.bincount(at, amounts, len(grid)).astype(float, copy=False)
 
     flow = tally(enters, weights) - tally(leaves, weights)
     at_risk = np.cumsum(flow) - flow

@@ -11,8 +11,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,8 +30,7 @@ _lock = threading.RLock()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
-    with _cache_for(function):
-        return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return _cached(functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS), function)
 
 
 def routine(function: Function) -> Function:
@@ -48,19 +46,20 @@ def inline(function: Function) -> Function:
 @functools.cache
 def linked(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels reach through a pointer, so that neither side recompiles for the other."""
-    with _cache_for(function):
-        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+    return _cached(functools.partial(numba.cfunc, signature, **_OPTIONS), function)
 
 
-@contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     """Point Numba at a folder named by the source, since its own check misses edits to callees."""
     with _lock:
         chosen = numba.config.CACHE_DIR
         root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("bayesift")
         numba.config.CACHE_DIR = str(Path(root, _digest(Path(function.__code__.co_filename))))
         try:
-            yield
+            return decorator(cache=True)(function)
+        except RuntimeError:
+            # Numba found no folder that it can write to.
+            return decorator()(function)
         finally:
             numba.config.CACHE_DIR = chosen
 

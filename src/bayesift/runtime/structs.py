@@ -11,6 +11,7 @@ from __future__ import annotations
 import collections.abc
 import ctypes
 import functools
+import inspect
 import operator
 import sys
 import typing
@@ -75,12 +76,15 @@ def _numba_type(hint: Any) -> Any:
     return plain.get(hint) or hint._numba_type_
 
 
-@functools.cache
-def _layout(cls: type) -> dict[str, tuple[int, Any]]:
+def _fields(cls: type) -> dict[str, tuple[int, Any]]:
     """Each field's first word and type. Every field gets two words, since a matrix needs them."""
     hints = typing.get_type_hints(cls, include_extras=True)
     fields = [name for name in hints if not name.startswith("_")]
     return {name: (2 * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
+
+
+# Read on first use, since structs may name each other and themselves.
+_layout: collections.abc.Callable[[type], dict[str, tuple[int, Any]]] = functools.cache(_fields)
 
 
 class Struct:
@@ -106,7 +110,7 @@ class Struct:
         if isinstance(kind, _StructType):
             self._words[word] = value._address
         elif isinstance(kind, types.ExternalFunctionPointer):
-            native = isinstance(value, ctypes._CFuncPtr)
+            native = not inspect.isfunction(value)
             self._words[word] = ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
         elif isinstance(kind.dtype, _StructType):
             self._held[name] = np.array([item._address for item in value], dtype=np.int64)

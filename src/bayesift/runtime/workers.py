@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
@@ -145,7 +146,8 @@ class Workers:
         from joblib import Parallel, delayed
 
         parallel = Parallel(n_jobs=self._jobs, return_as="generator", batch_size=1)
-        results = parallel(delayed(_run)(function, task) for task in tasks)
+        # Bound arguments travel with their task. Dask would scatter loose ones, and lose them with a worker.
+        results = parallel(delayed(functools.partial(_run, function, task))() for task in tasks)
         done: Any = object()
         while (result := self._await(self._pool.submit(next, results, done))) is not done:
             yield result

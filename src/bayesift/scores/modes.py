@@ -59,18 +59,19 @@ class Modes:
 def modes_of(problem: Problem, models: Sequence[Model], tolerance: float) -> list[Modes]:
     batch, widths = problem.fit_models(models, tolerance)
     which, weight = np.arange(len(models)), np.ones(len(models))
-    fitted, precision = np.isfinite(batch.log_bayes_factor), np.zeros(len(models))
+    fitted = np.isfinite(batch.log_bayes_factor)
+    precision: Floats = np.zeros(len(models))
     if isinstance(problem.evidence, Robust):
         which = np.repeat(which, MIXTURE)
         weight, fitted = weight[which] / MIXTURE, fitted[which]
         precision = np.where(batch.mixture[:, :1] > 0, batch.mixture, 1.0).ravel()
     elif isinstance(problem.evidence, Bic):
         # Where no maximum exists, intervals come from the conventional prior.
-        precision = 1.0 * (batch.looseness > _SEPARATED)
+        precision = (batch.looseness > _SEPARATED).astype(float)
     elif problem.scorer.quadratic:
         precision += problem.scorer.precision[0]
     if precision.any():
-        batch, widths = problem.fit_models([models[i] for i in which], tolerance, precision)
+        batch, widths = problem.fit_models([models[i] for i in which.tolist()], tolerance, precision)
         fitted &= np.isfinite(batch.log_bayes_factor)
     starts, cells = np.cumsum(widths) - widths, np.cumsum(widths**2) - widths**2
     groups = []
@@ -96,7 +97,7 @@ def _on_users_scale(
     both = np.take_along_axis(np.concatenate([mean[:, :, None], root], axis=2), order[:, :, None], 1)
     both[:, flat:] /= facts.scale[columns][:, :, None]
     df, dispersion = np.full(len(at), np.inf), None
-    if flat:
+    if problem.family.intercept is not None:
         both[:, 0] += np.einsum("mk,mkj->mj", (facts.centre - facts.origin)[columns], both[:, 1:])
         both[:, 0, 0] += problem.family.intercept
     if isinstance(outcome, Response) and outcome.family == "negative-binomial":

@@ -133,7 +133,8 @@ class Problem:
             factor=np.zeros(widths @ widths),
         )
         space = self.bench.workspace(tolerance)
-        fit_batch(self.scorer, space.work, space.empty, *space.fits(2), batch)
+        leader, follower = space.fits(2)
+        fit_batch(self.scorer, space.work, space.empty, leader, follower, batch)
         if space.work.stop[0]:
             raise KeyboardInterrupt
         return batch, widths

@@ -110,7 +110,7 @@ class Analysis:
             self.interrupted = survey is None or survey.interrupted
             unfinished = "Not converged: the search for the benefit-only probabilities did not finish."
             self.found = replace(self.found, converged=False, warnings=(*self.found.warnings, unfinished))
-        return survey and survey.found
+        return survey.found if survey else None
 
     @functools.cached_property
     def median_model(self) -> Model:

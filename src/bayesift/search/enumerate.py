@@ -22,7 +22,7 @@ from bayesift.search.tally import Tally
 from bayesift.search.tree import Block, Cursor, first_gains, score_block, skip
 
 MOST_MODELS = 2**30
-_MOST_COUNTED = 2**24
+_MOST_COUNTED = 2**23
 _BLOCK_MODELS = 2**15
 _BLOCK_SECONDS = (0.005, 0.5)
 _JOIN_EVERY = 8
@@ -47,7 +47,8 @@ class Enumerate(Search):
         order = _order(problem, space, by_strength=True)
         job = _Job(problem.bench, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
         allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
-        rng, parts, scored, interrupted = np.random.default_rng(seed), [], 0, False
+        rng, scored, interrupted = np.random.default_rng(seed), 0, False
+        parts: list[_Part] = []
         try:
             for part in workers.map(job, _blocks(problem, rules, order, allowance)):
                 parts = [*parts, part] if len(parts) < _JOIN_EVERY else [_Part.join([*parts, part], rng)]
@@ -76,10 +77,10 @@ def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> t
     while len(counts) <= rules.max_size and (counts[-1] <= MOST_MODELS or rules.n_free <= 2000):
         counts.append(counts[-1] * (rules.n_free - len(counts) + 1) // len(counts))
     count = sum(counts)
-    constrained = len(rules.parents) or math.isfinite(rules.ceiling) or rules.widths.sum() > rules.max_columns
-    if constrained and rules.n_free <= 200:
+    wide_terms = rules.widths.max(initial=0) * rules.max_size > rules.max_columns
+    if len(rules.parents) or math.isfinite(rules.ceiling) or (wide_terms and count <= MOST_MODELS):
         cursor = _cursor(rules, _order(problem, space, by_strength=False))
-        exact, spent, _ = skip(cursor, seconds, min(most_seconds, _MOST_COUNTED * seconds[0]))
+        exact, spent, _ = skip(cursor, seconds, most_seconds, _MOST_COUNTED)
         if cursor.depth < 0:
             return exact, spent
     return count, float(seconds[: len(counts)] @ counts) if count <= MOST_MODELS else math.inf
@@ -120,10 +121,10 @@ def _seconds(problem: Problem, rules: Rules) -> Floats:
     return problem.seconds_per_fit(np.arange(rules.max_size + 1) * width)
 
 
-def _cursor(rules: Rules, order: Ints, start: Ints | None = None) -> Cursor:
+def _cursor(rules: Rules, order: Ints, start: Ints | tuple[()] = ()) -> Cursor:
     path, terms = np.zeros((2, rules.max_size + 1), dtype=np.int64)
-    depth = 0 if start is None else len(start)
-    path[:depth] = start if depth else 0
+    depth = len(start)
+    path[:depth] = start
     terms[:depth] = order[path[:depth]]
     return Cursor(rules=rules, order=order, path=path, terms=terms, depth=depth)
 
@@ -134,13 +135,14 @@ def _order(problem: Problem, space: Space, by_strength: bool) -> Ints:
     gains = np.zeros(rules.n_free)
     if by_strength:
         room = problem.bench.workspace()
-        first_gains(problem.scorer, room.work, room.empty, *room.fits(2), _cursor(rules, rules.free), gains)
+        root, fit = room.fits(2)
+        first_gains(problem.scorer, room.work, room.empty, root, fit, _cursor(rules, rules.free), gains)
 
     @functools.cache
     def generation(term: int) -> int:
         return 1 + max(map(generation, parents.get(term, ())), default=0)
 
-    return rules.free[np.lexsort((-gains.astype(np.float32), [generation(t) for t in rules.free.tolist()]))]
+    return rules.free[np.lexsort((-gains.astype(np.float32), np.array([generation(t) for t in rules.free.tolist()])))]
 
 
 def _blocks(problem: Problem, rules: Rules, order: Ints, allowance: float) -> Iterator[tuple[Ints, int, int]]:
@@ -148,7 +150,7 @@ def _blocks(problem: Problem, rules: Rules, order: Ints, allowance: float) -> It
     cursor, seconds = _cursor(rules, order), _seconds(problem, rules)
     while cursor.depth >= 0:
         start = cursor.path[: cursor.depth].copy()
-        count, _, deepest = skip(cursor, seconds, allowance)
+        count, _, deepest = skip(cursor, seconds, allowance, _MOST_COUNTED)
         yield start, count, deepest
 
 

@@ -21,6 +21,7 @@ class Cursor(Struct):
     terms: Ints
     depth: int
     """-1 past the last model."""
+    tried: int
 
 
 class Block(Struct):
@@ -41,7 +42,7 @@ def _advance(cursor: Cursor) -> None:
     place = rules.n_free if depth == rules.max_size else cursor.path[depth - 1] + 1 if depth else 0
     while depth >= 0:
         while place < rules.n_free:
-            cursor.terms[depth] = cursor.order[place]
+            cursor.terms[depth], cursor.tried = cursor.order[place], cursor.tried + 1
             if weigh(rules, cursor.terms, depth + 1)[0] > -math.inf:
                 cursor.path[depth], cursor.depth = place, depth + 1
                 return
@@ -52,10 +53,10 @@ def _advance(cursor: Cursor) -> None:
 
 
 @kernel
-def skip(cursor: Cursor, seconds: Floats, allowance: float) -> tuple[int, float, int]:
+def skip(cursor: Cursor, seconds: Floats, allowance: float, most_tried: int) -> tuple[int, float, int]:
     """Passes models until their seconds, given by size, reach the allowance: their count, seconds and depth."""
-    count, spent, deepest = 0, 0.0, 0
-    while cursor.depth >= 0 and spent < allowance:
+    count, spent, deepest, cursor.tried = 0, 0.0, 0, 0
+    while cursor.depth >= 0 and spent < allowance and cursor.tried < most_tried:
         count, spent, deepest = count + 1, spent + seconds[cursor.depth], max(deepest, cursor.depth)
         _advance(cursor)
     return count, spent, deepest

@@ -115,7 +115,7 @@ def exponential(chain: Chain) -> float:
 
 
 @inline
-def bisect(running: Floats, count: int, value: float) -> int:
+def bisect(running: Floats | Ints, count: int, value: float) -> int:
     """The first place that holds more than `value`, or the last."""
     low, high = 0, count - 1
     while low < high:

@@ -73,7 +73,9 @@ class Batches:
                     cell[0] = np.mean(fixed.keys[place] == visits.keys)
         least = 1 / sum(len(visits.keys) for chain in self.visits for visits in chain)
         share = max(float(shares.mean()), least / 2)
-        error = math.hypot(math.hypot(standard_error(shares)[0], 2 * least) / share, _FIT_ERROR)
+        # A handful of misses says little about their own variance, so the binomial's is added for them.
+        rare = math.sqrt(least * (min(1 - share, 30 * least) + 9 * least))
+        error = math.hypot(standard_error(shares)[0] / share, rare / share, _FIT_ERROR)
         return log_sum(weights) - math.log(len(self) * share), error
 
     def frequencies(self, count: int) -> tuple[Table, Floats, Floats]:
