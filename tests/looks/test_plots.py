@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.artist import Artist
 from matplotlib.text import Text
 
 import bayesift as bs
@@ -30,7 +31,7 @@ def assert_legible(drawn):
     texts = []
     for ax in figure.axes:
         texts += [*ax.texts, ax.xaxis.label, ax.yaxis.label, *(ax.get_legend().get_texts() if ax.get_legend() else [])]
-        for axis in (ax.xaxis, ax.yaxis):
+        for axis in filter(Artist.get_visible, (ax.xaxis, ax.yaxis)):
             low, high = sorted(axis.get_view_interval())
             ticks = zip(axis.get_majorticklocs(), axis.get_ticklabels(), strict=True)
             texts += [label for place, label in ticks if low <= place <= high]
