@@ -198,3 +198,11 @@ def test_splits_may_cover_rows_that_were_dropped():
 def test_bad_input_is_named(options, message):
     with pytest.raises(bs.InputError, match=message):
         decide(FRAME, **options)
+
+
+def test_a_tied_cutoff_is_not_taken_at_the_cliff():
+    # The one split's modelling rows have a lower event rate than the table, so every cutoff above theirs ties.
+    frame = patients(100).assign(y=np.arange(100) < 20)
+    nothing = decide(frame, budget=0, splits=[(np.arange(100) < 14) | (np.arange(100) >= 64)])
+    assert nothing.cutoff == 0.31
+    assert not nothing.predict(frame)["call"].any()

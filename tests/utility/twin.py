@@ -58,5 +58,6 @@ def payoff(frame, terms, splits, payoffs=PAYOFFS):
     """The best cutoff's mean payoff, its standard error, and the cutoff."""
     x, y = design(frame, terms), frame["y"].to_numpy()
     table = np.array([earnings(expit(x[s] @ fit(x[~s], y[~s])), y[s], CUTOFFS, payoffs).mean(axis=0) for s in splits])
-    best = table.mean(axis=0).round(9).argmax()
+    even = (payoffs[3] - payoffs[2]) / (payoffs[3] - payoffs[2] + payoffs[0] - payoffs[1])
+    best = np.lexsort((abs(CUTOFFS - even), -table.mean(axis=0).round(9)))[0]
     return table[:, best].mean(), table[:, best].std(ddof=1) / len(splits) ** 0.5, CUTOFFS[best]

@@ -39,6 +39,7 @@ class DecisionPlots:
         nothing = ax.axhline(record.curves()["nothing"].max(), color=GREY, linestyle="--", linewidth=1)
         chosen = self._mark(ax, len(record.models[0]))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        ax.set_xlim(distinct[0] - 0.6, distinct[-1] + 0.6)
         name_axes(ax, "Terms in the model", _UTILITY)
         legend(ax, [chosen, (ridge, "Best of its size"), cloud, (nothing, _LINES["nothing"][0])], columns=4)
         return ax

@@ -15,7 +15,7 @@ from bayesift.scores.utility.logistic import new_logistic
 from bayesift.scores.utility.nearby import BLOCK, new_nearby
 from bayesift.scores.utility.payoffs import Payoffs, scenarios
 from bayesift.scores.utility.splits import Splits
-from bayesift.scores.utility.tally import CELLS, CUTOFFS, TIE, Tally, score
+from bayesift.scores.utility.tally import CELLS, CUTOFFS, TIE, Tally, best_cutoff, score
 
 CUTOFF, ERROR, PAYOFF = 0, 1, 2
 """The columns of a table of scores. Those after PAYOFF hold the best payoff under each change of the payoffs."""
@@ -41,9 +41,9 @@ class Rule:
         return np.asarray(payoffs) @ self.shares
 
     def best(self, payoffs: Sequence[float]) -> tuple[float, float]:
-        """The lowest of the best cutoffs, and its payoff."""
+        """The best cutoff, and its payoff."""
         payoff = self.payoff(payoffs)
-        at = np.argmax(payoff >= payoff.max() - 1e-13 * np.abs(payoffs).sum())
+        at = best_cutoff(payoff, np.array(payoffs, dtype=float))
         return float(CUTOFFS[at]), float(payoff[at])
 
     def probability(self, x: Floats) -> Floats:
@@ -125,6 +125,7 @@ class Scorer:
             stop=stop_flag(),
             counts=aligned_zeros(self.n_splits, 2 * CELLS, dtype=np.int32),
             above=aligned_zeros(2 * CELLS),
+            curve=np.zeros(len(CUTOFFS)),
             contested=np.zeros(CELLS, dtype=np.int64),
             fit=new_logistic(self._x, widest),
             nearby=new_nearby(self._x.shape[1], widest),

@@ -46,6 +46,7 @@ class Tally(Struct):
     """By split: the cells of the non-events, then those of the events."""
     above: Floats
     """The mean share of validation cases in each cell or a higher one of its class."""
+    curve: Floats
     contested: Ints
     fit: Logistic
     nearby: Nearby
@@ -134,15 +135,21 @@ def _mean_payoff(t: Tally, scenario: int, event_cell: int, other_cell: int) -> f
     return _payoff(t.payoffs[scenario], events[0], events[event_cell], others[0], others[other_cell])
 
 
-@routine
-def _best_cutoff(t: Tally, scenario: int) -> int:
-    """In hundredths: the lowest of the best."""
-    payoffs, best, most = t.payoffs[scenario], 0, -np.inf
+@kernel
+def best_cutoff(curve: Floats, payoffs: Floats) -> int:
+    """The position of the highest payoff among CUTOFFS.
+
+    Of equals it takes the nearest to the probability at which a call breaks even. The end of a tied run is a cliff
+    that the fit to all rows may lie beyond: a model with no terms would then call every case wrongly.
+    """
+    gain, loss = payoffs[0] - payoffs[1], payoffs[3] - payoffs[2]
+    even = 100 * loss / (gain + loss) - 1 if gain + loss > 0 else 49.0
     rounding = 1e-13 * (abs(payoffs[0]) + abs(payoffs[1]) + abs(payoffs[2]) + abs(payoffs[3]))
-    for c in range(1, 100):
-        payoff = _mean_payoff(t, scenario, 2 * c, 2 * c)
-        if payoff > most + rounding:
-            best, most = c, payoff
+    best = 0
+    for c in range(1, 99):
+        lead = curve[c] - curve[best]
+        if lead > rounding or (lead >= -rounding and abs(c - even) < abs(best - even)):
+            best = c
     return best
 
 
@@ -198,8 +205,10 @@ def score(t: Tally, out: Floats) -> bool:
     if t.stop[0]:
         return False
     for scenario in range(t.n_scenarios):
-        cutoff = _best_cutoff(t, scenario)
-        out[2 + scenario] = _mean_payoff(t, scenario, 2 * cutoff, 2 * cutoff)
+        for c in range(1, 100):
+            t.curve[c - 1] = _mean_payoff(t, scenario, 2 * c, 2 * c)
+        cutoff = 1 + best_cutoff(t.curve, t.payoffs[scenario])
+        out[2 + scenario] = t.curve[cutoff - 1]
         if scenario == 0:
             out[0], out[1] = cutoff / 100, _standard_error(t, cutoff)
     return True
