@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from bayesift.data.costs import read_costs
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.data.reading import read_table
 from bayesift.results.posterior import Posterior
 from bayesift.search.analysis import Settings, analyse
 
@@ -168,10 +167,9 @@ def maximize_utility(
     given = dict(locals())
     from bayesift.results.decision import decide
 
-    table = read_table(given.pop("data"))
     coding = ("response", "event_value", "terms", "always", "exclude", "categorical", "missing")
-    study = response_study(table, **{name: given.pop(name) for name in coding})
-    return decide(study, table_rows=table.index, **given)
+    study = response_study(given.pop("data"), **{name: given.pop(name) for name in coding})
+    return decide(study, **given)
 
 
 def _posterior(make_study: Callable[..., Study], arguments: dict[str, Any]) -> Posterior:

@@ -176,7 +176,9 @@ def transpose(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     result = types.UniTuple(a, 4)
 
     def generate(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
-        halves = [[_shuffle(builder, rows[i], rows[i + 2], order) for i in (0, 1)] for order in ([0, 1, 4, 5], [2, 3, 6, 7])]
+        halves = [
+            [_shuffle(builder, rows[i], rows[i + 2], order) for i in (0, 1)] for order in ([0, 1, 4, 5], [2, 3, 6, 7])
+        ]
         columns = [_shuffle(builder, u, v, order) for u, v in halves for order in ([0, 4, 2, 6], [1, 5, 3, 7])]
         return context.make_tuple(builder, result, columns)
 

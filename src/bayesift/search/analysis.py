@@ -64,7 +64,7 @@ class Settings:
 class Analysis:
     """The posterior over models, and with costs its benefit-only twin, frontier and path."""
 
-    def __init__(self, study: Study, settings: Settings) -> None:
+    def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
         self.study, self.settings = study, settings
         with Workers(settings.jobs, False, local=True):
@@ -76,7 +76,7 @@ class Analysis:
         self.interrupted = survey.interrupted
         self.found = remarked(survey.found, self.problem, self._space)
         self.benefit_only: Found | None = None
-        if settings.costs is not None:
+        if settings.costs is not None and benefit_only:
             self.benefit_only = self._without_costs()
 
     def _at(self, cost_weight: float) -> Space:
@@ -155,6 +155,6 @@ class Analysis:
         return surveys
 
 
-def analyse(study: Study, settings: Settings) -> Analysis:
+def analyse(study: Study, settings: Settings, benefit_only: bool = True) -> Analysis:
     """Ctrl-C gives what there is so far, with `interrupted` set; inside another pool's task it is raised."""
-    return Analysis(study, settings)
+    return Analysis(study, settings, benefit_only)

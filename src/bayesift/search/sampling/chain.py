@@ -50,6 +50,12 @@ class Plan(Struct):
     """The chance that it looks at a present one."""
     screen: int
     """Whether a score test decides which of those are fitted."""
+    floor: Floats
+    """The least chance of a fit that the test can give."""
+    slack: Floats
+    """By what share the test may understate a term's gain in likelihood, as it does for heavy tails."""
+    occam: float
+    """About what a term's log Bayes factor falls short of that gain."""
     n_pairs: int
     pairs: IntMatrix
     pair_rates: Floats
@@ -185,8 +191,8 @@ def keep_fit(chain: Chain, walker: Walker) -> None:
 
 
 @routine
-def guessed_log_odds(chain: Chain, without: Walker, holding: Walker, term: int, power: float) -> float:
-    """A score test's view of a term's log odds. It depends only on the model without the term."""
+def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, term: int) -> float:
+    """A score test's view of a term. It depends only on the model without the term."""
     key = without.key + chain.plan.term_keys[term] * _GUESS_SALT
     if not is_cached(chain, key):
         scorer, parent, value = chain.scorer, fit_of(chain, without), -math.inf
@@ -196,8 +202,7 @@ def guessed_log_odds(chain: Chain, without: Walker, holding: Walker, term: int, 
             value = scorer.guess(scorer, chain.work, parent, chain.spare)
         chain.guesses += 1
         _remember(chain, key, value if value < math.inf else 0.0)
-    evidence = power * chain.cache_values[key & (CACHE_SLOTS - 1)]
-    return chain.sharpness * (evidence + holding.log_prior - without.log_prior)
+    return chain.cache_values[key & (CACHE_SLOTS - 1)]
 
 
 @routine

@@ -27,7 +27,7 @@ from bayesift.search.table import Table, log_sum, systematic
 if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
 
-_ROUND_SECONDS = 1.5
+_ROUND_SECONDS, _BATCH_SECONDS = 1.5, 0.06
 _RESTARTS = 32
 
 
@@ -54,7 +54,7 @@ class Driver:
             )
             for i, rng in enumerate(streams)
         ]
-        self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 0.0
+        self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
         self.appetite = np.zeros(space.n_terms)
         self.batches: Batches | None = None
         self.seen: Visits | None = None
@@ -79,8 +79,8 @@ class Driver:
 
     def _warm_up(self) -> bool:
         """Each stage is aimed by the last. Until sampling begins, the last stage is the answer."""
-        length = self._first_length()
-        for stage, sweeps in enumerate((1, 1 + length // 8, length)):
+        for stage in range(3):
+            sweeps = (1, 1 + self._first_length() // 8, self._first_length())[stage]
             self.workers.report(0.0, "Warming up")
             outcomes = self._round([Leg(sweeps, settling=stage == 0), Leg(sweeps), Leg(sweeps)])
             self.batches = Batches(sweeps, [o.means[1:] for o in outcomes], [o.visits[1:] for o in outcomes])
@@ -95,8 +95,8 @@ class Driver:
         return True
 
     def _first_length(self) -> int:
-        """Sweeps in a batch. Tall data need fewer, since their conditional probabilities hardly vary."""
-        return int(np.clip(400_000 // self.problem.family.likelihood.n, 6, 32))
+        """Sweeps in a batch. Where sweeps are cheap, a run is longer than its tolerance needs."""
+        return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, 32))
 
     def _explore(self) -> None:
         """Looks for other islands: short runs that start from one random term and cool to the posterior."""
@@ -206,13 +206,7 @@ class Driver:
         converged = bool(enough and not interrupted and error.max() < self.sampler.tolerance)
         warnings = trouble(*self.counts[2:].tolist())
         if not converged:
-            cause = "interrupted" if interrupted else "out of time" if self._out_of_time else "out of sweeps"
-            warnings = (
-                f"Not converged ({cause}): the largest standard error is {error.max():.3f} after {self.sweeps:,}"
-                f" sweeps, against a tolerance of {self.sampler.tolerance:g}. Allow more with"
-                " search=bs.Gibbs(max_seconds=3600).",
-                *warnings,
-            )
+            warnings = (self._excuse(interrupted, error.max()), *warnings)
         found = Found(
             method=self.sampler.name,
             inclusion=inclusion,
@@ -231,3 +225,17 @@ class Driver:
             warnings=warnings,
         )
         return Survey(found, best, self.efficient, interrupted)
+
+    def _excuse(self, interrupted: bool, error: float) -> str:
+        sampler = self.sampler
+        if interrupted:
+            cause, advice = "interrupted", ""
+        elif self._out_of_time:
+            longer = f"search=bs.Gibbs(max_seconds={math.ceil(10 * (sampler.max_seconds or 0))})"
+            cause, advice = "out of time", f" Allow longer, as with {longer}."
+        else:
+            cause, advice = "out of sweeps", " Raise `sweeps`, or leave it out."
+        return (
+            f"Not converged ({cause}): the largest standard error is {error:.3f} after {self.sweeps:,} sweeps,"
+            f" against a tolerance of {sampler.tolerance:g}.{advice}"
+        )

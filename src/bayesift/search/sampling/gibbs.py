@@ -19,7 +19,7 @@ from bayesift.search.sampling.chain import (
     Walker,
     accept,
     exponential,
-    guessed_log_odds,
+    guessed_log_bayes_factor,
     is_cached,
     keep_fit,
     log_odds,
@@ -29,7 +29,6 @@ from bayesift.search.sampling.chain import (
 from bayesift.search.sampling.glance import glance
 
 _GENEROSITY = 1.6
-_FLOOR = 0.003
 
 
 @inline
@@ -50,8 +49,11 @@ def _screen(
     """q, and the guess at r."""
     if not chain.plan.screen:
         return look, 0.0
-    guess = _expit(guessed_log_odds(chain, without, holding, term, power))
-    return min(look, _GENEROSITY * guess + _FLOOR * look), guess
+    plan, prior_odds = chain.plan, holding.log_prior - without.log_prior
+    evidence = guessed_log_bayes_factor(chain, without, holding, term)
+    generous = evidence + plan.slack[term] * max(evidence + plan.occam, 0.0)
+    q = _GENEROSITY * _expit(chain.sharpness * (power * generous + prior_odds)) + plan.floor[term]
+    return min(look, q), _expit(chain.sharpness * (power * evidence + prior_odds))
 
 
 @inline

@@ -58,4 +58,5 @@ def glance(chain: Chain, without: Walker, term: int) -> float:
         _calibrate(chain, without, fit)
     score, variance = _score_and_variance(chain, fit, term)
     prior = rules.by_term[term] - rules.slope * rules.own_excess[term]
-    return math.exp(chain.glance_offset + prior + chain.glance_scale * score * score / (variance + 1e-300))
+    gain = chain.glance_scale * score * score / (variance + 1e-300)
+    return math.exp(chain.glance_offset + prior + gain * (1 + chain.plan.slack[term] / 2))

@@ -24,6 +24,7 @@ _TALL = 20_000
 _TESTED_CELLS, _GLANCED_CELLS = 40_000, 400_000
 _WIDE = 200
 _LEAST_LOOK, _STAND_IN_LOOK, _LEAST_DOUBT = 0.01, 0.2, 0.05
+_FLOOR, _PROVEN_FLOOR = 0.003, 0.1
 _GOOD_MODELS = 4096
 _PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.3
 
@@ -37,6 +38,10 @@ class Tuner:
         free = space.rules.free
         self._probes = rng.permutation(free[problem.widths[free] == 1])[:PROBES]
         self._glanced = (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE)
+        # Third moments in standard deviations, of which a normal column has 1.6.
+        skew = problem.columns.skew * math.sqrt(problem.family.likelihood.prior_weight.sum())
+        skew = np.maximum.reduceat(skew, problem.study.terms.starts[:-1]) * (not problem.scorer.quadratic)
+        self._slack = np.clip((skew - 2) / 4, 0, 6)
 
     def first_plan(self) -> Plan:
         """Looks at every term."""
@@ -57,6 +62,7 @@ class Tuner:
         look = np.maximum(heed, self._glanced * max(_LEAST_LOOK, self._share(_GLANCED_CELLS)))
         doubt = _LEAST_DOUBT + margin * (1 - inclusion)
         plan = self._plan(np.minimum(look, 1.0), np.minimum(heed, 1.0), np.minimum(doubt, 1.0), screen=not tall)
+        plan.floor += _PROVEN_FLOOR * inclusion
         plan.n_pairs, plan.pairs, plan.pair_rates = len(rates), pairs, rates
         good = seen[np.sort(seen.table.leading(rules.slope, _GOOD_MODELS))]
         log_weight = good.table.log_weight(rules.slope)
@@ -84,6 +90,9 @@ class Tuner:
             probes=self._probes,
             doubt=doubt,
             screen=screen,
+            floor=_FLOOR * heed,
+            slack=self._slack,
+            occam=math.log(self._problem.family.n_bic) / 2,
             running_heed=running,
         )
 
