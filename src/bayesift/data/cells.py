@@ -33,6 +33,7 @@ _PLAIN = {
     ",": str.maketrans("−,", "-.", ". '’"),
 }
 _MEASUREMENT = re.compile(r"[<>≤≥~=$€£¥(]{0,2} ?[+\-−]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[^\d\s-][^\s]{0,11})?")
+_CODE = re.compile(r"[a-z]{1,3}\d+[a-z]?|\d+[abc+]\d?", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(
@@ -56,6 +57,11 @@ def is_number(text: str) -> bool:
 def is_measurement(text: str) -> bool:
     """Whether tidied text is a number with a unit or a bound, such as `12 mg`, `$5` or `<5`."""
     return bool(_MEASUREMENT.fullmatch(text))
+
+
+def is_code(text: str) -> bool:
+    """Whether tidied text is a number with a tag that makes it a category, such as `3a`, `3+` or `A3`."""
+    return bool(_CODE.fullmatch(text))
 
 
 def is_date(text: str) -> bool:

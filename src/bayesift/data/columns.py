@@ -162,10 +162,12 @@ def kind_of_text(spelt: Factor) -> Kind:
     plain = [k for k, text in sample.items() if cells.is_number(text)]
     if plain and all(text in cells.DASHES or cells.is_number(text) for text in spelt.levels):
         return "number"
+    coded = [k for k, text in sample.items() if cells.is_code(text)]
+    if len(plain) + len(coded) == len(sample) <= _FEW_LEVELS and counts[coded].sum() >= max(3, half / 5):
+        return "category"
     measured = sum(cells.is_number(text) or cells.is_measurement(text) for text in sample.values())
-    if counts[plain].sum() > half or measured > max(_FEW_LEVELS, len(sample) / 2):
-        return "mixed"
-    return "category"
+    mostly_numbers = counts[plain].sum() > half or len(plain) > max(4, len(sample) / 2)
+    return "mixed" if mostly_numbers or measured > max(_FEW_LEVELS, len(sample) / 2) else "category"
 
 
 def is_date(column: pd.Series) -> bool:

@@ -17,6 +17,7 @@ from bayesift.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+_TABLES_READ: set[Path] = set()
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d*\.?\d+(?:[eE][+-]?\d+)?")
 
@@ -29,8 +30,13 @@ def _target(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def protect(path: str | os.PathLike[str]) -> None:
+    """Remember a table that has been read, so that no report or saved fit ever takes its place."""
+    _TABLES_READ.add(_target(path))
+
+
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
-    """Refuse a path that cannot be written, or that is one of `inputs` (of which only paths count)."""
+    """Refuse a path that cannot be written, or is a table that was read, or is among `inputs`."""
     try:
         target = _target(path)
         for source in inputs:
@@ -38,6 +44,8 @@ def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) 
                 other = _target(source)
                 if other == target or (target.exists() and other.exists() and target.samefile(other)):
                     raise _refusal(path, f"that would overwrite '{source}', which this analysis uses")
+        if target in _TABLES_READ and target.exists():
+            raise _refusal(path, "that would overwrite a table that has been read as input")
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise _refusal(path, "it is a folder")
         if target.exists() and not target.is_file():

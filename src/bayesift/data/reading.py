@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesift.data import cells, limits
+from bayesift.data import cells, limits, output
 from bayesift.data.files import NOTES, binary
 from bayesift.data.names import listing, printable, quote, suggestion
 from bayesift.errors import InputError
@@ -46,7 +46,9 @@ def read(data: object, sheet: str | int | None, is_list: bool) -> pd.DataFrame:
     if path is None:
         return _named(_as_pandas(data))
     with _reading(path):
-        return _named(_read_file(path, sheet, is_list))
+        frame = _named(_read_file(path, sheet, is_list))
+    output.protect(path)
+    return frame
 
 
 def sheets(path: str | os.PathLike[str]) -> list[str]:

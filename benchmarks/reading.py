@@ -1,0 +1,35 @@
+"""Reading and preparing tables, beside the libraries' own readers: python benchmarks/reading.py [files] [frames]"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from harness import heading, main, row, timed, workloads
+
+import bayesift as bs
+from bayesift.data.prepare import survival_study
+
+
+def files():
+    readers = [bs.read_table, partial(pd.read_csv, low_memory=False), pl.read_csv]
+    readers.append(partial(np.loadtxt, delimiter=",", skiprows=1))
+    heading("CSV, seconds", "bayesift", "pandas", "Polars", "NumPy")
+    for n, p in [(100, 100_000), (300_000, 30)]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            pl.DataFrame(np.random.default_rng(0).normal(size=(n, p)).round(7)).write_csv(path)
+            row(f"{n:,} × {p:,}", *(timed(partial(reader, path), 1)[0] for reader in readers))
+
+
+def frames():
+    made = workloads()
+    heading("Frame", "Seconds to validate and encode")
+    for make, n, p in [(made.tall_cox, n, 30) for n in (300, 100_000, 1_000_000)] + [(made.wide_cox, 400, 100_000)]:
+        row(f"{n:,} × {p:,}", timed(partial(survival_study, make(n, p).data, time="time", event="event"))[0])
+
+
+if __name__ == "__main__":
+    main(files, frames)

@@ -1,0 +1,59 @@
+"""Real tables, with only the outcome named: an answer, or one step from it."""
+
+import pandas as pd
+import pytest
+from support import shared
+
+import bayesift as bs
+from bayesift.data.prepare import response_study, survival_study
+
+# File, outcome, what the first message must offer, that step, then rows, terms and a phrase of the notes.
+TABLES = [
+    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 276, 17, "'1' (18 rows) counted as"),
+    ("survival/lung.csv", "time status", "'2' (165 rows)", {"event_value": 2}, 167, 8, "'meal.cal' (47)"),
+    ("survival/veteran.csv", "time status", None, {}, 137, 6, ""),
+    ("survival/colon.csv", "time status", None, {}, 1776, 12, "one value of 'etype'"),
+    ("survival/gbsg.csv", "rfstime status", None, {}, 686, 8, "'pid'"),
+    ("survival/heart.csv", "stop event", "entry='start' and id='id'", {"entry": "start", "id": "id"}, 172, 4, ""),
+    ("survival/flchain.csv", "futime death", "exclude=['chapter']", {"exclude": ["chapter"]}, 6524, 8, "creatinine"),
+    ("survival/nki70.csv", "time event", None, {}, 144, 75, ""),
+    ("survival/dlbcl.csv.gz", "time event", None, {}, 240, 7399, ""),
+    ("glm/pima532.csv", "type", None, {}, 532, 7, ""),
+    ("glm/birthwt.csv", "low", None, {}, 189, 9, "exclude=['bwt']"),
+    ("glm/uscrime.csv", "y", 'family="gaussian"', {"family": "gaussian"}, 47, 15, ""),
+    ("glm/quine.csv", "Days", 'family="poisson"', {"family": "poisson"}, 146, 4, ""),
+    ("glm/spambase.csv.gz", "type", "'spam' (1,813 rows)", {"event_value": "spam"}, 4601, 57, ""),
+    ("costs/cleveland.csv", "disease", None, {}, 297, 13, "'ca' (4)"),
+    ("costs/hepatitis.csv", "died", None, {}, 80, 19, "'protime' (67)"),
+    ("costs/thyroid.csv", "hypothyroid", None, {}, 7200, 20, ""),
+]
+
+
+@pytest.mark.parametrize("case", TABLES, ids=[case[0] for case in TABLES])
+def test_naming_only_the_outcome(case):
+    name, outcome, offer, step, rows, terms, phrase = case
+    make, roles = (survival_study, ["time", "event"]) if " " in outcome else (response_study, ["response"])
+    options = dict(zip(roles, outcome.split(), strict=True))
+    if offer:
+        with pytest.raises(bs.InputError) as caught:
+            make(shared(name), **options)
+        assert offer in str(caught.value)
+    study = make(shared(name), **options, **step)
+    said = " ".join(study.warnings + study.notes)
+    assert (study.n_rows, len(study.terms.names)) == (rows, terms)
+    assert phrase in said if phrase else not said
+
+
+def test_a_cause_of_death_is_never_filled_in():
+    study = survival_study(shared("survival/flchain.csv"), time="futime", event="death", missing="median")
+    assert "chapter" not in study.terms.names
+    assert "'chapter'" in study.warnings[0]
+
+
+def test_the_example_tables():
+    pbc, admissions, costs = bs.datasets.pbc(), bs.datasets.admissions(), bs.datasets.admissions_costs()
+    assert (pbc.shape, pbc["death"].sum(), pbc.isna().sum().sum()) == ((312, 17), 125, 0)
+    assert (bs.datasets.gbsg()["status"].sum(), (bs.datasets.pima()["type"] == "Yes").sum()) == (299, 177)
+    pd.testing.assert_frame_equal(admissions, bs.datasets.admissions())
+    assert costs["variable"].tolist() == admissions.columns[1:].tolist()
+    assert costs["cost"].sum() == pytest.approx(31 / 3, abs=0.02)
