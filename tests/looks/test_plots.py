@@ -120,7 +120,7 @@ def test_intervals_have_the_digits_that_matter(ends, text):
 def test_survival(pbc):
     patient = bs.datasets.pbc().iloc[[5]]
     ax = pbc.plot.survival(patient, using=["average", "best", ["age"]])
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["Model average", "Best model", "age"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:3] == ["Model average", "Best model", "age"]
     curves = [line.get_ydata() for line in ax.lines if line.get_linewidth() > 1]
     for curve, using in zip(curves, ["average", "best", ["age"]], strict=True):
         np.testing.assert_array_equal(curve, pbc.survival(patient, using=using)["survival"])

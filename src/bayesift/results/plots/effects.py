@@ -171,9 +171,11 @@ def _bars(ax: Axes, p_zero: Sequence[float], width: float, turned: bool) -> None
     """Each probability fills part of an outline, like a gauge."""
     full = 0.66 if turned else 0.84
     for m, chance in enumerate(p_zero):
-        corner, colour = ((m + 0.2) * width, 0.005), style.colour(m) if len(p_zero) > 1 else GREY
-        ax.add_artist(Rectangle(corner, 0.6 * width, full, transform=ax.transAxes, fill=False, ec=colour, lw=0.6))
-        ax.add_artist(Rectangle(corner, 0.6 * width, full * chance, transform=ax.transAxes, fc=colour, lw=0))
+        corner, colour = ((m + 0.2) * width, 0), style.colour(m) if len(p_zero) > 1 else GREY
+        outline = Rectangle(corner, 0.6 * width, full, fill=False, ec=colour, lw=0.6, clip_on=False)
+        for bar in (outline, Rectangle(corner, 0.6 * width, full * chance, fc=colour, lw=0)):
+            bar.set_transform(ax.transAxes)
+            ax.add_artist(bar)
         where: dict[str, Any] = {"xycoords": ax.transAxes, "ha": "center", "va": "bottom", "rotation": 90 * turned}
         style.write(ax, style.chance(chance), ((m + 0.5) * width, full), (0, 2), **where)
 

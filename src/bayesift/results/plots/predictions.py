@@ -61,6 +61,9 @@ class PredictionPlots(Plots):
         interval = "" if crowd else f" ({100 * level:g}% interval)"
         style.name_axes(ax, style.label(self._time_name(), 60), f"Survival{interval}")
         key = _survival_key([name for name, _ in models], [] if alone or crowd else names)
+        if alone and len(models) > 1:
+            colour, whose = (style.colour(1), "Its interval") if len(models) == 2 else (GREY, "Their intervals")
+            key.append((Line2D([], [], color=colour, linewidth=0.6), whose))
         style.legend(ax, key if len(models) > 1 or not crowd else [], columns=4)
         return ax
 

@@ -34,8 +34,9 @@ _SAMPLERS = {
 @section("To repeat it")
 def settings(fit: Posterior) -> list[Block]:
     prices = " and its prices as costs" if fit.has_costs else ""
+    cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
     return [
-        Text(f"With the same table as data{prices}, this gives the same numbers."),
+        Text(f"With the same table as data{prices}, this gives the same numbers{cut}."),
         Text(call(fit), "code"),
         versions(fit.versions),
     ]
