@@ -34,7 +34,6 @@ def decide(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = None,
-    table_rows: object = None,
 ) -> Decision:
     """`study` has one yes/no outcome a row."""
     check_choice("search", search, SEARCHES)
