@@ -1,0 +1,272 @@
+"""scikit-learn estimators. Each predicts by model averaging, and is also a feature selector."""
+
+from __future__ import annotations
+
+import tempfile
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+
+import bayesift as bs
+from bayesift.data.options import check_choice, check_number
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils import ClassifierTags, Tags, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ModuleNotFoundError as error:
+    message = "bayesift.sklearn needs scikit-learn. Install it with: pip install 'bayesift[sklearn]'"
+    raise ModuleNotFoundError(message, name=error.name) from error
+
+if TYPE_CHECKING:
+    from bayesift.api import Names
+    from bayesift.data.study import Floats
+
+__all__ = ["BayesiftClassifier", "BayesiftRegressor", "BayesiftSurvival"]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Estimator(SelectorMixin, BaseEstimator):
+    """The parameters not listed here are those of `bayesift.cox`.
+
+    Args:
+        missing: "error" or "median". An estimator cannot drop rows.
+        using: What predicts: "average", "best", "median" or "full".
+        select: Whose columns `transform` keeps: the "median" or "best" model's, or those of the terms whose
+            inclusion probability is above this number.
+        random_state: The seed.
+        n_jobs: How many cores to use. As in scikit-learn, None is one and -1 is all.
+
+    Attributes:
+        posterior_: The `Posterior`. After unpickling it is like a loaded one, and holds no training rows.
+        inclusion_: Each term's inclusion probability.
+        support_: Whether each feature is selected.
+    """
+
+    terms: Names = None
+    always: Names = None
+    exclude: Names = None
+    categorical: Names = None
+    missing: str = "error"
+    evidence: Any = "conventional"
+    model_prior: Any = "scott-berger"
+    max_size: int | None = None
+    costs: Any = None
+    cost_weight: float | None = None
+    budget: float | None = None
+    search: Any = "auto"
+    using: str = "average"
+    select: str | float = "median"
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, **roles: pd.Series) -> Self:
+        """Each role is a keyword of `analyse` that names a column, given as the column itself."""
+        options = self.get_params(deep=False)
+        check_choice("missing", self.missing, ("error", "median"))
+        check_choice("using", options.pop("using"), ("average", "best", "median", "full"))
+        if isinstance(select := options.pop("select"), str):
+            check_choice("select", select, ("median", "best"))
+        else:
+            check_number("select", select, at_least=0, below=1)
+        if not isinstance(seed := options.pop("random_state"), int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        jobs, features = effective_n_jobs(options.pop("n_jobs")), table.columns
+        for role, column in roles.items():
+            check_consistent_length(table, column)
+            options[role] = str(column.name)
+            while options[role] in table:
+                options[role] += "_"
+            table = pd.concat([table, column.rename(options[role])], axis=1)
+        self.posterior_ = fit = analyse(table, **options, seed=int(seed), jobs=jobs, progress=False)
+        self.inclusion_ = fit.inclusion["probability"]
+        if isinstance(select, str):
+            kept = list(fit.needs(select))
+        else:
+            terms = self.inclusion_.index[self.inclusion_ > select]
+            kept = [name for term in terms for name in ([term] if term in features else fit.needs([term]))]
+        self.support_ = features.isin(kept)
+        # Nobody reads a summary inside a pipeline.
+        for warning in fit.warnings:
+            warnings.warn(warning, UserWarning if fit.converged else ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A frame keeps its text columns, which become factors. Unnamed features are x0, x1 and so on."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            table = bs.read_table(validate_data(self, X, reset=reset, skip_check_array=True))
+        else:
+            finite = "allow-nan" if self.missing == "median" else True
+            rows = 3 if reset else 1
+            table = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=finite, ensure_min_samples=rows))
+        names = getattr(self, "feature_names_in_", None)
+        names = [f"x{j}" for j in range(table.shape[1])] if names is None else names
+        return table.set_axis(names, axis=1).reset_index(drop=True)
+
+    def _complete(self, X: Any) -> pd.DataFrame:
+        """The columns that prediction reads."""
+        table = self._table(X, reset=False)[list(self.posterior_.needs(self.using))]
+        if self.missing == "error" and len(gaps := table.columns[table.isna().any()]):
+            raise bs.InputError(f"Column {gaps[0]!r} has missing values (NaN). Fill them in, or use missing='median'.")
+        return table
+
+    def _mean(self, X: Any) -> Floats:
+        table = self._complete(X)
+        return self.posterior_.predict(table, self.using)["mean"].to_numpy(copy=True)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = self.missing == "median"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The posterior travels in its saved form, which later releases read and which holds no training rows."""
+        state = dict(super().__getstate__())
+        if "posterior_" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                self.posterior_.save(file := Path(folder, "fit.bayesift"))
+                state["posterior_"] = file.read_bytes()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "posterior_" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                (file := Path(folder, "fit.bayesift")).write_bytes(state["posterior_"])
+                state = state | {"posterior_": bs.load(file)}
+        super().__setstate__(state)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BayesiftClassifier(ClassifierMixin, _Estimator):
+    """Logistic regression for two classes, averaged over the choice of variables.
+
+    Attributes:
+        classes_: The two labels, sorted. The second is the event.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table, labels = self._table(X, reset=True), _column(y, "y", dtype=None)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise bs.InputError(f"Only binary classification is supported, and y has {len(self.classes_)} classes.")
+        return self._fit(bs.glm, table, response=pd.Series(codes, name=labels.name))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's posterior mean probability."""
+        event = self._mean(X)
+        return np.column_stack([1 - event, event])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The more probable class."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BayesiftRegressor(RegressorMixin, _Estimator):
+    """Linear or count regression, averaged over the choice of variables.
+
+    Args:
+        family: "gaussian", "poisson" or "negative-binomial".
+    """
+
+    family: str = "gaussian"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_choice("family", self.family, ("gaussian", "poisson", "negative-binomial"))
+        return self._fit(bs.glm, self._table(X, reset=True), response=_column(y, "y"))
+
+    def predict(self, X: Any) -> Floats:
+        """The posterior mean of the response."""
+        return self._mean(X)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BayesiftSurvival(_Estimator):
+    """Cox regression, averaged over the choice of variables.
+
+    `y` is a structured array, as scikit-survival makes them: a true/false field for the event, then the time.
+
+    Args:
+        ties: "efron" or "breslow".
+    """
+
+    ties: str = "efron"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table, (event, time) = self._table(X, reset=True), _outcome(y)
+        return self._fit(bs.cox, table, time=time, event=event)
+
+    def predict(self, X: Any) -> Floats:
+        """The log hazard relative to the training mean. Higher means an earlier event."""
+        return self._mean(X)
+
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """The probability of survival, by rows and times. Past the end of follow-up it is NaN."""
+        table = self._complete(X)
+        return self._survival(table, np.ravel(times))
+
+    def predict_survival_function(self, X: Any) -> np.ndarray:
+        """For each row, survival as a function of time, as scikit-survival's scorers expect."""
+        table = self._complete(X)
+        return np.array([partial(self._curve, table.iloc[[row]]) for row in range(len(table))])
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's concordance."""
+        from lifelines.utils import concordance_index
+
+        event, time = _outcome(y)
+        return float(concordance_index(time, -self.predict(X), event))
+
+    def _survival(self, table: pd.DataFrame, times: Any) -> Floats:
+        long = self.posterior_.survival(table, times, self.using)
+        return long["survival"].to_numpy(copy=True).reshape(len(table), -1)
+
+    def _curve(self, row: pd.DataFrame, times: Any) -> Floats:
+        return self._survival(row, np.ravel(times)).reshape(np.shape(times))
+
+
+def _column(values: Any, name: str, dtype: Any = np.float64) -> pd.Series:
+    checked = check_array(column_or_1d(values, warn=True), ensure_2d=False, dtype=dtype, input_name=name)
+    return pd.Series(checked, name=getattr(values, "name", None) or name)
+
+
+def _outcome(y: Any) -> tuple[pd.Series, pd.Series]:
+    """The events and the times."""
+    y = np.asarray(y)
+    fields = list(y.dtype.names or ())
+    if len(fields) != 2 or y.dtype[0].kind != "b":
+        raise bs.InputError(
+            "y should be a 1d array with two fields, a true/false event and then the time. "
+            "Make one with numpy.rec.fromarrays([event == 1, time], names=['event', 'time'])."
+        )
+    return _column(y[fields[0]], fields[0], bool), _column(y[fields[1]], fields[1])
