@@ -98,8 +98,16 @@ def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
     assert fit.inclusion.index.tolist() == terms
     pd.testing.assert_frame_equal(script["fit"].inclusion, fit.inclusion)
     assert all(term in tabs(fit, {})["variables"].html() for term in terms)
-    patient = Patient(fit)
+    patient = Patient(fit, {})
     assert "Full model" in patient.predict(patient.typed)
+
+
+def test_a_patient_carries_over_to_the_next_analysis():
+    entered = {}
+    first = Patient(Call.of(filled()).run(), entered)
+    first.enter(next(question.control for question in first.questions if question.name == "age"), "71")
+    second = Patient(Call.of(filled(**{"role:3": "out"})).run(), entered)
+    assert second.row(second.typed).to_dict("records") == [{"age": 71, "meno": 1}]
 
 
 def test_slow_checks_are_kept_for_the_report():

@@ -88,6 +88,15 @@ def test_cancel_stops_a_long_run_and_the_page_stays_alive(arrive, tmp_path):
     visitor.press("See what was found so far")
     expect(visitor.shown("findings").locator(".warning").first).to_contain_text("Not converged")
 
+    # A slow tab gives way to another, starts again when it is reopened, and can be cancelled too.
+    visitor.step("Validation")
+    expect(page.locator("#status")).to_be_visible()
+    assert len(visitor.table("Variables", "variables")) == 27
+    visitor.step("Validation")
+    visitor.press("Cancel")
+    visitor.press("Try again")
+    expect(page.locator("#tab_validation")).to_have_text("Working…")
+
     visitor.step("Set up")
     expect(page.get_by_label("Search")).to_have_value("enumerate")
     page.get_by_label("Find variables").fill("x")
@@ -95,7 +104,7 @@ def test_cancel_stops_a_long_run_and_the_page_stays_alive(arrive, tmp_path):
     visitor.press("Leave all out")
     expect(page.locator("#tally")).to_contain_text("0 candidates")
     visitor.variable("x3").get_by_label("Candidate").check()
-    page.locator("#field-run").click()
+    page.locator("#field-run").dispatch_event("click")
     expect(page.locator("#results")).to_contain_text("1 candidate term")
     expect(visitor.shown("findings").locator(".warning")).to_have_count(0)
 

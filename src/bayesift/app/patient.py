@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,11 +17,12 @@ from bayesift.data.names import quote
 from bayesift.errors import InputError
 from bayesift.results import text
 from bayesift.results.plots.base import model_name
+from bayesift.results.plots.style import legend
 from bayesift.results.report.page import picture
 
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
-_CURVE_INCHES = {False: (6.2, 3.9), True: (4.6, 3.6)}
+_CURVE_INCHES = {False: (6.2, 3.9), True: (3.8, 3.4)}
 """By whether the window is narrow."""
 
 
@@ -30,6 +32,7 @@ class Question:
     name: str
     levels: tuple[str, ...]
     hint: str
+    spread: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -43,17 +46,30 @@ class Estimate:
 class Patient:
     """Asks for the columns that matter most, and holds any others at their typical values."""
 
-    def __init__(self, fit: Any) -> None:
+    def __init__(self, fit: Any, entered: dict[str, str]) -> None:
+        """`entered` has values typed earlier, by column, and is kept up to date."""
+        self._entered = entered
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
         self.models, self.note = ["average", "best"], ""
         self._typical = fit.typical() if self.is_decision else self._compare_with_full()
         names = self._typical.columns.tolist() if self.is_decision else self._by_importance()
         self.unasked = len(self._typical.columns) - len(names)
         self.questions = [self._question(f"value:{k}", name) for k, name in enumerate(names)]
-        self.typed = {question.control: _shown(self._typical.at[0, question.name]) for question in self.questions}
+        self.typed = {question.control: self._opening(question) for question in self.questions}
         """What each control holds."""
         if fit.family == "cox":
             self.typed["horizon"] = _shown(float(f"{fit.follow_up / 2:.1g}"))
+
+    def enter(self, control: str, value: str) -> None:
+        if control in self.typed:
+            self.typed[control] = value
+            self._entered.update({question.name: value for question in self.questions if question.control == control})
+
+    def _opening(self, question: Question) -> str:
+        earlier = self._entered.get(question.name)
+        if earlier is not None and (earlier in question.levels or not question.levels):
+            return earlier
+        return _shown(self._typical.at[0, question.name], question.spread)
 
     def _compare_with_full(self) -> pd.DataFrame:
         if len(self.fit.inclusion) > _MOST_FOR_FULL:
@@ -86,8 +102,9 @@ class Patient:
         variable = encoder.variables[name]
         if not variable.numeric:
             return Question(control, name, variable.levels, "")
-        low, high = _shown(variable.low), _shown(variable.high)
-        return Question(control, name, (), f"usually {low}" + f" to {high}" * (low != high))
+        spread = variable.high - variable.low
+        low, high = _shown(variable.low, spread), _shown(variable.high, spread)
+        return Question(control, name, (), f"usually {low}" + f" to {high}" * (low != high), spread)
 
     def row(self, typed: Mapping[str, str]) -> pd.DataFrame:
         values = self._typical.iloc[0].to_dict()
@@ -113,6 +130,10 @@ class Patient:
         def draw() -> Any:
             axes = fit.plot.survival(row, using=self.models)
             axes.figure.set_size_inches(_CURVE_INCHES[narrow])
+            if narrow:
+                key = axes.get_legend()
+                handles, names = [axes.lines[0], *key.legend_handles[1:]], [name.get_text() for name in key.get_texts()]
+                legend(axes, list(zip(handles, names, strict=True)), columns=2)
             return axes
 
         curve = picture(draw, "This patient's survival curve under each model, with its 95% interval.")
@@ -123,8 +144,11 @@ class Patient:
         return Estimate(model_name(using), *table.iloc[0, -3:].tolist())
 
 
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
+def _shown(value: Any, spread: float = 0.0) -> str:
+    """A number is rounded to under a hundredth of its column's spread."""
+    if isinstance(value, str):
+        return value
+    return f"{round(value, max(2 - math.floor(math.log10(spread)), 0)) if spread > 0 else value:z.12g}"
 
 
 def _percent(value: float) -> str:

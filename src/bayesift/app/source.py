@@ -9,7 +9,7 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.app.transfer import Upload
-from bayesift.data import cells, columns
+from bayesift.data import cells, columns, reading
 from bayesift.data.names import printable
 
 KINDS = {
@@ -63,6 +63,10 @@ class Source:
     @cached_property
     def names(self) -> list[str]:
         return list(self.columns)
+
+    @property
+    def file_notes(self) -> list[str]:
+        return reading.file_notes(self.frame)
 
     def levels(self, name: str) -> dict[str, int]:
         """A column's values, as an analysis would read them, with their rows."""

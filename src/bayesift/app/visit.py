@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -98,6 +99,9 @@ class Visit:
         for task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
+        if self.edits:
+            # The table is held in reference cycles, which an idle server would never collect.
+            asyncio.get_running_loop().call_later(1, gc.collect)
 
     def tell(self, kind: str, **content: Any) -> None:
         """Send a message to static/app.js, after the outputs that have changed, as it may be about them."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import threading
 import time
@@ -15,6 +16,8 @@ import bayesift as bs
 
 NOTICE = "Compiling for this computer. That happens once, and can take a minute."
 _LULL = 0.5
+_MODULES = ("api", "data.describe", "datasets", "results.plots", "results.plots.svg", "results.decision.report")
+_importing = threading.Lock()
 
 
 class _Watch(event.Listener):
@@ -36,6 +39,13 @@ def is_compiling() -> bool:
     return _watch.depth > 0 or time.monotonic() < _watch.ended + _LULL
 
 
+def load() -> None:
+    """Import the library in one thread at a time: two that meet inside matplotlib can see half a module."""
+    with _importing:
+        for name in _MODULES:
+            importlib.import_module(f"bayesift.{name}")
+
+
 @contextmanager
 def running() -> Iterator[None]:
     stop = threading.Event()
@@ -47,6 +57,7 @@ def running() -> Iterator[None]:
     def work() -> None:
         with suppress(KeyboardInterrupt):
             try:
+                load()
                 for _ in _rehearse(check):
                     check()
             except Exception:
@@ -66,7 +77,7 @@ def _rehearse(progress: Callable[..., None]) -> Iterator[object]:
     from bayesift.app.tabs import tabs
 
     def shown(fit: Any) -> object:
-        patient = Patient(fit)
+        patient = Patient(fit, {})
         return tabs(fit, {})["findings"].html(), patient.predict(patient.typed)
 
     quiet: dict[str, Any] = {"progress": progress, "jobs": 1}

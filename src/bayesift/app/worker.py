@@ -44,6 +44,7 @@ class _Job:
     def run(self, work: Callable[[], Value]) -> Value:
         _current.job = self
         try:
+            warmup.load()
             check()
             return work()
         except KeyboardInterrupt:

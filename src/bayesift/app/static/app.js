@@ -23,7 +23,7 @@ function showMessage(control, text, kind = "problem") {
 }
 
 function clearProblems(within) {
-  for (const place of within.querySelectorAll(".problem:not(:empty)")) showMessage(place.id.slice(8), "");
+  for (const place of within.querySelectorAll("[id^=problem-]:not(:empty)")) showMessage(place.id.slice(8), "");
 }
 
 function showProblem({ control, text, quietly }) {

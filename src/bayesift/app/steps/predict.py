@@ -16,12 +16,14 @@ from bayesift.app.visit import Signal, Visit
 
 def wire(visit: Visit) -> None:
     typed = Signal()
+    entered: dict[str, dict[str, str]] = {}
+    """By the data's name: what the visitor typed, which carries over to another analysis of the same data."""
 
     def prepare() -> Callable[[], Patient]:
         result = visit.result()
         req(result)
         assert result is not None
-        return partial(Patient, result.fit)
+        return partial(Patient, result.fit, entered.setdefault(result.origin, {}))
 
     patient = visit.later("patient", "Preparing predictions", prepare)
 
@@ -33,7 +35,7 @@ def wire(visit: Visit) -> None:
 
     def questions() -> str:
         if result := visit.result():
-            return fill("predict.html", "questions", patient(), result.note)
+            return fill("predict.html", "questions", patient(), result)
         return fill("notices.html", "needs_result")
 
     def prediction() -> str:
@@ -45,9 +47,8 @@ def wire(visit: Visit) -> None:
 
     @visit.on("answer")
     def answer(change: dict[str, Any]) -> None:
-        if change["control"] in patient().typed:
-            patient().typed[change["control"]] = str(change["value"])
-            typed.send()
+        patient().enter(change["control"], str(change["value"]))
+        typed.send()
 
     visit.output("patient", questions)
     visit.output("prediction", prediction, steady=True)

@@ -97,7 +97,10 @@ class _Variables:
 
     def _assign(self, role: str) -> None:
         form = _form(self._visit)
-        form.assign((column.name for column in form.variables(self._containing) if column.usable), role)
+        found = form.variables(self._containing)
+        if role == "candidate":
+            found = [column for column in found if column.usable and form.role(column) == "out"]
+        form.assign((column.name for column in found), role)
         self._changed()
 
     def _price(self, _: object) -> None:
