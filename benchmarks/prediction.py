@@ -60,7 +60,7 @@ def agreement():
             cbind(s$surv, s$lower, s$upper)"""
         if (theirs := run_r(code, data)) is not None:
             ours = fit.survival(data.head(20), times=times, using="full")[VALUES]
-            row(f"{len(data):,}", *map(float, (ours - theirs).abs().max()))
+            row(f"{len(data):,}", *map(float, (ours - np.array(theirs)).abs().max()))
 
 
 def _simulate(rng, n, effects, rho):
@@ -78,18 +78,20 @@ def coverage(repeats=200):
     """Of 95% bands, for 20 new patients at 3 times in each simulated study."""
     heading("Scenario", "Average, %", "Standard error", "Best model, %", "Full model, %")
     scenarios = {
+        "n = 300, 8 effects drawn from the prior": (300, None, 0.0),
         "n = 300, 3 clear effects of 10": (300, [0.7, 0, 0, -0.5, 0, 0, 0.4, 0, 0, 0], 0.5),
         "n = 300, 5 fading effects of 10": (300, [0.6, 0, -0.4, 0, 0.25, 0, -0.15, 0, 0.1, 0], 0.5),
         "n = 100, 3 effects of 8": (100, [0.8, 0, 0, -0.5, 0, 0.3, 0, 0], 0.3),
         "n = 2,000, 4 effects of 10": (2000, [0.5, 0, -0.3, 0, 0.1, 0, 0.06, 0, 0, 0], 0.5),
     }
     times = np.array([0.3, 0.8, 1.4])
-    for name, (n, effects, rho) in scenarios.items():
+    for name, (n, given, rho) in scenarios.items():
         shares = []
         for seed in range(repeats):
             rng = np.random.default_rng([n, seed])
-            fit = bs.cox(_simulate(rng, n, np.array(effects), rho)[0], time="time", event="event")
-            new, risk = _simulate(rng, 20, np.array(effects), rho)
+            effects = np.array(given or rng.standard_normal(8) * (rng.random(8) < rng.random()))
+            fit = bs.cox(_simulate(rng, n, effects, rho)[0], time="time", event="event")
+            new, risk = _simulate(rng, 20, effects, rho)
             truth = np.exp(-np.outer(risk, times**1.5)).ravel()
             curves = [fit.survival(new, times=times, using=using) for using in ("average", "best", "full")]
             shares.append([((c.lower <= truth) & (truth <= c.upper))[c.lower.notna()].mean() for c in curves])

@@ -35,7 +35,8 @@ def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str
     table = _marginals(state, choice, chosen).summarise(columns, level)
     included = record.found.inclusion[owners] if choice == "average" else np.isin(owners, choice) * 1.0
     frame = pd.DataFrame(table, index=_labels(record, columns), columns=["mean", "sd", "lower", "upper"])
-    frame.insert(0, "p_zero", np.clip(1 - included, 0, 1))
+    # A column that the rest of its term determines is in no model, even when its term is.
+    frame.insert(0, "p_zero", np.where(np.isnan(table[:, 0]), 1.0, np.clip(1 - included, 0, 1)))
     return frame
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.costs import ceiling
 from bayesift.data.names import counted, join
 from bayesift.data.study import Ints
 from bayesift.results.joint import stand_ins
@@ -123,34 +122,37 @@ def _best_model(record: Record) -> str:
 
 
 def _costs(record: Record, pricing: Pricing) -> list[str]:
-    costs, best, free = pricing.costs, record.found.models[0], pricing.free_best
-    cost, free_cost = costs.of(best), costs.of(free)
+    best, free = record.found.models[0], pricing.free_best
     within = "" if pricing.budget is None else f" of the budget of {amount(pricing.budget)}"
-    sentences = [f"The best model costs {amount(cost)}{within}."]
+    opening = f"The best model costs {amount(pricing.costs.of(best))}{within}."
     if np.isnan(pricing.free_log_bayes_factor):
-        return sentences
-    if best == free:
-        return [f"{sentences[0]} Costs removed nothing from it and lost no fit: it is also best were everything free."]
-    removed, added = sorted({*free} - {*best}), sorted({*best} - {*free})
-    changes = [
-        f"{verb} {_list(record, terms)}" for verb, terms in (("removed", removed), ("brought in", added)) if terms
-    ]
-    saving = f", which saves {percent(1 - cost / free_cost)}" if cost < free_cost else ""
-    sentences.append(
-        f"Were everything free, the best model would be one that costs {amount(free_cost)}."
-        f" Costs {', and '.join(changes)}{saving}."
-    )
-    kept, whole = float(record.found.log_bayes_factor[0]), pricing.free_log_bayes_factor
-    if kept < whole:
-        share = f", or {percent(1 - kept / whole)} of it" if kept >= 0 else ""
-        loss = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor{share}"
-    else:
-        loss = "No fit is lost in log Bayes factor"
-    sentences.append(f"{loss}: from {whole:,.1f} to {kept:,.1f}.")
-    if pricing.weight > 0 and whole - kept > max(5, 0.2 * whole):
-        over = pricing.budget is not None and free_cost > ceiling(pricing.budget)
-        sentences.append(
-            f"That is a large loss at a cost weight of {pricing.weight:g}{' and this budget' if over else ''}."
-            " The frontier shows the best fit at each cost; a smaller cost weight lets dearer terms in."
-        )
+        return [opening]
+    sentences = [f"{opening} Costs removed nothing from it and lost no fit: it is also best were everything free."]
+    if best != free:
+        sentences = [f"{opening} {_changes(record, pricing)}", _fit_lost(record, pricing)]
+    lowered = np.flatnonzero((pricing.free_inclusion > 0.5) & (record.found.inclusion < 0.25)).tolist()
+    if others := [term for term in lowered if term not in free]:
+        sentences.append(f"Likely to belong were everything free, but not with costs: {_list(record, others)}.")
     return sentences
+
+
+def _changes(record: Record, pricing: Pricing) -> str:
+    best, free = record.found.models[0], pricing.free_best
+    cost, free_cost = pricing.costs.of(best), pricing.costs.of(free)
+    moves = {"removed": sorted({*free} - {*best}), "brought in": sorted({*best} - {*free})}
+    changes = ", and ".join(f"{verb} {_list(record, terms)}" for verb, terms in moves.items() if terms)
+    saving = f", which saves {percent(1 - cost / free_cost)}" if cost < free_cost else ""
+    return f"The one that is best on fit alone costs {amount(free_cost)}. Costs {changes}{saving}."
+
+
+def _fit_lost(record: Record, pricing: Pricing) -> str:
+    kept, whole = float(record.found.log_bayes_factor[0]), pricing.free_log_bayes_factor
+    span = f"from {whole:,.1f} to {kept:,.1f}"
+    if kept >= whole:
+        return f"No fit is lost: the log Bayes factor goes {span}."
+    share = f", or {percent(1 - kept / whole)} of it" if kept >= 0 else ""
+    sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor{share}: {span}."
+    if whole - kept > max(5, 0.2 * whole):
+        way = f"a cost weight below {pricing.weight:g}" if pricing.weight else "a larger budget"
+        sentence += f" That is a large loss: {way} would let dearer terms in, and the frontier shows what they buy."
+    return sentence

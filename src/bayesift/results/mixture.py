@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.data.study import Floats, Ints, Model
+from bayesift.errors import InputError
 from bayesift.results.noise import DRAWS, evenly, normals, places
 from bayesift.results.storage import Tree, array
 from bayesift.runtime.workers import Workers
@@ -111,6 +112,8 @@ class Mixture:
     @classmethod
     def _picking(cls, found: Sequence[Modes], sd: Floats, models: Ints) -> Mixture:
         """Each draw takes one of its model's modes. A model that could not be fitted yields to its neighbour."""
+        if not found:
+            raise InputError("None of the likely models can be fitted. Look for a column that gives the outcome away.")
         owner, weight = (np.concatenate([getattr(modes, name) for modes in found]) for name in ("model", "weight"))
         order, fitted = np.argsort(owner, kind="stable"), np.unique(owner)
         rank = np.minimum(np.searchsorted(fitted, models), len(fitted) - 1)

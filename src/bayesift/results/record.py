@@ -69,7 +69,7 @@ class Pricing:
     free_inclusion: Floats
     free_best: Model
     free_log_bayes_factor: float
-    """NaN, like `free_inclusion`, if the analysis was interrupted before they were found."""
+    """NaN, like `free_inclusion`, if the analysis stopped before they were found."""
 
 
 @dataclass(frozen=True)

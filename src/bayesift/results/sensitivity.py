@@ -32,7 +32,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
     variants += [replace(own, model_prior=choice) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
     for settings in variants:
-        other = analyse(analysis.study, settings)
+        other = analyse(analysis.study, settings, benefit_only=False)
         if other.interrupted:
             raise KeyboardInterrupt
         labels.append(_label(settings, other.found.converged, labels))

@@ -29,6 +29,7 @@ FORMAT = 1
 MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
 """JSON takes many times its own size once it is parsed."""
 
+_DOCUMENT_RATIO = 40
 _DOCUMENT = "bayesift.json"
 _ARRAY = "$array"
 _CLASSES = {"posterior": ("posterior", "Posterior"), "decision": ("decision", "Decision")}
@@ -110,7 +111,9 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
         unread = {member.filename: member for member in archive.infolist()}
         unpacked = sum(member.file_size for member in unread.values())
         _check_size(path, unread[_DOCUMENT].file_size, unpacked)
-        if unpacked > max(limits.PACKING_ALLOWANCE, limits.PACKING_RATIO * os.fstat(file.fileno()).st_size):
+        packed = os.fstat(file.fileno()).st_size
+        too_tight = unpacked > max(limits.PACKING_ALLOWANCE, limits.PACKING_RATIO * packed)
+        if too_tight or unread[_DOCUMENT].file_size > max(limits.PACKING_ALLOWANCE // 4, _DOCUMENT_RATIO * packed):
             raise ValueError("packed more tightly than any fit")
 
         def take(name: str) -> bytes:

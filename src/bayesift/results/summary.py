@@ -8,7 +8,7 @@ from bayesift.data.names import counted, join
 from bayesift.results import findings
 from bayesift.results.record import Record
 from bayesift.results.state import State
-from bayesift.results.text import Block, Paragraph, Table, amount, percent, probability
+from bayesift.results.text import Block, Paragraph, Table, amounts, percent, probability
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
@@ -56,9 +56,9 @@ def _terms(record: Record) -> Table:
         columns["Error"] = [f"{value:.3f}" for value in found.mc_error[order]]
     if pricing:
         columns["If free"] = [probability(min(value, _NEARLY_ONE)) for value in pricing.free_inclusion[order]]
-        columns["Cost"] = [amount(pricing.costs.of((term,))) for term in order]
+        columns["Cost"] = amounts([pricing.costs.of((term,)) for term in order])
     columns[""] = ["#" * round(_BAR * value) for value in found.inclusion[order]]
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}<", footer)
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}#", footer)
 
 
 def _models(record: Record) -> Table:
@@ -68,7 +68,7 @@ def _models(record: Record) -> Table:
         "Log Bayes factor": [f"{value:z,.2f}" for value in found.log_bayes_factor[:_MOST_MODELS]],
     }
     if record.pricing:
-        columns["Cost"] = [amount(record.pricing.costs.of(model)) for model in models]
+        columns["Cost"] = amounts([record.pricing.costs.of(model) for model in models])
     columns["Best models"] = [join(record.names(model), most=15) or "(no terms)" for model in models]
     share = min(found.probability[:_MOST_MODELS].sum(), 1)
     footer = f"These hold {percent(share)} of the probability." if len(found.models) > len(models) else ""

@@ -35,7 +35,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
-    """"<" or ">" for each column. In a terminal, a last column with "<" wraps."""
+    """"<" or ">" for each column, or "#" for a last one of bars drawn with that sign. A last "<" column wraps."""
     footer: str = ""
 
 
@@ -80,6 +80,13 @@ def amount(value: float) -> str:
     return f"{value:,.10g}"
 
 
+def amounts(values: Sequence[float]) -> list[str]:
+    """A column of costs, with their decimal points in line."""
+    texts = [amount(value) for value in values]
+    decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
+    return texts if any("e" in text for text in texts) else [f"{value:,.{decimals}f}" for value in values]
+
+
 def as_text(blocks: Sequence[Block]) -> str:
     lines: list[str] = []
     last = None
@@ -113,12 +120,15 @@ def _escape(text: str) -> str:
 
 
 def _table_html(table: Table) -> str:
+    def cell(text: str, side: str, tag: str) -> str:
+        content = _escape(text)
+        if side == "#":
+            content = f'<div style="background:#0072b2;height:.7em;width:{len(text) / 2}em"></div>'
+        layout = "text-align:right;white-space:nowrap" if side == ">" else "text-align:left"
+        return f'<{tag} style="{layout};padding:.15em .6em">{content}</{tag}>'
+
     def row(cells: Sequence[str], tag: str) -> str:
-        sides = ("left" if side == "<" else "right" for side in table.align)
-        return "".join(
-            f'<{tag} style="text-align:{side};padding:.15em .6em">{_escape(cell)}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
-        )
+        return "".join(cell(text, side, tag) for text, side in zip(cells, table.align, strict=True))
 
     body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
     footer = f'<p style="margin:.2em 0 .8em;{_STYLES["note"]}">{_escape(table.footer)}</p>' if table.footer else ""
@@ -142,7 +152,7 @@ def _shorten(text: str) -> str:
 
 
 def _table_lines(table: Table) -> list[str]:
-    fixed = len(table.align) - table.align.endswith("<")
+    fixed = len(table.align) - table.align.endswith(("<", "#"))
     rows = [[printable(cell) for cell in cells] for cells in (table.header, *table.rows)]
     rows = [[*map(_shorten, cells[:fixed]), *cells[fixed:]] for cells in rows]
     widths = [max(_width(cells[k]) for cells in rows) for k in range(fixed)]

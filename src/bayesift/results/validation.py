@@ -22,7 +22,7 @@ from bayesift.results.prediction import Predictor
 from bayesift.results.record import Record
 from bayesift.results.scoring import dispersion_of
 from bayesift.results.state import State
-from bayesift.results.text import Block, Paragraph, Printable, Table, amount, number
+from bayesift.results.text import Block, Paragraph, Printable, Table, amount
 from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Settings, analyse
 
@@ -46,7 +46,9 @@ class Validation(Printable):
     notes: tuple[str, ...]
 
     def _blocks(self) -> list[Block]:
-        rows = [(using, *(number(value) for value in values)) for using, *values in self.scores.itertuples()]
+        rows = [
+            (using, *(f"{value:#.4g}".rstrip(".") for value in values)) for using, *values in self.scores.itertuples()
+        ]
         header = ["Model", *(_HEADINGS[name] for name in self.scores)]
         return [
             Paragraph(f"{self.folds}-fold cross-validation, with the selection repeated in each fold", "title"),
@@ -117,7 +119,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
     fitted, left_out = reweighted(study, weights), reweighted(study, held)
     if fitted.n_events == 0:
         raise InputError("A fold has no events to fit. Use more folds.")
-    analysis = analyse(fitted, settings)
+    analysis = analyse(fitted, settings, benefit_only=False)
     state, scored = State(Record.of(analysis), analysis), {}
     if horizon is not None:
         both = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0
