@@ -21,6 +21,7 @@ def files():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             pl.DataFrame(np.random.default_rng(0).normal(size=(n, p)).round(7)).write_csv(path)
+            bs.read_table(Path(bs.datasets.__file__).with_name("pbc.csv"))  # Imports are not timed.
             row(f"{n:,} × {p:,}", *(timed(partial(reader, path), 1)[0] for reader in readers))
 
 

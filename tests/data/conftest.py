@@ -38,7 +38,7 @@ class Route:
         return frame.assign(y=frame["a"] + rng.normal(size=n) if self.family == "gaussian" else rng.poisson(effect))
 
     def keywords(self, columns, options):
-        own = {"time": "t", "event": "y"} if self.family == "cox" else {"response": "y"}
+        own = {"jobs": 1} | ({"time": "t", "event": "y"} if self.family == "cox" else {"response": "y"})
         if self.family == "utility":
             own |= {"costs": dict.fromkeys(columns, 0.01), "splits": 4}
         elif self.family != "cox":

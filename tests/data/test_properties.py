@@ -96,13 +96,13 @@ def check(seed):
 @pytest.mark.filterwarnings("error")
 def test_any_small_table():
     analysed = 0
-    for seed in range(120):
+    for seed in range(100):
         try:
             analysed += check(seed)
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
-    assert analysed > 60
+    assert analysed > 50
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,11 +8,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import chardet
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -59,7 +60,9 @@ def read(path: Path, short_rows: bool) -> pd.DataFrame:
         names = ["", *names]
     text.skip, text.width = ends[header], len(names)
     limits.check_shape(data.count(b"\n") - text.skip, len(names))
-    frame = grid.to_frame(names, text.batches, sample, None if text.delimiter == ";" else ".")
+    table = grid.Grid(names, text.batches, sample, None if text.delimiter == ";" else ".")
+    del data, text
+    frame = table.into_frame()
     frame.attrs[NOTES] = skipped(rows[:header])
     return frame
 
@@ -92,7 +95,7 @@ def _check_length(length: int) -> None:
 
 
 def _delimiter(lines: list[str]) -> str:
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+    if lines and (declared := re.fullmatch(r'"?sep=([,;:|\t])"?\s*', lines[0])):
         return declared[1]
     corner = "\n".join(line[:_CORNER_WIDTH].removesuffix("\n") for line in lines[:_CORNER_LINES])
     present = [delimiter for delimiter in _DELIMITERS if delimiter in corner]
@@ -153,15 +156,18 @@ class _Text:
             return None
         if '"' in text and (text.count('"') % 2 or f'{self.delimiter} "' in text):
             return None
-        wide = self.width > _NARROW
+        data, wide = text.encode(), self.width > _NARROW
         if wide:
-            if any(line.count(self.delimiter) != self.width - 1 for line in text.split("\n")[:-1]):
+            octets = np.frombuffer(data, np.uint8)
+            cuts = octets == ord(self.delimiter)
+            ends = [0, *np.flatnonzero(octets == ord("\n")).tolist()]
+            if any(np.count_nonzero(cuts[start:end]) != self.width - 1 for start, end in pairwise(ends)):
                 return None
-            text = text.replace(self.delimiter, "\n")
+            data = data.translate(bytes.maketrans(self.delimiter.encode(), b"\n"))
         names = [str(k) for k in range(1 if wide else self.width)]
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(text.encode()),
+                pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(

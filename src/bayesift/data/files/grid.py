@@ -46,26 +46,36 @@ def flatten(rows: Iterable[Row]) -> Batch:
     return Batch(_trimmed(pa.array(list(chain.from_iterable(rows)), pa.string())), "C")
 
 
-def to_frame(names: Sequence[str], batches: Batches, sample: Sequence[Row], usual: Mark | None) -> pd.DataFrame:
-    """Type the columns. `usual` is the decimal mark to assume if no cell proves one; `sample` is the first rows."""
-    marks = cells.decimal_marks(cell.strip() for cell in islice(chain.from_iterable(sample), _CELLS_JUDGED))
-    mark = usual if not marks else next(iter(marks)) if len(marks) == 1 else None
-    is_text = np.zeros(len(names), dtype=bool)
-    numbers, texts = _read(batches, is_text, mark)
-    if len({len(batch) // len(part) for batch, part in zip(texts, numbers, strict=True) if len(part)}) > 1:
-        del numbers, texts
-        numbers, texts = _read(batches, is_text, mark)
-    block = np.empty((len(names) - is_text.sum(), sum(map(len, numbers))))
-    done = 0
-    while numbers:
-        part = numbers.pop(0)
-        block[:, done : done + len(part)] = part.T
-        done += len(part)
-    parts = _numeric_frames(block, np.flatnonzero(~is_text))
-    if is_text.any():
-        parts.append(_text_frame(pa.chunked_array(texts, pa.string()), np.flatnonzero(is_text), names, marks, usual))
-    frame = pd.concat(parts, axis=1)
-    return frame.iloc[:, np.argsort(frame.columns.to_numpy())].set_axis(list(names), axis=1)
+class Grid:
+    """A table's cells, sorted into numbers and text. The file's bytes can be let go before the frame is made."""
+
+    def __init__(self, names: Sequence[str], batches: Batches, sample: Sequence[Row], usual: Mark | None) -> None:
+        """`sample` is the first rows, and `usual` the decimal mark to assume if no cell proves one."""
+        self.names, self.usual = list(names), usual
+        self.marks = cells.decimal_marks(cell.strip() for cell in islice(chain.from_iterable(sample), _CELLS_JUDGED))
+        mark = usual if not self.marks else next(iter(self.marks)) if len(self.marks) == 1 else None
+        self.is_text = np.zeros(len(names), dtype=bool)
+        self.numbers, self.texts = _read(batches, self.is_text, mark)
+        text_found_late = len({part.shape[1] for part in self.numbers}) > 1
+        if text_found_late:
+            del self.numbers, self.texts
+            self.numbers, self.texts = _read(batches, self.is_text, mark)
+
+    def into_frame(self) -> pd.DataFrame:
+        """The typed table. The grid is used up."""
+        block = np.empty((len(self.names) - self.is_text.sum(), sum(map(len, self.numbers))))
+        done = 0
+        while self.numbers:
+            part = self.numbers.pop(0)
+            block[:, done : done + len(part)] = part.T
+            done += len(part)
+        parts = _numeric_frames(block, np.flatnonzero(~self.is_text))
+        if self.is_text.any():
+            texts = pa.chunked_array(self.texts, pa.string())
+            parts.append(_text_frame(texts, np.flatnonzero(self.is_text), self.names, self.marks, self.usual))
+        pa.default_memory_pool().release_unused()
+        frame = pd.concat(parts, axis=1)
+        return frame.iloc[:, np.argsort(frame.columns.to_numpy())].set_axis(self.names, axis=1)
 
 
 def _read(batches: Batches, is_text: NDArray[np.bool_], mark: Mark | None) -> tuple[list[Floats], list[pa.Array]]:

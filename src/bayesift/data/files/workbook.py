@@ -73,7 +73,7 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
     rows = [list(map(_text, row)) for row in values]
     header = find_header(rows[:_SAMPLE_ROWS])
     body = rows[header + 1 :]
-    frame = grid.to_frame(rows[header], lambda: [grid.flatten(body)], body, ".")
+    frame = grid.Grid(rows[header], lambda: [grid.flatten(body)], body, ".").into_frame()
     frame.attrs[NOTES] = skipped(rows[:header])
     if sheet is None and len(names) > 1:
         frame.attrs[NOTES].append(f"Read the sheet {quote(name)}, one of {len(names)}; `sheet` chooses another.")
