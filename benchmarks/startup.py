@@ -1,8 +1,10 @@
 """How long the command line and the report take from a cold start of Python: python benchmarks/startup.py"""
 
+import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness import heading, ratio, row, timed
@@ -32,5 +34,13 @@ with tempfile.TemporaryDirectory() as folder:
     for command in commands:
         taken = seconds(folder, "-m", "bayesift", *command.split())
         row(f"bayesift {command}", taken, ratio(taken, imports))
+    for options in ("", " --search gibbs"):
+        with tempfile.TemporaryDirectory() as empty:
+            command = [sys.executable, "-m", "bayesift", *(commands[1] + options).split()]
+            settings = {"cwd": folder, "check": True, "capture_output": True}
+            taken, _ = timed(
+                partial(subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": empty}, **settings), 1
+            )
+        row(f"the first bayesift {commands[1]}{options}", taken, ratio(taken, imports))
     taken = float(subprocess.check_output([sys.executable, "-c", REPORT], cwd=folder))
     row("fit.report on PBC, importing matplotlib", taken, ratio(taken, imports))

@@ -89,6 +89,18 @@ def test_robust_against_quadrature(name, n, separated):
     check_every_model(run(frame, name, evidence="robust"), family, x, evidence, 0.005, every=5)
 
 
+@pytest.mark.parametrize("n", [12, 200])
+@pytest.mark.parametrize("evidence", ["conventional", "robust", "bic", "pimom"])
+def test_complete_separation_gains_little_more_than_the_whole_likelihood(evidence, n):
+    frame = table("binomial", n=n)
+    frame["y"] = 1 * (frame.x0 > frame.x0.median())
+    analysis = run(frame, "binomial", evidence=evidence)
+    assert 0 in analysis.found.models[0]
+    assert not analysis.found.warnings
+    assert analysis.found.log_bayes_factor.max() < n * np.log(2) + 3
+    assert np.isfinite(analysis.problem.modes(analysis.found.models[0])[0].covariance).all()
+
+
 @pytest.mark.parametrize("n", [5000, 20, 7])
 @pytest.mark.parametrize("evidence", ["conventional", "robust", "bic"])
 def test_gaussian_closed_forms(evidence, n):

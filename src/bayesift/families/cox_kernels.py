@@ -23,6 +23,8 @@ _RISK, _LONE, _RISK_RISK, _RISK_DEATH, _DEATH_DEATH = range(2, 7)
 _SUMS, _LATE_SUMS, _MARKS, _LATE_MARKS = range(4)
 # Past this, a risk set's squared total leaves the range of doubles.
 _LARGEST_PREDICTOR = 330.0
+# With less of a running sum than this left once the rows yet to enter are taken off, too few digits remain.
+_LEAST_LEFT = 1e-11
 # A product of this many rows' factors near 1 stays finite in every lane.
 _RUN = 4096
 
@@ -112,7 +114,8 @@ def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
         _sum_by_entry(sets, n, risk, point)
     for g in range(sets.n_groups):
         everyone, dying = _group_sums(sets, point, g)
-        everyone = max(everyone, dying, 1e-150)
+        if everyone < _LEAST_LEFT * sums[sets.last[g]]:
+            return -math.inf
         hazard = spared = rr = rd = dd = splat(0.0)
         for node in range(sets.node_starts[g], sets.node_starts[g + 1], LANES):
             fraction, mass = load(sets.fractions, node), load(sets.masses, node)

@@ -273,7 +273,7 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
         if not _factorise(scorer, fit, 0):
             return False
         last = _newton_step(work, fit)
-    for _ in range(200):
+    for left in range(200, -1, -1):
         copy(fit.beta, work.base, fit.k)
         length = 1.0
         for j in range(scorer.flat, fit.k if fit.nonlocal_prior else 0):
@@ -290,7 +290,7 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
             length = 0.0 if cold or length < 1e-12 else 0.25 * length
         if work.stop[0] or not objective > -math.inf:
             return False
-        stuck = length < 1 and not cold and objective < floor + 1e-7
+        stuck = length < 1 and not cold and (objective < floor + 1e-7 or left == 0)
         residual = fit.point.rows[RESIDUAL]
         cross(family.x, fit.columns, fit.k, family.n, residual, residual, fit.gradient, work.spare)
         decrement = _newton_step(work, fit)

@@ -25,6 +25,8 @@ MOST_NODES = 2048
 
 _POINTS, _MASSES = np.polynomial.legendre.leggauss(4)
 _STRIDE, _STRAIGHT, _NEGLIGIBLE = 0.25, 0.06, 1e-3
+# Under complete separation the flat intercept makes the integral grow with log g for ever, so it has to end.
+_LEAST_PRECISION = 1e-7
 Cubic = tuple[float, float, float, float]
 Anchor = tuple[float, float, float, float, float]
 """At one s: s itself, the objective, its slope, the Laplace volume, and the prior's pull."""
@@ -125,7 +127,7 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
     if k == 0:
         return 0.0 if scorer.quadratic else fit.objective + laplace_volume(fit)
     high = low = third = (scorer.precision[k], 0.0, 0.0, 0.0, 0.0) if scorer.quadratic else _anchor(scorer, work, fit)
-    used, peak, done, bottom = 0, -math.inf, False, -math.inf
+    used, peak, done, bottom, stalled = 0, -math.inf, False, -math.inf, work.stalled
     while not done:
         if not scorer.quadratic:
             s = max(high[0] - _STRIDE / high[4], 0.1 * high[0])
@@ -135,10 +137,12 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
                 third = _anchor(scorer, work, fit)
             if not scorer.converge(scorer, work, fit, s, work.tolerance):
                 return math.nan
+            if used and work.stalled > stalled:
+                break
             low = _anchor(scorer, work, fit)
-            bottom = -math.inf if s * low[4] < 0.05 else math.log(s)
+            bottom = -math.inf if s * max(low[4], high[4]) < 0.05 else math.log(s)
         used, peak, done = _integrate(scorer, work, fit, (high, low, third), bottom, used, peak)
-        done, third, high = done or used + len(_POINTS) > MOST_NODES, high, low
+        done, third, high = done or low[0] < _LEAST_PRECISION or used + len(_POINTS) > MOST_NODES, high, low
     return _total(work, used, peak) + math.log(0.5 * math.sqrt((1 + n) / (n * (k + 1))))
 
 
