@@ -15,10 +15,10 @@ _HOMES = {
     "data.describe": ("describe",),
     "data.reading": ("read_table",),
     "errors": ("InputError",),
-    "results.compare": ("compare",),
+    "results.checks.compare": ("compare",),
     "results.decision": ("Decision",),
     "results.posterior": ("Posterior",),
-    "results.storage": ("load",),
+    "results.saved.storage": ("load",),
     "scores.evidence": ("Bic", "Conventional", "PiMom", "Robust"),
     "scores.priors": ("Bernoulli", "Sparse"),
     "scores.utility.payoffs": ("Payoffs",),
@@ -36,10 +36,10 @@ if TYPE_CHECKING:
     from bayesift.data.describe import describe as describe
     from bayesift.data.reading import read_table as read_table
     from bayesift.errors import InputError as InputError
-    from bayesift.results.compare import compare as compare
+    from bayesift.results.checks.compare import compare as compare
     from bayesift.results.decision import Decision as Decision
     from bayesift.results.posterior import Posterior as Posterior
-    from bayesift.results.storage import load as load
+    from bayesift.results.saved.storage import load as load
     from bayesift.scores.evidence import Bic as Bic
     from bayesift.scores.evidence import Conventional as Conventional
     from bayesift.scores.evidence import PiMom as PiMom

@@ -13,17 +13,18 @@ import pandas as pd
 from bayesift.data.names import resolve
 from bayesift.data.output import check_writable
 from bayesift.errors import InputError
-from bayesift.results import findings, joint, storage, tables
+from bayesift.results import findings, joint, tables
 from bayesift.results.record import Record
+from bayesift.results.saved import storage
 from bayesift.results.state import State, Using
 from bayesift.results.summary import summary
 from bayesift.results.text import Block, Printable
 
 if TYPE_CHECKING:
-    from bayesift.results.diagnostics import Diagnostics
+    from bayesift.results.checks.diagnostics import Diagnostics
+    from bayesift.results.checks.validation import Validation
     from bayesift.results.plots import PosteriorPlots
-    from bayesift.results.prediction import Predictor
-    from bayesift.results.validation import Validation
+    from bayesift.results.prediction.predictor import Predictor
     from bayesift.search.analysis import Analysis
 
 _RATIOS = {"cox": "hazard ratio", "binomial": "odds ratio", "gaussian": None}
@@ -85,7 +86,7 @@ class Posterior(Printable):
 
     @classmethod
     def from_saved(cls, saved: storage.Tree) -> Posterior:
-        from bayesift.results.saving import from_saved
+        from bayesift.results.saved.contents import from_saved
 
         return cls(from_saved(saved))
 
@@ -143,7 +144,7 @@ class Posterior(Printable):
         self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """By design column: `p_zero`, then `mean`, `sd`, `lower` and `upper` given inclusion. `terms` picks rows."""
-        from bayesift.results.effects import coefficients
+        from bayesift.results.coefficients.effects import coefficients
 
         return coefficients(self._state, self._state.choice(using), level, terms)
 
@@ -151,7 +152,7 @@ class Posterior(Printable):
         self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and each `_per_sd`."""
-        from bayesift.results.effects import ratios
+        from bayesift.results.coefficients.effects import ratios
 
         return ratios(self._state, self._state.choice(using), level, terms)
 
@@ -159,13 +160,13 @@ class Posterior(Printable):
         self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
     ) -> pd.DataFrame:
         """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds a GLM's."""
-        from bayesift.results.effects import draws
+        from bayesift.results.coefficients.effects import draws
 
         return draws(self._state, n, self._state.choice(using), terms, intercept)
 
     def effect_draws(self, term: str, n: int = 4000, using: Using = "average") -> pd.DataFrame:
         """Draws of one term's coefficients given that it is in, however rare it is. Each column is drawn alone."""
-        from bayesift.results.effects import effect_draws
+        from bayesift.results.coefficients.effects import effect_draws
 
         return effect_draws(self._state, term, n, self._state.choice(using))
 
@@ -193,7 +194,7 @@ class Posterior(Printable):
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
         """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""
-        from bayesift.results.equation import equation
+        from bayesift.results.prediction.equation import equation
 
         return equation(self._predictor(using), times)
 
@@ -207,7 +208,7 @@ class Posterior(Printable):
 
     def comparison(self, *, by: Literal["model", "term"] = "model") -> pd.DataFrame:
         """The table of `compare`, for the best model were everything free and the best model with costs."""
-        from bayesift.results.compare import with_and_without_costs
+        from bayesift.results.checks.compare import with_and_without_costs
 
         return with_and_without_costs(self._state, by)
 
@@ -215,7 +216,7 @@ class Posterior(Printable):
         self, *, evidence: Sequence[Any] | None = None, model_prior: Sequence[Any] | None = None
     ) -> pd.DataFrame:
         """Inclusion by term: this fit's, then a column for each other `evidence` and each other `model_prior`."""
-        from bayesift.results.sensitivity import sensitivity
+        from bayesift.results.checks.sensitivity import sensitivity
 
         return sensitivity(self._state, evidence, model_prior)
 
@@ -224,13 +225,13 @@ class Posterior(Printable):
 
         For Cox regression, risks are judged at `horizon`: by default, about the median time of the events.
         """
-        from bayesift.results.validation import validate
+        from bayesift.results.checks.validation import validate
 
         return validate(self._state, folds, horizon)
 
     def diagnostics(self, using: Using = "best") -> Diagnostics:
         """One model's proportional hazards by term, or its dispersion, and whether survival is cause-specific."""
-        from bayesift.results.diagnostics import diagnose
+        from bayesift.results.checks.diagnostics import diagnose
 
         model = self._state.choice(using)
         if model == "average":
@@ -258,13 +259,13 @@ class Posterior(Printable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `bayesift.load`. It holds no patient rows."""
-        from bayesift.results.saving import to_saved
+        from bayesift.results.saved.contents import to_saved
 
         check_writable(path)
         storage.write(path, "posterior", to_saved(self._state))
 
     def _predictor(self, using: Using) -> Predictor:
-        from bayesift.results.prediction import Predictor
+        from bayesift.results.prediction.predictor import Predictor
 
         return Predictor(self._state, self._state.choice(using))
 

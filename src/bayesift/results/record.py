@@ -17,7 +17,7 @@ from bayesift.data.costs import Costs
 from bayesift.data.encoder import Encoder
 from bayesift.data.names import resolve
 from bayesift.data.study import Floats, Ints, Model, Study, Survival, Terms
-from bayesift.results.storage import Tree, array
+from bayesift.results.saved.storage import Tree, array
 from bayesift.search.found import Found, Trace
 
 if TYPE_CHECKING:

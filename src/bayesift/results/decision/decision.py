@@ -14,15 +14,15 @@ from bayesift.data.names import counted
 from bayesift.data.output import check_writable
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.results import storage
 from bayesift.results.decision import findings
 from bayesift.results.decision.record import Record
 from bayesift.results.decision.run import Run
 from bayesift.results.decision.sensitivity import sensitivity, sensitivity_from_saved
 from bayesift.results.decision.summary import summary
 from bayesift.results.decision.validation import FOLDS, Validation, validate
-from bayesift.results.equation import instructions
-from bayesift.results.prediction import as_frame
+from bayesift.results.prediction.equation import instructions
+from bayesift.results.prediction.predictor import as_frame
+from bayesift.results.saved import storage
 from bayesift.results.text import as_html, as_text
 from bayesift.scores.utility.scorer import design_columns
 

@@ -13,7 +13,7 @@ from bayesift.data.encoder import Encoder
 from bayesift.data.study import Floats, Ints, Model, Terms
 from bayesift.results.decision.run import Run
 from bayesift.results.record import pack, terms_from_saved, terms_to_saved, texts, unpack, versions
-from bayesift.results.storage import Tree, array
+from bayesift.results.saved.storage import Tree, array
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
 from bayesift.scores.utility.tally import CUTOFFS

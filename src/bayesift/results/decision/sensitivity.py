@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayesift.results.decision.run import Run
 from bayesift.results.record import texts
-from bayesift.results.storage import Tree, array
+from bayesift.results.saved.storage import Tree, array
 from bayesift.scores.utility.payoffs import CHANGES, NAMES, scenarios
 from bayesift.search.utility.trail import climb
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from bayesift.data.study import Floats, Survival
-from bayesift.results.hazard import kaplan_meier_before
+from bayesift.results.prediction.hazard import kaplan_meier_before
 
 _MOST_EVENTS = 2000
 """Beyond this, an evenly spread sample of the events is compared with the risk sets."""

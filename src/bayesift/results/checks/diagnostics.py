@@ -11,12 +11,12 @@ from scipy import special
 
 from bayesift.data.names import counted, join, listing, quote
 from bayesift.data.study import Floats, Model, Study
-from bayesift.results.folds import narrowed
-from bayesift.results.hazard import deaths_of, kaplan_meier_before
+from bayesift.results.checks.folds import narrowed
+from bayesift.results.checks.scoring import dispersion_of
+from bayesift.results.prediction.hazard import deaths_of, kaplan_meier_before
 from bayesift.results.record import Record, texts
-from bayesift.results.scoring import dispersion_of
+from bayesift.results.saved.storage import Tree, array
 from bayesift.results.state import State
-from bayesift.results.storage import Tree, array
 from bayesift.results.text import Block, Paragraph, Printable, Table, number, probability
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem

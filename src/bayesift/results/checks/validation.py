@@ -14,13 +14,13 @@ from bayesift.data.names import counted
 from bayesift.data.options import check_number
 from bayesift.data.study import Floats, Response, Study, Survival
 from bayesift.errors import InputError
-from bayesift.results import metrics
+from bayesift.results.checks import metrics
+from bayesift.results.checks.folds import Folds, partial_likelihood_gain, reweighted
+from bayesift.results.checks.scoring import dispersion_of
 from bayesift.results.density import log_density
-from bayesift.results.folds import Folds, partial_likelihood_gain, reweighted
-from bayesift.results.hazard import deaths_of
-from bayesift.results.prediction import Predictor
+from bayesift.results.prediction.hazard import deaths_of
+from bayesift.results.prediction.predictor import Predictor
 from bayesift.results.record import Record
-from bayesift.results.scoring import dispersion_of
 from bayesift.results.state import State
 from bayesift.results.text import Block, Paragraph, Printable, Table, amount
 from bayesift.runtime.workers import Workers

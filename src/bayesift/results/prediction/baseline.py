@@ -17,11 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.data.study import Floats, Ints
-from bayesift.results.hazard import Deaths, cumulative
-from bayesift.results.hazard_draws import BLOCK, RiskWalk
-from bayesift.results.mixture import Draws
-from bayesift.results.noise import DRAWS, evenly, gammas, normals
-from bayesift.results.storage import Tree, array
+from bayesift.results.coefficients.mixture import Draws
+from bayesift.results.coefficients.noise import DRAWS, evenly, gammas, normals
+from bayesift.results.prediction.hazard import Deaths, cumulative
+from bayesift.results.prediction.hazard_draws import BLOCK, RiskWalk
+from bayesift.results.saved.storage import Tree, array
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
 

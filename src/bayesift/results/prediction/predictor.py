@@ -14,11 +14,11 @@ from bayesift.data.names import quote
 from bayesift.data.reading import read_table
 from bayesift.data.study import Floats, Ints, Model
 from bayesift.errors import InputError
-from bayesift.results import bands
-from bayesift.results.baseline import Baseline
-from bayesift.results.hazard import deaths_of
-from bayesift.results.mixture import INTERCEPT, Mixture
-from bayesift.results.noise import DRAWS
+from bayesift.results.coefficients.mixture import INTERCEPT, Mixture
+from bayesift.results.coefficients.noise import DRAWS
+from bayesift.results.prediction import bands
+from bayesift.results.prediction.baseline import Baseline
+from bayesift.results.prediction.hazard import deaths_of
 from bayesift.results.state import Choice, State
 
 if TYPE_CHECKING:

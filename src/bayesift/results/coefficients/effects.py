@@ -14,9 +14,9 @@ from bayesift.data.costs import ceiling
 from bayesift.data.names import quote, resolve
 from bayesift.data.study import Ints, Model
 from bayesift.errors import InputError
-from bayesift.results.marginals import Marginals
-from bayesift.results.mixture import INTERCEPT, fit_all
-from bayesift.results.prediction import Predictor, check_level
+from bayesift.results.coefficients.marginals import Marginals
+from bayesift.results.coefficients.mixture import INTERCEPT, fit_all
+from bayesift.results.prediction.predictor import Predictor, check_level
 from bayesift.results.record import Record, flatten
 from bayesift.results.state import Choice, State
 

@@ -12,7 +12,7 @@ from bayesift.data.design import Piece
 from bayesift.data.encoder import Encoder
 from bayesift.data.names import join
 from bayesift.data.study import Floats
-from bayesift.results.prediction import Predictor, check_times
+from bayesift.results.prediction.predictor import Predictor, check_times
 from bayesift.results.text import amount
 
 _OUTCOMES = {

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from bayesift.errors import InputError
-from bayesift.results import effects, joint, tables
-from bayesift.results.baseline import Baseline
-from bayesift.results.diagnostics import Diagnostics, diagnose
-from bayesift.results.marginals import Marginals
-from bayesift.results.mixture import Mixture
-from bayesift.results.prediction import Predictor
+from bayesift.results import joint, tables
+from bayesift.results.checks.diagnostics import Diagnostics, diagnose
+from bayesift.results.checks.scoring import MANY_ROWS, SCORES, kept_scores
+from bayesift.results.coefficients import effects
+from bayesift.results.coefficients.marginals import Marginals
+from bayesift.results.coefficients.mixture import Mixture
+from bayesift.results.prediction.baseline import Baseline
+from bayesift.results.prediction.predictor import Predictor
 from bayesift.results.record import Record, model_from_saved
-from bayesift.results.scoring import MANY_ROWS, SCORES, kept_scores
+from bayesift.results.saved.storage import Tree, array
 from bayesift.results.state import STANDARD, State
-from bayesift.results.storage import Tree, array
 
 _MOST_FULL_COLUMNS = 1000
 _PATH_SECONDS = 2.0

@@ -15,7 +15,7 @@ from bayesift.data.names import listing, quote, resolve
 from bayesift.data.options import check_choice
 from bayesift.data.study import Floats, Model, Terms
 from bayesift.errors import InputError
-from bayesift.results.scoring import SCORES, kept_scores, scores
+from bayesift.results.checks.scoring import SCORES, kept_scores, scores
 from bayesift.results.state import State
 from bayesift.results.tables import pricing
 from bayesift.scores.problem import Problem

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.data.study import Floats, Ints
-from bayesift.results.mixture import Draws
-from bayesift.results.noise import DRAWS
+from bayesift.results.coefficients.mixture import Draws
+from bayesift.results.coefficients.noise import DRAWS
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import (
     aligned_zeros,

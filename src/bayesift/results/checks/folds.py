@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.data.study import Floats, Model, Study, Survival, Terms
-from bayesift.results.hazard import Deaths
+from bayesift.results.prediction.hazard import Deaths
 
 
 class Folds:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from bayesift.data.study import Floats, Ints
-from bayesift.results.mixture import INTERCEPT, Mixture
-from bayesift.results.storage import Tree, array
+from bayesift.results.coefficients.mixture import INTERCEPT, Mixture
+from bayesift.results.saved.storage import Tree, array
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.data.study import Floats, Ints
-from bayesift.results.hazard import LARGEST_SCORE, Deaths
+from bayesift.results.prediction.hazard import LARGEST_SCORE, Deaths
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import LANES, aligned_zeros, exp, load, maximum, minimum, splat, store
 from bayesift.runtime.workers import stop_flag

@@ -1,0 +1,1 @@
+"""The posterior of the coefficients: its distributions, draws from it, and tables of effects."""

@@ -1,0 +1,1 @@
+"""Predictions and survival curves for new rows, with their bands."""

@@ -1,0 +1,1 @@
+"""Saved files: the container, and what goes into it."""
