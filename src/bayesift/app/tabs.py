@@ -20,6 +20,8 @@ KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks",
 class Tab:
     title: str
     parts: Sequence[Callable[[], Section]]
+    meanwhile: Tab | None = None
+    """What to show while the parts are worked out. It must be quick."""
 
     def html(self) -> str:
         blocks: list[Block] = []
@@ -89,8 +91,9 @@ def _validation(fit: Any) -> Any:
 def _of_decision(fit: Any) -> dict[str, Tab]:
     from bayesift.results.decision import report
 
+    early = Tab("Findings", [lambda: report.findings_section(fit, "A fair figure is being worked out now.")])
     return {
-        "findings": Tab("Findings", [lambda: report.findings_section(fit, _validation(fit))]),
+        "findings": Tab("Findings", [lambda: report.findings_section(fit, _validation(fit))], early),
         "rule": Tab("The rule", [lambda: report.rule_section(fit)]),
         "models": Tab("Models", [lambda: report.models_section(fit)]),
         "checks": Tab("Checks", [lambda: report.notes_section(fit), lambda: report.method_section(fit)]),

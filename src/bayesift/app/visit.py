@@ -50,7 +50,7 @@ class Signal:
         self._token.set(object())
 
 
-class _Waiting(SilentException):
+class Waiting(SilentException):
     """An output's work is under way."""
 
 
@@ -185,7 +185,7 @@ class Visit:
         @reactive.calc
         def pending() -> reactive.Value[Any]:
             again.listen()
-            box: reactive.Value[Any] = reactive.value(_Waiting())
+            box: reactive.Value[Any] = reactive.value(Waiting())
 
             self.start(key, title, plan(), box.set, box.set)
             return box
@@ -208,7 +208,7 @@ class Visit:
         def content() -> ui.HTML:
             try:
                 return ui.HTML(make())
-            except _Waiting:
+            except Waiting:
                 req(not steady, cancel_output="progress")
                 return ui.HTML(fill("notices.html", "waiting"))
             except (InputError, Failure) as error:

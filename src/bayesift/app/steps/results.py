@@ -9,7 +9,7 @@ from shiny import reactive, req, ui
 
 from bayesift.app.page import fill
 from bayesift.app.tabs import KEYS, Tab, tabs
-from bayesift.app.visit import Visit
+from bayesift.app.visit import Visit, Waiting
 
 
 def wire(visit: Visit) -> None:
@@ -31,10 +31,19 @@ def wire(visit: Visit) -> None:
         req(key in current())
         return current()[key].html
 
+    def content(key: str, finished: Callable[[], str]) -> str:
+        try:
+            return finished()
+        except Waiting:
+            if meanwhile := current()[key].meanwhile:
+                return f'<div class="waiting">{meanwhile.html()}</div>'
+            raise
+
     def outdated() -> str:
         return fill("notices.html", "outdated") if visit.result() and visit.outdated() else ""
 
     visit.output("results", frame, eager=True)
     visit.output("outdated", outdated, eager=True)
     for key in KEYS:
-        visit.output(f"tab_{key}", visit.later(f"tab_{key}", "Preparing the results", partial(plan, key)))
+        finished = visit.later(f"tab_{key}", "Preparing the results", partial(plan, key))
+        visit.output(f"tab_{key}", partial(content, key, finished))
