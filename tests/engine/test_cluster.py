@@ -7,9 +7,9 @@ import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from engine.tables import table
 
 import bayesift as bs
-from engine.tables import table
 
 
 @pytest.fixture(scope="module")

@@ -161,6 +161,26 @@ def test_samplers_cross_between_islands(search):
         assert (np.abs(found.inclusion - exact.inclusion) < 4 * found.mc_error).all()
 
 
+@pytest.mark.parametrize("place", [0, 150])
+def test_the_default_finds_an_island_that_takes_the_whole_budget(place):
+    rng = np.random.default_rng(4)
+    frame = predictors(rng, 4000, 150, rho=0)
+    cheap = [f"x{j}" for j in range(10, 150, 18)]
+    frame.insert(place, "dear", frame[cheap].sum(axis=1))
+    frame["y"] = frame.dear + 3 * rng.standard_normal(4000)
+    options = {"costs": dict.fromkeys(frame, 1) | {"dear": 8}, "budget": 8, "model_prior": "uniform"}
+    analysis = run(frame, "gaussian", **options)
+    names = analysis.study.terms.names
+    islands = [(names.index("dear"),), tuple(map(names.index, cheap))]
+    # A prior that makes up the difference in evidence leaves the two islands equally likely.
+    gap = np.subtract(*map(analysis.problem.log_bayes_factor, islands))
+    options["model_prior"] = bs.Bernoulli({"dear": special.expit(-gap)})
+    for seed in range(3):
+        found = run(frame, "gaussian", seed=seed, **options).found
+        assert found.method == "gibbs"
+        assert found.inclusion[[islands[0][0], islands[1][0]]] == pytest.approx([0.5, 0.5], abs=0.04)
+
+
 @pytest.mark.parametrize("search", SAMPLERS)
 def test_heredity_under_sampling(search):
     rng = np.random.default_rng(0)

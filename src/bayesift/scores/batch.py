@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from bayesift.runtime.jit import kernel
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
 from bayesift.scores.evidence.robust import MIXTURE
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 
@@ -55,3 +55,12 @@ def fit_batch(scorer: Scorer, work: Work, empty: Fit, leader: Fit, follower: Fit
         if batch.log_bayes_factor[i] > -math.inf:
             parent, fit = leader, follower
     work.mixture[0] = 0.0
+
+
+@kernel
+def first_gains(scorer: Scorer, work: Work, empty: Fit, root: Fit, fit: Fit, terms: Ints, gains: Floats) -> None:
+    score(scorer, work, empty, root, pointer(terms), 0)
+    room = scorer.most_columns + scorer.flat - root.k
+    for i in range(len(terms)):
+        fits = scorer.starts[terms[i] + 1] - scorer.starts[terms[i]] <= room
+        gains[i] = work.gain if fits and scorer.begin(scorer, work, root, fit, pointer(terms)[i:], 1) else 0.0

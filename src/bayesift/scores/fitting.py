@@ -87,6 +87,8 @@ class Scorer(Struct):
     columns: Ints
     flat: int
     """Leading columns with a flat prior: 1 with an intercept."""
+    most_columns: int
+    """In one model, besides those."""
     skew: Floats
     """How fast each coefficient moves the log determinant; 0 if the evidence does not use that."""
     unit: Floats

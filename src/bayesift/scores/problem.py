@@ -15,7 +15,7 @@ from bayesift.errors import InputError
 from bayesift.families.assemble import assemble, log_likelihood, pearson
 from bayesift.families.base import evaluate, new_point
 from bayesift.scores import fitting
-from bayesift.scores.batch import Batch, fit_batch
+from bayesift.scores.batch import Batch, first_gains, fit_batch
 from bayesift.scores.evidence import Conventional, Evidence
 from bayesift.scores.evidence.robust import MIXTURE
 from bayesift.scores.modes import Mode, Modes, modes_of
@@ -50,6 +50,7 @@ class Problem:
             starts=np.cumsum([0, *(self.widths * ~self._is_forced).tolist(), len(in_all)]),
             columns=np.append(np.flatnonzero(usable & ~self._is_forced[owner]), np.array(in_all, dtype=np.int64)),
             flat=flat,
+            most_columns=self.most_columns,
             skew=np.append(self.columns.skew, 1.0) * self.evidence.uses_curvature,
             unit=self.sd / np.where(usable, self.columns.scale, 1.0),
             quadratic=quadratic,
@@ -91,6 +92,13 @@ class Problem:
         if self.width_of(model) > self.most_columns or not all(self.widths[list(model)] + self._is_forced[list(model)]):
             return -math.inf
         return float(self.fit_models([model], _TIGHT)[0].log_bayes_factor[0])
+
+    def first_gains(self, terms: Ints) -> Floats:
+        """By a score test, what each free term alone would add to the forced terms' log likelihood."""
+        space, gains = self.bench.workspace(), np.zeros(len(terms))
+        root, fit = space.fits(2)
+        first_gains(self.scorer, space.work, space.empty, root, fit, terms, gains)
+        return gains
 
     def modes(self, model: Model) -> list[Mode]:
         """One model's posterior for its coefficients: a single mode, or several under the robust prior."""

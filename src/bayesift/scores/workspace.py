@@ -40,7 +40,7 @@ class Workspace:
 
     def __init__(self, scorer: Scorer) -> None:
         self._family = family = scorer.family
-        self._width = width = padded(len(scorer.precision) + 1) + LANES
+        self._width = width = padded(scorer.most_columns + 2) + LANES
         eta, u, v = aligned_zeros(3, family.n + LANES)
         pull, base, spare = aligned_zeros(3, width)
         source, dropped = np.zeros((2, width), dtype=np.int64)

@@ -48,6 +48,9 @@ class Settings:
     progress: Progress = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.model_prior, str) and self.model_prior in ("sparse", "bernoulli"):
+            example = "bs.Sparse(5)" if self.model_prior == "sparse" else "bs.Bernoulli(0.2)"
+            raise InputError(f"That model prior takes a number, as in model_prior={example}.")
         kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
         for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
             object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))

@@ -19,7 +19,7 @@ from bayesift.search.base import Search, Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.table import NO_TERM, Table, systematic
 from bayesift.search.tally import Tally
-from bayesift.search.tree import Block, Cursor, first_gains, score_block, skip
+from bayesift.search.tree import Block, Cursor, score_block, skip
 
 MOST_MODELS = 2**30
 _MOST_COUNTED = 2**23
@@ -44,7 +44,7 @@ class Enumerate(Search):
                 ' Use search="auto" to sample them, or lower `max_size`.'
             )
         slopes = [rules.slope, *([0.0, *map(space.slope, space.cost_weights())] if space.priced else [])]
-        order = _order(problem, space, by_strength=True)
+        order = _order(problem, rules, by_strength=True)
         job = _Job(problem.bench, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
         allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
         rng, scored, interrupted = np.random.default_rng(seed), 0, False
@@ -79,7 +79,7 @@ def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> t
     count = sum(counts)
     wide_terms = rules.widths.max(initial=0) * rules.max_size > rules.max_columns
     if len(rules.parents) or math.isfinite(rules.ceiling) or (wide_terms and count <= MOST_MODELS):
-        cursor = _cursor(rules, _order(problem, space, by_strength=False))
+        cursor = _cursor(rules, _order(problem, rules, by_strength=False))
         exact, spent, _ = skip(cursor, seconds, most_seconds, _MOST_COUNTED)
         if cursor.depth < 0:
             return exact, spent
@@ -121,28 +121,24 @@ def _seconds(problem: Problem, rules: Rules) -> Floats:
     return problem.seconds_per_fit(np.arange(rules.max_size + 1) * width)
 
 
-def _cursor(rules: Rules, order: Ints, start: Ints | tuple[()] = ()) -> Cursor:
-    path, terms = np.zeros((2, rules.max_size + 1), dtype=np.int64)
-    depth = len(start)
-    path[:depth] = start
-    terms[:depth] = order[path[:depth]]
-    return Cursor(rules=rules, order=order, path=path, terms=terms, depth=depth)
-
-
-def _order(problem: Problem, space: Space, by_strength: bool) -> Ints:
+def _order(problem: Problem, rules: Rules, by_strength: bool) -> Ints:
     """Parents first, and then strong terms first: most models then add a weak term, and so start near their mode."""
-    rules, parents = space.rules, problem.study.terms.parents
-    gains = np.zeros(rules.n_free)
-    if by_strength:
-        room = problem.bench.workspace()
-        root, fit = room.fits(2)
-        first_gains(problem.scorer, room.work, room.empty, root, fit, _cursor(rules, rules.free), gains)
+    parents = problem.study.terms.parents
+    gains = problem.first_gains(rules.free) if by_strength else np.zeros(rules.n_free)
 
     @functools.cache
     def generation(term: int) -> int:
         return 1 + max(map(generation, parents.get(term, ())), default=0)
 
     return rules.free[np.lexsort((-gains.astype(np.float32), np.array([generation(t) for t in rules.free.tolist()])))]
+
+
+def _cursor(rules: Rules, order: Ints, start: Ints | tuple[()] = ()) -> Cursor:
+    path, terms = np.zeros((2, rules.max_size + 1), dtype=np.int64)
+    depth = len(start)
+    path[:depth] = start
+    terms[:depth] = order[path[:depth]]
+    return Cursor(rules=rules, order=order, path=path, terms=terms, depth=depth)
 
 
 def _blocks(problem: Problem, rules: Rules, order: Ints, allowance: float) -> Iterator[tuple[Ints, int, int]]:

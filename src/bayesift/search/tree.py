@@ -78,12 +78,3 @@ def score_block(scorer: Scorer, work: Work, cursor: Cursor, block: Block) -> Non
             block.numbers[0][i] = value
             block.numbers[1][i], block.numbers[2][i], block.numbers[3][i] = weigh(cursor.rules, cursor.terms, depth)
             _advance(cursor)
-
-
-@kernel
-def first_gains(scorer: Scorer, work: Work, empty: Fit, root: Fit, fit: Fit, cursor: Cursor, gains: Floats) -> None:
-    """Roughly what each term in the cursor's order adds to the forced terms."""
-    score(scorer, work, empty, root, cursor.terms, 0)
-    for i in range(len(gains)):
-        if cursor.rules.widths[cursor.order[i]] <= cursor.rules.max_columns:
-            gains[i] = work.gain if scorer.begin(scorer, work, root, fit, cursor.order[i:], 1) else 0.0

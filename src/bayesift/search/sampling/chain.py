@@ -101,8 +101,6 @@ class Chain(Struct):
     """Sums of absent terms' guessed conditional probabilities."""
     sums: Matrix
     """Rows for `included` and `appetite`: the first walker's, then the others', which nobody reads."""
-    widest: int
-    """The most columns that a fit can hold."""
     glance_key: int
     glance_scale: float
     glance_offset: float

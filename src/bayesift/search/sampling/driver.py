@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
 
 _ROUND_SECONDS, _BATCH_SECONDS = 1.5, 0.06
-_RESTARTS = 32
+_RESTARTS, _HEEDED = 24, 200
 
 
 class Driver:
@@ -99,20 +99,17 @@ class Driver:
         return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, 32))
 
     def _explore(self) -> None:
-        """Looks for other islands: short runs that start from one random term and cool to the posterior."""
+        """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
         assert self.seen
-        flattest = 1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0)
-        look = self.plan.heed[self.rules.free]
-        starts = self.rng.choice(self.rules.free, min(_RESTARTS, len(look)), replace=False, p=look / look.sum())
-        # Those that do not cool at all stay on their first term's island.
-        schedules = (np.geomspace(flattest, 1, 5), [1.0, 1.0])
-        self._aside(
-            [
-                [Leg(2, power, start=None if i else np.array([start])) for i, power in enumerate(powers)]
-                for powers in schedules
-                for start in np.resize(starts, _RESTARTS)
-            ]
-        )
+        strongest = self.rules.free[np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_HEEDED]]
+        heeded = np.isin(np.arange(self.space.n_terms), strongest) * 1.0
+        self.plan = self.tuner.plan(np.zeros(self.space.n_terms), heeded, self.seen)
+        # Some runs stay on their first term's island, and the others cool slowly from a flattened posterior.
+        runs = [[Leg(1, start=np.array([term])), Leg(1), Leg(1)] for term in strongest[: 2 * _RESTARTS]]
+        first, *cooler = np.geomspace(1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0), 1, 5)
+        for term in self.rng.choice(strongest, _RESTARTS):
+            runs.append([Leg(2, first, start=np.array([term])), *(Leg(2, power) for power in cooler)])
+        self._aside(runs)
 
     def _sample(self) -> None:
         sampler, count = self.sampler, len(self.states)

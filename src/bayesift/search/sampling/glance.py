@@ -52,7 +52,11 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
 def glance(chain: Chain, without: Walker, term: int) -> float:
     """A generous guess at a term's conditional odds. It depends only on the model without the term."""
     fit, rules = fit_of(chain, without), chain.rules
-    if fit.key != without.key or without.size == rules.max_size or fit.k == chain.widest:
+    if (
+        fit.key != without.key
+        or without.size == rules.max_size
+        or fit.k - chain.scorer.flat == chain.scorer.most_columns
+    ):
         return 0.0
     if chain.glance_key != without.key:
         _calibrate(chain, without, fit)

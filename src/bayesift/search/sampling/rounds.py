@@ -151,7 +151,6 @@ class Round:
             generator=bits.state_address,
             next_double=bits.next_double,
             sweep=self.moves.sweep,
-            widest=len(scorer.precision) - 1 + scorer.flat,
             sharpness=1.0,
             jumps=True,
             sums=np.zeros((4, scorer.n_terms)),
