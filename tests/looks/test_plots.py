@@ -202,6 +202,8 @@ def test_pyplot_sees_only_the_main_threads_figures(pbc):
         (lambda plot: plot.cost_path(), "costs"),
         (lambda plot: plot.inclusion(["bilirubin", "agee"]), "bilirubin"),
         (lambda plot: plot.inclusion(top=0), "nothing to draw"),
+        (lambda plot: plot.models("all"), "`top`"),
+        (lambda plot: plot.survival(using=None), "`using`"),
         (lambda plot: plot.forest("chol", using="best"), "none of these terms"),
         (lambda plot: plot.survival(bs.datasets.pbc().head(0)), "rows"),
         (lambda plot: plot.coefficients(using="bset"), "bset"),

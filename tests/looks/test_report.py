@@ -13,7 +13,7 @@ import pytest
 from matplotlib import pyplot
 
 import bayesift as bs
-from bayesift.results.report import methods, profiles
+from bayesift.results.report import methods, profiles, repeat
 
 
 class Page(HTMLParser):
@@ -138,5 +138,37 @@ def test_the_methods_fit_the_settings_and_the_code_repeats_them(options, phrases
     assert cited == list(range(1, source.rpartition("<ol>")[2].count("<li>") + 1))
     assert not re.search(r'\b(nan|inf)\b|class="note"', re.sub('src="[^"]*"', "", source))
     names = {"data": table(), "costs": options.get("costs")}
-    exec(methods.call(fit), names)
+    exec(repeat.call(fit), names)
     pd.testing.assert_frame_equal(names["fit"].inclusion, fit.inclusion)
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ({"exclude": ["x3", "x7"]}, "exclude=['x3', 'x7'],"),
+        ({"terms": ". + x1:x2", "exclude": ["x3"]}, "terms=['.', 'x1:x2'],"),
+        ({"terms": [f"x{j}" for j in range(204, 0, -1)]}, "terms=terms,"),
+    ],
+)
+def test_the_code_repeats_a_fit_with_too_many_terms_to_list(options, phrase, tmp_path):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 206))).add_prefix("x")
+    fit = bs.glm(data, response="x0", family="gaussian", max_size=1, **options)
+    fit.save(tmp_path / "fit")
+    code, names = repeat.call(bs.load(tmp_path / "fit")), {"data": data, "terms": fit.inclusion.index}
+    assert phrase in code
+    exec(code, names)
+    pd.testing.assert_frame_equal(names["fit"].inclusion, fit.inclusion)
+
+
+def test_numpy_numbers_and_a_boundless_budget_are_written_as_python():
+    options = {"evidence": bs.Conventional(g=np.float64(2)), "seed": np.int64(3), "budget": np.inf}
+    names = {"data": table(), "costs": {"a": 1, "b": 2, "g": 3}}
+    fit = bs.glm(table(), family="gaussian", costs=names["costs"], **COUNT, **options)
+    assert "2 times the variance" in methods.methods(fit).blocks[0].text
+    exec(repeat.call(fit), names)
+    pd.testing.assert_frame_equal(names["fit"].inclusion, fit.inclusion)
+
+
+def test_a_number_does_not_ask_for_a_section(pbc):
+    with pytest.raises(bs.InputError, match="`validate` must be True"):
+        pbc.report_html(validate=10)

@@ -126,6 +126,7 @@ def test_new_rows_in_any_form():
     ("call", "message"),
     [
         (lambda fit: fit.coefficients("bets"), "'average', 'best'"),
+        (lambda fit: fit.coefficients(None), "`using`"),
         (lambda fit: fit.coefficients(["agee"]), "Did you mean 'age'"),
         (lambda fit: fit.coefficients(level=95), "`level`"),
         (lambda fit: fit.draws(0), "whole number"),

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bayesift.cli.wording import in_options
-from bayesift.data.names import counted, join
+from bayesift.data.names import counted
 from bayesift.results.posterior import Posterior
-from bayesift.results.text import Block, Paragraph, Table, amount, as_text, number, probability
+from bayesift.results.text import Block, Paragraph, Table, amount, as_text, model_in_words, number, probability
 
 _REMARK = re.compile(r"^(?:Warning|Note): (?!`notes` has).*(?:\n  .*)*", re.MULTILINE)
 _MORE = re.compile("`(?:inclusion|notes)` has")
@@ -106,7 +106,7 @@ def _other_payoffs(table: pd.DataFrame) -> list[Block]:
             amount(row.value),
             number(row.utility),
             number(row.regret, 3),
-            join(row.terms) or "(no terms)",
+            model_in_words(row.terms),
         )
         for row in table.itertuples()
     ]

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 
 from bayesift.errors import InputError
 
+_PATIENCE = 10
+"""Seconds."""
+
 
 @contextmanager
 def needing(extra: str, feature: str) -> Iterator[None]:
@@ -34,7 +37,3 @@ def cluster(address: str | None) -> Iterator[None]:
         ) from None
     with client, parallel_config(backend="dask"):
         yield
-
-
-_PATIENCE = 10
-"""Seconds."""

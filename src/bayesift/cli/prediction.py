@@ -11,8 +11,6 @@ from bayesift.cli.analysis import names
 from bayesift.cli.wording import flag
 from bayesift.errors import InputError
 
-_MODELS = ("average", "best", "median", "full")
-
 
 def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any) -> None:
     from bayesift.data.names import resolve
@@ -41,13 +39,14 @@ def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path 
 
 def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
     """A table that starts with `row`."""
-    family = getattr(fit, "family", None)
-    if options and not hasattr(fit, "inclusion"):
+    from bayesift.results.state import STANDARD
+
+    if options and not isinstance(fit, bayesift.Posterior):
         raise InputError(f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}.")
-    if "using" in options and " ".join(options["using"]) in _MODELS:
+    if "using" in options and " ".join(options["using"]) in STANDARD:
         options["using"] = options["using"][0]
     if "times" not in options:
         return fit.predict(frame, **options).reset_index(names="row")
-    if family != "cox":
-        raise InputError(f"--times needs a Cox fit, and this one is {family}. Leave it out.")
+    if fit.family != "cox":
+        raise InputError(f"--times needs a Cox fit, and this one is {fit.family}. Leave it out.")
     return fit.survival(frame, **options)

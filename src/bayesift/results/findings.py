@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesift.data.coding import Coding
 from bayesift.data.names import counted, join
-from bayesift.data.study import Ints
+from bayesift.data.study import Ints, Terms
+from bayesift.results.families import FAMILIES
 from bayesift.results.joint import stand_ins
-from bayesift.results.record import FAMILIES, Pricing, Record
+from bayesift.results.record import Pricing, Record
 from bayesift.results.state import State
 from bayesift.results.text import amount, number, percent
 
@@ -51,16 +53,24 @@ class SearchFacts:
         return cls(found.method, found.n_scored, found.chains, found.sweeps, error, record.interrupted, sentence)
 
 
-def title(record: Record) -> str:
-    coding = record.coding
+def outcome(coding: Coding) -> str:
+    """Its column, with the event's label unless that goes without saying."""
     plain = coding.event_label is None or coding.event_label.casefold() in ("1", "true", "yes")
-    outcome = coding.outcome if plain else f"{coding.outcome} = {coding.event_label}"
-    time = f" over {coding.columns['time']}" if record.family == "cox" else ""
-    return f"{FAMILIES[record.family]} of {outcome}{time}"
+    return coding.outcome if plain else f"{coding.outcome} = {coding.event_label}"
+
+
+def candidates(terms: Terms) -> str:
+    forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
+    return f"{counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}"
+
+
+def title(record: Record) -> str:
+    time = f" over {record.coding.columns['time']}" if record.family == "cox" else ""
+    return f"{FAMILIES[record.family].title} of {outcome(record.coding)}{time}"
 
 
 def sample_size(record: Record) -> str:
-    counts, terms = record.counts, record.terms
+    counts = record.counts
     text = counted(counts.rows, "row")
     if counts.subjects is not None:
         text += f" of {counted(counts.subjects, 'subject')}"
@@ -69,8 +79,7 @@ def sample_size(record: Record) -> str:
     if counts.events is not None:
         text += f": {counted(counts.events, 'event')}, {counts.others:,} "
         text += "censored" if record.family == "cox" else "without"
-    forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
-    return f"{text}. {counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}."
+    return f"{text}. {candidates(record.terms)}."
 
 
 def findings(state: State) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,8 +15,10 @@ from bayesift.data.names import resolve
 from bayesift.data.output import check_writable
 from bayesift.errors import InputError
 from bayesift.results import findings, joint, tables
+from bayesift.results.families import FAMILIES
 from bayesift.results.record import Record
 from bayesift.results.saved import storage
+from bayesift.results.saved.fields import Tree
 from bayesift.results.state import State, Using
 from bayesift.results.summary import summary
 from bayesift.results.text import Block, Printable
@@ -26,8 +29,6 @@ if TYPE_CHECKING:
     from bayesift.results.plots import PosteriorPlots
     from bayesift.results.prediction.predictor import Predictor
     from bayesift.search.analysis import Analysis
-
-_RATIOS = {"cox": "hazard ratio", "binomial": "odds ratio", "gaussian": None}
 
 
 class Posterior(Printable):
@@ -75,7 +76,7 @@ class Posterior(Printable):
         self.settings, self.versions = dict(record.settings), dict(record.versions)
         self.evidence, self.model_prior = record.evidence, record.model_prior
         self.coding, self.encoder = record.coding, record.encoder
-        self.ratio_name = _RATIOS.get(record.family, "rate ratio")
+        self.ratio_name = FAMILIES[record.family].ratio
         self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
         self.budget = record.pricing.budget if record.pricing else None
         self.cost_weight = record.pricing.weight if record.pricing else None
@@ -85,7 +86,7 @@ class Posterior(Printable):
         return cls(State(Record.of(analysis), analysis))
 
     @classmethod
-    def from_saved(cls, saved: storage.Tree) -> Posterior:
+    def from_saved(cls, saved: Tree) -> Posterior:
         from bayesift.results.saved.contents import from_saved
 
         return cls(from_saved(saved))
@@ -245,7 +246,7 @@ class Posterior(Printable):
 
         return PosteriorPlots(self)
 
-    def report(self, path: str | os.PathLike[str], **options: Any) -> Any:
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Write one self-contained HTML file. `validate=True` and `sensitivity=True` add sections; `title` names it."""
         from bayesift.results.report import write_report
 

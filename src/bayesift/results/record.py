@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,20 +16,17 @@ from bayesift.data.coding import Coding
 from bayesift.data.costs import Costs
 from bayesift.data.encoder import Encoder
 from bayesift.data.names import resolve
+from bayesift.data.saved import texts
 from bayesift.data.study import Floats, Ints, Model, Study, Survival, Terms
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.families import FAMILIES
+from bayesift.results.saved.fields import Tree, array, model_from_saved, pack, terms_from_saved, terms_to_saved, unpack
 from bayesift.search.found import Found, Trace
 
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
 
-FAMILIES = {
-    "cox": "Cox regression",
-    "binomial": "Logistic regression",
-    "poisson": "Poisson regression",
-    "negative-binomial": "Negative binomial regression",
-    "gaussian": "Linear regression",
-}
+MOST_LISTED = 200
+"""Names in the code that repeats an analysis."""
 _LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
 
 
@@ -93,6 +90,8 @@ class Record:
     interrupted: bool
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    unused: tuple[str, ...] | None
+    """The columns to `exclude` so that the rest are the terms, formulas aside. None if no short list does that."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> Record:
@@ -123,6 +122,7 @@ class Record:
             interrupted=analysis.interrupted,
             warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
             notes=tuple(dict.fromkeys([*study.notes, *found.notes])),
+            unused=_unused(study),
         )
 
     def names(self, model: Iterable[int]) -> tuple[str, ...]:
@@ -180,6 +180,7 @@ class Record:
             interrupted=bool(saved["interrupted"]),
             warnings=texts(saved["warnings"]),
             notes=texts(saved["notes"]),
+            unused=_optional(texts, saved.get("unused")),
         )
 
 
@@ -193,27 +194,7 @@ def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
     return owner, np.fromiter(itertools.chain.from_iterable(models), np.int64, len(owner))
 
 
-def pack(models: Sequence[Model]) -> Tree:
-    return {"sizes": np.array([len(model) for model in models], np.int32), "terms": flatten(models)[1].astype(np.int32)}
-
-
-def unpack(saved: Tree, n_terms: int) -> list[Model]:
-    terms = array(saved["terms"], np.int64, None, below=n_terms).tolist()
-    ends = np.cumsum(array(saved["sizes"], np.int64, None, below=n_terms + 1)).tolist()
-    if ends[-1] != len(terms) or len(ends) > 1_000_000:
-        raise ValueError("the models' sizes do not add up")
-    return [tuple(terms[start:end]) for start, end in itertools.pairwise([0, *ends])]
-
-
-def model_from_saved(saved: Any, n_terms: int) -> Model:
-    return tuple(array(saved, np.int64, None, below=n_terms).tolist())
-
-
-def texts(saved: Any) -> tuple[str, ...]:
-    return tuple(map(str, saved))
-
-
-def _optional(kind: type, value: Any) -> Any:
+def _optional(kind: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else kind(value)
 
 
@@ -223,21 +204,21 @@ def _keywords(analysis: Analysis, family: str) -> dict[str, str]:
     names = ["evidence", "model_prior", "max_size", "search", *["ties"] * (family == "cox"), "budget", "seed"]
     values = {name: getattr(settings, name) for name in names}
     values["cost_weight"] = None if settings.costs is None else analysis.cost_weight
-    return {name: repr(value) for name, value in values.items() if value is not None}
+    values["budget"] = None if settings.budget == np.inf else settings.budget
+    # NumPy's numbers then print as Python's do.
+    with np.printoptions(legacy="1.25"):
+        return {name: repr(value) for name, value in values.items() if value is not None}
 
 
-def terms_to_saved(terms: Terms) -> Tree:
-    return vars(terms) | {"parents": list(terms.parents.items())}
-
-
-def terms_from_saved(saved: Tree) -> Terms:
-    names, columns = texts(saved["names"]), texts(saved["columns"])
-    p = len(names)
-    starts, sources = array(saved["starts"], np.int64, p + 1), tuple(map(texts, saved["sources"]))
-    if starts[0] or starts[-1] != len(columns) or (np.diff(starts) < 0).any() or len(sources) != p:
-        raise ValueError("the terms do not match their columns")
-    parents = {int(term): model_from_saved(above, p) for term, above in saved["parents"]}
-    return Terms(names, columns, starts, model_from_saved(saved["forced"], p), parents, sources)
+def _unused(study: Study) -> tuple[str, ...] | None:
+    names, variables = study.terms.names, study.encoder.variables
+    claimed, read = {*study.coding.columns.values(), *study.encoder.strata_columns}, set(variables)
+    others = [name for name in study.frame.columns.tolist() if name not in claimed]
+    kept = tuple(name for name in others if name in read)
+    in_order = names[: len(kept)] == kept and read.isdisjoint(names[len(kept) :])
+    if not in_order or len(others) - len(kept) > MOST_LISTED:
+        return None
+    return tuple(name for name in others if name not in read)
 
 
 def _found(saved: Tree, p: int) -> Found:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from bayesift.data.names import quote
@@ -20,6 +20,8 @@ Choice = Model | Literal["average"]
 Value = TypeVar("Value")
 
 STANDARD = ("average", "best", "median", "full")
+MOST_FULL_COLUMNS = 1000
+"""A wider full model is fitted only when it is asked for by name."""
 _MOST_KEPT = 64
 
 
@@ -54,7 +56,7 @@ class State:
 
     def choice(self, using: Using) -> Choice:
         record = self.record
-        if not isinstance(using, str):
+        if isinstance(using, Iterable) and not isinstance(using, str):
             return record.model(using)
         if using not in STANDARD:
             raise InputError(

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesift.data.names import counted, join
+from bayesift.data.names import counted
 from bayesift.results import findings
 from bayesift.results.record import Record
 from bayesift.results.state import State
-from bayesift.results.text import Block, Paragraph, Table, amounts, percent, probability
+from bayesift.results.text import Block, Paragraph, Table, amounts, model_in_words, note_blocks, percent, probability
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
-_MOST_NOTES = 10
 _BAR = 20
 _NEARLY_ONE = 1 - 1e-12
 """Only rounding makes a free term certain."""
@@ -20,9 +19,6 @@ _NEARLY_ONE = 1 - 1e-12
 
 def summary(state: State) -> list[Block]:
     record = state.record
-    notes = record.notes[:_MOST_NOTES]
-    if len(record.notes) > len(notes):
-        notes += (f"`notes` has {len(record.notes) - len(notes)} more.",)
     method = f"Evidence: {record.evidence}. Model prior: {record.model_prior}."
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
@@ -32,7 +28,7 @@ def summary(state: State) -> list[Block]:
         _terms(record),
         _models(record),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
-        *(Paragraph(note, "note") for note in notes),
+        *note_blocks(record.notes),
     ]
 
 
@@ -69,7 +65,7 @@ def _models(record: Record) -> Table:
     }
     if record.pricing:
         columns["Cost"] = amounts([record.pricing.costs.of(model) for model in models])
-    columns["Best models"] = [join(record.names(model), most=15) or "(no terms)" for model in models]
+    columns["Best models"] = [model_in_words(record.names(model)) for model in models]
     share = min(found.probability[:_MOST_MODELS].sum(), 1)
     footer = f"These hold {percent(share)} of the probability." if len(found.models) > len(models) else ""
     return Table(list(columns), list(zip(*columns.values(), strict=True)), f"{'>' * (len(columns) - 1)}<", footer)

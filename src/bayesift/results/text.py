@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bayesift.data.names import printable
+from bayesift.data.names import join, printable
 
 WIDTH = 88
 _LONGEST_CELL = 40
+_MOST_NOTES = 10
 _STYLES = {
     "title": "font-weight:600;font-size:1.1em",
     "subtitle": "margin-bottom:.9em",
@@ -55,11 +56,22 @@ class Printable(ABC):
         return as_html(self._blocks())
 
 
-def probability(value: float) -> str:
-    """Three decimals, which never claim a certainty that is not there."""
-    if 0 < value < 0.0005:
-        return "<0.001"
-    return ">0.999" if 0.9995 <= value < 1 else f"{value:.3f}"
+def note_blocks(notes: Sequence[str]) -> list[Block]:
+    """The first few, and how many more there are."""
+    more = [f"`notes` has {len(notes) - _MOST_NOTES} more."] if len(notes) > _MOST_NOTES else []
+    return [Paragraph(note, "note") for note in (*notes[:_MOST_NOTES], *more)]
+
+
+def model_in_words(terms: Sequence[str]) -> str:
+    return join(terms, most=15) or "(no terms)"
+
+
+def probability(value: float, decimals: int = 3) -> str:
+    """Rounding never claims a certainty that is not there."""
+    step = 10.0**-decimals
+    if 0 < value < step / 2:
+        return f"<{step:.{decimals}f}"
+    return f">{1 - step:.{decimals}f}" if 1 - step / 2 <= value < 1 else f"{value:.{decimals}f}"
 
 
 def percent(value: float) -> str:

@@ -10,12 +10,14 @@ import pandas as pd
 from scipy import special
 
 from bayesift.data.names import counted, join, listing, quote
+from bayesift.data.saved import texts
 from bayesift.data.study import Floats, Model, Study
 from bayesift.results.checks.folds import narrowed
 from bayesift.results.checks.scoring import dispersion_of
+from bayesift.results.families import FAMILIES
 from bayesift.results.prediction.hazard import deaths_of, kaplan_meier_before
-from bayesift.results.record import Record, texts
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.record import Record
+from bayesift.results.saved.fields import Tree, array
 from bayesift.results.state import State
 from bayesift.results.text import Block, Paragraph, Printable, Table, number, probability
 from bayesift.scores.evidence import Bic
@@ -73,12 +75,10 @@ def _diagnose(record: Record, analysis: Analysis, model: Model) -> Diagnostics:
         notes.append("The model has no terms, so there are no hazards to check for proportionality.")
     elif dispersion is not None:
         notes.append(_dispersion_note(record.family, dispersion))
-    elif spread is None:
-        notes.append("A yes/no outcome cannot be overdispersed. Check the model's calibration with `validate`.")
-    elif record.family == "gaussian":
-        notes.append(f"The residual standard deviation is {number(spread**0.5, 3)}.")
+    elif spread is not None and (explain := FAMILIES[record.family].dispersion_note):
+        notes.append(explain(spread))
     else:
-        notes.append(f"Theta is {number(spread, 3)}: a count's variance is its mean plus the mean squared over theta.")
+        notes.append("A yes/no outcome cannot be overdispersed. Check the model's calibration with `validate`.")
     if record.family == "cox" and (others := record.coding.other_events):
         codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
         notes.append(

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from bayesift.data.study import Floats, Survival
+from bayesift.results.families import FAMILIES
 from bayesift.results.prediction.hazard import kaplan_meier_before
 
 _MOST_EVENTS = 2000
@@ -114,12 +115,13 @@ def calibration(table: pd.DataFrame, family: str, horizon: float | None) -> pd.D
 
 def _observed_mean(group: pd.DataFrame, family: str) -> tuple[float, float, float]:
     n, mean = group["weight"].sum(), np.average(group["y"], weights=group["weight"])
-    if family == "binomial":
+    link = FAMILIES[family].link
+    if link == "logit":
         lower, upper = special.betaincinv(n * mean + 0.5, n * (1 - mean) + 0.5, [0.025, 0.975])
         return mean, min(lower, mean), max(upper, mean)
     df = max(n - 1, 1)
     reach = special.stdtrit(df, 0.975) * np.sqrt(np.average((group["y"] - mean) ** 2, weights=group["weight"]) / df)
-    return mean, mean - reach if family == "gaussian" else max(mean - reach, 0), mean + reach
+    return mean, mean - reach if link == "identity" else max(mean - reach, 0), mean + reach
 
 
 def _observed_risk(group: pd.DataFrame, horizon: float) -> tuple[float, float, float]:

@@ -12,7 +12,7 @@ from bayesift.errors import InputError
 from bayesift.results.checks.folds import Folds, narrowed, partial_likelihood_gain, reweighted
 from bayesift.results.coefficients.mixture import Mixture
 from bayesift.results.coefficients.noise import DRAWS
-from bayesift.results.density import log_density, slope_and_curvature
+from bayesift.results.families import log_density, slope_and_curvature
 from bayesift.results.prediction.hazard import deaths_of
 from bayesift.results.state import State
 from bayesift.scores.problem import Problem

@@ -17,19 +17,24 @@ from bayesift.errors import InputError
 from bayesift.results.checks import metrics
 from bayesift.results.checks.folds import Folds, partial_likelihood_gain, reweighted
 from bayesift.results.checks.scoring import dispersion_of
-from bayesift.results.density import log_density
+from bayesift.results.families import log_density
 from bayesift.results.prediction.hazard import deaths_of
 from bayesift.results.prediction.predictor import Predictor
 from bayesift.results.record import Record
-from bayesift.results.state import State
+from bayesift.results.state import MOST_FULL_COLUMNS, State
 from bayesift.results.text import Block, Paragraph, Printable, Table, amount
 from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Settings, analyse
 
 _CHOICES = ("average", "best", "full")
-_HEADINGS = {"concordance": "Concordance", "auc": "AUC", "rmse": "RMSE", "brier": "Brier", "log_score": "Log score"}
+HEADINGS = {
+    "concordance": "Concordance",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "brier": "Brier score",
+    "log_score": "Log score",
+}
 _DENSITY_DRAWS = 1000
-_MOST_FULL_COLUMNS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +54,7 @@ class Validation(Printable):
         rows = [
             (using, *(f"{value:#.4g}".rstrip(".") for value in values)) for using, *values in self.scores.itertuples()
         ]
-        header = ["Model", *(_HEADINGS[name] for name in self.scores)]
+        header = ["Model", *(HEADINGS[name] for name in self.scores)]
         return [
             Paragraph(f"{self.folds}-fold cross-validation, with the selection repeated in each fold", "title"),
             Table(header, rows, "<" + ">" * len(self.scores.columns)),
@@ -80,8 +85,8 @@ def validate(state: State, folds: int, horizon: float | None) -> Validation:
     split = Folds(study, min(int(folds), 1000), record.seed)
     if folds > min(split.n_units, 1000):
         raise InputError(f"{folds:,} folds are too many. Use at most {min(split.n_units, 1000):,}.")
-    rarer = min(record.counts.events or 0, record.counts.others or 0) if record.family == "binomial" else None
-    if (split.n_cases if record.family == "cox" else 2 if rarer is None else rarer) < 2:
+    events, others = record.counts.events, record.counts.others or 0
+    if events is not None and (split.n_cases if record.family == "cox" else min(events, others)) < 2:
         raise InputError("Validation needs at least two rows with each outcome, so that every fold can be fitted.")
     bare = replace(study, frame=study.frame.iloc[:, :0])
     task = functools.partial(_one_fold, bare, replace(settings, progress=False), horizon)
@@ -123,7 +128,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
     state, scored = State(Record.of(analysis), analysis), {}
     if horizon is not None:
         both = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0
-    for using in _CHOICES[: 3 if len(study.terms.columns) <= _MOST_FULL_COLUMNS else 2]:
+    for using in _CHOICES[: 3 if len(study.terms.columns) <= MOST_FULL_COLUMNS else 2]:
         try:
             predictor = Predictor(state, state.choice(using))
         except InputError:
@@ -176,6 +181,8 @@ def _score_survival(predictor: Predictor, left_out: Study, score: Floats, horizo
 
 def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], horizon: float | None) -> Validation:
     scores, calibration, notes = {}, [], []
+    per = record.counts.events if record.family == "cox" else record.counts.rows
+    assert per is not None
     for using in _CHOICES:
         if not all(using in scored for scored, _ in results):
             notes.append(f"The {using} model is left out: it is too large, or cannot be fitted in every fold.")
@@ -192,7 +199,7 @@ def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], hori
             scores[using] = {"auc": ranking, "brier": metrics.brier(table)}
         else:
             scores[using] = {"rmse": metrics.rmse(table)}
-        scores[using]["log_score"] = total / ((horizon is not None and record.counts.events) or record.counts.rows)
+        scores[using]["log_score"] = total / per
         calibration.append(metrics.calibration(table, record.family, horizon).assign(using=using))
     if horizon is not None:
         notes.append(

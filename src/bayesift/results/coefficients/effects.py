@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +11,13 @@ import pandas as pd
 
 from bayesift.data import limits
 from bayesift.data.costs import ceiling
-from bayesift.data.names import quote, resolve
-from bayesift.data.study import Ints, Model
+from bayesift.data.names import resolve
+from bayesift.data.options import check_number
+from bayesift.data.study import Floats, Ints, Model
 from bayesift.errors import InputError
 from bayesift.results.coefficients.marginals import Marginals
 from bayesift.results.coefficients.mixture import INTERCEPT, fit_all
+from bayesift.results.families import FAMILIES
 from bayesift.results.prediction.predictor import Predictor, check_level
 from bayesift.results.record import Record, flatten
 from bayesift.results.state import Choice, State
@@ -42,7 +44,7 @@ def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str
 
 def ratios(state: State, choice: Choice, level: float, terms: Sequence[str] | None) -> pd.DataFrame:
     record = state.record
-    if record.family == "gaussian":
+    if FAMILIES[record.family].ratio is None:
         raise InputError("A linear regression's effects are differences, not ratios. Use `coefficients`.")
     table = coefficients(state, choice, level, terms)
     logs = table[["mean", "lower", "upper"]].to_numpy()
@@ -55,13 +57,13 @@ def ratios(state: State, choice: Choice, level: float, terms: Sequence[str] | No
 def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, intercept: bool) -> pd.DataFrame:
     record, mixture = state.record, Predictor(state, choice).mixture
     columns = record.columns_of(_chosen(record, terms))
-    _check_count(n, max(len(columns), mixture.width))
+    n = _count(n, max(len(columns), mixture.width))
     drawn = mixture.random_draws(n, record.seed)
     used = np.append(drawn.columns, INTERCEPT)[drawn.place]
     values = drawn.values / np.append(record.sd, 1.0)[used]
     target = np.full(len(record.sd) + 1, -1)
     target[columns] = np.arange(len(columns))
-    table = np.zeros((len(columns), n))
+    table = _untouched_zeros(len(columns), n)
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]
     frame = pd.DataFrame(table.T, columns=_labels(record, columns), copy=False)
@@ -75,7 +77,7 @@ def effect_draws(state: State, term: str, n: int, choice: Choice) -> pd.DataFram
     record = state.record
     chosen = _chosen(record, [term])
     columns, marginals = record.columns_of(chosen), _marginals(state, choice, chosen)
-    _check_count(n, len(columns))
+    n = _count(n, len(columns))
     random = np.random.RandomState(record.seed % 2**32)
     values = np.column_stack([marginals.sample(column, n, random) for column in columns])
     return pd.DataFrame(values, columns=_labels(record, columns))
@@ -100,10 +102,16 @@ def _labels(record: Record, columns: Ints) -> pd.Index:
     return pd.Index([record.terms.columns[column] for column in columns.tolist()], dtype=str, name="column")
 
 
-def _check_count(n: int, width: int) -> None:
-    if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
-        raise InputError(f"The number of draws must be a whole number from 1, not {quote(n)}.")
+def _count(n: int, width: int) -> int:
+    check_number("n", n, at_least=1, whole=True)
     limits.check(int(n) * max(width, 10), limits.CELLS, "That takes {} numbers", "Ask for fewer draws or `terms`.")
+    return int(n)
+
+
+def _untouched_zeros(rows: int, columns: int) -> Floats:
+    """Takes memory only where it is written to. NumPy asks for huge pages, which scattered values would all touch."""
+    pages = mmap.mmap(-1, 8 * max(rows * columns, 1), access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, count=rows * columns).reshape(rows, columns)
 
 
 def _marginals(state: State, choice: Choice, terms: Ints) -> Marginals:

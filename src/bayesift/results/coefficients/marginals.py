@@ -10,7 +10,7 @@ from scipy import special
 
 from bayesift.data.study import Floats, Ints
 from bayesift.results.coefficients.mixture import INTERCEPT, Mixture
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.saved.fields import Tree, array
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from scipy import special
 from bayesift.data.study import Floats, Ints, Model
 from bayesift.errors import InputError
 from bayesift.results.coefficients.noise import DRAWS, evenly, normals, places
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.saved.fields import Tree, array
 from bayesift.runtime.workers import Workers
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from bayesift.results.decision.validation import FOLDS, Validation, validate
 from bayesift.results.prediction.equation import instructions
 from bayesift.results.prediction.predictor import as_frame
 from bayesift.results.saved import storage
+from bayesift.results.saved.fields import Tree
 from bayesift.results.text import as_html, as_text
 from bayesift.scores.utility.scorer import design_columns
 
@@ -95,7 +97,7 @@ class Decision:
         start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {self.cutoff:.2f}"
         table = {
             "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
-            "how": [start, *(text for name in self.best_model for text in instructions(self.encoder, name))],
+            "how": [start, *instructions(self.encoder, self.best_model)],
         }
         return pd.DataFrame(table, pd.Index(items, name="item"))
 
@@ -155,17 +157,20 @@ class Decision:
 
         return DecisionPlots(self.record)
 
-    def report(self, path: str | os.PathLike[str], **options: Any) -> None:
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Write one self-contained HTML file. The options are those of `report_html`."""
         from bayesift.results.report.page import write
 
         check_writable(path)
-        write(self.report_html(**options), path)
+        return write(self.report_html(**options), path)
 
     def report_html(self, *, validate: Any = True, sensitivity: Any = True, title: str | None = None) -> str:
         """The report as text. `validate` and `sensitivity` may be False, or what those methods returned."""
         from bayesift.results.decision.report import page
+        from bayesift.results.report.page import check_section
 
+        check_section("validate", validate, Validation)
+        check_section("sensitivity", sensitivity, pd.DataFrame)
         validation = validate if isinstance(validate, Validation) else self.quoted_validation(run=bool(validate))
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
@@ -203,7 +208,7 @@ class Decision:
         storage.write(path, "decision", content)
 
     @classmethod
-    def from_saved(cls, saved: storage.Tree) -> Decision:
+    def from_saved(cls, saved: Tree) -> Decision:
         decision = cls(Record.from_saved(saved["record"]))
         decision._validations = {found.folds: found for found in map(Validation.from_saved, saved["validations"])}
         if saved["sensitivity"] is not None:

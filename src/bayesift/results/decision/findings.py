@@ -12,7 +12,8 @@ from bayesift.data.names import counted, join
 from bayesift.data.study import Model
 from bayesift.results.decision.record import Record
 from bayesift.results.decision.validation import Validation
-from bayesift.results.text import amount, percent
+from bayesift.results.findings import candidates, outcome
+from bayesift.results.text import amount, model_in_words, percent
 
 _METHODS = {"annealing": "Simulated annealing", "genetic": "A genetic algorithm", "tabu": "Tabu search"}
 
@@ -24,17 +25,14 @@ def money(record: Record) -> Callable[[float], str]:
 
 
 def title(record: Record) -> str:
-    coding = record.coding
-    plain = str(coding.event_label).casefold() in ("1", "true", "yes")
-    return f"Selection by expected utility for {coding.outcome}" + ("" if plain else f" = {coding.event_label}")
+    return f"Selection by expected utility for {outcome(record.coding)}"
 
 
 def setting(record: Record) -> str:
-    terms, payoffs = record.terms, record.payoffs
-    forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
+    payoffs = record.payoffs
     return (
         f"{counted(record.n_rows, 'row')}: {counted(record.n_events, 'event')}, {record.n_rows - record.n_events:,}"
-        f" without. {counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}. Payoffs per case:"
+        f" without. {candidates(record.terms)}. Payoffs per case:"
         f" {amount(payoffs.true_positive)} for a true positive, {amount(payoffs.false_negative)} for a false"
         f" negative, {amount(payoffs.false_positive)} for a false positive and {amount(payoffs.true_negative)} for a"
         " true negative."
@@ -61,8 +59,8 @@ def count_rivals(record: Record) -> int:
     return int((record.utility[1:] >= record.utility[0] - 2 * record.se[0]).sum())
 
 
-def terms_text(record: Record, model: Model) -> str:
-    return join(record.names(model), most=15) or "(no terms)"
+def _terms(record: Record, model: Model) -> str:
+    return model_in_words(record.names(model))
 
 
 def _collect(record: Record) -> str:
@@ -72,7 +70,7 @@ def _collect(record: Record) -> str:
         return f"Collect nothing: no set of variables{within} earns what it costs."
     budget = "" if record.budget is None else f" (the budget is {amount(record.budget)})"
     columns, cost = record.sources(best), money(record)(record.costs.of(best))
-    terms = "" if columns == record.names(best) else f" The model's terms are {terms_text(record, best)}."
+    terms = "" if columns == record.names(best) else f" The model's terms are {_terms(record, best)}."
     return f"Collect {join(columns, most=30)}, at a cost of {cost} per case{budget}.{terms}"
 
 
@@ -141,5 +139,5 @@ def _difference(record: Record, rival: Model) -> str:
     best = record.models[0]
     dropped, added = (tuple(sorted({*one} - {*other})) for one, other in ((best, rival), (rival, best)))
     if dropped and added:
-        return f"has {terms_text(record, added)} in place of {terms_text(record, dropped)}"
-    return f"adds {terms_text(record, added)}" if added else f"drops {terms_text(record, dropped)}"
+        return f"has {_terms(record, added)} in place of {_terms(record, dropped)}"
+    return f"adds {_terms(record, added)}" if added else f"drops {_terms(record, dropped)}"

@@ -10,10 +10,11 @@ import numpy as np
 from bayesift.data.coding import Coding
 from bayesift.data.costs import Costs
 from bayesift.data.encoder import Encoder
+from bayesift.data.saved import texts
 from bayesift.data.study import Floats, Ints, Model, Terms
 from bayesift.results.decision.run import Run
-from bayesift.results.record import pack, terms_from_saved, terms_to_saved, texts, unpack, versions
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.record import versions
+from bayesift.results.saved.fields import Tree, array, pack, terms_from_saved, terms_to_saved, unpack
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
 from bayesift.scores.utility.tally import CUTOFFS

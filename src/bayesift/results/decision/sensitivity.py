@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
+from bayesift.data.saved import texts
 from bayesift.results.decision.run import Run
-from bayesift.results.record import texts
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.saved.fields import Tree, array
 from bayesift.scores.utility.payoffs import CHANGES, NAMES, scenarios
 from bayesift.search.utility.trail import climb
 

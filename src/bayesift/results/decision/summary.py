@@ -5,16 +5,12 @@ from __future__ import annotations
 from bayesift.results.decision import findings
 from bayesift.results.decision.record import Record
 from bayesift.results.decision.validation import Validation
-from bayesift.results.text import Block, Paragraph, Table
+from bayesift.results.text import Block, Paragraph, Table, model_in_words, note_blocks
 
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
-_MOST_NOTES = 10
 
 
 def summary(record: Record, validation: Validation | str) -> list[Block]:
-    notes = record.notes[:_MOST_NOTES]
-    if len(record.notes) > len(notes):
-        notes += (f"`notes` has {len(record.notes) - len(notes)} more.",)
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),
@@ -23,7 +19,7 @@ def summary(record: Record, validation: Validation | str) -> list[Block]:
         *(Paragraph(sentence) for sentence in findings.findings(record, validation)),
         _models(record),
         Paragraph(findings.method(record)),
-        *(Paragraph(note, "note") for note in notes),
+        *note_blocks(record.notes),
     ]
 
 
@@ -37,7 +33,7 @@ def _models(record: Record) -> Table:
             write(record.se[rank]),
             f"{record.cutoff[rank]:.2f}",
             write(record.costs.of(model)),
-            findings.terms_text(record, model),
+            model_in_words(record.names(model)),
         )
         for rank, model in enumerate(shown)
     ]

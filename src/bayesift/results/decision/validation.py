@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.options import check_number
+from bayesift.data.saved import texts
 from bayesift.data.study import Floats, Ints, Model, Study
 from bayesift.errors import InputError
 from bayesift.results.checks.folds import Folds
 from bayesift.results.decision.run import Run
-from bayesift.results.record import texts
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.saved.fields import Tree, array
 from bayesift.runtime.workers import Workers
 from bayesift.scores.utility.scorer import design_columns, events
 from bayesift.scores.utility.splits import Splits, two_sided

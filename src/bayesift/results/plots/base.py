@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesift.data.names import resolve
+from bayesift.data.names import as_list, resolve
+from bayesift.data.options import check_number
 from bayesift.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Plots:
             known = self._fit.inclusion.index.tolist()
             picked = [known[t] for t in dict.fromkeys(resolve(terms, known, "term"))]
         else:
-            picked = foremost(self._fit.inclusion[["probability"]] if scores is None else scores, max(top, 0))
+            picked = foremost(self._fit.inclusion[["probability"]] if scores is None else scores, how_many("top", top))
         if not picked:
             raise InputError("There is nothing to draw: name a term in `terms`, or set `top` to 1 or more.")
         return picked
@@ -41,15 +42,19 @@ class Plots:
     def _models(self, using: Using | Sequence[Using]) -> list[tuple[str, Using]]:
         """Labelled models. A list is one model if it holds only terms, and otherwise a list of models."""
         known = self._fit.inclusion.index
-        one = isinstance(using, str) or all(
-            isinstance(item, str) and (item in known or item not in _MODELS) for item in using
-        )
-        models: list[Using] = [using] if one else list(using)  # type: ignore[list-item]
+        items: list[Any] = list(using) if isinstance(using, list | tuple) else []
+        one = all(isinstance(item, str) and (item in known or item not in _MODELS) for item in items)
+        models: list[Any] = [using] if one else items
         return [(model_name(model), model) for model in models]
 
 
+def how_many(name: str, value: int) -> int:
+    check_number(name, value, at_least=0, whole=True)
+    return int(value)
+
+
 def model_name(using: Using) -> str:
-    return _MODELS.get(using, using) if isinstance(using, str) else " + ".join(using) or "No terms"
+    return _MODELS.get(using, using) if isinstance(using, str) else " + ".join(as_list(using)) or "No terms"
 
 
 def foremost(scores: pd.DataFrame, top: int) -> list[str]:

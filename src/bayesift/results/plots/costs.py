@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from bayesift.data.study import Floats
 from bayesift.results.plots import style
-from bayesift.results.plots.base import Names, Plots
+from bayesift.results.plots.base import Names, Plots, how_many
 from bayesift.results.plots.margin import Name, name_in_margin
 from bayesift.results.plots.style import BLUE, GREEN, GREY, RED
 from bayesift.results.text import amount
@@ -32,7 +32,7 @@ class _Mark(NamedTuple):
 class CostPlots(Plots):
     def frontier(self, *, names: int = 9, ax: Axes | None = None) -> Axes:
         """The best fit that each price can buy. About `names` models are named, those at the largest steps."""
-        fit = self._fit
+        fit, names = self._fit, how_many("names", names)
         frontier = fit.frontier()
         cost, evidence = frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy()
         marked = self._marked()

@@ -46,7 +46,7 @@ class EffectPlots(Plots):
         """
         fit, models = self._fit, self._models(using)
         shown = self._pick(terms, top)
-        columns = self._columns(shown)[: top if terms is None else None]
+        columns = self._columns(shown)[: int(top) if terms is None else None]
         if len(columns) > _MOST_PANELS:
             raise InputError(f"{len(columns)} coefficients need too many panels. Name fewer, or use plot.forest.")
         shown = list(dict.fromkeys(fit.columns[columns]))

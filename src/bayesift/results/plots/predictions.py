@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayesift.data.reading import read_table
 from bayesift.errors import InputError
+from bayesift.results.families import FAMILIES
 from bayesift.results.plots import style
 from bayesift.results.plots.base import Plots, model_name
 from bayesift.results.plots.style import BLUE, GREY
+from bayesift.results.prediction.predictor import as_frame
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Using
@@ -38,7 +39,7 @@ class PredictionPlots(Plots):
         `using=["average", "best", "full"]` lays them over each other. More than six rows get no bands.
         """
         fit, models = self._fit, self._models(using)
-        frame = None if new is None else read_table(new)
+        frame = None if new is None else as_frame(new)
         if frame is not None and not 0 < len(frame) <= _MOST_CURVES:
             raise InputError(f"A plot takes from 1 to {_MOST_CURVES:,} rows, not {len(frame):,}. Choose some.")
         rows = None if frame is None else frame.reset_index(drop=True)
@@ -89,7 +90,7 @@ class PredictionPlots(Plots):
         limits = (low - 0.03 * (high - low or 1), high + 0.03 * (high - low or 1))
         ax.plot(limits, limits, color=GREY, linewidth=0.8, zorder=1)
         ax.set(xlim=limits, ylim=limits, aspect="equal")
-        what = "risk" if self._fit.family in ("cox", "binomial") else "mean"
+        what = "risk" if FAMILIES[self._fit.family].predicts_risk else "mean"
         if validation.horizon is not None:
             what += f" by time {style.plain(validation.horizon)}"
         style.name_axes(ax, f"Predicted {what}", f"Observed {what}")

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.errors import InputError
 from bayesift.results.plots import style
-from bayesift.results.plots.base import Names, Plots, likely
+from bayesift.results.plots.base import Names, Plots, how_many, likely
 from bayesift.results.plots.margin import Name, name_in_margin
 from bayesift.results.plots.style import BLUE, GREY, PALE, RED, SMALL, axes, name_axes, name_rows, rows_height
 
@@ -48,7 +48,7 @@ class SelectionPlots(Plots):
 
     def models(self, top: int = 10, *, terms: Names = None, ax: Axes | None = None) -> Axes:
         """Which terms are in the `top` most probable models."""
-        best = self._fit.models.head(max(top, 1))
+        best = self._fit.models.head(max(how_many("top", top), 1))
         members = [set(model) for model in best["terms"]]
         probability = self._fit.inclusion[["probability"]]
         used = probability[probability.index.isin(set().union(*members))]

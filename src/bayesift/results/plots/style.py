@@ -17,6 +17,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bayesift.data.names import printable
+from bayesift.results.text import probability
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -181,5 +182,5 @@ def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure |
 
 
 def chance(p: float) -> str:
-    """Two decimals, which never claim a certainty that is not there."""
-    return "<0.01" if 0 < p < 0.005 else ">0.99" if 0.995 <= p < 1 else f"{p:.2f}"
+    """A probability beside a mark, where there is room for two decimals."""
+    return probability(p, 2)

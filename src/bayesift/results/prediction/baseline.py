@@ -21,7 +21,7 @@ from bayesift.results.coefficients.mixture import Draws
 from bayesift.results.coefficients.noise import DRAWS, evenly, gammas, normals
 from bayesift.results.prediction.hazard import Deaths, cumulative
 from bayesift.results.prediction.hazard_draws import BLOCK, RiskWalk
-from bayesift.results.saved.storage import Tree, array
+from bayesift.results.saved.fields import Tree, array
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
 

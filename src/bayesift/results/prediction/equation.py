@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,9 @@ from bayesift.data.design import Piece
 from bayesift.data.encoder import Encoder
 from bayesift.data.names import join
 from bayesift.data.study import Floats
+from bayesift.results.families import FAMILIES
 from bayesift.results.prediction.predictor import Predictor, check_times
 from bayesift.results.text import amount
-
-_OUTCOMES = {
-    "cox": "the score is the log hazard relative to the average patient",
-    "binomial": "probability = 1 / (1 + exp(-score))",
-    "poisson": "mean = exp(score)",
-    "negative-binomial": "mean = exp(score)",
-    "gaussian": "mean = score",
-}
 
 
 def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
@@ -30,15 +24,9 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     flat = len(mean) - len(columns)
     beta = mean[flat:] / record.sd[columns]
     start = mean[:flat].sum() - beta @ record.centre[columns]
-    rows = [("(intercept)", start, f"start the score here; in the end {_OUTCOMES[record.family]}")]
+    rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
     built = record.columns_of(predictor.terms).tolist()
-    how = dict(
-        zip(
-            built,
-            (text for name in record.names(predictor.terms) for text in instructions(record.encoder, name)),
-            strict=True,
-        )
-    )
+    how = dict(zip(built, instructions(record.encoder, record.names(predictor.terms)), strict=True))
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
@@ -47,8 +35,13 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
 
-def instructions(encoder: Encoder, name: str) -> list[str]:
-    """For each of the term's design columns. In an interaction the first piece's columns vary fastest."""
+def instructions(encoder: Encoder, terms: Iterable[str]) -> list[str]:
+    """What to do with the value of each of the terms' design columns."""
+    return [text for name in terms for text in _term_instructions(encoder, name)]
+
+
+def _term_instructions(encoder: Encoder, name: str) -> list[str]:
+    """In an interaction the first piece's columns vary fastest."""
     pieces = [_parts(piece) for piece in encoder.recipes.get(name, ())] or [[(name, "")]]
     texts = []
     for parts in itertools.product(*reversed(pieces)):

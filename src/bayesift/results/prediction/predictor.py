@@ -16,6 +16,7 @@ from bayesift.data.study import Floats, Ints, Model
 from bayesift.errors import InputError
 from bayesift.results.coefficients.mixture import INTERCEPT, Mixture
 from bayesift.results.coefficients.noise import DRAWS
+from bayesift.results.families import FAMILIES
 from bayesift.results.prediction import bands
 from bayesift.results.prediction.baseline import Baseline
 from bayesift.results.prediction.hazard import deaths_of
@@ -24,8 +25,8 @@ from bayesift.results.state import Choice, State
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
 
-NAMED_MODEL = "A model other than the average, the best, the median and the full"
-_LINKS = {"binomial": bands.LOGIT, "poisson": bands.LOG, "negative-binomial": bands.LOG}
+_NAMED_MODEL = "A model other than the average, the best, the median and the full"
+_LINKS = {"identity": bands.IDENTITY, "logit": bands.LOGIT, "log": bands.LOG}
 _CELLS_PER_TASK = 4000
 _DEFAULT_TIMES = 200
 
@@ -41,7 +42,7 @@ class Predictor:
 
     def __init__(self, state: State, choice: Choice) -> None:
         self.state, self.choice, self.record = state, choice, state.record
-        self.mixture = state.once(("mixture", choice), NAMED_MODEL, self._mixture)
+        self.mixture = state.once(("mixture", choice), _NAMED_MODEL, self._mixture)
         self.columns = self.mixture.columns[self.mixture.columns != INTERCEPT]
         self.terms: Model = tuple(np.unique(self.record.owners(self.columns)).tolist())
 
@@ -49,7 +50,7 @@ class Predictor:
     def baseline(self) -> Baseline:
         if self.record.family != "cox":
             raise InputError("Survival curves need a Cox regression. Use `predict` for this fit.")
-        return self.state.once(("baseline", self.choice), NAMED_MODEL, self._baseline)
+        return self.state.once(("baseline", self.choice), _NAMED_MODEL, self._baseline)
 
     def needs(self) -> tuple[str, ...]:
         encoder, sources = self.record.encoder, self.record.terms.sources
@@ -86,7 +87,7 @@ class Predictor:
         times = np.unique(self.baseline.time)
         if len(times) > _DEFAULT_TIMES:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
-        return np.unique([0.0, *times, *self.baseline.last_time[self.baseline.last_time.argmax(), None]])
+        return np.unique([0.0, *times, self.baseline.last_time.max()])
 
     def responses(self, x: Floats, offset: Floats | None, level: float) -> Floats:
         """Mean, lower and upper by rows, for `x` in the form of a study's but with only `columns`."""
@@ -94,7 +95,7 @@ class Predictor:
         out = np.full((3, x.shape[1], 1), np.nan)
         rows = np.flatnonzero(~np.isnan(x).any(axis=0) & ~np.isnan(offset))
         tasks = [(rows, np.zeros((1, DRAWS), np.float32), np.zeros(1, np.int64), np.zeros(1, np.int64))]
-        self._fill(out, x, offset, iter(tasks), _LINKS.get(self.record.family, bands.IDENTITY), level)
+        self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level)
         return out[:, :, 0]
 
     def curves(self, x: Floats, strata: Ints, times: Floats, level: float) -> Floats:
@@ -153,7 +154,7 @@ class Predictor:
 
     def _baseline(self, analysis: Analysis) -> Baseline:
         study, record = analysis.study, self.record
-        deaths = self.state.once("deaths", NAMED_MODEL, lambda _: deaths_of(study, analysis.settings.ties))
+        deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, analysis.settings.ties))
         x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
         for place, column in enumerate(self.columns):
             x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]

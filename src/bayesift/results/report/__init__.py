@@ -6,8 +6,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from bayesift.data.output import check_writable
-from bayesift.results.report import checks, methods, page, pricing, profiles, sections
+from bayesift.results.checks.validation import Validation
+from bayesift.results.report import checks, methods, page, pricing, profiles, repeat, sections
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 
 def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = False, title: str | None = None) -> str:
     """The report as text. `validate` and `sensitivity` are True, or what the methods of those names returned."""
+    page.check_section("validate", validate, Validation)
+    page.check_section("sensitivity", sensitivity, pd.DataFrame)
     validate = fit.validate() if validate is True else None if validate is False else validate
     sensitivity = fit.sensitivity() if sensitivity is True else None if sensitivity is False else sensitivity
     parts = [
@@ -29,7 +34,7 @@ def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = Fal
         *([] if validate is None else [checks.validation(fit, validate)]),
         checks.data(fit),
         checks.convergence(fit),
-        methods.settings(fit),
+        repeat.settings(fit),
         methods.methods(fit, None if validate is None else validate.folds),
     ]
     return page.render(title or fit.title, f"{fit.title}. " * bool(title) + fit.sample_size, parts)
@@ -38,5 +43,4 @@ def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = Fal
 def write_report(fit: Posterior, path: str | os.PathLike[str], **options: Any) -> Path:
     """Write the report, with the options of `report_html`, and return its path."""
     check_writable(path)
-    page.write(report_html(fit, **options), path)
-    return Path(path)
+    return page.write(report_html(fit, **options), path)

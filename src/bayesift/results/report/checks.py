@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
+from bayesift.results.checks.validation import HEADINGS, Validation
 from bayesift.results.plots.base import foremost, likely, model_name
 from bayesift.results.report.page import Block, Facts, Items, Section, Text, picture, table
 from bayesift.results.report.parts import MOST_TERMS, fixed, section
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _MOST_NOTES = 50
 _ROLES = {"id": "Subject", "censor_time": "Censoring time"}
-_SCORES = {"concordance": "Concordance", "auc": "AUC", "rmse": "RMSE", "brier": "Brier score", "log_score": "Log score"}
 
 
 @section("Assumptions")
@@ -51,8 +51,8 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
     )
 
 
-def validation(fit: Posterior, found: Any) -> Section:
-    scores = found.scores.rename(index=model_name, columns=_SCORES)
+def validation(fit: Posterior, found: Validation) -> Section:
+    scores = found.scores.rename(index=model_name, columns=HEADINGS)
     better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores)]
     when = f" The Brier score is taken at time {number(found.horizon)}." if found.horizon is not None else ""
     caption = f"Scores on rows left out. Higher is better for {join(better)}, and lower for the rest.{when}"

@@ -1,4 +1,4 @@
-"""How to repeat an analysis, and how to describe it in a paper."""
+"""How to describe an analysis in a paper."""
 
 from __future__ import annotations
 
@@ -6,77 +6,20 @@ import re
 from typing import TYPE_CHECKING
 
 from bayesift.data.names import counted, join
-from bayesift.results.report.page import Block, Items, Section, Text, versions
-from bayesift.results.report.parts import section
+from bayesift.results.families import FAMILIES
+from bayesift.results.report.page import Items, Section, Text
 from bayesift.results.report.references import Citations
 from bayesift.results.text import amount
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
 
-_MOST_LISTED = 200
-_LINE = 72
-_MODELS = {
-    "cox": "Cox proportional hazards models",
-    "binomial": "logistic regression models",
-    "poisson": "Poisson regression models",
-    "negative-binomial": "negative binomial regression models, each with its own dispersion,",
-    "gaussian": "linear regression models",
-}
 _SAMPLERS = {
     "gibbs": "Gibbs sampling",
     "mc3": "Metropolis–Hastings sampling with add, drop and swap moves",
     "rjmcmc": "reversible jump sampling of models and coefficients together",
     "tempered": "Gibbs sampling with parallel tempering",
 }
-
-
-@section("To repeat it")
-def settings(fit: Posterior) -> list[Block]:
-    prices = " and its prices as costs" if fit.has_costs else ""
-    cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
-    return [
-        Text(f"With the same table as data{prices}, this gives the same numbers{cut}."),
-        Text(call(fit), "code"),
-        versions(fit.versions),
-    ]
-
-
-def call(fit: Posterior) -> str:
-    """Python source that repeats the analysis."""
-    encoder, terms = fit.encoder, fit.inclusion.index.tolist()
-    given: dict[str, object] = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
-    events = [label for label in fit.coding.counts if label in (fit.coding.event_label or "").split(" or ")]
-    given |= {
-        "event_value": events if len(events) > 1 else fit.coding.event_label,
-        "strata": list(encoder.strata_columns),
-        "terms": terms if len(terms) <= _MOST_LISTED else None,
-        "always": list(fit.always),
-        "categorical": list(encoder.variables.factors),
-        "missing": "median" if encoder.impute else "drop",
-    }
-    lines = ["data,", *(f"{name}={_source(value)}," for name, value in given.items() if value)]
-    if len(terms) > _MOST_LISTED:
-        lines.append(f"# The candidates were {len(terms):,} terms: leave out any other columns with exclude.")
-    lines += ["costs=costs,"] * fit.has_costs
-    names = {"evidence": fit.evidence, "model_prior": fit.model_prior, "search": fit.search.method}
-    for name, value in fit.settings.items():
-        source = value if name not in names else repr(names[name]) if value.endswith("()") else f"bs.{value}"
-        lines.append(f"{name}={source},")
-    arguments = "".join(f"    {line}\n" for line in lines)
-    return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
-
-
-def _source(value: object) -> str:
-    """A long list runs over several lines."""
-    if not isinstance(value, list) or len(repr(value)) <= _LINE:
-        return repr(value)
-    lines = [""]
-    for item in map(repr, value):
-        if lines[-1] and len(lines[-1]) + len(item) > _LINE:
-            lines.append("")
-        lines[-1] += f" {item},"
-    return "[\n" + "".join(f"       {line}\n" for line in lines) + "    ]"
 
 
 def methods(fit: Posterior, folds: int | None = None) -> Section:
@@ -114,7 +57,7 @@ def _models(fit: Posterior) -> str:
         else f" ({counted(fit.n_events, 'event')}{' among their trials' * ('trials' in roles)})"
     )
     text = (
-        f"We used Bayesian model averaging over {_MODELS[fit.family]} formed from {free} and fitted to"
+        f"We used Bayesian model averaging over {FAMILIES[fit.family].models} formed from {free} and fitted to"
         f" {counted(fit.n_rows, 'observation')}{events}."
     )
     if fit.always:

@@ -5,24 +5,23 @@ from __future__ import annotations
 import base64
 import datetime
 import os
-import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 import bayesift
-from bayesift.data.names import printable
+from bayesift.data.names import printable, quote
+from bayesift.data.output import atomic
+from bayesift.errors import InputError
 
 if TYPE_CHECKING:
     import jinja2
 
     from bayesift.results.plots.svg import Draw
-
-_LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def table(frame: pd.DataFrame, caption: str, formats: Formats, index: str | None
 
 
 def _words(cell: object) -> str:
-    return (", ".join(map(str, cell)) or "(none)") if isinstance(cell, tuple) else str(cell)
+    return (", ".join(map(str, cell)) or "(no terms)") if isinstance(cell, tuple) else str(cell)
 
 
 def picture(draw: Draw, caption: str) -> Picture:
@@ -114,18 +113,16 @@ def blocks_html(blocks: Iterable[Block]) -> str:
     return _templates().get_template("blocks.html").render(blocks=blocks)
 
 
-def write(html: str, path: str | os.PathLike[str]) -> None:
-    from bayesift.data.output import atomic
-
+def write(html: str, path: str | os.PathLike[str]) -> Path:
     with atomic(path) as file:
         file.write(html.encode())
+    return Path(path)
 
 
-def versions(used: Mapping[str, str] | None = None) -> Facts:
-    """What a reader needs to install to get the same numbers: the versions `used`, or else today's."""
-    if used is None:
-        used = {"python": platform.python_version()} | {name: import_module(name).__version__ for name in _LIBRARIES}
-    return Facts({"Software": ", ".join(f"{name} {version}" for name, version in used.items())})
+def check_section(name: str, value: object, kind: type) -> None:
+    """A slow section is asked for with True, or with what the method of its name returned."""
+    if value is not None and not isinstance(value, (bool, kind)):
+        raise InputError(f"`{name}` must be True, False or what `{name}()` returned, not {quote(value)}.")
 
 
 def _visible(value: object) -> str:

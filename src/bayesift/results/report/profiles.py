@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.data.names import join
+from bayesift.results.families import FAMILIES
 from bayesift.results.report.page import Block, picture, table
 from bayesift.results.report.parts import MOST_TERMS, attempt, section
 from bayesift.results.text import amount, number, probability
@@ -42,7 +43,7 @@ def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
         varied = swing[swing > 0].nlargest(_VARIED).index.tolist()
         for row, ends in ((low, by_name.idxmin()), (high, by_name.idxmax())):
             row.update(changes[k] for k in ends[varied])
-    what = " risk" if fit.family in ("cox", "binomial") else ""
+    what = " risk" if FAMILIES[fit.family].predicts_risk else ""
     named = {f"Lower{what}": low, "Typical": typical, f"Higher{what}": high} if varied else {"Typical": typical}
     return pd.DataFrame(list(named.values()), index=list(named)), varied
 
@@ -64,7 +65,7 @@ def _examples(fit: Posterior) -> list[Block]:
         blocks.append(picture(lambda: fit.plot.survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
     else:
         answers.append(("Probability" if fit.family == "binomial" else "Mean", fit.predict(rows)))
-    write = probability if fit.family in ("cox", "binomial") else _value
+    write = probability if FAMILIES[fit.family].predicts_risk else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
     moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." * bool(varied)

@@ -16,11 +16,10 @@ from bayesift.results.coefficients.marginals import Marginals
 from bayesift.results.coefficients.mixture import Mixture
 from bayesift.results.prediction.baseline import Baseline
 from bayesift.results.prediction.predictor import Predictor
-from bayesift.results.record import Record, model_from_saved
-from bayesift.results.saved.storage import Tree, array
-from bayesift.results.state import STANDARD, State
+from bayesift.results.record import Record
+from bayesift.results.saved.fields import Tree, array, model_from_saved
+from bayesift.results.state import MOST_FULL_COLUMNS, STANDARD, State
 
-_MOST_FULL_COLUMNS = 1000
 _PATH_SECONDS = 2.0
 """A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
 
@@ -40,9 +39,9 @@ def to_saved(state: State) -> Tree:
         return True
 
     for choice in dict.fromkeys(map(state.choice, STANDARD)):
-        wide = choice not in ("average", best, record.median_model) and len(record.sd) > _MOST_FULL_COLUMNS
+        wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
         if wide and ("mixture", choice) not in state.kept:
-            reason = f"A full model of over {_MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
+            reason = f"A full model of over {MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
             parts.append({"name": "mixture", "model": choice, "refused": reason})
         elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":
             keep("baseline", choice, lambda *given: Predictor(*given).baseline)

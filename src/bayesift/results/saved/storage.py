@@ -17,13 +17,11 @@ import bayesift
 from bayesift.data import limits
 from bayesift.data.output import atomic
 from bayesift.errors import InputError
+from bayesift.results.saved.fields import Tree
 
 if TYPE_CHECKING:
     from bayesift.results.decision import Decision
     from bayesift.results.posterior import Posterior
-
-Tree = dict[str, Any]
-"""JSON values under string keys, with NumPy arrays of numbers allowed anywhere. Tuples come back as lists."""
 
 FORMAT = 1
 MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
@@ -61,6 +59,8 @@ def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
 
 def load(path: str | os.PathLike[str]) -> Posterior | Decision:
     """Open a file written by `save`. It holds only numbers and text, so opening it runs no code."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"`load` takes the path of a saved fit, not a {type(path).__name__}.")
     try:
         file = open(os.path.expanduser(path), "rb")  # noqa: SIM115
     except OSError as error:
@@ -77,20 +77,6 @@ def load(path: str | os.PathLike[str]) -> Posterior | Decision:
             f"{os.fspath(path)!r} is damaged, or is not a fit saved by bayesift. "
             "Copy the file again, or repeat the analysis and save it."
         ) from error
-
-
-def array(value: Any, dtype: Any, *shape: int | None, below: int | None = None) -> np.ndarray:
-    """For `from_saved`: `value` as an array of this type and shape (None: any length), else a ValueError.
-
-    `below` also requires 0 <= value < below. Kernels do not check bounds, so check whatever they index by.
-    """
-    checked = np.asarray(value)
-    checked = checked.astype(dtype, order="C", casting="same_kind" if checked.size else "unsafe")
-    if any(want not in (None, have) for want, have in zip(shape, checked.shape, strict=True)):
-        raise ValueError(f"an array has shape {checked.shape}, not {shape}")
-    if below is not None and checked.size and not 0 <= checked.min() <= checked.max() < below:
-        raise ValueError("an index is out of range")
-    return checked
 
 
 class _Refused(InputError):
