@@ -191,6 +191,18 @@ def test_heredity_under_sampling(search):
     assert (np.abs(found.inclusion - exact.inclusion) < 4 * found.mc_error + 0.002).all()
 
 
+@pytest.mark.parametrize(
+    ("family", "evidence", "twin"),
+    [("cox", "conventional", False), ("cox", "pimom", False), ("binomial", "robust", False), ("poisson", "bic", True)],
+)
+def test_tall_data_equal_enumeration(family, evidence, twin):
+    """A twin column rules the full model out, and with it the sketch."""
+    frame = table(family, n=24_000, p=7, effects=(0.5, 0.0, -0.03, 0.0, 0.04))
+    frame["x6"] = pd.cut(frame.x6, [-9, -1, 0, 9]).astype(str) if not twin else 2 * frame.x4
+    exact, found = (run(frame, family, evidence=evidence, always="x1", search=s).found for s in ("enumerate", "gibbs"))
+    assert (np.abs(found.inclusion - exact.inclusion) <= 4 * found.mc_error).all()
+
+
 def test_wide_data_equal_enumeration_of_small_models():
     frame = table("cox", n=100, p=400, effects=(0.45, 0, -0.45))
     exact, found = (run(frame, max_size=2, search=search).found for search in ("enumerate", "gibbs"))

@@ -8,6 +8,9 @@ from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, store, totals
 from bayesift.runtime.structs import Floats, Ints, Matrix
 
+# Rows are taken in runs, so that whatever is read again is still in the cache.
+_SHORT_RUN, _LONG_RUN = 1024, 8192
+
 
 @inline
 def four(x: Matrix, columns: Ints, j: int, k: int) -> tuple[Floats, Floats, Floats, Floats]:
@@ -20,47 +23,65 @@ def four(x: Matrix, columns: Ints, j: int, k: int) -> tuple[Floats, Floats, Floa
 
 @inline
 def _products(
-    x: Matrix, columns: Ints, k: int, n: int, u: Floats, v: Floats, xu: Floats, xv: Floats, w: Floats, weighted: bool
+    x: Matrix,
+    columns: Ints,
+    k: int,
+    rows: tuple[int, int],
+    u: Floats,
+    v: Floats,
+    xu: Floats,
+    xv: Floats,
+    w: Floats,
+    weighted: bool,
 ) -> None:
+    """Over one run of rows. Later runs add to what the first wrote."""
+    start, stop = rows
     for j in range(0, k, LANES):
         a, b, c, d = four(x, columns, j, k)
         au = bu = cu = du = av = bv = cv = dv = splat(0.0)
-        for i in range(0, n, LANES):
+        for i in range(start, stop, LANES):
             ui, vi = load(u, i), load(v, i)
             if weighted:
                 ui, vi = ui * load(w, i), vi * load(w, i)
             ai, bi, ci, di = load(a, i), load(b, i), load(c, i), load(d, i)
             au, bu, cu, du = au + ai * ui, bu + bi * ui, cu + ci * ui, du + di * ui
             av, bv, cv, dv = av + ai * vi, bv + bi * vi, cv + ci * vi, dv + di * vi
-        store(xv, j, totals(av, bv, cv, dv))
-        store(xu, j, totals(au, bu, cu, du))
+        with_u, with_v = totals(au, bu, cu, du), totals(av, bv, cv, dv)
+        if start:
+            with_u, with_v = with_u + load(xu, j), with_v + load(xv, j)
+        store(xv, j, with_v)
+        store(xu, j, with_u)
 
 
 @routine
 def cross(x: Matrix, columns: Ints, k: int, n: int, u: Floats, v: Floats, xu: Floats, xv: Floats) -> None:
     """The products of k columns with each of two vectors. Two cost little more than one."""
-    _products(x, columns, k, n, u, v, xu, xv, u, False)
+    for start in range(0, n, _LONG_RUN):
+        _products(x, columns, k, (start, min(start + _LONG_RUN, n)), u, v, xu, xv, u, False)
 
 
 @routine
 def gram(x: Matrix, columns: Ints, k: int, n: int, weight: Floats, out: Matrix) -> None:
     """The lower triangle of X' diag(weight) X."""
-    for i in range(k - 1, -1, -2):
-        h = i - 1 if i else 0
-        _products(x, columns, i + 1, n, x[columns[i]], x[columns[h]], out[i], out[h], weight, True)
+    for start in range(0, n, _SHORT_RUN):
+        rows = (start, min(start + _SHORT_RUN, n))
+        for i in range(k - 1, -1, -2):
+            h = i - 1 if i else 0
+            _products(x, columns, i + 1, rows, x[columns[i]], x[columns[h]], out[i], out[h], weight, True)
 
 
 @routine
 def combine(x: Matrix, columns: Ints, k: int, n: int, beta: Floats, offset: Floats, out: Floats) -> None:
     """out = offset + the k columns times beta."""
-    for j in range(0, max(k, 1), LANES):
-        start = out if j else offset
-        a, wa = (x[columns[j]], beta[j]) if j < k else (offset, 0.0)
-        b, wb = (x[columns[j + 1]], beta[j + 1]) if j + 1 < k else (a, 0.0)
-        c, wc = (x[columns[j + 2]], beta[j + 2]) if j + 2 < k else (a, 0.0)
-        d, wd = (x[columns[j + 3]], beta[j + 3]) if j + 3 < k else (a, 0.0)
-        for i in range(0, n, LANES):
-            store(out, i, load(start, i) + load(a, i) * wa + load(b, i) * wb + load(c, i) * wc + load(d, i) * wd)
+    for first in range(0, n, _LONG_RUN):
+        for j in range(0, max(k, 1), LANES):
+            start = out if j else offset
+            a, wa = (x[columns[j]], beta[j]) if j < k else (offset, 0.0)
+            b, wb = (x[columns[j + 1]], beta[j + 1]) if j + 1 < k else (a, 0.0)
+            c, wc = (x[columns[j + 2]], beta[j + 2]) if j + 2 < k else (a, 0.0)
+            d, wd = (x[columns[j + 3]], beta[j + 3]) if j + 3 < k else (a, 0.0)
+            for i in range(first, min(first + _LONG_RUN, n), LANES):
+                store(out, i, load(start, i) + load(a, i) * wa + load(b, i) * wb + load(c, i) * wc + load(d, i) * wd)
 
 
 @inline

@@ -51,4 +51,5 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
 
 
 def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
-    return _criterion(scorer, parent.objective + work.gain, fit.k) - _criterion(scorer, parent.objective, parent.k)
+    before = parent.objective if scorer.quadratic else 0.0
+    return _criterion(scorer, before + work.gain, fit.k) - _criterion(scorer, before, work.kept)

@@ -51,4 +51,4 @@ def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
             unexplained(scorer, parent.objective + work.gain),
         )
         return zellner(n, fit.k, after, g) - zellner(n, parent.k, before, g)
-    return work.gain + 0.5 * (fit.k - parent.k) * math.log(fit.precision) + added_volume(work, fit)
+    return work.gain + 0.5 * (fit.k - work.kept) * math.log(fit.precision) + added_volume(work, fit)

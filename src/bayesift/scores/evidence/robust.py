@@ -156,4 +156,4 @@ def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
         g = max(1 / scorer.precision[k], (1 - after) / (after * (k + 1)))
         return zellner(n, k, after, g) - zellner(n, parent.k, before, g)
     s = (k + 1) / max(fit.form, 1.0)
-    return work.gain + 0.5 * (fit.k - parent.k) * math.log(s) + added_volume(work, fit)
+    return work.gain + 0.5 * (fit.k - work.kept) * math.log(s) + added_volume(work, fit)

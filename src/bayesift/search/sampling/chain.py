@@ -13,6 +13,7 @@ from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.structs import Floats, IntMatrix, Ints, Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.space import Rules, weigh
+from bayesift.search.sampling.sketch import Sketch, sketched
 
 CACHE_SLOTS = 2**17
 NOTHING = -1
@@ -50,6 +51,7 @@ class Plan(Struct):
     """The chance that it looks at a present one."""
     screen: int
     """Whether a score test decides which of those are fitted."""
+    sketch: Sketch
     floor: Floats
     """The least chance of a fit that the test can give."""
     slack: Floats
@@ -160,12 +162,22 @@ def _remember(chain: Chain, key: int, value: float) -> None:
     chain.cache_keys[key & (CACHE_SLOTS - 1)], chain.cache_values[key & (CACHE_SLOTS - 1)] = key, value
 
 
+@inline
+def keep_fit(chain: Chain, walker: Walker) -> None:
+    if chain.trial.key == walker.key:
+        chain.current, chain.trial = chain.trial, chain.current
+        chain.trial.key = 0
+
+
 @routine
 def log_odds(chain: Chain, walker: Walker) -> float:
     """Scores the proposal, and returns its log odds against the walker."""
     proposal = chain.proposal
     if not is_cached(chain, proposal.key):
         _remember(chain, proposal.key, _fit(chain, proposal))
+        if chain.current.key != walker.key:
+            # The walker has moved on through the cache, so its neighbour is now the better start.
+            keep_fit(chain, proposal)
     proposal.log_bayes_factor = chain.cache_values[proposal.key & (CACHE_SLOTS - 1)]
     evidence = walker.power * (proposal.log_bayes_factor - walker.log_bayes_factor)
     return chain.sharpness * (evidence + proposal.log_prior - walker.log_prior)
@@ -181,24 +193,18 @@ def fit_of(chain: Chain, model: Walker) -> Fit:
     return chain.trial
 
 
-@inline
-def keep_fit(chain: Chain, walker: Walker) -> None:
-    if chain.trial.key == walker.key:
-        chain.current, chain.trial = chain.trial, chain.current
-        chain.trial.key = 0
-
-
 @routine
 def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, term: int) -> float:
     """A score test's view of a term. It depends only on the model without the term."""
     key = without.key + chain.plan.term_keys[term] * _GUESS_SALT
     if not is_cached(chain, key):
-        scorer, parent, value = chain.scorer, fit_of(chain, without), -math.inf
-        if parent.key == without.key and scorer.begin(
-            scorer, chain.work, parent, chain.spare, holding.terms, holding.size
-        ):
-            value = scorer.guess(scorer, chain.work, parent, chain.spare)
-        chain.guesses += 1
+        scorer, work, spare, value = chain.scorer, chain.work, chain.spare, -math.inf
+        if chain.plan.sketch.exists:
+            value = sketched(chain.plan.sketch, scorer, work, spare, without.terms, without.size, term)
+        else:
+            parent, chain.guesses = fit_of(chain, without), chain.guesses + 1
+            if parent.key == without.key and scorer.begin(scorer, work, parent, spare, holding.terms, holding.size):
+                value = scorer.guess(scorer, work, parent, spare)
         _remember(chain, key, value if value < math.inf else 0.0)
     return chain.cache_values[key & (CACHE_SLOTS - 1)]
 

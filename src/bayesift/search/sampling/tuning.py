@@ -17,8 +17,10 @@ from bayesift.scores.space import Space
 from bayesift.search.sampling.chain import Plan
 from bayesift.search.sampling.glance import PROBES
 from bayesift.search.sampling.rounds import Visits
+from bayesift.search.sampling.sketch import Sketch, sketch_of
 
-# Past this many rows a score test costs too nearly a fit, and conditional odds hardly vary between models.
+# Past this many rows a score test costs too nearly a fit. A sketch stands in for it or, failing that, nothing:
+# conditional odds then hardly vary between models.
 _TALL = 20_000
 # What a sweep may spend on unpromising terms, in cells of the table.
 _TESTED_CELLS, _GLANCED_CELLS = 40_000, 400_000
@@ -37,11 +39,14 @@ class Tuner:
         self._rows = problem.family.likelihood.n
         free = space.rules.free
         self._probes = rng.permutation(free[problem.widths[free] == 1])[:PROBES]
-        self._glanced = (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE)
+        self._glanced = (
+            (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE and self._rows <= _TALL)
+        )
         # Third moments in standard deviations, of which a normal column has 1.6.
         skew = problem.columns.skew * math.sqrt(problem.family.likelihood.prior_weight.sum())
         skew = np.maximum.reduceat(skew, problem.study.terms.starts[:-1]) * (not problem.scorer.quadratic)
         self._slack = np.clip((skew - 2) / 4, 0, 6)
+        self._sketch = sketch_of(problem, free) if self._rows > _TALL else Sketch()
 
     def first_plan(self) -> Plan:
         """Looks at every term."""
@@ -52,8 +57,9 @@ class Tuner:
         return min(1.0, cells / (self._rows * self._rules.n_free))
 
     def plan(self, inclusion: Floats, appetite: Floats, seen: Visits) -> Plan:
-        rules, tall = self._rules, self._rows > _TALL
+        rules, tall = self._rules, self._rows > _TALL and not self._sketch.exists
         margin, least = 4 if tall else 12, max(_LEAST_LOOK, self._share(_TESTED_CELLS))
+        least = 1.0 if self._sketch.exists else least
         heed = np.where(self._glanced, least / 10, least) + margin * np.maximum(inclusion, appetite)
         pairs, rates = self._pairs(np.clip(inclusion, 1e-6, 1.0))
         if not tall:
@@ -90,7 +96,8 @@ class Tuner:
             probes=self._probes,
             doubt=doubt,
             screen=screen,
-            floor=_FLOOR * heed,
+            sketch=self._sketch,
+            floor=heed * (_FLOOR / 10 if self._sketch.exists else _FLOOR),
             slack=self._slack,
             occam=math.log(self._problem.family.n_bic) / 2,
             running_heed=running,

@@ -1,0 +1,69 @@
+"""Guesses that need no rows, for tall tables.
+
+With many rows the likelihood is all but quadratic near the full model's mode, and every model that matters lies
+there. One fit of the full model then gives any term's score test from a few small matrices.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bayesift.runtime.jit import routine
+from bayesift.runtime.linalg import backward, cholesky, dot, forward
+from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.scores.fitting import Fit, Scorer, Work
+from bayesift.scores.problem import Problem
+
+_MOST_COLUMNS = 300
+_ROUGH = 0.3
+
+
+class Sketch(Struct):
+    """The quadratic, by design column. Empty where it cannot be had."""
+
+    exists: int
+    curvature: Matrix
+    slope: Floats
+    """At zero."""
+
+
+def sketch_of(problem: Problem, free: Ints) -> Sketch:
+    model = tuple(free.tolist())
+    if problem.scorer.quadratic or problem.width_of(model) > min(_MOST_COLUMNS, problem.most_columns):
+        return Sketch()
+    batch, (k,) = problem.fit_models([model], _ROUGH, precision=np.ones(1))
+    if not math.isfinite(batch.log_bayes_factor[0]):
+        return Sketch()
+    factor = batch.factor.reshape(k, k)
+    factor[np.diag_indices(k)] **= -1
+    size = batch.columns.max() + 1
+    curvature, beta = np.zeros((size, size)), np.zeros(size)
+    curvature[np.ix_(batch.columns, batch.columns)], beta[batch.columns] = factor @ factor.T, batch.beta
+    return Sketch(exists=True, curvature=curvature, slope=curvature @ beta)
+
+
+@routine
+def sketched(sketch: Sketch, scorer: Scorer, work: Work, fit: Fit, terms: Ints, size: int, added: int) -> float:
+    """What `begin` and `guess` would say of adding a term to a model."""
+    k = 0
+    for i in range(-1, size + 1):
+        term = scorer.n_terms if i < 0 else added if i == size else terms[i]
+        work.kept = k
+        for c in range(scorer.starts[term], scorer.starts[term + 1]):
+            fit.columns[k], k = scorer.columns[c], k + 1
+    for i in range(k):
+        fit.step[i] = sketch.slope[fit.columns[i]]
+        for j in range(i + 1):
+            fit.factor[i][j] = sketch.curvature[fit.columns[i]][fit.columns[j]]
+    if not cholesky(fit.factor, fit.factor, 0, k, 0.0):
+        return 0.0
+    forward(fit.factor, k, fit.step, fit.step)
+    work.gain = 0.5 * dot(fit.step[work.kept :], fit.step[work.kept :], k - work.kept)
+    backward(fit.factor, k, fit.step)
+    for i in range(k):
+        # The other columns are taken to explain as much of this one under the prior as under the likelihood.
+        fit.prior_factor[i][i] = fit.factor[i][i] * math.sqrt(sketch.curvature[fit.columns[i]][fit.columns[i]])
+    fit.k, fit.precision, fit.form = k, scorer.precision[k - scorer.flat], dot(fit.step, fit.step, k)
+    return scorer.guess(scorer, work, fit, fit)
