@@ -202,6 +202,8 @@ def test_pyplot_sees_only_the_main_threads_figures(pbc):
         (lambda plot: plot.cost_path(), "costs"),
         (lambda plot: plot.inclusion(["bilirubin", "agee"]), "bilirubin"),
         (lambda plot: plot.inclusion(top=0), "nothing to draw"),
+        (lambda plot: plot.effect("age", []), "nothing to draw"),
+        (lambda plot: plot.effect("age", ["old"]), "not a number"),
         (lambda plot: plot.models("all"), "`top`"),
         (lambda plot: plot.survival(using=None), "`using`"),
         (lambda plot: plot.forest("chol", using="best"), "none of these terms"),
@@ -213,3 +215,9 @@ def test_a_refusal_leaves_no_figure(pbc, draw, message):
     with pytest.raises(bs.InputError, match=message):
         draw(pbc.plot)
     assert pyplot.get_fignums() == []
+
+
+def test_effect(hostile):
+    ax = hostile.plot.effect("$x_1$")
+    assert_legible(ax)
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), hostile.effect("$x_1$")["effect"].reset_index())

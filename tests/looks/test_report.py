@@ -172,3 +172,11 @@ def test_numpy_numbers_and_a_boundless_budget_are_written_as_python():
 def test_a_number_does_not_ask_for_a_section(pbc):
     with pytest.raises(bs.InputError, match="`validate` must be True"):
         pbc.report_html(validate=10)
+
+
+def test_a_spline_is_drawn_and_survival_is_given_at_the_times_asked_for():
+    fit = bs.cox(bs.datasets.gbsg(), time="rfstime", event="status", terms="spline(age) + nodes", always="spline(age)")
+    page = Page(fit.report_html(times=[1825]))
+    assert "The effect of age along its range" in page.text
+    named = [row[0] for row in page.rows if row and "urvival at" in row[0]]
+    assert named == ["Survival at 1,825", "baseline survival at 1,825"]

@@ -133,6 +133,10 @@ def test_validation_repeats_the_selection():
     expected = np.mean(areas), np.mean((frame.y - risk) ** 2), stats.bernoulli.logpmf(frame.y, risk).mean()
     found = fit.validate(3)
     np.testing.assert_allclose(found.scores.loc["best", ["auc", "brier", "log_score"]], expected, atol=2e-3)
+    briers = [np.mean((frame.y[r.index] - r) ** 2) for r in risks]
+    np.testing.assert_allclose(
+        found.errors.loc["best", ["auc", "brier"]], stats.sem([areas, briers], axis=1), rtol=0.02
+    )
     groups = found.calibration.query("using == 'best'")
     assert groups.n.sum() == 150
     assert np.average(groups.observed, weights=groups.n) == pytest.approx(frame.y.mean())
@@ -166,7 +170,8 @@ def test_survival_metrics_agree_with_other_tools():
     risk = special.expit(frame.x0)
     subjects = frame.assign(entry=-1.0, event=frame.y == 1, weight=1.0, predicted=risk)
     y = subjects[["event", "time"]].to_records(index=False)
-    assert metrics.survival_brier(subjects, 7e5) == pytest.approx(sksurv.brier_score(y, y, 1 - risk, 7e5)[1][0], 1e-4)
+    brier = metrics.brier(metrics.fates(subjects, 7e5))
+    assert brier == pytest.approx(sksurv.brier_score(y, y, 1 - risk, 7e5)[1][0], 1e-4)
 
 
 def test_split_follow_up_validates_alike():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -163,3 +165,38 @@ def test_a_logistic_equation_can_be_applied_by_hand():
     np.testing.assert_allclose(special.expit(score), fit.predict(pima, using="best")["mean"], atol=0.02)
     with pytest.raises(bs.InputError, match="need a Cox regression"):
         fit.survival(pima, times=[1])
+
+
+@pytest.mark.parametrize("family", ["cox", "gaussian"])
+def test_an_effect_curve_is_a_difference_of_predictions(family):
+    frame = table(family, 300, 3)
+    fit, values = fit_of(frame, family, terms="spline(x0) + x1 + x0:x1 + x2"), frame.x0.quantile([0.1, 0.5, 0.8])
+    predicted = fit.predict(frame.median().to_frame().T.iloc[[0, 0, 0]].assign(x0=values.to_numpy()))["mean"]
+    found = fit.effect("x0", values)
+    found = np.log(found) if family == "cox" else found
+    np.testing.assert_allclose(found["effect"], predicted - predicted.iloc[1], atol=1e-4)
+    np.testing.assert_allclose(found.iloc[1], 0, atol=1e-9)
+    assert fit.effect("x0").index[[0, -1]].tolist() == pytest.approx([frame.x0.min(), frame.x0.max()])
+
+
+def test_a_straight_effect_has_the_interval_of_its_coefficient():
+    fit, median = pbc_fit(), bs.datasets.pbc().age.median()
+    expected = fit.ratios("best").loc["age", ["ratio", "lower", "upper"]] ** 10
+    np.testing.assert_allclose(fit.effect("age", [median + 10], "best").iloc[0], expected, rtol=0.01)
+    assert (fit.effect("chol", using="best") == 1).all(axis=None)
+
+
+def test_a_spline_is_tabulated_and_has_no_ratio_per_standard_deviation():
+    fit = bs.cox(bs.datasets.gbsg(), time="rfstime", event="status", terms="spline(age) + hormon + size")
+    equation = fit.equation("full")
+    listed, ages = np.array(re.findall(r"(-?\d\.\d+) at (\d+)", equation.how["spline(age)[3]"]), dtype=float).T
+    scores = fit.predict(pd.DataFrame({"age": ages, "hormon": 0, "size": 0}), "full")["mean"]
+    assert len(listed) > 8
+    np.testing.assert_allclose(equation.value["(intercept)"] + listed, scores, atol=6e-4)
+    assert fit.ratios("full")["ratio_per_sd"].dropna().index.tolist() == ["size"]
+
+
+def test_draws_can_be_written_to():
+    drawn = pbc_fit().draws(50)
+    drawn.iloc[0, 0] = 7.0
+    assert drawn.iloc[0, 0] == 7 and (drawn.dtypes == np.float64).all()

@@ -206,3 +206,10 @@ def test_a_tied_cutoff_is_not_taken_at_the_cliff():
     nothing = decide(frame, budget=0, splits=[(np.arange(100) < 14) | (np.arange(100) >= 64)])
     assert nothing.cutoff == 0.31
     assert not nothing.predict(frame)["call"].any()
+
+
+def test_collecting_nothing_earns_the_better_constant_call():
+    frame = patients(60).assign(y=[1, 0, 0, 0, 0] * 12)
+    frame.loc[1, "y"] = 1
+    validation = decide(frame, payoffs=(0, -360, -100, 0), splits=8).validate()
+    assert validation.scores["utility"]["nothing"] == pytest.approx(max(-360 * 13, -100 * 47) / 60)

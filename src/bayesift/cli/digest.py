@@ -109,6 +109,7 @@ def _other_payoffs(table: pd.DataFrame) -> list[Block]:
             model_in_words(row.terms),
         )
         for row in table.itertuples()
+        if row.value
     ]
     footer = "The regret is what keeping the chosen variables would lose per case."
     return [

@@ -14,7 +14,7 @@ from bayesift.results.families import FAMILIES
 from bayesift.results.joint import stand_ins
 from bayesift.results.record import Pricing, Record
 from bayesift.results.state import State
-from bayesift.results.text import amount, number, percent
+from bayesift.results.text import NEARLY_ONE, amount, number, percent
 
 _GRADES = (
     (0.95, "Strong evidence of an effect (probability over 95%)"),
@@ -124,7 +124,7 @@ def _evidence(record: Record) -> list[str]:
 
 def _best_model(record: Record) -> str:
     found, best = record.found, record.found.models[0]
-    share = float(found.probability[0])
+    share = min(float(found.probability[0]), NEARLY_ONE if len(found.models) > 1 else 1)
     what = f"holds {_list(record, best)}" if best else "has no terms"
     advice = "; other models are plausible too, so prefer the average to any one" if share < 0.5 else ""
     return f"The best model {what}. Its probability is {percent(share)}{advice}."
@@ -141,7 +141,8 @@ def _costs(record: Record, pricing: Pricing) -> list[str]:
         sentences = [f"{opening} {_changes(record, pricing)}", _fit_lost(record, pricing)]
     lowered = np.flatnonzero((pricing.free_inclusion > 0.5) & (record.found.inclusion < 0.25)).tolist()
     if others := [term for term in lowered if term not in free]:
-        sentences.append(f"Likely to belong were everything free, but not with costs: {_list(record, others)}.")
+        likely = "Likely" if best == free else "Also likely"
+        sentences.append(f"{likely} to belong were everything free, but not with costs: {_list(record, others)}.")
     return sentences
 
 
@@ -159,9 +160,11 @@ def _fit_lost(record: Record, pricing: Pricing) -> str:
     span = f"from {whole:,.1f} to {kept:,.1f}"
     if kept >= whole:
         return f"No fit is lost: the log Bayes factor goes {span}."
-    share = f", or {percent(1 - kept / whole)} of it" if kept >= 0 else ""
-    sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor{share}: {span}."
+    share = f", a fall of {percent(1 - kept / whole)}" if kept >= 0 else ""
+    sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor: {span}{share}."
     if whole - kept > max(5, 0.2 * whole):
-        way = f"a cost weight below {pricing.weight:g}" if pricing.weight else "a larger budget"
-        sentence += f" That is a large loss: {way} would let dearer terms in, and the frontier shows what they buy."
+        ways = [f"a cost weight below {pricing.weight:g}"] * bool(pricing.weight)
+        ways += ["a larger budget"] * (pricing.budget is not None)
+        shown = ", and the frontier shows what they buy" * (pricing.budget is None)
+        sentence += f" That is a large loss: {' or '.join(ways)} would let dearer terms in{shown}."
     return sentence

@@ -48,7 +48,7 @@ def stand_ins(state: State) -> list[tuple[Model, float]]:
 
 def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
     inclusion, study = record.found.inclusion, analysis.study
-    middling = np.flatnonzero((inclusion > 0.1) & (inclusion < 0.9))
+    middling = np.flatnonzero((inclusion > 0.02) & (inclusion < 0.9))
     terms = middling[np.argsort(-inclusion[middling], kind="stable")[:_CANDIDATES]]
     terms = terms[np.diff(record.terms.starts)[terms] <= 20]
     if len(terms) < 2:
@@ -70,7 +70,7 @@ def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
             apart = np.mean(covered & member[other]) < 0.6 * covered.mean() * member[other].mean()
             if apart and other > leader and taken.isdisjoint((leader, other)):
                 group, covered = [*group, other], covered | member[other]
-        if len(group) > 1 and covered.mean() > max(0.6, inclusion[terms[leader]] + 0.1):
+        if len(group) > 1 and covered.mean() > max(0.4, inclusion[terms[leader]] + 0.1):
             taken.update(group)
             model = tuple(sorted(terms[group].tolist()))
             groups.append((model, any_and_all(record, model)[0]))

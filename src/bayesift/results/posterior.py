@@ -120,8 +120,10 @@ class Posterior(Printable):
 
     @cached_property
     def scales(self) -> pd.DataFrame:
-        """Each design column's training `mean` and `sd`."""
-        return pd.DataFrame({"mean": self._record.centre, "sd": self._record.sd}, self.columns.index)
+        """Each design column's training `mean` and `sd`, and if it is `continuous`: no level or part of a spline."""
+        record = self._record
+        table = {"mean": record.centre, "sd": record.sd, "continuous": record.continuous()}
+        return pd.DataFrame(table, self.columns.index)
 
     def findings(self) -> list[str]:
         """The result in plain sentences. Warnings and notes are not among them."""
@@ -152,7 +154,7 @@ class Posterior(Printable):
     def ratios(
         self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
-        """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and each `_per_sd`."""
+        """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and any `_per_sd`."""
         from bayesift.results.coefficients.effects import ratios
 
         return ratios(self._state, self._state.choice(using), level, terms)
@@ -170,6 +172,15 @@ class Posterior(Printable):
         from bayesift.results.coefficients.effects import effect_draws
 
         return effect_draws(self._state, term, n, self._state.choice(using))
+
+    def effect(self, variable: str, values: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """By value of a numeric column: the `effect` against its median, as a ratio or difference, `lower`, `upper`.
+
+        It sums every term that reads the column, with the other columns typical. Models without it count as no effect.
+        """
+        from bayesift.results.prediction.shape import effect
+
+        return effect(self._predictor(using), variable, values, level)
 
     def needs(self, using: Using = "average") -> tuple[str, ...]:
         """The columns that new rows must have: what the models read, then any strata and offset."""
@@ -247,7 +258,10 @@ class Posterior(Printable):
         return PosteriorPlots(self)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
-        """Write one self-contained HTML file. `validate=True` and `sensitivity=True` add sections; `title` names it."""
+        """Write one self-contained HTML file.
+
+        `validate=True` and `sensitivity=True` add sections, `title` names it, and `times` are those of its survival.
+        """
         from bayesift.results.report import write_report
 
         return write_report(self, path, **options)

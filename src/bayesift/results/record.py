@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.data.coding import Coding
 from bayesift.data.costs import Costs
@@ -141,6 +142,16 @@ class Record:
         chosen = np.asarray(terms, dtype=np.int64)
         first, widths = self.terms.starts[chosen], np.diff(self.terms.starts)[chosen]
         return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+
+    def continuous(self) -> NDArray[np.bool_]:
+        """The design columns for which an effect per standard deviation means something."""
+        # Only a column of two neighbouring whole numbers has a variance this low for its mean.
+        share, variance, n = self.centre % 1, self.sd**2, self.counts.rows
+        least = share * (1 - share)
+        found = (variance < least * (1 - 1e-9)) | (variance > least * (1 + 1e-9) * n / max(n - 1, 1))
+        splines = [name for name, recipe in self.encoder.recipes.items() if any(piece.knots for piece in recipe)]
+        found[self.columns_of(resolve(splines, self.terms.names, "term"))] = False
+        return found
 
     def to_saved(self) -> Tree:
         pricing, found = self.pricing, self.found

@@ -8,13 +8,21 @@ from bayesift.data.names import counted
 from bayesift.results import findings
 from bayesift.results.record import Record
 from bayesift.results.state import State
-from bayesift.results.text import Block, Paragraph, Table, amounts, model_in_words, note_blocks, percent, probability
+from bayesift.results.text import (
+    NEARLY_ONE,
+    Block,
+    Paragraph,
+    Table,
+    amounts,
+    model_in_words,
+    note_blocks,
+    percent,
+    probability,
+)
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
 _BAR = 20
-_NEARLY_ONE = 1 - 1e-12
-"""Only rounding makes a free term certain."""
 
 
 def summary(state: State) -> list[Block]:
@@ -46,12 +54,12 @@ def _terms(record: Record) -> Table:
         order = order[shown]
     columns = {
         "Term": record.names(order),
-        "Probability": [probability(min(value, _NEARLY_ONE)) for value in found.inclusion[order]],
+        "Probability": [probability(min(value, NEARLY_ONE)) for value in found.inclusion[order]],
     }
     if found.chains:
         columns["Error"] = [f"{value:.3f}" for value in found.mc_error[order]]
     if pricing:
-        columns["If free"] = [probability(min(value, _NEARLY_ONE)) for value in pricing.free_inclusion[order]]
+        columns["If free"] = [probability(min(value, NEARLY_ONE)) for value in pricing.free_inclusion[order]]
         columns["Cost"] = amounts([pricing.costs.of((term,)) for term in order])
     columns[""] = ["#" * round(_BAR * value) for value in found.inclusion[order]]
     return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}#", footer)
@@ -59,13 +67,14 @@ def _terms(record: Record) -> Table:
 
 def _models(record: Record) -> Table:
     found, models = record.found, record.found.models[:_MOST_MODELS]
+    most = NEARLY_ONE if len(models) > 1 else 1
     columns = {
-        "Probability": [probability(value) for value in found.probability[:_MOST_MODELS]],
+        "Probability": [probability(min(value, most)) for value in found.probability[:_MOST_MODELS]],
         "Log Bayes factor": [f"{value:z,.2f}" for value in found.log_bayes_factor[:_MOST_MODELS]],
     }
     if record.pricing:
         columns["Cost"] = amounts([record.pricing.costs.of(model) for model in models])
     columns["Best models"] = [model_in_words(record.names(model)) for model in models]
-    share = min(found.probability[:_MOST_MODELS].sum(), 1)
+    share = min(found.probability[:_MOST_MODELS].sum(), NEARLY_ONE)
     footer = f"These hold {percent(share)} of the probability." if len(found.models) > len(models) else ""
     return Table(list(columns), list(zip(*columns.values(), strict=True)), f"{'>' * (len(columns) - 1)}<", footer)

@@ -14,6 +14,8 @@ from typing import Literal
 from bayesift.data.names import join, printable
 
 WIDTH = 88
+NEARLY_ONE = 1 - 1e-12
+"""Only rounding makes a free term, or one of several models, certain."""
 _LONGEST_CELL = 40
 _MOST_NOTES = 10
 _STYLES = {

@@ -78,7 +78,9 @@ def _diagnose(record: Record, analysis: Analysis, model: Model) -> Diagnostics:
     elif spread is not None and (explain := FAMILIES[record.family].dispersion_note):
         notes.append(explain(spread))
     else:
-        notes.append("A yes/no outcome cannot be overdispersed. Check the model's calibration with `validate`.")
+        notes.append(
+            "A yes/no outcome cannot be overdispersed. Cross-validation shows whether the model is well calibrated."
+        )
     if record.family == "cox" and (others := record.coding.other_events):
         codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
         notes.append(

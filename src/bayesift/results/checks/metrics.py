@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -84,8 +86,8 @@ def concordance(outcome: Survival, score: Floats) -> float:
     return agreed / pairs if pairs else np.nan
 
 
-def survival_brier(table: pd.DataFrame, horizon: float) -> float:
-    """Those whose fate at the horizon is known stand for the censored too (Graf et al. 1999)."""
+def fates(table: pd.DataFrame, horizon: float) -> pd.DataFrame:
+    """Those whose fate at the horizon is known, weighted to stand for the censored too (Graf et al. 1999)."""
     entry, time, event, weight = (table[name].to_numpy() for name in ("entry", "time", "event", "weight"))
     died = event & (time <= horizon)
     known = died | (time >= horizon)
@@ -93,11 +95,22 @@ def survival_brier(table: pd.DataFrame, horizon: float) -> float:
     before, after = (
         kaplan_meier_before(censoring, at[known]) for at in (np.nextafter(entry, np.inf), time.clip(max=horizon))
     )
-    return brier(
-        table[known].assign(
-            y=1.0 * died[known], weight=weight[known] * np.where(after > 0, before, 1) / np.where(after > 0, after, 1)
-        )
-    )
+    stands_for = np.where(after > 0, before, 1) / np.where(after > 0, after, 1)
+    return table[known].assign(y=1.0 * died[known], weight=weight[known] * stands_for)
+
+
+def error_of_mean(sums: Floats, weights: Floats) -> float:
+    """The standard error of the sums' total over the weights' total, from how the folds that gave them differ."""
+    if len(sums) < 2:
+        return np.nan
+    residuals = (sums - weights * sums.sum() / weights.sum()) / weights.sum()
+    return math.hypot(*residuals) * math.sqrt(len(sums) / (len(sums) - 1))
+
+
+def error_of_squares(table: pd.DataFrame) -> float:
+    """That of the mean squared error, for a table that has each row's `fold`."""
+    squares = table["weight"] * (table["y"] - table["predicted"].clip(upper=1e140)) ** 2
+    return error_of_mean(*(values.groupby(table["fold"]).sum().to_numpy() for values in (squares, table["weight"])))
 
 
 def calibration(table: pd.DataFrame, family: str, horizon: float | None) -> pd.DataFrame:

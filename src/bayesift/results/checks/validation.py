@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesift.data.costs import ceiling
 from bayesift.data.names import counted
 from bayesift.data.options import check_number
 from bayesift.data.study import Floats, Response, Study, Survival
@@ -17,7 +20,7 @@ from bayesift.errors import InputError
 from bayesift.results.checks import metrics
 from bayesift.results.checks.folds import Folds, partial_likelihood_gain, reweighted
 from bayesift.results.checks.scoring import dispersion_of
-from bayesift.results.families import log_density
+from bayesift.results.families import FAMILIES, log_density
 from bayesift.results.prediction.hazard import deaths_of
 from bayesift.results.prediction.predictor import Predictor
 from bayesift.results.record import Record
@@ -27,7 +30,7 @@ from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Settings, analyse
 
 _CHOICES = ("average", "best", "full")
-HEADINGS = {
+_HEADINGS = {
     "concordance": "Concordance",
     "auc": "AUC",
     "rmse": "RMSE",
@@ -36,6 +39,9 @@ HEADINGS = {
 }
 _DENSITY_DRAWS = 1000
 
+Estimate = tuple[float, float]
+"""A score and its standard error."""
+
 
 @dataclass(frozen=True, repr=False)
 class Validation(Printable):
@@ -43,6 +49,8 @@ class Validation(Printable):
 
     scores: pd.DataFrame
     """By "average", "best" and "full": `concordance` (Cox) or `auc` and `brier`, or else `rmse`; and `log_score`."""
+    errors: pd.DataFrame
+    """The scores' standard errors, from their spread over the folds. With few folds they are rough."""
     calibration: pd.DataFrame
     """`using`, `predicted`, `observed`, `lower`, `upper` and `n`, for up to ten groups by rising prediction."""
     horizon: float | None
@@ -50,16 +58,33 @@ class Validation(Printable):
     folds: int
     notes: tuple[str, ...]
 
+    def in_words(self) -> pd.DataFrame:
+        """Each score as "0.865 (0.021)", under its heading."""
+        cells = {_HEADINGS[name]: _with_errors(self.scores[name], self.errors[name]) for name in self.scores}
+        return pd.DataFrame(cells, self.scores.index)
+
     def _blocks(self) -> list[Block]:
-        rows = [
-            (using, *(f"{value:#.4g}".rstrip(".") for value in values)) for using, *values in self.scores.itertuples()
-        ]
-        header = ["Model", *(HEADINGS[name] for name in self.scores)]
+        table = self.in_words()
         return [
             Paragraph(f"{self.folds}-fold cross-validation, with the selection repeated in each fold", "title"),
-            Table(header, rows, "<" + ">" * len(self.scores.columns)),
+            Table(
+                ["Model", *table],
+                list(table.itertuples()),
+                "<" + ">" * table.shape[1],
+                "Standard errors are in brackets.",
+            ),
             *(Paragraph(note, "note") for note in self.notes),
         ]
+
+
+def _with_errors(scores: pd.Series, errors: pd.Series) -> list[str]:
+    """To the second digit of the typical error."""
+    typical = errors.fillna(0).median()
+    form = f",.{max(1 - int(np.floor(np.log10(typical))), 0)}f" if 1e-7 < typical < 1e7 else ".4g"
+    return [
+        f"{score:{form}}" + f" ({error:{form}})" * bool(np.isfinite(error)) if np.isfinite(score) else "–"
+        for score, error in zip(scores, errors, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -71,6 +96,8 @@ class _Scored:
     ranking: float
     log_density: float
     """Summed."""
+    units: int
+    """What it is averaged over: the rows, or for Cox regression the events."""
 
 
 def validate(state: State, folds: int, horizon: float | None) -> Validation:
@@ -139,7 +166,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
             mean = predictor.mixture.draws.mean()
             score = predictor.standardised(study.x[predictor.columns]) @ mean
             table, ranking = _score_survival(predictor, left_out, score[held > 0], horizon)
-            scored[using] = _Scored(table, ranking, partial_likelihood_gain(*both, score))
+            scored[using] = _Scored(table, ranking, partial_likelihood_gain(*both, score), left_out.n_events or 0)
     return scored, analysis.found.converged
 
 
@@ -159,7 +186,7 @@ def _score_responses(predictor: Predictor, left_out: Study) -> _Scored:
     if outcome.family == "binomial":
         table = metrics.by_trial(table, outcome.trials)
         ranking = metrics.auc(table)
-    return _Scored(table, ranking, float(outcome.weights @ (total - np.log(len(draws)))))
+    return _Scored(table, ranking, float(outcome.weights @ (total - np.log(len(draws)))), left_out.n_rows)
 
 
 def _score_survival(predictor: Predictor, left_out: Study, score: Floats, horizon: float) -> tuple[pd.DataFrame, float]:
@@ -179,34 +206,48 @@ def _score_survival(predictor: Predictor, left_out: Study, score: Floats, horizo
     return table.assign(predicted=predicted), metrics.concordance(outcome, score)
 
 
+def _scores(family: str, parts: list[_Scored], table: pd.DataFrame, horizon: float | None) -> dict[str, Estimate]:
+    # Ranks are compared within a fold: pooling them would also rank the folds' intercepts.
+    ranks = pd.Series([part.ranking for part in parts])
+    sums, units = np.array([(part.log_density, part.units) for part in parts]).T
+    log_score = sums.sum() / units.sum(), metrics.error_of_mean(sums, units)
+    if horizon is not None:
+        table = metrics.fates(table, horizon)
+    error = metrics.error_of_squares(table)
+    if not FAMILIES[family].predicts_risk:
+        rmse = metrics.rmse(table)
+        return {"rmse": (rmse, error / (2 * rmse) if rmse else 0.0), "log_score": log_score}
+    ranking = "auc" if horizon is None else "concordance"
+    return {ranking: (ranks.mean(), ranks.sem()), "brier": (metrics.brier(table), error), "log_score": log_score}
+
+
 def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], horizon: float | None) -> Validation:
     scores, calibration, notes = {}, [], []
-    per = record.counts.events if record.family == "cox" else record.counts.rows
-    assert per is not None
     for using in _CHOICES:
         if not all(using in scored for scored, _ in results):
             notes.append(f"The {using} model is left out: it is too large, or cannot be fitted in every fold.")
             continue
         parts = [scored[using] for scored, _ in results]
-        table = pd.concat([part.table for part in parts], ignore_index=True)
-        # Ranks are compared within a fold: pooling them would also rank the folds' intercepts.
-        ranking = pd.Series([part.ranking for part in parts]).mean()
-        total = sum(part.log_density for part in parts)
+        table = pd.concat([part.table.assign(fold=fold) for fold, part in enumerate(parts)], ignore_index=True)
         if horizon is not None:
             table = table[table["entry"] < horizon]
-            scores[using] = {"concordance": ranking, "brier": metrics.survival_brier(table, horizon)}
-        elif record.family == "binomial":
-            scores[using] = {"auc": ranking, "brier": metrics.brier(table)}
-        else:
-            scores[using] = {"rmse": metrics.rmse(table)}
-        scores[using]["log_score"] = total / per
+        scores[using] = _scores(record.family, parts, table, horizon)
         calibration.append(metrics.calibration(table, record.family, horizon).assign(using=using))
-    if horizon is not None:
-        notes.append(
-            f"The Brier score and the calibration are for the risk by time {amount(horizon)}. The log score is the"
-            " cross-validated partial likelihood per event."
-        )
+    notes += _notes(record, "full" in scores, horizon)
     if unfinished := sum(not converged for _, converged in results):
         notes.append(f"The search did not converge in {counted(unfinished, 'fold')}.")
     groups = pd.concat(calibration, ignore_index=True)[["using", "predicted", "observed", "lower", "upper", "n"]]
-    return Validation(pd.DataFrame(scores).T.rename_axis("using"), groups, horizon, len(results), tuple(notes))
+    both = pd.DataFrame.from_dict(scores, orient="index").rename_axis("using")
+    return Validation(both.map(itemgetter(0)), both.map(itemgetter(1)), groups, horizon, len(results), tuple(notes))
+
+
+def _notes(record: Record, has_full: bool, horizon: float | None) -> Iterator[str]:
+    if horizon is not None:
+        yield (
+            f"The Brier score and the calibration are for the risk by time {amount(horizon)}. The log score is the"
+            " cross-validated partial likelihood per event."
+        )
+    if has_full and (pricing := record.pricing):
+        cost = pricing.costs.of(tuple(range(len(record.terms.names))))
+        over = pricing.budget is not None and cost > ceiling(pricing.budget)
+        yield f"The full model costs {amount(cost)}{', which is over the budget' * over}."

@@ -48,7 +48,8 @@ def ratios(state: State, choice: Choice, level: float, terms: Sequence[str] | No
         raise InputError("A linear regression's effects are differences, not ratios. Use `coefficients`.")
     table = coefficients(state, choice, level, terms)
     logs = table[["mean", "lower", "upper"]].to_numpy()
-    logs = np.hstack([logs, logs * record.sd[record.columns_of(_chosen(record, terms)), None]])
+    steps = np.where(record.continuous(), record.sd, np.nan)[record.columns_of(_chosen(record, terms))]
+    logs = np.hstack([logs, logs * steps[:, None]])
     names = [name + unit for unit in ("", "_per_sd") for name in ("ratio", "lower", "upper")]
     with np.errstate(over="ignore"):
         return table[["p_zero"]].assign(**dict(zip(names, np.exp(logs).T, strict=True)))

@@ -47,7 +47,14 @@ def decide(
 
     with Workers(jobs, progress, "Searching") as workers:
         problem = Problem(study)
-        plan = Plan(priced, checked, None if budget is None else float(budget), search, int(seed), problem.usable)
+        plan = Plan(
+            priced,
+            checked,
+            None if budget is None or budget == np.inf else float(budget),
+            search,
+            int(seed),
+            problem.usable,
+        )
         run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
     notes = []
     if separating := [study.terms.names[term] for term in problem.separating_terms]:

@@ -94,6 +94,7 @@ def sensitivity_section(decision: Decision, changes: pd.DataFrame | None) -> Sec
     title, record = "Sensitivity to the payoffs", decision.record
     if changes is None:
         return Section(title, [])
+    changes = changes[changes["value"] != 0]
     moved = int((changes["regret"] > 0).sum())
     verdict = "The chosen variables stay best when any one payoff is halved or doubled."
     if moved:

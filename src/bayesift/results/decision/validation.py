@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bayesift.data.options import check_number
 from bayesift.data.saved import texts
@@ -90,6 +91,7 @@ def validate(run: Run, folds: int) -> Validation:
             workers.report(len(results) / len(held))
     names = [name for name in results[0].earned if all(name in fold.earned for fold in results)]
     earned = pd.DataFrame({name: np.concatenate([fold.earned[name] for fold in results]) for name in names})
+    earned["nothing"] = _best_constant_call(run.plan, event[np.concatenate(held)])
     gained = earned.sub(earned["nothing"], axis=0)
     scores = dict(zip(_SCORES, (earned.mean(), earned.sem(), gained.mean(), gained.sem()), strict=True))
     choices = {
@@ -98,6 +100,19 @@ def validate(run: Run, folds: int) -> Validation:
         "utility": [fold.earned["chosen"].mean() for fold in results],
     }
     return Validation(pd.DataFrame(scores), pd.DataFrame(choices))
+
+
+def _best_constant_call(plan: Plan, event: NDArray[np.bool_]) -> Floats:
+    """What each row earns with nothing collected.
+
+    A fold with more events than usual leaves fewer to fit, so near the break-even rate a call chosen fold by fold
+    would be the wrong one each time, and would flatter every gain.
+    """
+    return max((_earnings(plan, event, np.full(len(event), call)) for call in (False, True)), key=np.sum)
+
+
+def _earnings(plan: Plan, event: NDArray[np.bool_], called: NDArray[np.bool_]) -> Floats:
+    return np.take(astuple(plan.payoffs), 2 * ~event + ~called)
 
 
 def _fold(study: Study, splits: Splits, plan: Plan, folds: int, held: Ints) -> _Fold:
@@ -111,12 +126,11 @@ def _fold(study: Study, splits: Splits, plan: Plan, folds: int, held: Ints) -> _
     rules = {
         "chosen": (choice.rule, choice.model),
         "everything": (choice.everything, tuple(range(len(study.terms.names)))),
-        "nothing": (choice.nothing, ()),
     }
     payoffs, event, earned = astuple(plan.payoffs), events(study)[held], {}
     for name, (rule, model) in rules.items():
         if rule:
             x = study.x[design_columns(study.terms.starts, model)][:, held]
             called = rule.calls(x, rule.best(payoffs)[0])
-            earned[name] = np.take(payoffs, 2 * ~event + ~called) - plan.costs.of(model)
+            earned[name] = _earnings(plan, event, called) - plan.costs.of(model)
     return _Fold(choice.model, choice.rule.best(payoffs)[0], earned)

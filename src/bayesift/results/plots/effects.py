@@ -126,6 +126,37 @@ class EffectPlots(Plots):
             style.value_column(ax, [style.chance(p) for p in table["probability"]], "Inclusion", offset)
         return ax
 
+    def effect(
+        self,
+        variable: str,
+        values: Any = None,
+        *,
+        using: Using = "average",
+        level: float = 0.95,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The effect of a numeric column along its range, against its median: the shape of a spline or a transform."""
+        fit = self._fit
+        table = fit.effect(variable, values, using, level).dropna().sort_index()
+        if table.empty:
+            raise InputError("There is nothing to draw: give some `values`, or leave that out.")
+        name, none = table.index.name, 1 if fit.ratio_name else 0
+        typical = float(fit.encoder.variables[name].typical)
+        if fit.ratio_name:
+            table = table.clip(1 / _WIDEST, _WIDEST)
+        ax = style.axes(ax, 3.2)
+        ax.fill_between(table.index, table["lower"], table["upper"], fc=BLUE, alpha=0.17)
+        ax.plot(table.index, table["effect"], color=BLUE, linewidth=1.7)
+        ax.axhline(none, color=style.ink(ax), linewidth=0.8, zorder=1)
+        ax.plot(typical, none, "o", color=BLUE, mfc="white", ms=5)
+        ax.margins(x=0)
+        if fit.ratio_name:
+            style.log_axis(ax, table["lower"].min() / 1.05, table["upper"].max() * 1.05, "y")
+        ax.xaxis.set_major_formatter(style.plain)
+        what = (fit.ratio_name or "difference").capitalize()
+        style.name_axes(ax, style.label(name, 60), f"{what} against {number(typical, 3)}\n({100 * level:g}% interval)")
+        return ax
+
     def _columns(self, terms: Sequence[str]) -> list[str]:
         owned = self._fit.columns[self._fit.columns.isin(terms)]
         return [column for term in terms for column in owned.index[owned == term]]

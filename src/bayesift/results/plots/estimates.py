@@ -24,11 +24,7 @@ def estimates(
     check_choice("per", per, ("sd", "unit"))
     table = fit.coefficients(using, level, terms=terms)
     scales = fit.scales.loc[table.index]
-    # Only a column of two neighbouring whole numbers has a variance this low for its mean.
-    share, variance = scales["mean"] % 1, scales["sd"] ** 2
-    least = share * (1 - share)
-    two_valued = variance.between(least * (1 - 1e-9), least * (1 + 1e-9) * fit.n_rows / max(fit.n_rows - 1, 1))
-    scaled = ~two_valued & (per == "sd")
+    scaled = scales["continuous"] & (per == "sd")
     step = scales["sd"].where(scaled, 1.0)
     ends = table[_ENDS].mul(step, axis=0)
     with np.errstate(over="ignore"):

@@ -17,6 +17,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bayesift.data.names import printable
+from bayesift.errors import InputError
 from bayesift.results.text import probability
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -61,6 +62,8 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 def axes(ax: Axes | None, height: float = 3.6, grid: Literal["x", "y"] | None = "y", width: float = WIDTH) -> Axes:
     """The caller's axes, or new ones on a figure of their own, dressed in the package's style."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"`ax` must be one matplotlib Axes, not a {type(ax).__name__}.")
     return dress(ax or new_figure(height, width).add_subplot(), grid, own=ax is None)
 
 
@@ -146,15 +149,15 @@ def value_column(ax: Axes, values: Sequence[str], header: str = "", offset: floa
         write(ax, header, (1, 1), (offset, 2), xycoords=ax.transAxes, va="bottom", weight="bold")
 
 
-def log_axis(ax: Axes, low: float, high: float) -> None:
-    """A logarithmic x axis with plain numbers at its ticks."""
-    ax.set_xscale("log")
-    ax.set_xlim(low, high)
+def log_axis(ax: Axes, low: float, high: float, which: Literal["x", "y"] = "x") -> None:
+    """A logarithmic axis with plain numbers at its ticks."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    ax.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     decades = math.log10(high / low)
     subs = (1, 1.5, 2, 3, 5, 7) if decades < 1.1 else (1, 2, 5) if decades < 2.1 else (1, 3) if decades < 3 else (1,)
-    ax.xaxis.set_major_locator(MaxNLocator(5) if decades < 0.6 else LogLocator(subs=subs, numticks=7))
-    ax.xaxis.set_major_formatter(plain)
-    ax.xaxis.set_minor_locator(NullLocator())
+    axis.set_major_locator(MaxNLocator(5) if decades < 0.6 else LogLocator(subs=subs, numticks=7))
+    axis.set_major_formatter(plain)
+    axis.set_minor_locator(NullLocator())
 
 
 def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure | None = None) -> None:

@@ -15,6 +15,7 @@ from bayesift.data.names import join
 from bayesift.data.study import Floats
 from bayesift.results.families import FAMILIES
 from bayesift.results.prediction.predictor import Predictor, check_times
+from bayesift.results.record import Record
 from bayesift.results.text import amount
 
 
@@ -27,6 +28,9 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
     built = record.columns_of(predictor.terms).tolist()
     how = dict(zip(built, instructions(record.encoder, record.names(predictor.terms)), strict=True))
+    by_column = dict(zip(columns.tolist(), beta, strict=True))
+    for term in predictor.terms:
+        how[columns[record.owners(columns) == term][-1]] += _spline_values(record, term, by_column)
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
@@ -62,6 +66,20 @@ def _parts(piece: Piece) -> list[tuple[str, str]]:
             for knot in piece.knots[1:]
         ]
     return [(piece.names()[0], "")]
+
+
+def _spline_values(record: Record, term: int, beta: dict[int, float]) -> str:
+    """A spline of one column at round values, four to each span between knots, since its basis is hard to work out."""
+    name = record.terms.names[term]
+    recipe = record.encoder.recipes.get(name, ())
+    if len(recipe) != 1 or not (knots := recipe[0].knots) or not isinstance(column := recipe[0].expression, str):
+        return ""
+    points = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
+    points = np.unique(points.round(1 - int(np.floor(np.log10(np.diff(knots).min() * 2)))))
+    coefficients = np.array([beta.get(own, 0.0) for own in record.columns_of([term]).tolist()])
+    values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
+    listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
+    return f". Or, for all the parts of {name} together, interpolate between: {listed}"
 
 
 def _round_times(predictor: Predictor) -> Floats:

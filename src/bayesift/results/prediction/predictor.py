@@ -71,14 +71,14 @@ class Predictor:
 
     def predict(self, new: Any, level: float) -> pd.DataFrame:
         frame = as_frame(new)
-        out = self.responses(self._encode(frame), self.record.encoder.offset(frame), check_level(level))
+        out = self.responses(self.encode(frame), self.record.encoder.offset(frame), check_level(level))
         return pd.DataFrame(dict(zip(("mean", "lower", "upper"), out, strict=True)), index=frame.index)
 
     def survival(self, new: Any, times: Any, level: float) -> pd.DataFrame:
         frame, level = as_frame(new), check_level(level)
         times = self.default_times() if times is None else check_times(times)
         limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
-        out = self.curves(self._encode(frame), self.record.encoder.strata(frame), times, level)
+        out = self.curves(self.encode(frame), self.record.encoder.strata(frame), times, level)
         table = {"row": frame.index.to_flat_index().repeat(len(times)), "time": np.tile(times, len(frame))}
         table |= dict(zip(("survival", "lower", "upper"), out.reshape(3, -1), strict=True))
         return pd.DataFrame(table, copy=False)
@@ -114,6 +114,16 @@ class Predictor:
         self._fill(out, x, np.zeros(x.shape[1]), tasks(), bands.SURVIVAL, level)
         return out
 
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        """`columns` by rows."""
+        x, built = self.record.encoder.encode(frame, self.terms), self.record.columns_of(self.terms)
+        return x if len(built) == len(self.columns) else x[np.searchsorted(built, self.columns)]
+
+    def standardised(self, x: Floats) -> Floats:
+        """Rows by the mixture's columns."""
+        values = (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns]
+        return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
+
     def _fill(self, out: Floats, x: Floats, offset: Floats, tasks: Iterator[Any], link: int, level: float) -> None:
         """A task has rows, shifts by draws, the places in `out` that they fill, and which shift fills each."""
         key = ("scores", self.choice)
@@ -136,15 +146,6 @@ class Predictor:
             done = 0
             for count in workers.map(work, pieces()):
                 workers.report((done := done + count) / x.shape[1])
-
-    def standardised(self, x: Floats) -> Floats:
-        """Rows by the mixture's columns."""
-        values = (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns]
-        return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
-
-    def _encode(self, frame: pd.DataFrame) -> Floats:
-        x, built = self.record.encoder.encode(frame, self.terms), self.record.columns_of(self.terms)
-        return x if len(built) == len(self.columns) else x[np.searchsorted(built, self.columns)]
 
     def _mixture(self, analysis: Analysis) -> Mixture:
         if self.choice != "average":

@@ -6,29 +6,42 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from bayesift.data.output import check_writable
+from bayesift.errors import InputError
 from bayesift.results.checks.validation import Validation
+from bayesift.results.prediction.predictor import check_times
 from bayesift.results.report import checks, methods, page, pricing, profiles, repeat, sections
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
 
 
-def report_html(fit: Posterior, *, validate: Any = False, sensitivity: Any = False, title: str | None = None) -> str:
-    """The report as text. `validate` and `sensitivity` are True, or what the methods of those names returned."""
+def report_html(
+    fit: Posterior, *, validate: Any = False, sensitivity: Any = False, title: str | None = None, times: Any = None
+) -> str:
+    """The report as text. `validate` and `sensitivity` are True, or what the methods of those names returned.
+
+    For Cox regression, predictions are given at `times`: by default the validation's horizon, or else round numbers.
+    """
+    if times is not None and fit.family != "cox":
+        raise InputError("`times` apply only to Cox regression.")
+    times = None if times is None else np.unique(check_times(times))
     page.check_section("validate", validate, Validation)
     page.check_section("sensitivity", sensitivity, pd.DataFrame)
     validate = fit.validate() if validate is True else None if validate is False else validate
     sensitivity = fit.sensitivity() if sensitivity is True else None if sensitivity is False else sensitivity
+    if times is None and validate is not None and validate.horizon is not None:
+        times = np.array([validate.horizon])
     parts = [
         sections.findings(fit),
         pricing.costs(fit),
         sections.inclusion(fit),
         sections.models(fit),
         sections.effects(fit),
-        profiles.predictions(fit),
+        profiles.predictions(fit, times),
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
         *([] if validate is None else [checks.validation(fit, validate)]),

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
-from bayesift.results.checks.validation import HEADINGS, Validation
+from bayesift.results.checks.validation import Validation
 from bayesift.results.plots.base import foremost, likely, model_name
 from bayesift.results.report.page import Block, Facts, Items, Section, Text, picture, table
 from bayesift.results.report.parts import MOST_TERMS, fixed, section
-from bayesift.results.text import number, probability
+from bayesift.results.text import probability
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
@@ -52,10 +52,12 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
 
 
 def validation(fit: Posterior, found: Validation) -> Section:
-    scores = found.scores.rename(index=model_name, columns=HEADINGS)
+    scores = found.in_words().rename(index=model_name)
     better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores)]
-    when = f" The Brier score is taken at time {number(found.horizon)}." if found.horizon is not None else ""
-    caption = f"Scores on rows left out. Higher is better for {join(better)}, and lower for the rest.{when}"
+    caption = (
+        "Scores on rows left out, with standard errors from their spread over the folds. Higher is better for"
+        f" {join(better)}, and lower for the rest."
+    )
     return Section(
         "Validation",
         [
@@ -64,7 +66,12 @@ def validation(fit: Posterior, found: Validation) -> Section:
                 " without each fold in turn, and its predictions scored on that fold."
             ),
             *(Text(note, "note") for note in found.notes),
-            table(scores, caption, dict.fromkeys(scores.columns, fixed(3)), index="Predictions from"),
+            table(
+                scores,
+                caption,
+                dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−")),
+                index="Predictions from",
+            ),
             picture(
                 lambda: fit.plot.calibration(found),
                 "Calibration on rows left out, grouped by prediction. Points on the diagonal were predicted well.",

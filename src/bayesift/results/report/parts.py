@@ -24,10 +24,10 @@ def section(title: str) -> Callable[[Callable[[Posterior], list[Block]]], Callab
     return decorate
 
 
-def attempt(blocks: Callable[[Posterior], list[Block]], fit: Posterior) -> list[Block]:
+def attempt(blocks: Callable[..., list[Block]], *arguments: object) -> list[Block]:
     """The blocks or, if they cannot be worked out, as from a saved fit, the reason."""
     try:
-        return blocks(fit)
+        return blocks(*arguments)
     except InputError as error:
         return [Text(str(error), "note")]
 

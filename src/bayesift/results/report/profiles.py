@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.data.names import join
+from bayesift.data.study import Floats
 from bayesift.results.families import FAMILIES
-from bayesift.results.report.page import Block, picture, table
-from bayesift.results.report.parts import MOST_TERMS, attempt, section
+from bayesift.results.report.page import Block, Section, picture, table
+from bayesift.results.report.parts import MOST_TERMS, attempt
 from bayesift.results.text import amount, number, probability
 
 if TYPE_CHECKING:
@@ -20,9 +21,8 @@ _VARIED = 3
 _MOST_LEVELS = 20
 
 
-@section("Predictions")
-def predictions(fit: Posterior) -> list[Block]:
-    return [*attempt(_examples, fit), *attempt(_equation, fit)]
+def predictions(fit: Posterior, times: Floats | None) -> Section:
+    return Section("Predictions", [*attempt(_examples, fit, times), *attempt(_equation, fit, times)])
 
 
 def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
@@ -48,15 +48,16 @@ def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(list(named.values()), index=list(named)), varied
 
 
-def _examples(fit: Posterior) -> list[Block]:
+def _examples(fit: Posterior, times: Floats | None) -> list[Block]:
     rows, varied = profiles(fit)
     lines = {name: [_value(value) for value in rows[name]] for name in [*varied, *fit.encoder.strata_columns]}
     if fit.encoder.offset_column:
         lines[fit.encoder.offset_column] = [_value(value) for value in rows[fit.encoder.offset_column]]
     answers, blocks = [], []
     if fit.follow_up is not None:
-        times = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
-        for time, found in fit.survival(rows, times=times or [fit.follow_up]).groupby("time"):
+        ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
+        chosen = ticks or [fit.follow_up] if times is None else times
+        for time, found in fit.survival(rows, times=chosen).groupby("time"):
             answers.append((f"Survival at {amount(time)}", found[["survival", "lower", "upper"]]))
         caption = (
             "Survival for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
@@ -85,8 +86,8 @@ def _interval(estimate: str, lower: str, upper: str) -> str:
     return "–" if estimate == "nan" else f"{estimate} ({lower} to {upper})"
 
 
-def _equation(fit: Posterior) -> list[Block]:
-    equation = fit.equation().rename(columns={"value": "Value", "how": "How to use it"})
+def _equation(fit: Posterior, times: Floats | None) -> list[Block]:
+    equation = fit.equation(times=times).rename(columns={"value": "Value", "how": "How to use it"})
     if not fit.best_model or len(equation) > 2 * MOST_TERMS:
         return []
     caption = "The best model as a score to apply by hand. Unlike the average, it takes that one model as certain."

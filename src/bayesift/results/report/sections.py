@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayesift.data.expressions import sources
 from bayesift.data.names import counted, join, quote
 from bayesift.results.plots.base import foremost, likely
 from bayesift.results.plots.estimates import estimates, interval
 from bayesift.results.report.page import Block, Formats, Text, picture, table
-from bayesift.results.report.parts import MOST_TERMS, fixed, model_text, section
-from bayesift.results.text import amount, number, percent, probability
+from bayesift.results.report.parts import MOST_TERMS, attempt, fixed, model_text, section
+from bayesift.results.text import NEARLY_ONE, amount, number, percent, probability
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
 
-_MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS = 10, 20, 8
+_MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
 
 
 @section("Findings")
@@ -39,6 +40,8 @@ def findings(fit: Posterior) -> list[Block]:
 @section("Terms")
 def inclusion(fit: Posterior) -> list[Block]:
     shown = fit.inclusion.loc[foremost(fit.inclusion.filter(["probability", "benefit_only"]), MOST_TERMS)]
+    free = ~shown.index.isin(fit.always)
+    shown.loc[free, shown.columns.intersection(["probability", "benefit_only"])] *= NEARLY_ONE
     frame = pd.DataFrame({"Probability": shown["probability"]})
     if fit.search.chains:
         frame["Monte Carlo error"] = shown["mc_error"]
@@ -58,6 +61,7 @@ def models(fit: Posterior) -> list[Block]:
     names = {"terms": "Terms", "probability": "Probability", "log_bayes_factor": "Log Bayes factor", "cost": "Cost"}
     best = fit.models.head(_MOST_MODELS)
     frame = best.filter(list(names)).rename(columns=names).assign(Terms=best["terms"].map(model_text))
+    frame["Probability"] *= NEARLY_ONE if len(fit.models) > 1 else 1
     frame.insert(0, "Rank", range(1, len(frame) + 1))
     null = "only the terms that are always in" if fit.always else "no terms"
     caption = (
@@ -92,8 +96,30 @@ def effects(fit: Posterior) -> list[Block]:
         ),
         picture(lambda: fit.plot.forest(terms), f"{what.capitalize()}s with 95% credible intervals, given an effect."),
         table(frame, caption, formats, index="Term"),
+        *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
         picture(lambda: fit.plot.coefficients(top=panels), "The posterior of the leading coefficients."),
     ]
+
+
+def _curve(fit: Posterior, name: str) -> list[Block]:
+    caption = (
+        f"The effect of {name} along its range, with the other variables typical. Unlike the table, this averages"
+        " over all models, those without it too."
+    )
+    return [picture(lambda: fit.plot.effect(name), caption)]
+
+
+def _curved(fit: Posterior, terms: list[str]) -> list[str]:
+    """The numeric columns that a likely term reads through a spline or a transform."""
+    pieces = [
+        piece
+        for term in terms
+        if fit.inclusion["probability"][term] > 0.25
+        for piece in fit.encoder.recipes.get(term, ())
+        if piece.knots or isinstance(piece.expression, tuple)
+    ]
+    names = dict.fromkeys(name for piece in pieces for name in sources(piece.expression))
+    return [name for name in names if fit.encoder.variables[name].numeric]
 
 
 def _reading(fit: Posterior, terms: list[str]) -> str:
