@@ -66,6 +66,11 @@ class Terms:
     sources: tuple[tuple[str, ...], ...]
     """The table's columns that each term reads."""
 
+    @property
+    def owners(self) -> Ints:
+        """The term of each design column."""
+        return np.repeat(np.arange(len(self.names)), np.diff(self.starts))
+
 
 @dataclass(frozen=True)
 class Study:
@@ -85,6 +90,10 @@ class Study:
     """Sentences on what was done to the data."""
     warnings: tuple[str, ...] = ()
     """Sentences that a summary must open with."""
+
+    @property
+    def family(self) -> str:
+        return "cox" if isinstance(self.outcome, Survival) else self.outcome.family
 
     @property
     def n_rows(self) -> int:

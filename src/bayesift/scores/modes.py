@@ -100,7 +100,7 @@ def _on_users_scale(
     if problem.family.intercept is not None:
         both[:, 0] += np.einsum("mk,mkj->mj", (facts.centre - facts.origin)[columns], both[:, 1:])
         both[:, 0, 0] += problem.family.intercept
-    if isinstance(outcome, Response) and outcome.family == "negative-binomial":
+    if problem.study.family == "negative-binomial":
         dispersion = batch.dispersion[at]
     if isinstance(outcome, Response) and outcome.family == "gaussian":
         n, (_, level, sd) = problem.family.n_units, response_scale(outcome)

@@ -36,14 +36,14 @@ class Problem:
         self.centre, self.sd = self.columns.centre, self.columns.sd
         usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
         self.usable = usable
-        owner = np.repeat(np.arange(len(terms.names)), np.diff(terms.starts))
+        owner = terms.owners
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
         self._is_forced = np.isin(np.arange(len(terms.names)), terms.forced)
         flat = int(self.family.intercept is not None)
         in_all = [*[len(usable)] * flat, *np.flatnonzero(usable & self._is_forced[owner])]
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
-        quadratic = self._family_name == "gaussian" and self.evidence.closed_form
+        quadratic = study.family == "gaussian" and self.evidence.closed_form
         self.scorer = fitting.Scorer(
             family=likelihood,
             n_terms=len(terms.names),
@@ -73,10 +73,6 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.study, self.evidence, self.ties)
-
-    @property
-    def _family_name(self) -> str:
-        return self.study.outcome.family if isinstance(self.study.outcome, Response) else "cox"
 
     def seconds_per_fit(self, k: Any) -> Any:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""

@@ -40,7 +40,7 @@ class Search(ABC):
 
 def trouble(stalled: int, failed: int) -> tuple[str, ...]:
     """Warnings about fits that did not converge."""
-    cause = "Look for a column that gives the outcome away, or for wild values."
+    cause = "Look for a column that gives the outcome away, wild values, or models with nearly a term per event."
     said = {
         f"{counted(failed, 'fit')} failed, and those models were given no probability. {cause}": failed,
         f"{counted(stalled, 'fit')} stopped short of the mode, so their evidence is understated. {cause}": stalled,

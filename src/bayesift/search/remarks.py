@@ -12,7 +12,7 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.found import Found
 
-_OVERDISPERSED = 1.5
+OVERDISPERSED = 1.5
 _MASS_AT_CAP = 0.05
 
 
@@ -20,15 +20,16 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
     terms, rules = problem.study.terms, space.rules
     notes, warnings = list(found.notes), list(found.warnings)
     dispersion = problem.dispersion(found.models[0])
-    if dispersion is not None and dispersion > _OVERDISPERSED:
+    if dispersion is not None and dispersion > OVERDISPERSED:
         remedy = 'Use the negative binomial: family="negative-binomial".'
         if getattr(problem.study.outcome, "trials", None) is not None:
             remedy = "Look for a missing predictor, or model the counts with the negative binomial."
         overstated = "so the outcome varies more than this family allows and all evidence is overstated"
         warnings.insert(not found.converged, f"The dispersion is {dispersion:.1f}, {overstated}. {remedy}")
     if space.default_cap and rules.max_size:
+        scarce = {"cox": "events", "binomial": "in the rarer class"}.get(problem.study.family, "rows")
         notes.append(
-            f"With {rules.n_free:,} free terms and only {problem.family.n_scarce:,.0f} {_scarce(problem)}, models are"
+            f"With {rules.n_free:,} free terms and only {problem.family.n_scarce:,.0f} {scarce}, models are"
             f" limited to {rules.max_size:,} free terms. `max_size` changes that."
         )
         if (at_cap := found.sizes[rules.max_size]) > _MASS_AT_CAP:
@@ -36,12 +37,11 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
                 f"{at_cap:.0%} of the probability sits at the limit of {rules.max_size:,} terms, so that limit shapes"
                 " the answer. If you expect few terms to matter, say so with model_prior=bs.Sparse(5)."
             )
-    if separating := [terms.names[term] for term in problem.separating_terms]:
+    if problem.separating_terms:
         bic = isinstance(problem.evidence, Bic)
         notes.append(
-            f"Separation by {listing(separating)}: at one of its levels, or beyond some value, the outcome is always"
-            " the same. The data then give the effect's direction but no limit to its size, so that comes from the"
-            f" {'conventional ' * bic}prior{', and BIC uses the likelihood at its limit' * bic}."
+            f"{separation(problem)} The data then give the effect's direction but no limit to its size, so that comes"
+            f" from the {'conventional ' * bic}prior{', and BIC uses the likelihood at its limit' * bic}."
         )
     if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced]:
         notes.append(
@@ -51,6 +51,7 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
     return replace(found, notes=tuple(notes), warnings=tuple(warnings))
 
 
-def _scarce(problem: Problem) -> str:
-    family = getattr(problem.study.outcome, "family", "cox")
-    return {"cox": "events", "binomial": "in the rarer class"}.get(family, "rows")
+def separation(problem: Problem) -> str:
+    """Names the separating terms."""
+    names = listing(problem.study.terms.names[term] for term in problem.separating_terms)
+    return f"Separation by {names}: at one of its levels, or beyond some value, the outcome is always the same."
