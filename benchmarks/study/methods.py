@@ -25,9 +25,10 @@ def trial(scenario, replicate, method, sweeps):
         # A count of sweeps, unlike a time limit, gives the same answer on any machine.
         search = bs.Gibbs(sweeps=sweeps, max_seconds=None)
         data = table(train.x, time=train.time, event=train.event)
-        limit = ROBUST_LIMIT if method == "robust" and scenario.p > scenario.n else None
-        options = {"evidence": method, "max_size": limit, "search": search, "jobs": 1, "progress": False}
-        fit = bs.cox(data, time="time", event="event", **options)
+        options = {"model_prior": bs.Sparse(5)} if method == "sparse" else {"evidence": method}
+        if method == "robust" and scenario.p > scenario.n:
+            options["max_size"] = ROBUST_LIMIT
+        fit = bs.cox(data, time="time", event="event", search=search, jobs=1, progress=False, **options)
         selected = fit.inclusion.index.isin(fit.median_model)
         estimate, risk, measures = read(fit, table(test.x), beta, (test.x - train.x.mean(axis=0)) @ beta)
     measures |= {

@@ -14,8 +14,8 @@ class Block:
     sweeps: int
 
 
-FULL = [Block(scenarios(30), 40, 128), Block(scenarios(1000), 12, 64), Block(scenarios(10_000)[:6], 4, 64)]
-QUICK = [Block(scenarios(30), 2, 32), Block([Scenario(300)], 2, 32)]
+FULL = [Block(scenarios(30), 25, 128), Block(scenarios(1000), 12, 64), Block(scenarios(10_000), 6, 64)]
+QUICK = [Block(scenarios(30), 2, 32), Block([Scenario(300, censoring="heavy")], 2, 32)]
 
 
 def trials(blocks, scale):
@@ -25,9 +25,14 @@ def trials(blocks, scale):
         for block in blocks
         for replicate in range(max(2, round(block.replicates * scale)))
         for scenario in block.scenarios
-        for method in METHODS
+        for method in _methods(scenario)
     }
     return sorted(shares, key=shares.get)
+
+
+def _methods(scenario):
+    """Where events are fewest for the columns, the default also runs with the model prior that its warning suggests."""
+    return [*METHODS, "sparse"] if scenario.p > scenario.n and scenario.censoring == "heavy" else METHODS
 
 
 def comparisons(quick):

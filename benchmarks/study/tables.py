@@ -1,5 +1,7 @@
 """Results as Markdown tables. A mean is followed by its standard error over the replicates."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from benchmarks.harness import heading, row
 from .methods import METHODS
 
 MEASURES = {
-    "true": ("True positives, of five", 1, 1),
+    "true": ("True positives", 1, 1),
     "false": ("False positives", 1, 1),
     "error": ("Coefficient error", 1, 2),
     "concordance": ("Held-out concordance, %", 100, 1),
@@ -41,6 +43,7 @@ def title(text, *columns):
 
 def print_trials(frame):
     bayesian = {name: label for name, label in METHODS.items() if name != "lasso"}
+    print_differences(frame)
     for measure, (text, *form) in MEASURES.items():
         title(text, "p", "Scenario", *METHODS.values())
         rows = frame[frame[measure].notna() & ((frame["signal"] != "none") | (measure in ("false", "error")))]
@@ -53,12 +56,35 @@ def print_trials(frame):
             row(f"{p:,}", scenario, *(" / ".join(estimate(values, 100, 0) for values in pair) for pair in both))
     print_calibration(frame[frame["method"] != "lasso"], bayesian)
     print_searches(frame, bayesian)
+    print_sparse(frame)
+
+
+def print_differences(frame):
+    """Methods share their data sets, so differences are taken first. Each replicate then averages its scenarios."""
+    measures = MEASURES | {"cover_effect_average": ("Coverage, %", 100, 1)}
+    title("Each method minus the default", "p", "Method", *(text for text, *_ in measures.values()))
+    values = frame.set_index(["method", "p", "replicate", "scenario"])[list(measures)].astype(float).sort_index()
+    values.loc[values.index.get_level_values("scenario") == "no signal", ["true", "concordance"]] = np.nan
+    for p in frame["p"].unique():
+        for method, label in list(METHODS.items())[1:]:
+            gaps = (values.loc[method, p] - values.loc["conventional", p]).groupby("replicate").mean()
+            row(f"{p:,}", label, *(estimate(gaps[name], factor, 2) for name, (_, factor, _) in measures.items()))
+
+
+def print_sparse(frame):
+    measures = MEASURES | {"size": ("Mean size", 1, 1), "mc_error": ("Largest Monte Carlo error", 1, 2)}
+    title("A sparse model prior under heavy censoring", "p", "Model prior", *(text for text, *_ in measures.values()))
+    both = frame.merge(frame.loc[frame["method"] == "sparse", ["p", "scenario"]].drop_duplicates())
+    for p, block in both.groupby("p"):
+        for method, label in (("conventional", "default"), ("sparse", "`Sparse(5)`")):
+            fits = block[block["method"] == method]
+            row(f"{p:,}", label, *(estimate(fits[name], *form) for name, (_, *form) in measures.items()))
 
 
 def print_calibration(frame, methods):
     title("Share of terms that are real, %, by inclusion probability", "p", "Probability", *methods.values())
     for p, group in frame.groupby("p"):
-        for low, high in zip(BANDS, BANDS[1:], strict=False):
+        for low, high in pairwise(BANDS):
             cells = []
             for lists in zip(by_method(group, "real", methods), by_method(group, "noise", methods), strict=True):
                 real, noise = (np.array([sum(low <= v < high for v in values) for values in kind]) for kind in lists)
@@ -80,8 +106,9 @@ def print_searches(frame, methods):
             row(f"{p:,}", label, len(fits), *counts, float(fits["seconds"].mean()))
     lasso = frame[frame["method"] == "lasso"]
     print(f"\nThe lasso chose the last penalty of its path in {lasso['at_end'].sum()} of {len(lasso)} fits.")
-    for text in {text for texts in frame["warnings"].dropna() for text in texts if "at the limit" not in text}:
-        print(f"\nA fit warned: {text}")
+    for fit in frame.dropna(subset="warnings").itertuples():
+        for text in (text for text in fit.warnings if "at the limit" not in text):
+            print(f"- {fit.method}, p = {fit.p:,}, {fit.scenario}, replicate {fit.replicate}: {text}")
 
 
 def print_comparisons(results):
