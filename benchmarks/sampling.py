@@ -3,6 +3,8 @@
 python benchmarks/sampling.py [wide] [widest] [tall] [genes] [logistic] [honesty]
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import rivals
@@ -68,15 +70,18 @@ def genes():
         "nki70": nki,
         "nki70, 105 rows": nki.sample(105, random_state=5),
         "dlbcl": dlbcl,
-        "dlbcl, 64 rows": dlbcl.sample(64, random_state=5),
         "dlbcl, unlogged": unlogged(dlbcl),
-        "dlbcl, unlogged, 64 rows": unlogged(dlbcl).sample(64, random_state=6),
+        "dlbcl, 56 rows": dlbcl.sample(56, random_state=7),
+        "dlbcl, 64 rows": dlbcl.sample(64, random_state=5),
+        "dlbcl, unlogged, 60 rows": unlogged(dlbcl).sample(60, random_state=6),
     }
-    heading("Table", "Events", "Seconds, two seeds", "Converged", "Largest difference")
+    heading("Table", "Events", "Seconds, two seeds", "Largest error", "Largest difference")
     for name, frame in tables.items():
-        (one, a), (two, b) = (timed(lambda frame=frame, seed=seed: _cox(frame, seed=seed), 1) for seed in (101, 102))
+        run = partial(_cox, frame, search=bs.Auto(max_seconds=60))
+        (one, a), (two, b) = (timed(partial(run, seed=seed), 1) for seed in (101, 102))
         gap = (a.inclusion.probability - b.inclusion.probability).abs().max()
-        row(name, a.n_events, f"{one:.1f}, {two:.1f}", "yes" if a.converged and b.converged else "no", f"{gap:.3f}")
+        error = max(fit.inclusion.mc_error.max() for fit in (a, b))
+        row(name, a.n_events, f"{one:.1f}, {two:.1f}", f"{error:.3f}", f"{gap:.3f}")
 
 
 def logistic():

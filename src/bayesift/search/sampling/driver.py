@@ -27,7 +27,8 @@ from bayesift.search.table import Table, log_sum, systematic
 if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
 
-_ROUND_SECONDS, _BATCH_SECONDS = 1.5, 0.06
+# By the problem's yardstick, summed over the chains.
+_ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 8.0
 _RESTARTS, _HEEDED = 24, 200
 
 
@@ -124,7 +125,9 @@ class Driver:
             outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
-            shortfall = float(error.max() / sampler.tolerance) ** 2
+            # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
+            margin = 0.7 if self.seconds_per_sweep * self.sweeps < _CHEAP_SECONDS else 0.9
+            shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
             if len(batches) == wanted:
