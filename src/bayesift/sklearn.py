@@ -16,6 +16,7 @@ from joblib import effective_n_jobs
 
 import bayesift as bs
 from bayesift.data.options import check_choice, check_number
+from bayesift.errors import missing_extra
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -31,8 +32,7 @@ try:
         validate_data,
     )
 except ModuleNotFoundError as error:
-    message = "bayesift.sklearn needs scikit-learn. Install it with: pip install 'bayesift[sklearn]'"
-    raise ModuleNotFoundError(message, name=error.name) from error
+    raise ModuleNotFoundError(missing_extra("bayesift.sklearn", "scikit-learn", "sklearn"), name=error.name) from error
 
 if TYPE_CHECKING:
     from bayesift.api import Names

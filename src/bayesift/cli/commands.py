@@ -13,7 +13,6 @@ from cyclopts.validators import Number
 import bayesift
 from bayesift.cli import analysis, prediction
 from bayesift.cli.choices import posterior_keywords
-from bayesift.cli.extras import needing
 from bayesift.cli.options import (
     COSTS,
     OUTCOME,
@@ -31,6 +30,7 @@ from bayesift.cli.options import (
     Sheet,
     Table,
 )
+from bayesift.errors import needing
 
 program = App(
     name="bayesift",

@@ -1,22 +1,14 @@
-"""Features whose libraries are optional."""
+"""Running on a Dask cluster."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bayesift.errors import InputError
+from bayesift.errors import InputError, needing
 
 _PATIENCE = 10
 """Seconds."""
-
-
-@contextmanager
-def needing(extra: str, feature: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(f"{feature} needs {error.name}. Install it with: pip install 'bayesift[{extra}]'") from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesift.data import cells, limits
 from bayesift.data.files import NOTES
 from bayesift.data.names import join, quote
-from bayesift.errors import InputError
+from bayesift.errors import InputError, needing
 
 READERS = {
     ".dta": "read_dta",
@@ -39,10 +39,8 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 def read_labelled(path: Path) -> pd.DataFrame:
     """A Stata, SPSS or SAS file, with value labels as levels. SAS keeps those in a catalogue beside the table."""
-    try:
+    with needing("files", "A Stata, SPSS or SAS file"):
         import pyreadstat
-    except ImportError:
-        raise InputError('Stata, SPSS and SAS files need an extra: pip install "bayesift[files]"') from None
 
     reader = getattr(pyreadstat, READERS[path.suffix.lower()])
     try:
