@@ -192,3 +192,18 @@ def test_a_restated_outcome_is_pointed_out(table):
 )
 def test_codes_are_told_from_numbers_with_stray_text(cells, kind):
     assert bs.describe({"x": cells})["kind"].item() == kind
+
+
+def test_a_warning_of_dropped_rows_ends_with_the_remedy():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=list("yab"))
+    row = frame.index
+
+    def warning(**gaps):
+        holed = frame.assign(**{name: frame[name].mask(gap) for name, gap in gaps.items()})
+        return response_study(holed, response="y", family="gaussian").warnings[0]
+
+    assert warning(a=row < 20, b=row.isin([0, 50, 51]), y=row.isin([1, 99])).endswith(
+        "'a' out with `exclude` would keep 95 rows, and filling the gaps with missing=\"median\" would keep 98."
+    )
+    assert warning(a=row < 20, b=row < 20).endswith('Filling the gaps with missing="median" would keep 100 rows.')
+    assert warning(y=row < 20).endswith("in 'y' (20).")

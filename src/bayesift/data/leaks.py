@@ -98,7 +98,7 @@ def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, role
         targets = {roles["response"]: outcome.y if outcome.trials is None else outcome.y / outcome.trials}
     sentences = []
     for target, y in targets.items():
-        found = np.searchsorted(terms.starts, _monotone(x, y), side="right") - 1
+        found = terms.owners[_monotone(x, y)]
         if names := list(dict.fromkeys(name for term in found for name in terms.sources[term])):
             sentences.append(
                 f"{listing(names)} {'follows' if len(names) == 1 else 'follow'} the outcome {quote(target)} exactly, "

@@ -44,12 +44,33 @@ def complete_rows(
         if outcome.events is not None and (n_events := (events := np.nan_to_num(outcome.events) * weights).sum()):
             share = max(share, events[lost].sum() / n_events)
             sentence += f", with {events[lost].sum():,.0f} of {counted(n_events, 'event')},"
-        (warnings if share > 0.1 else notes).append(f"{sentence} for missing values in {where}.")
+        sentence += f" for missing values in {where}."
+        if share > 0.1:
+            warnings.append(sentence + (_remedy(gaps, outcome, weights) if rule == "drop" else ""))
+        else:
+            notes.append(sentence)
     kept = outcome.counting & ~lost
     if rule == "median" and (_any(gaps, len(kept)) & kept).any():
         where = tally(gaps, weights * kept)
         notes.append(f"Missing values took the column's median, or its commonest level, in {where}.")
     return kept
+
+
+def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -> str:
+    """How to keep more rows. The worst column is the one that loses most rows by itself."""
+    weights = weights * ~_any(outcome.gaps, len(weights))
+    lacking = sum(gaps.values(), np.zeros(len(weights), dtype=np.int64))
+    if not weights[lacking > 0].any():
+        return ""
+    alone = weights * (lacking == 1)
+    worst = max(gaps, key=lambda name: alone @ gaps[name])
+    if not (regained := alone @ gaps[worst]):
+        return f" Filling the gaps with {_FILL} would keep {counted(weights.sum(), 'row')}."
+    kept = weights[lacking == 0].sum() + regained
+    return (
+        f" Leaving {quote(worst)} out with `exclude` would keep {counted(kept, 'row')},"
+        f" and filling the gaps with {_FILL} would keep {weights.sum():,.0f}."
+    )
 
 
 def _any(gaps: Gaps, n_rows: int) -> NDArray[np.bool_]:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from bayesift.data.names import quote
 from bayesift.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def protect(path: str | os.PathLike[str]) -> None:
 
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
     """Refuse a path that cannot be written, or is a table that was read, or is among `inputs`."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"`path` must be the name of a file, not {quote(path)}.")
     try:
         target = _target(path)
         for source in inputs:

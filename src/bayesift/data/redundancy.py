@@ -121,7 +121,7 @@ def notes(x: Floats, terms: Terms) -> list[str]:
     """Sentences that name twin terms, full sets of dummies and other exact dependences between terms."""
     if not len(terms.names) > 1 or x.shape[1] < 4:
         return []
-    owner = np.repeat(np.arange(len(terms.names)), np.diff(terms.starts))
+    owner = terms.owners
     sketch = _sketch(x, _DIRECTIONS)
     twins = _twins(x, sketch)
     among = np.setdiff1d(np.arange(len(x)), [column for group in twins for column in group[1:]])
