@@ -1,5 +1,8 @@
 """From a form to a call and to its messages, without a browser."""
 
+import io
+import zipfile
+
 import pandas as pd
 import pytest
 
@@ -9,7 +12,9 @@ from bayesift.app.form import Form
 from bayesift.app.patient import Patient
 from bayesift.app.problems import Problem, plain
 from bayesift.app.source import Source
+from bayesift.app.steps.download import _zipped_tables
 from bayesift.app.tabs import tabs
+from bayesift.app.visit import Result
 
 PAYOFFS = {"true_positive": "1", "false_negative": "-5", "false_positive": "-1", "true_negative": "1"}
 UTILITY = {"kind": "binomial", "pricing": "utility", "other_cost": "0.01", **PAYOFFS}
@@ -116,3 +121,6 @@ def test_slow_checks_are_kept_for_the_report():
     assert "Concordance" in found["validation"].html()
     assert "prior" in found["priors"].html()
     assert "Concordance" in fit.report_html(**done)
+    with zipfile.ZipFile(io.BytesIO(_zipped_tables(Result(fit, "table", "", checks=done)))) as tables:
+        saved = pd.read_csv(tables.open("validation.csv"), index_col="using")
+    assert saved["brier_se"].tolist() == pytest.approx(done["validate"].errors["brier"].tolist())

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import bayesift as bs
-from bayesift.results.text import probability
+from bayesift.results.text import NEARLY_ONE, probability
 
 
 def repeat(script, monkeypatch):
@@ -20,7 +20,7 @@ def repeat(script, monkeypatch):
 
 
 def probabilities(fit):
-    return {term: probability(value) for term, value in fit.inclusion["probability"].items()}
+    return {term: probability(min(value, NEARLY_ONE)) for term, value in fit.inclusion["probability"].items()}
 
 
 def on_screen(visitor):
@@ -97,7 +97,7 @@ def test_logistic_with_a_budget(visitor, tmp_path, monkeypatch):
         columns=["variable", "cost", "group", "group_cost"],
     )
     fit = bs.glm(bs.datasets.pima(), response="type", costs=costs, budget=8)
-    expect(findings.locator(".lead")).to_have_text(fit.findings())
+    expect(findings.locator(".lead")).to_have_text([sentence.replace("`", "") for sentence in fit.findings()])
     shown = on_screen(visitor)
     assert shown == probabilities(fit)
     expect(visitor.tab("Costs", "costs")).to_contain_text("The models that no cheaper one beats")

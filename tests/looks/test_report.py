@@ -14,6 +14,7 @@ from matplotlib import pyplot
 
 import bayesift as bs
 from bayesift.results.report import methods, profiles, repeat
+from bayesift.results.report.page import Items, Text, blocks_html
 
 
 class Page(HTMLParser):
@@ -83,14 +84,15 @@ def test_a_wide_report_stays_short(wide):
     assert len(page.text) < 20_000
 
 
-def test_a_loaded_fit_gives_the_same_report_and_neither_holds_rows(tmp_path):
+def test_a_loaded_fit_gives_the_same_report_and_neither_holds_rows(tmp_path, monkeypatch):
     data = bs.datasets.pbc()[["time", "death", "age", "bili", "stage"]].assign(
         name=lambda d: "Patient" + d.index.astype(str)
     )
     fit = bs.cox(data.set_index(data["name"]), time="time", event="death", strata="stage")
     fit.save(tmp_path / "fit")
     loaded, page = bs.load(tmp_path / "fit"), Page(fit.report_html())
-    assert Page(loaded.report_html()).text == page.text
+    monkeypatch.setattr(fit, "has_data", False)  # Only the characteristics need the rows.
+    assert Page(loaded.report_html()).text == Page(fit.report_html()).text
     everything = page.text + "".join(text for picture in page.pictures() for text in picture.itertext())
     assert not re.search(r"Patient\d", everything)
     assert not any(f"{age:.4f}" in everything for age in data["age"])
@@ -180,3 +182,30 @@ def test_a_spline_is_drawn_and_survival_is_given_at_the_times_asked_for():
     assert "The effect of age along its range" in page.text
     named = [row[0] for row in page.rows if row and "urvival at" in row[0]]
     assert named == ["Survival at 1,825", "baseline survival at 1,825"]
+
+
+def test_characteristics_need_the_data(pbc, tmp_path):
+    page = Page(pbc.report_html())
+    assert ["age", *pbc.characteristics().in_words().loc["age"]] in page.rows
+    assert "reverse Kaplan-Meier" in page.text
+    pbc.save(tmp_path / "fit")
+    assert "Characteristics" not in Page(bs.load(tmp_path / "fit").report_html()).headings
+
+
+def test_code_is_shown_as_code_and_names_stay_as_they_are():
+    text = "`max_size` changes log(`my <b>`) and '<i> `x`'. Use `using=\"best\"`."
+    source = blocks_html([Text(text), Items([text])])
+    assert source.count("<code>max_size</code>") == 2
+    assert Page(source).tags == {"p", "ul", "li", "code"}
+    assert "max_size changes log(`my <b>`) and '<i> `x`'. Use using=\"best\"." in Page(source).text
+
+
+def test_arguments_of_the_wrong_type(pbc):
+    for method in (pbc.save, pbc.report):
+        for path in (None, 3, b"fit", "a\0b"):
+            with pytest.raises(bs.InputError, match="name of a file"):
+                method(path)
+    for method in (pbc.plot.calibration, pbc.plot.sensitivity):
+        for value in (3, "best", pbc, pbc.models, pd.DataFrame()):
+            with pytest.raises(bs.InputError, match="returned"):
+                method(value)

@@ -66,3 +66,21 @@ def test_names_stay_text():
     assert "<script>" not in page and "&lt;script&gt;a" in page and "$x_1$" not in page
     assert "\x1b" not in str(fit) and "<script>a</script>" in str(fit)
     assert max(map(len, str(fit).splitlines())) <= 88
+
+
+def test_a_budget_binds_each_model_and_not_the_average():
+    frame, costs = table("binomial", 150, 4), dict.fromkeys(["x0", "x1", "x2", "x3"], 1)
+    tight, ample = (fit_of(frame, "binomial", costs=costs, budget=budget) for budget in (2, 4))
+    assert "can need more columns than the budget buys" in words(tight)
+    assert 'using="best"' in words(tight)
+    assert "prefer the average" not in words(tight)
+    assert "binds" not in words(ample)
+    checked = tight.validate(2)
+    assert checked.scores.index.tolist() == ["average", "best", "full"]
+    assert "full (over budget)" in str(checked)
+    assert "Full model (over budget)" in tight.report_html(validate=checked)
+    assert "over" not in str(ample.validate(2))
+
+
+def test_no_table_of_terms_when_all_are_forced():
+    assert "Term " not in str(fit_of(table("binomial", 80, 3), "binomial", always=["x0", "x1", "x2"]))

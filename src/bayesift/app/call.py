@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +15,7 @@ from bayesift.app.problems import Problem, locate, number
 from bayesift.app.source import Source
 from bayesift.data.names import listing, quote, suggestion
 from bayesift.errors import InputError
-
-_WIDTH = 100
-_GAP = "\0"
-"""Stands for the spaces at which a line of code must not break. No `repr` holds it."""
+from bayesift.results.text import literal
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Call:
 
     def code(self) -> str:
         """A script. Users' text enters it only through `repr`."""
-        arguments = "".join(f"    {name}={_literal(value)},\n" for name, value in self.keywords.items())
+        arguments = "".join(f"    {name}={_source(value)},\n" for name, value in self.keywords.items())
         tabled = any(isinstance(value, pd.DataFrame) for value in self.keywords.values())
         return (
             f"# Repeats an analysis made in the bayesift {bs.__version__} app.\n"
@@ -59,19 +55,11 @@ class Call:
         )
 
 
-def _literal(value: object) -> str:
+def _source(value: object) -> str:
     if isinstance(value, pd.DataFrame):
         rows = "".join(f"            {row!r},\n" for row in value.to_numpy(object).tolist())
         return f"pd.DataFrame(\n        [\n{rows}        ],\n        columns={list(value)!r},\n    )"
-    if isinstance(value, bs.Payoffs | bs.Sparse):
-        return f"bs.{value!r}"
-    text = repr(value)
-    if len(text) < _WIDTH - 20 or not isinstance(value, list | dict):
-        return text
-    items = [f"{k!r}: {v!r}," for k, v in value.items()] if isinstance(value, dict) else [f"{v!r}," for v in value]
-    whole = " ".join(item.replace(" ", _GAP) for item in items)
-    lines = textwrap.wrap(whole, _WIDTH - 8, break_long_words=False, break_on_hyphens=False)
-    return "".join([f"{text[0]}\n", *(f"        {line}\n" for line in lines), f"    {text[-1]}"]).replace(_GAP, " ")
+    return f"bs.{value!r}" if isinstance(value, bs.Payoffs | bs.Sparse) else literal(value)
 
 
 def _number(form: Form, name: str) -> float:

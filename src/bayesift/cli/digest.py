@@ -28,7 +28,8 @@ def summary(result: Any) -> str:
     def reword(remark: re.Match[str]) -> str:
         return as_text([Paragraph(in_options(remark[0].replace("\n  ", " ")))])
 
-    return _MORE.sub("--json has", _REMARK.sub(reword, str(result)))
+    text = _MORE.sub("Use --json for", _REMARK.sub(reword, str(result)))
+    return text.replace('`using="best"`', "--using best")
 
 
 def interrupted(result: Any) -> bool:
@@ -91,7 +92,7 @@ def _other_priors(table: pd.DataFrame) -> list[Block]:
     shown = shown.sort_values(table.columns[0], ascending=False, kind="stable")
     numbers = [f"({k})" for k in range(1, table.shape[1] + 1)]
     key = "; ".join(map(" ".join, zip(numbers, table.columns, strict=True)))
-    more = f" --json has {counted(len(table) - _TERMS, 'more term')}." if len(table) > _TERMS else ""
+    more = f" Use --json for {counted(len(table) - _TERMS, 'more term')}." if len(table) > _TERMS else ""
     rows = [(term, *map(probability, values)) for term, *values in shown.itertuples()]
     return [
         Paragraph("Inclusion under other priors; (1) is this analysis", "title"),

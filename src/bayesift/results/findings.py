@@ -90,7 +90,13 @@ def findings(state: State) -> list[str]:
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
             f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
         )
-    return [*sentences, _best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
+    sentences += [_best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
+    if _binds(record):
+        sentences.append(
+            "The budget binds each model, so the average over them can need more columns than the budget buys. To"
+            ' stay within it, predict with `using="best"`.'
+        )
+    return sentences
 
 
 def ranked(record: Record) -> Ints:
@@ -126,8 +132,12 @@ def _best_model(record: Record) -> str:
     found, best = record.found, record.found.models[0]
     share = min(float(found.probability[0]), NEARLY_ONE if len(found.models) > 1 else 1)
     what = f"holds {_list(record, best)}" if best else "has no terms"
-    advice = "; other models are plausible too, so prefer the average to any one" if share < 0.5 else ""
-    return f"The best model {what}. Its probability is {percent(share)}{advice}."
+    advice = "; other models are plausible too" + ", so prefer the average to any one" * (not _binds(record))
+    return f"The best model {what}. Its probability is {percent(share)}{advice * (share < 0.5)}."
+
+
+def _binds(record: Record) -> bool:
+    return record.pricing is not None and record.pricing.full_is_over_budget
 
 
 def _costs(record: Record, pricing: Pricing) -> list[str]:

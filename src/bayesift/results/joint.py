@@ -57,7 +57,7 @@ def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
     with np.errstate(all="ignore"):
         covariance = np.cov(study.x[columns, ::step], aweights=study.outcome.weights[::step], ddof=0)
         correlation = np.nan_to_num(np.abs(covariance) / np.sqrt(np.outer(*[covariance.diagonal()] * 2)))
-    firsts = np.flatnonzero(np.diff(record.owners(columns), prepend=-1))
+    firsts = np.flatnonzero(np.diff(record.terms.owners[columns], prepend=-1))
     alike = np.maximum.reduceat(np.maximum.reduceat(correlation, firsts), firsts, axis=1) > _ALIKE
     if alike.sum() == len(terms):
         return []

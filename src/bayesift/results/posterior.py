@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from bayesift.data.names import resolve
@@ -24,6 +23,7 @@ from bayesift.results.summary import summary
 from bayesift.results.text import Block, Printable
 
 if TYPE_CHECKING:
+    from bayesift.results.characteristics import Characteristics
     from bayesift.results.checks.diagnostics import Diagnostics
     from bayesift.results.checks.validation import Validation
     from bayesift.results.plots import PosteriorPlots
@@ -35,7 +35,7 @@ class Posterior(Printable):
     """The posterior over models and their coefficients, on the user's scale and under the user's names.
 
     `using` is "average", "best", "median", "full" or a list of terms. Every member works on a loaded fit too, except
-    `validate`, `sensitivity` and other models than those four, which need the data.
+    `characteristics`, `validate`, `sensitivity` and other models than those four, which need the data.
 
     Attributes:
         family: "cox", "binomial", "poisson", "negative-binomial" or "gaussian".
@@ -115,7 +115,7 @@ class Posterior(Printable):
     def columns(self) -> pd.Series:
         """The term of each design column."""
         terms = self._record.terms
-        names = tables.term_index(self._record).repeat(np.diff(terms.starts))
+        names = tables.term_index(self._record)[terms.owners]
         return pd.Series(names, pd.Index(terms.columns, dtype=str, name="column"))
 
     @cached_property
@@ -128,6 +128,15 @@ class Posterior(Printable):
     def findings(self) -> list[str]:
         """The result in plain sentences. Warnings and notes are not among them."""
         return findings.findings(self._state)
+
+    def characteristics(self, variables: Sequence[str] | None = None) -> Characteristics:
+        """A paper's Table 1 for the rows analysed, overall and by outcome class; for Cox, the median follow-up too.
+
+        By default it has the columns that the terms read, or the 40 leading ones, and any strata.
+        """
+        from bayesift.results.characteristics import characteristics
+
+        return characteristics(self._state, variables)
 
     def log_bayes_factor(self, terms: Sequence[str]) -> float:
         """Of any model, against the one with only the `always` terms. Minus infinity if it cannot be fitted."""

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.data.coding import Coding
-from bayesift.data.costs import Costs
+from bayesift.data.costs import Costs, ceiling
 from bayesift.data.encoder import Encoder
 from bayesift.data.names import resolve
 from bayesift.data.saved import texts
@@ -69,6 +69,14 @@ class Pricing:
     free_log_bayes_factor: float
     """NaN, like `free_inclusion`, if the analysis stopped before they were found."""
 
+    @property
+    def full_cost(self) -> float:
+        return self.costs.of(tuple(range(len(self.free_inclusion))))
+
+    @property
+    def full_is_over_budget(self) -> bool:
+        return self.budget is not None and self.full_cost > ceiling(self.budget)
+
 
 @dataclass(frozen=True)
 class Record:
@@ -103,9 +111,8 @@ class Record:
             if (free := analysis.benefit_only) is not None:
                 without = free.inclusion, free.models[0], float(free.log_bayes_factor[0])
             pricing = Pricing(settings.costs, float(analysis.cost_weight), settings.budget, *without)
-        family = "cox" if isinstance(study.outcome, Survival) else study.outcome.family
         return cls(
-            family=family,
+            family=study.family,
             terms=study.terms,
             encoder=study.encoder,
             coding=study.coding,
@@ -118,7 +125,7 @@ class Record:
             evidence=settings.evidence.name,
             model_prior=settings.model_prior.name,
             seed=int(settings.seed),
-            settings=_keywords(analysis, family),
+            settings=_keywords(analysis),
             versions=versions(),
             interrupted=analysis.interrupted,
             warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
@@ -132,10 +139,6 @@ class Record:
     def model(self, names: object) -> Model:
         """The model with these terms and the forced ones."""
         return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
-
-    def owners(self, columns: Ints) -> Ints:
-        """The term of each design column."""
-        return np.searchsorted(self.terms.starts, columns, side="right") - 1
 
     def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
         """The terms' design columns, in the terms' order."""
@@ -209,9 +212,9 @@ def _optional(kind: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else kind(value)
 
 
-def _keywords(analysis: Analysis, family: str) -> dict[str, str]:
+def _keywords(analysis: Analysis) -> dict[str, str]:
     """The settings that decide the answer, as Python source."""
-    settings = analysis.settings
+    settings, family = analysis.settings, analysis.study.family
     names = ["evidence", "model_prior", "max_size", "search", *["ties"] * (family == "cox"), "budget", "seed"]
     values = {name: getattr(settings, name) for name in names}
     values["cost_weight"] = None if settings.costs is None else analysis.cost_weight

@@ -33,7 +33,7 @@ def summary(state: State) -> list[Block]:
         Paragraph(findings.title(record), "title"),
         Paragraph(findings.sample_size(record), "subtitle"),
         *(Paragraph(sentence) for sentence in findings.findings(state)),
-        _terms(record),
+        *([_terms(record)] if len(record.terms.forced) < len(record.terms.names) else []),
         _models(record),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
         *note_blocks(record.notes),

@@ -18,6 +18,7 @@ NEARLY_ONE = 1 - 1e-12
 """Only rounding makes a free term, or one of several models, certain."""
 _LONGEST_CELL = 40
 _MOST_NOTES = 10
+_CODE_WIDTH = 72
 _STYLES = {
     "title": "font-weight:600;font-size:1.1em",
     "subtitle": "margin-bottom:.9em",
@@ -99,6 +100,19 @@ def amounts(values: Sequence[float]) -> list[str]:
     texts = [amount(value) for value in values]
     decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
     return texts if any("e" in text for text in texts) else [f"{value:,.{decimals}f}" for value in values]
+
+
+def literal(value: object) -> str:
+    """A keyword's value as Python source, inside a call. A long list or dict runs over several lines."""
+    text = repr(value)
+    if not isinstance(value, list | dict) or len(text) <= _CODE_WIDTH:
+        return text
+    lines = [""]
+    for item in (f"{k!r}: {v!r}" for k, v in value.items()) if isinstance(value, dict) else map(repr, value):
+        if lines[-1] and len(lines[-1]) + len(item) > _CODE_WIDTH:
+            lines.append("")
+        lines[-1] += f" {item},"
+    return f"{text[0]}\n" + "".join(f"       {line}\n" for line in lines) + f"    {text[-1]}"
 
 
 def as_text(blocks: Sequence[Block]) -> str:

@@ -74,7 +74,7 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
     if fit.has_costs:
         tables |= {"frontier": fit.frontier, "cost_path": fit.cost_path, "comparison": fit.comparison}
     if "validate" in checks:
-        tables["validation"] = lambda: checks["validate"].scores
+        tables["validation"] = checks["validate"].with_errors
     if "sensitivity" in checks:
         tables["sensitivity"] = lambda: checks["sensitivity"]
     return tables

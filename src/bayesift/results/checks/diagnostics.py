@@ -22,11 +22,10 @@ from bayesift.results.state import State
 from bayesift.results.text import Block, Paragraph, Printable, Table, number, probability
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
+from bayesift.search.remarks import OVERDISPERSED
 
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
-
-_OVERDISPERSED = 1.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +109,7 @@ def proportional_hazards(study: Study, ties: str) -> pd.DataFrame:
         information[:, j, j:] = information[:, j:, j] = powers @ spread
     carried = information[1] @ np.linalg.pinv(information[0], 1e-10, hermitian=True)
     slope, variance = score[1] - carried @ score[0], information[2] - carried @ information[1]
-    owner = np.searchsorted(study.terms.starts, columns, side="right") - 1
+    owner = study.terms.owners[columns]
     blocks = [owner == term for term in range(len(study.terms.names))] + [owner >= 0]
     tests = [_score_test(slope[block], variance[np.ix_(block, block)]) for block in blocks]
     return _table((*study.terms.names, "GLOBAL"), np.array(tests))
@@ -140,7 +139,7 @@ def _proportional_note(table: pd.DataFrame) -> str:
 
 def _dispersion_note(family: str, dispersion: float) -> str:
     opening = f"The dispersion is {number(dispersion, 3)}"
-    if dispersion <= _OVERDISPERSED:
+    if dispersion <= OVERDISPERSED:
         return f"{opening}, so the counts vary little or no more than the model assumes."
     advice = " Use family='negative-binomial'." if family == "poisson" else ""
     return f"{opening}: the counts vary more than the model assumes, so all evidence is overstated.{advice}"

@@ -5,19 +5,19 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from importlib import import_module
 from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesift.data.costs import ceiling
 from bayesift.data.names import counted
 from bayesift.data.options import check_number
 from bayesift.data.study import Floats, Response, Study, Survival
-from bayesift.errors import InputError
+from bayesift.errors import InputError, needing
 from bayesift.results.checks import metrics
+from bayesift.results.checks.calibration import Estimate, cox_slope, logistic_slope, observed_over_expected
 from bayesift.results.checks.folds import Folds, partial_likelihood_gain, reweighted
 from bayesift.results.checks.scoring import dispersion_of
 from bayesift.results.families import FAMILIES, log_density
@@ -36,11 +36,10 @@ _HEADINGS = {
     "rmse": "RMSE",
     "brier": "Brier score",
     "log_score": "Log score",
+    "calibration_slope": "Calibration slope",
+    "observed_expected": "Observed / expected",
 }
 _DENSITY_DRAWS = 1000
-
-Estimate = tuple[float, float]
-"""A score and its standard error."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,23 +47,32 @@ class Validation(Printable):
     """Scores on rows that were left out. It prints as a short summary."""
 
     scores: pd.DataFrame
-    """By "average", "best" and "full": `concordance` (Cox) or `auc` and `brier`, or else `rmse`; and `log_score`."""
+    """By "average", "best" and "full": `concordance` (Cox) or `auc` and `brier`, or else `rmse`; and `log_score`.
+
+    Cox and logistic regressions also have `calibration_slope` and `observed_expected`, which are 1 at best.
+    """
     errors: pd.DataFrame
-    """The scores' standard errors, from their spread over the folds. With few folds they are rough."""
+    """The scores' standard errors, rough if folds are few: all but the last two come from the spread over folds."""
     calibration: pd.DataFrame
     """`using`, `predicted`, `observed`, `lower`, `upper` and `n`, for up to ten groups by rising prediction."""
     horizon: float | None
     """For Cox regression, the time at which the Brier score and the calibration are taken."""
     folds: int
     notes: tuple[str, ...]
+    full_is_over_budget: bool = False
 
     def in_words(self) -> pd.DataFrame:
-        """Each score as "0.865 (0.021)", under its heading."""
+        """Each score as "0.865 (0.021)", under its heading. A full model that is over the budget says so."""
         cells = {_HEADINGS[name]: _with_errors(self.scores[name], self.errors[name]) for name in self.scores}
-        return pd.DataFrame(cells, self.scores.index)
+        table = pd.DataFrame(cells, self.scores.index)
+        return table.rename(index={"full": "full (over budget)"}) if self.full_is_over_budget else table
+
+    def with_errors(self) -> pd.DataFrame:
+        """`scores`, and then `errors` under names that end in `_se`."""
+        return self.scores.join(self.errors.add_suffix("_se"))
 
     def _blocks(self) -> list[Block]:
-        table = self.in_words()
+        table = self.in_words().T
         return [
             Paragraph(f"{self.folds}-fold cross-validation, with the selection repeated in each fold", "title"),
             Table(
@@ -98,15 +106,16 @@ class _Scored:
     """Summed."""
     units: int
     """What it is averaged over: the rows, or for Cox regression the events."""
+    hazards: tuple[Survival, Floats] | None = None
+    """For Cox regression, the rows' follow-up and predicted log hazards."""
 
 
 def validate(state: State, folds: int, horizon: float | None) -> Validation:
     analysis, record = state.data("Validation"), state.record
     study, settings = analysis.study, analysis.settings
-    if not (find_spec("sklearn") and find_spec("lifelines")):
-        raise InputError(
-            "Validation needs scikit-learn and lifelines. Install them with: pip install 'bayesift[sklearn]'"
-        )
+    with needing("sklearn", "Validation"):
+        import_module("sklearn")
+        import_module("lifelines")
     check_number("folds", folds, at_least=2, whole=True)
     horizon = _horizon(study, horizon)
     split = Folds(study, min(int(folds), 1000), record.seed)
@@ -123,7 +132,7 @@ def validate(state: State, folds: int, horizon: float | None) -> Validation:
         for result in workers.map(task, held):
             results.append(result)
             workers.report(len(results) / len(held))
-    return _gather(record, results, horizon)
+    return _gather(record, results, horizon, settings.ties)
 
 
 def _horizon(study: Study, given: float | None) -> float | None:
@@ -166,7 +175,9 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
             mean = predictor.mixture.draws.mean()
             score = predictor.standardised(study.x[predictor.columns]) @ mean
             table, ranking = _score_survival(predictor, left_out, score[held > 0], horizon)
-            scored[using] = _Scored(table, ranking, partial_likelihood_gain(*both, score), left_out.n_events or 0)
+            assert isinstance(left_out.outcome, Survival)
+            gain, hazards = partial_likelihood_gain(*both, score), (left_out.outcome, score[held > 0])
+            scored[using] = _Scored(table, ranking, gain, left_out.n_events or 0, hazards)
     return scored, analysis.found.converged
 
 
@@ -206,22 +217,32 @@ def _score_survival(predictor: Predictor, left_out: Study, score: Floats, horizo
     return table.assign(predicted=predicted), metrics.concordance(outcome, score)
 
 
-def _scores(family: str, parts: list[_Scored], table: pd.DataFrame, horizon: float | None) -> dict[str, Estimate]:
+def _scores(
+    family: str, parts: list[_Scored], table: pd.DataFrame, horizon: float | None, ties: str
+) -> dict[str, Estimate]:
     # Ranks are compared within a fold: pooling them would also rank the folds' intercepts.
     ranks = pd.Series([part.ranking for part in parts])
     sums, units = np.array([(part.log_density, part.units) for part in parts]).T
     log_score = sums.sum() / units.sum(), metrics.error_of_mean(sums, units)
-    if horizon is not None:
-        table = metrics.fates(table, horizon)
-    error = metrics.error_of_squares(table)
+    known = table if horizon is None else metrics.fates(table, horizon)
+    error = metrics.error_of_squares(known)
     if not FAMILIES[family].predicts_risk:
         rmse = metrics.rmse(table)
         return {"rmse": (rmse, error / (2 * rmse) if rmse else 0.0), "log_score": log_score}
     ranking = "auc" if horizon is None else "concordance"
-    return {ranking: (ranks.mean(), ranks.sem()), "brier": (metrics.brier(table), error), "log_score": log_score}
+    hazards = [part.hazards for part in parts if part.hazards]
+    return {
+        ranking: (ranks.mean(), ranks.sem()),
+        "brier": (metrics.brier(known), error),
+        "log_score": log_score,
+        "calibration_slope": cox_slope(hazards, ties) if hazards else logistic_slope(table),
+        "observed_expected": observed_over_expected(table, known),
+    }
 
 
-def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], horizon: float | None) -> Validation:
+def _gather(
+    record: Record, results: list[tuple[dict[str, _Scored], bool]], horizon: float | None, ties: str
+) -> Validation:
     scores, calibration, notes = {}, [], []
     for using in _CHOICES:
         if not all(using in scored for scored, _ in results):
@@ -231,23 +252,25 @@ def _gather(record: Record, results: list[tuple[dict[str, _Scored], bool]], hori
         table = pd.concat([part.table.assign(fold=fold) for fold, part in enumerate(parts)], ignore_index=True)
         if horizon is not None:
             table = table[table["entry"] < horizon]
-        scores[using] = _scores(record.family, parts, table, horizon)
+        scores[using] = _scores(record.family, parts, table, horizon, ties)
         calibration.append(metrics.calibration(table, record.family, horizon).assign(using=using))
     notes += _notes(record, "full" in scores, horizon)
     if unfinished := sum(not converged for _, converged in results):
         notes.append(f"The search did not converge in {counted(unfinished, 'fold')}.")
     groups = pd.concat(calibration, ignore_index=True)[["using", "predicted", "observed", "lower", "upper", "n"]]
     both = pd.DataFrame.from_dict(scores, orient="index").rename_axis("using")
-    return Validation(both.map(itemgetter(0)), both.map(itemgetter(1)), groups, horizon, len(results), tuple(notes))
+    over = record.pricing is not None and record.pricing.full_is_over_budget
+    return Validation(
+        both.map(itemgetter(0)), both.map(itemgetter(1)), groups, horizon, len(results), tuple(notes), over
+    )
 
 
 def _notes(record: Record, has_full: bool, horizon: float | None) -> Iterator[str]:
     if horizon is not None:
         yield (
-            f"The Brier score and the calibration are for the risk by time {amount(horizon)}. The log score is the"
-            " cross-validated partial likelihood per event."
+            f"The Brier score, observed / expected and the calibration groups are for the risk by time"
+            f" {amount(horizon)}. The log score is the cross-validated partial likelihood per event."
         )
     if has_full and (pricing := record.pricing):
-        cost = pricing.costs.of(tuple(range(len(record.terms.names))))
-        over = pricing.budget is not None and cost > ceiling(pricing.budget)
-        yield f"The full model costs {amount(cost)}{', which is over the budget' * over}."
+        over = ", which is over the budget" * pricing.full_is_over_budget
+        yield f"The full model costs {amount(pricing.full_cost)}{over}."

@@ -33,7 +33,7 @@ def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str
     record, level = state.record, check_level(level)
     chosen = _chosen(record, terms)
     columns = record.columns_of(chosen)
-    owners = record.owners(columns)
+    owners = record.terms.owners[columns]
     table = _marginals(state, choice, chosen).summarise(columns, level)
     included = record.found.inclusion[owners] if choice == "average" else np.isin(owners, choice) * 1.0
     frame = pd.DataFrame(table, index=_labels(record, columns), columns=["mean", "sd", "lower", "upper"])
@@ -146,7 +146,7 @@ def _fit_rare(state: State, analysis: Analysis, terms: Ints, n_rare: int) -> Mar
             wanted.append((model, term, 1.0))
     fitted = _fit_terms(state, analysis, wanted)
     # The best model may hold what the term duplicates, or have no room for it.
-    left = np.setdiff1d(terms, record.owners(fitted.column)).tolist()
+    left = np.setdiff1d(terms, record.terms.owners[fitted.column]).tolist()
     alone = [(model, term, 1.0) for term in left if (model := _with_term(record, (), term))]
     return Marginals.join([fitted, _fit_terms(state, analysis, alone)])
 
@@ -176,7 +176,7 @@ def _fit_terms(state: State, analysis: Analysis, wanted: list[tuple[Model, int, 
             models, terms, weights = zip(*wanted[start : start + 10_000], strict=True)
             for modes in fit_all(problem, models, workers):
                 flat = modes.mean.shape[1] - modes.columns.shape[1]
-                own = state.record.owners(modes.columns) == np.array(terms)[modes.model, None]
+                own = state.record.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
                 weight = modes.weight * np.array(weights)[modes.model]
                 scale = np.sqrt(np.diagonal(modes.covariance, axis1=1, axis2=2))[:, flat:]
                 parts.append(Marginals.where(own, modes.columns, weight, modes.mean[:, flat:], scale, modes.df))

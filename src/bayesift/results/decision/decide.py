@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bayesift.data.costs import check_budget, read_costs
-from bayesift.data.names import listing
 from bayesift.data.options import check_choice, check_number
 from bayesift.data.study import Study
 from bayesift.errors import InputError
@@ -19,6 +18,7 @@ from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.utility.payoffs import read_payoffs
 from bayesift.scores.utility.splits import read_splits
+from bayesift.search.remarks import separation
 from bayesift.search.utility.choice import SEARCHES, Plan, choose
 
 
@@ -57,10 +57,9 @@ def decide(
         )
         run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
     notes = []
-    if separating := [study.terms.names[term] for term in problem.separating_terms]:
+    if problem.separating_terms:
         notes.append(
-            f"Separation by {listing(separating)}: at one of its levels, or beyond some value, the outcome is always"
-            " the same. The likelihood then has no maximum, so such cases get a probability next to 0 or 1. The"
-            " utilities stand, but that certainty may rest on few cases."
+            f"{separation(problem)} The likelihood then has no maximum, so such cases get a probability next to 0 or 1."
+            " The utilities stand, but that certainty may rest on few cases."
         )
     return Decision(Record.of(run, notes), run)

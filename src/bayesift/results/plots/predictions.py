@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesift.errors import InputError
+from bayesift.results.checks.validation import Validation
 from bayesift.results.families import FAMILIES
 from bayesift.results.plots import style
 from bayesift.results.plots.base import Plots, model_name
@@ -75,6 +76,8 @@ class PredictionPlots(Plots):
     def calibration(self, validation: Any = None, *, ax: Axes | None = None) -> Axes:
         """Observed against predicted, on rows left out. Pass the result of `fit.validate()` if you have it."""
         validation = self._fit.validate() if validation is None else validation
+        if not isinstance(validation, Validation):
+            raise InputError(f"`validation` must be what `validate()` returned, not a {type(validation).__name__}.")
         table: pd.DataFrame = validation.calibration
         ax = style.axes(ax, 4.3, grid=None, width=4.6)
         key: list[style.Entry] = []

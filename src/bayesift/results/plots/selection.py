@@ -119,6 +119,9 @@ class SelectionPlots(Plots):
     ) -> Axes:
         """Inclusion under other priors. Pass the `table` of `fit.sensitivity()` if you have it already."""
         table = self._fit.sensitivity() if table is None else table
+        numbers = isinstance(table, pd.DataFrame) and not table.empty and all(t.kind == "f" for t in table.dtypes)
+        if not numbers or not table.index.isin(self._fit.inclusion.index).all():
+            raise InputError("`table` must be what this fit's `sensitivity()` returned.")
         shown = self._pick(terms, top, likely(table))
         table, rows = table.loc[shown], np.arange(len(shown))
         ax = axes(ax, 1.2 + 0.3 * max(len(shown), 3), grid="x")

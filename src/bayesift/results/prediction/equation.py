@@ -28,9 +28,9 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
     built = record.columns_of(predictor.terms).tolist()
     how = dict(zip(built, instructions(record.encoder, record.names(predictor.terms)), strict=True))
-    by_column = dict(zip(columns.tolist(), beta, strict=True))
+    by_column, owners = dict(zip(columns.tolist(), beta, strict=True)), record.terms.owners[columns]
     for term in predictor.terms:
-        how[columns[record.owners(columns) == term][-1]] += _spline_values(record, term, by_column)
+        how[columns[owners == term][-1]] += _spline_values(record, term, by_column)
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))

@@ -44,7 +44,7 @@ class Predictor:
         self.state, self.choice, self.record = state, choice, state.record
         self.mixture = state.once(("mixture", choice), _NAMED_MODEL, self._mixture)
         self.columns = self.mixture.columns[self.mixture.columns != INTERCEPT]
-        self.terms: Model = tuple(np.unique(self.record.owners(self.columns)).tolist())
+        self.terms: Model = tuple(np.unique(self.record.terms.owners[self.columns]).tolist())
 
     @property
     def baseline(self) -> Baseline:

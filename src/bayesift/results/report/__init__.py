@@ -45,6 +45,7 @@ def report_html(
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
         *([] if validate is None else [checks.validation(fit, validate)]),
+        checks.characteristics(fit),
         checks.data(fit),
         checks.convergence(fit),
         repeat.settings(fit),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
+from bayesift.results.characteristics import CAPTION
 from bayesift.results.checks.validation import Validation
 from bayesift.results.plots.base import foremost, likely, model_name
 from bayesift.results.report.page import Block, Facts, Items, Section, Text, picture, table
@@ -52,11 +53,17 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
 
 
 def validation(fit: Posterior, found: Validation) -> Section:
-    scores = found.in_words().rename(index=model_name)
-    better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores)]
-    caption = (
-        "Scores on rows left out, with standard errors from their spread over the folds. Higher is better for"
-        f" {join(better)}, and lower for the rest."
+    scores = found.in_words().T
+    scores.columns = [
+        name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
+    ]
+    better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores.index)]
+    caption = f"Scores on rows left out, with standard errors. Higher is better for {join(better)}, and lower for the"
+    caption += (
+        " Brier score. The last two are 1 at best: a slope below 1 means that predictions are too extreme, and a ratio"
+        " below 1 that they are too high."
+        if "brier" in found.scores
+        else " RMSE."
     )
     return Section(
         "Validation",
@@ -70,7 +77,7 @@ def validation(fit: Posterior, found: Validation) -> Section:
                 scores,
                 caption,
                 dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−")),
-                index="Predictions from",
+                index="Score",
             ),
             picture(
                 lambda: fit.plot.calibration(found),
@@ -78,6 +85,18 @@ def validation(fit: Posterior, found: Validation) -> Section:
             ),
         ],
     )
+
+
+@section("Characteristics")
+def characteristics(fit: Posterior) -> list[Block]:
+    if not fit.has_data:
+        return []
+    found = fit.characteristics()
+    frame = found.in_words()
+    return [
+        table(frame, f"The rows analysed. {CAPTION}", dict.fromkeys(frame.columns, str), index="Variable"),
+        *map(Text, found.notes),
+    ]
 
 
 @section("The data")

@@ -1,10 +1,11 @@
-"""The parts that a report is made of, and the page that holds them. Every string is shown as plain text."""
+"""The parts that a report is made of, and the page that holds them. No string is ever read as markup."""
 
 from __future__ import annotations
 
 import base64
 import datetime
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     import jinja2
 
     from bayesift.results.plots.svg import Draw
+
+_CODE = re.compile(r"""(?<!\w)'[^'\n]*'|(?<![^\s])`([a-z_.]+(?:\(\)|=[\w".-]+)?)`""")
+"""A keyword or a member in backticks. What is quoted is a user's own name, and stays as it is."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,16 @@ def _visible(value: object) -> str:
     return "\n".join(map(printable, str(value).split("\n")))
 
 
+def _code_spans(text: str) -> list[str]:
+    """Words and code by turns."""
+    pieces, start = [], 0
+    for match in _CODE.finditer(text):
+        if match[1]:
+            pieces += [text[start : match.start()], match[1]]
+            start = match.end()
+    return [*pieces, text[start:]]
+
+
 @cache
 def _templates() -> jinja2.Environment:
     import jinja2
@@ -142,4 +156,5 @@ def _templates() -> jinja2.Environment:
         finalize=_visible,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["code_spans"] = _code_spans
     return environment

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 from bayesift.results.record import MOST_LISTED
 from bayesift.results.report.page import Block, Facts, Text
 from bayesift.results.report.parts import section
+from bayesift.results.text import literal
 
 if TYPE_CHECKING:
     from bayesift.results.posterior import Posterior
-
-_LINE = 72
 
 
 @section("To repeat it")
@@ -59,15 +58,3 @@ def _candidates(fit: Posterior) -> dict[str, list[str]]:
     if unused is None or len(unused) + len(formulas) > MOST_LISTED:
         return {}
     return {"terms": [".", *formulas] if formulas else [], "exclude": list(unused)}
-
-
-def literal(value: object) -> str:
-    """A keyword's value as source. A long list runs over several lines."""
-    if not isinstance(value, list) or len(repr(value)) <= _LINE:
-        return repr(value)
-    lines = [""]
-    for item in map(repr, value):
-        if lines[-1] and len(lines[-1]) + len(item) > _LINE:
-            lines.append("")
-        lines[-1] += f" {item},"
-    return "[\n" + "".join(f"       {line}\n" for line in lines) + "    ]"
