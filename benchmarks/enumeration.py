@@ -65,7 +65,11 @@ def glm():
             theirs = rivals.glm_nb_each_model(frame, "y")
             row(family, p, ours, "`glm.nb` per model", theirs, ratio(theirs, ours), "")
         elif runs := rivals.bas(
-            frame, "y", family, 'method = "deterministic"', seeds=[1] * (3 if family == "gaussian" else 1)
+            frame,
+            "y",
+            family,
+            f'method = "deterministic", n.models = 2^{p}, bigmem = TRUE',
+            seeds=[1] * (3 if family == "gaussian" else 1),
         ):
             theirs = float(np.median([run["seconds"] for run in runs]))
             gap = np.abs(fit.inclusion.probability - runs[0]["inclusion"]).max()

@@ -18,7 +18,7 @@ def _cox(frame, **options):
 
 
 def _warm_up():
-    _cox(workloads().wide_cox(60, 300).data)
+    _cox(workloads().wide_cox(300, 300).data)
 
 
 def wide():
@@ -89,11 +89,14 @@ def logistic():
     spam = pd.read_csv(SHARED / "data" / "glm" / "spambase.csv.gz")
     tables = {
         "`admissions`, p = 83": (workloads().admissions(p=83, seed=51).data.rename(columns={"died": "y"}), 10_000),
-        "spambase": (spam.drop(columns="type").assign(y=1 * (spam.type == "spam")), 400),
+        "spambase": (spam.drop(columns="type").assign(y=1 * (spam.type == "spam")), 300),
     }
     heading("Table", "bayesift, s", "Its sd", "`bas.glm`, s", "Its sd", "Ratio at equal error")
     for name, (frame, iterations) in tables.items():
-        runs = [timed(lambda frame=frame, s=s: bs.glm(frame, response="y", seed=s), 1) for s in range(6)]
+        runs = [
+            timed(lambda frame=frame, s=s: bs.glm(frame, response="y", seed=s), 1)
+            for s in range(6 if iterations > 1000 else 3)
+        ]
         ours = float(np.median([seconds for seconds, _ in runs]))
         variance = np.var([fit.inclusion.probability for _, fit in runs], axis=0, ddof=1).mean()
         cells = [name, ours, float(variance**0.5)]

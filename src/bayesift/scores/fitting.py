@@ -126,6 +126,10 @@ def score(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: 
 def _penalise(scorer: Scorer, work: Work, fit: Fit) -> float:
     """The log prior's kernel, leaving its gradient, negated, in `work.pull`."""
     pull = work.pull
+    if scorer.quadratic:
+        for j in range(fit.k):
+            pull[j] = 0.0
+        return 0.0
     fit.form = symmetric_product(fit.prior, scorer.flat, fit.k, fit.beta, pull)
     kernel = -0.5 * fit.precision * fit.form
     for j in range(scorer.flat, fit.k):
@@ -295,10 +299,13 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
         stuck = length < 1 and not cold and (objective < floor + 1e-7 or left == 0)
         residual = fit.point.rows[RESIDUAL]
         cross(family.x, fit.columns, fit.k, family.n, residual, residual, fit.gradient, work.spare)
-        decrement = _newton_step(work, fit)
-        if scorer.quadratic:
-            fit.objective = objective + 0.5 * decrement
+        if scorer.quadratic and length == 1:
+            # One whole step is exact. The gradient is kept so that rounding does not build up from fit to fit.
+            for j in range(fit.k):
+                fit.step[j] = 0.0
+            fit.objective = objective
             return True
+        decrement = _newton_step(work, fit)
         near = _near(scorer, fit, decrement, tolerance)
         if near or length < 1 or decrement > 0.1 * last:
             family.inform(family, fit.point, fit.columns, fit.k, fit.information, work.room)

@@ -29,7 +29,8 @@ class Table:
         return len(self.cost)
 
     def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Table:
-        return Table(*(getattr(self, field.name)[rows] for field in fields(self)))
+        at = np.arange(len(self))[rows]
+        return Table(*(getattr(self, field.name).take(at, axis=0) for field in fields(self)))
 
     @classmethod
     def join(cls, tables: Sequence[Table]) -> Table:

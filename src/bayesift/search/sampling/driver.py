@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
 
 # By the problem's yardstick, summed over the chains.
-_ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 8.0
+_ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 6.0
 _RESTARTS, _HEEDED = 24, 200
 
 
@@ -48,14 +48,9 @@ class Driver:
         self.tuner = Tuner(problem, space, self.rng)
         self.plan = self.tuner.first_plan()
         self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
-        self.states = [
-            State(
-                rng,
-                [rng.choice(self.rules.free, min(i % 6, self.rules.n_free), replace=False)] * len(moves.powers),
-            )
-            for i, rng in enumerate(streams)
-        ]
+        self.states = [State(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
         self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
+        self.seconds = 0.0
         self.appetite = np.zeros(space.n_terms)
         self.batches: Batches | None = None
         self.seen: Visits | None = None
@@ -103,7 +98,7 @@ class Driver:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
         assert self.seen
         strongest = self.rules.free[np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_HEEDED]]
-        heeded = np.isin(np.arange(self.space.n_terms), strongest) * 1.0
+        heeded = np.isin(np.arange(self.space.n_terms), strongest).astype(float)
         self.plan = self.tuner.plan(np.zeros(self.space.n_terms), heeded, self.seen)
         # Some runs stay on their first term's island, and the others cool slowly from a flattened posterior.
         runs = [[Leg(1, start=np.array([term])), Leg(1), Leg(1)] for term in strongest[: 2 * _RESTARTS]]
@@ -126,7 +121,7 @@ class Driver:
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-            margin = 0.7 if self.seconds_per_sweep * self.sweeps < _CHEAP_SECONDS else 0.9
+            margin = 0.7 if self.seconds < _CHEAP_SECONDS else 0.9
             shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
@@ -170,6 +165,7 @@ class Driver:
         size = np.mean([len(state.models[0]) for state in self.states])
         seconds = self.problem.seconds_per_fit(size) * (fits + guesses / 10)
         self.seconds_per_sweep = seconds / sweeps + 1e-8 * self.rules.n_free
+        self.seconds += self.seconds_per_sweep * sweeps
         return outcomes
 
     def _meet(self, states: list[State], legs: list[list[Leg]]) -> list[Outcome]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from bayesift.runtime.jit import inline, kernel, routine
-from bayesift.runtime.structs import IntMatrix, Ints, Matrix, Struct
+from bayesift.runtime.structs import IntMatrix, Ints, Matrix, Struct, pointer
 from bayesift.scores.space import weigh
 from bayesift.search.sampling.chain import (
     NOTHING,
@@ -73,15 +73,22 @@ def _exchange(chain: Chain, first: int) -> None:
             walkers[i], walkers[i + 1], cold.power, hot.power = hot, cold, hot.power, cold.power
 
 
+@routine
+def _take(chain: Chain, walker: Walker, terms: Ints, size: int, add: int) -> bool:
+    taken = propose(chain, terms, size, NOTHING, add) and log_odds(chain, walker) > -math.inf
+    if taken:
+        accept(chain, walker)
+    return taken
+
+
 @kernel
 def place(chain: Chain, walker: Walker, terms: Ints) -> None:
-    """Empties the walker, then gives it each of the terms that it can take."""
+    """Gives the walker these terms or, if that model is not allowed, each of them that it can take in turn."""
     joint, chain.joint = chain.joint, 0
-    for i in range(-1, len(terms)):
-        size, add = (walker.size, terms[i]) if i >= 0 else (0, NOTHING)
-        walker.log_bayes_factor = 0.0 if i < 0 else walker.log_bayes_factor
-        if propose(chain, walker.terms, size, NOTHING, add) and log_odds(chain, walker) > -math.inf:
-            accept(chain, walker)
+    if len(terms) > chain.rules.max_size or not _take(chain, walker, pointer(terms), len(terms), NOTHING):
+        _take(chain, walker, walker.terms, 0, NOTHING)
+        for term in terms:
+            _take(chain, walker, walker.terms, walker.size, term)
     chain.joint = joint
 
 

@@ -18,6 +18,7 @@ from bayesift.scores.problem import Problem
 
 _MOST_COLUMNS = 300
 _ROUGH = 0.3
+_SURE = 5.0
 
 
 class Sketch(Struct):
@@ -27,6 +28,8 @@ class Sketch(Struct):
     curvature: Matrix
     slope: Floats
     """At zero."""
+    sure: Ints
+    """Terms whose effect is beyond doubt in the full model."""
 
 
 def sketch_of(problem: Problem, free: Ints) -> Sketch:
@@ -41,7 +44,10 @@ def sketch_of(problem: Problem, free: Ints) -> Sketch:
     size = batch.columns.max() + 1
     curvature, beta = np.zeros((size, size)), np.zeros(size)
     curvature[np.ix_(batch.columns, batch.columns)], beta[batch.columns] = factor @ factor.T, batch.beta
-    return Sketch(exists=True, curvature=curvature, slope=curvature @ beta)
+    strong = batch.columns[np.abs(batch.beta) > _SURE * np.linalg.norm(np.linalg.inv(factor), axis=0)]
+    owners = problem.study.terms.owners
+    sure = np.intersect1d(owners[strong[strong < len(owners)]], free)
+    return Sketch(exists=True, curvature=curvature, slope=curvature @ beta, sure=sure)
 
 
 @routine

@@ -48,6 +48,11 @@ class Tuner:
         self._slack = np.clip((skew - 2) / 4, 0, 6)
         self._sketch = sketch_of(problem, free) if self._rows > _TALL else Sketch()
 
+    def start(self, chain: int, rng: np.random.Generator) -> Ints:
+        """Random terms, more for each chain. Where fits are dear, the sure terms spare the climb to them."""
+        terms = rng.choice(self._rules.free, min(chain % 6, self._rules.n_free), replace=False)
+        return np.concatenate([terms, np.setdiff1d(self._sketch.sure, terms)]) if self._sketch.exists else terms
+
     def first_plan(self) -> Plan:
         """Looks at every term."""
         always = np.ones(len(self._keys) - 1)
