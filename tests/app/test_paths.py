@@ -19,8 +19,9 @@ def repeat(script, monkeypatch):
     return runpy.run_path(script)["fit"]
 
 
-def probabilities(fit):
-    return {term: probability(min(value, NEARLY_ONE)) for term, value in fit.inclusion["probability"].items()}
+def probabilities(fit, forced=()):
+    shown = fit.inclusion["probability"].items()
+    return {term: probability(value if term in forced else min(value, NEARLY_ONE)) for term, value in shown}
 
 
 def on_screen(visitor):
@@ -47,7 +48,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     options = {"always": "hormon", "strata": "meno", "exclude": "er", "categorical": "grade"}
     fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", **options)
     expect(findings.locator(".lead")).to_have_text(fit.findings())
-    assert on_screen(visitor) == probabilities(fit)
+    assert on_screen(visitor) == probabilities(fit, forced=["hormon"])
     assert visitor.table("Models", "models")["1"][0] == ", ".join(fit.best_model)
     expect(visitor.tab("Effects", "effects")).to_contain_text("Hazard ratios")
     expect(visitor.tab("Checks", "checks")).to_contain_text(fit.search.sentence)
@@ -72,7 +73,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     later = arrive()
     later.page.get_by_label("Open a saved fit").set_input_files(visitor.download("Saved fit", tmp_path))
     expect(later.shown("findings").locator(".lead")).to_have_text(fit.findings())
-    assert on_screen(later) == probabilities(fit)
+    assert on_screen(later) == probabilities(fit, forced=["hormon"])
     typical = fit.survival(fit.typical("full"), [1000])["survival"][0]
     expect(later.predict()).to_have_text(f"{typical:.1%}")
 

@@ -229,7 +229,7 @@ def test_a_seed_fixes_the_answer_whatever_the_jobs(search):
     one, two, three = (run(frame, "negative-binomial", search=search, jobs=jobs).found for jobs in (1, 2, 3))
     for other in (two, three):
         assert one.inclusion.tolist() == other.inclusion.tolist()
-        assert (one.models, one.sample) == (other.models, other.sample)
+        assert [*one.models, *one.sample] == [*other.models, *other.sample]
 
 
 def test_draws_cover_the_whole_posterior_and_not_only_the_kept_models():

@@ -120,12 +120,13 @@ class Analysis:
         """The terms above one half or, if those are not allowed together, the allowed model that is nearest."""
         margin = self.found.inclusion - 0.5
         above = tuple(np.flatnonzero(margin > 1e-9).tolist())
-        kept = set(self.found.models)
         # Leaving out a term costs its margin. Try the cheapest ways first.
         queue = [(0.0, above, -1)]
         for _ in range(_MOST_TRIED):
             loss, model, last = heapq.heappop(queue)
-            if model in kept or (self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf):
+            if model == self.found.models[0] or (
+                self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf
+            ):
                 return model
             for term in model:
                 if term > last and term not in self._space.forced:

@@ -97,8 +97,6 @@ def summarise(
     best, mass = tally.best.ranked(tally.slope, KEPT_MODELS), tally.by_size.sum()
     inclusion = np.minimum(tally.inclusion, 1.0)
     inclusion[list(space.forced)] = 1.0
-    rows, drawn = np.unique(systematic(tally.pool_weights, SAMPLED_MODELS, rng), return_inverse=True)
-    distinct = tally.pool[rows].models(space.forced)
     found = Found(
         method=Enumerate.name,
         inclusion=inclusion,
@@ -108,7 +106,7 @@ def summarise(
         probability_error=np.zeros(len(best)),
         log_bayes_factor=best.log_bayes_factor,
         sizes=tally.by_size / mass,
-        sample=[distinct[i] for i in drawn.tolist()],
+        sample=tally.pool[systematic(tally.pool_weights, SAMPLED_MODELS, rng)].models(space.forced),
         n_scored=scored,
         converged=converged,
         warnings=warnings,

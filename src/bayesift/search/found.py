@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bayesift.data.study import Floats, Ints, Model
@@ -27,7 +28,7 @@ class Found:
     method: str
     inclusion: Floats
     mc_error: Floats
-    models: list[Model]
+    models: Sequence[Model]
     """The best models, best first."""
     probability: Floats
     """Of each of `models`, out of the whole posterior."""
@@ -35,7 +36,7 @@ class Found:
     log_bayes_factor: Floats
     sizes: Floats
     """The probability that a model has 0, 1, 2, ... free terms."""
-    sample: list[Model]
+    sample: Sequence[Model]
     """SAMPLED_MODELS equally weighted draws from the whole posterior."""
     n_scored: int
     """How many models were fitted."""

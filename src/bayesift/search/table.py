@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from bayesift.data.study import Floats, Ints, Model
 
 NO_TERM = -1
+_FEW = 100
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Table:
         return len(self.cost)
 
     def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Table:
-        at = np.arange(len(self))[rows]
+        at = np.arange(len(self))[rows] if isinstance(rows, slice) or rows.dtype == bool else rows
         return Table(*(getattr(self, field.name).take(at, axis=0) for field in fields(self)))
 
     @classmethod
@@ -51,8 +54,11 @@ class Table:
         """The rows of the best models, in no order."""
         return np.argpartition(-self.log_weight(slope), count)[:count] if len(self) > count else np.arange(len(self))
 
+    def best(self, slope: float, count: int) -> Table:
+        return self[self.leading(slope, count)] if len(self) > count else self
+
     def ranked(self, slope: float, count: int) -> Table:
-        best = self[self.leading(slope, count)]
+        best = self.best(slope, count)
         return best[np.argsort(-best.log_weight(slope), kind="stable")]
 
     def efficient(self) -> Table:
@@ -63,8 +69,33 @@ class Table:
         # Costs that differ only by rounding are one cost, and the last of them is the best.
         return self[order[np.diff(self.cost[order], append=np.inf) > 1e-11 * self.cost[order]]]
 
-    def models(self, forced: Model) -> list[Model]:
-        terms = np.sort(np.hstack([self.terms, np.tile(np.array(forced, dtype=np.int64), (len(self), 1))]), axis=1)
+    def models(self, forced: Model) -> Models:
+        return Models(self.terms, forced)
+
+
+class Models(Sequence[Model]):
+    """Padded rows of free terms, read as models. Most results need only the first few, so the rest wait."""
+
+    def __init__(self, terms: Ints, forced: Model) -> None:
+        self._terms, self._forced = terms, forced
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def __getitem__(self, at: Any) -> Any:
+        if "_all" in vars(self) or (isinstance(at, slice) and len(self._terms[at]) > _FEW):
+            return self._all[at]
+        if isinstance(at, slice):
+            return [self[i] for i in range(len(self))[at]]
+        return tuple(sorted([*self._forced, *(term for term in self._terms[at].tolist() if term != NO_TERM)]))
+
+    def __iter__(self) -> Iterator[Model]:
+        return iter(self._all)
+
+    @functools.cached_property
+    def _all(self) -> list[Model]:
+        forced = np.tile(np.array(self._forced, dtype=np.int64), (len(self), 1))
+        terms = np.sort(np.hstack([self._terms, forced]), axis=1)
         skips, models = (terms == NO_TERM).sum(axis=1), np.empty(len(self), dtype=object)
         models.fill(())
         for skip in np.unique(skips[skips < terms.shape[1]]):

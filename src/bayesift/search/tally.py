@@ -35,7 +35,7 @@ class Tally:
         _add_up(table.terms, weights, by_term, by_size)
         if rng is None:
             return cls(slope, level, by_term, by_size, table[:0], table[:0], weights[:0])
-        best = table[table.leading(slope, KEPT_MODELS)]
+        best = table.best(slope, KEPT_MODELS)
         return cls(slope, level, by_term, by_size, best, *_thinned(table, weights, rng))
 
     @classmethod
@@ -46,8 +46,8 @@ class Tally:
         by_size = np.sum([scale * tally.by_size for scale, tally in scaled], axis=0)
         weights = np.concatenate([scale * tally.pool_weights for scale, tally in scaled])
         pool = _thinned(Table.join([tally.pool for tally in tallies]), weights, rng, 4 * SAMPLED_MODELS)
-        best = Table.join([tally.best for tally in tallies])
-        return cls(slope, level, by_term, by_size, best[best.leading(slope, KEPT_MODELS)], *pool)
+        best = Table.join([tally.best for tally in tallies]).best(slope, KEPT_MODELS)
+        return cls(slope, level, by_term, by_size, best, *pool)
 
     @property
     def inclusion(self) -> Floats:
