@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bayesift.data.costs import read_costs
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.results.posterior import Posterior
-from bayesift.search.analysis import Settings, analyse
+from bayesift.search.analysis import Analysis, Settings
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -179,4 +179,4 @@ def _posterior(make_study: Callable[..., Study], arguments: dict[str, Any]) -> P
     study = make_study(**{name: value for name, value in arguments.items() if name not in engine})
     if settings.costs is not None:
         settings = dataclasses.replace(settings, costs=read_costs(settings.costs, study.terms))
-    return Posterior.from_analysis(analyse(study, settings))
+    return Posterior.from_analysis(Analysis(study, settings))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesift.data.costs import read_costs
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.search.analysis import Settings, analyse
+from bayesift.search.analysis import Analysis, Settings
 
 
 def predictors(rng, n, p, rho=0.5):
@@ -42,7 +42,7 @@ def run(frame, family="cox", **options):
         study = response_study(frame, **{"response": "y", "family": family, **options})
     if "costs" in engine:
         engine["costs"] = read_costs(engine["costs"], study.terms)
-    return analyse(study, Settings(**engine))
+    return Analysis(study, Settings(**engine))
 
 
 FAMILIES = ["cox", "binomial", "poisson", "negative-binomial", "gaussian"]

@@ -60,8 +60,10 @@ def glm_family(
         # Halving the reach at each change of direction rules out Newton's cycles.
         reach /= 2 if step * last < 0 else 1
         intercept, last = intercept + float(np.clip(step, -reach, reach)), step
-    weight = point.rows[WEIGHT, : len(rows)] if working_weight is None else working_weight(likelihood.offset, point)
-    likelihood.prior_weight = (weight if working_weight is None else weight * likelihood.count) / n
+    if working_weight is None:
+        likelihood.prior_weight = point.rows[WEIGHT, : len(rows)] / n
+    else:
+        likelihood.prior_weight = working_weight(likelihood.offset, point) * likelihood.count / n
     blocks, others = np.array([0, len(rows)]), lay_out(controls, rows)
     return Family(
         likelihood,

@@ -65,7 +65,10 @@ class Settings:
 
 
 class Analysis:
-    """The posterior over models, and with costs its benefit-only twin, frontier and path."""
+    """The posterior over models, and with costs its benefit-only twin, frontier and path.
+
+    Ctrl-C gives what there is so far, with `interrupted` set; inside another pool's task it is raised.
+    """
 
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
@@ -157,8 +160,3 @@ class Analysis:
             if surveys[-1].interrupted:
                 raise KeyboardInterrupt
         return surveys
-
-
-def analyse(study: Study, settings: Settings, benefit_only: bool = True) -> Analysis:
-    """Ctrl-C gives what there is so far, with `interrupted` set; inside another pool's task it is raised."""
-    return Analysis(study, settings, benefit_only)

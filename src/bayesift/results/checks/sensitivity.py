@@ -12,7 +12,7 @@ from bayesift.results.state import State
 from bayesift.results.tables import term_index
 from bayesift.scores.evidence import EVIDENCES
 from bayesift.scores.priors import Sparse
-from bayesift.search.analysis import Settings, analyse
+from bayesift.search.analysis import Analysis, Settings
 
 _MOST_FOR_UNIFORM = 100
 """The uniform prior expects half of the terms in a model, which on wide data is no one's belief."""
@@ -32,7 +32,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
     variants += [replace(own, model_prior=choice) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
     for settings in variants:
-        other = analyse(analysis.study, settings, benefit_only=False)
+        other = Analysis(analysis.study, settings, benefit_only=False)
         if other.interrupted:
             raise KeyboardInterrupt
         labels.append(_label(settings, other.found.converged, labels))

@@ -27,7 +27,7 @@ from bayesift.results.record import Record
 from bayesift.results.state import MOST_FULL_COLUMNS, State
 from bayesift.results.text import Block, Paragraph, Printable, Table, amount
 from bayesift.runtime.workers import Workers
-from bayesift.search.analysis import Settings, analyse
+from bayesift.search.analysis import Analysis, Settings
 
 _CHOICES = ("average", "best", "full")
 _HEADINGS = {
@@ -160,7 +160,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
     fitted, left_out = reweighted(study, weights), reweighted(study, held)
     if fitted.n_events == 0:
         raise InputError("A fold has no events to fit. Use more folds.")
-    analysis = analyse(fitted, settings, benefit_only=False)
+    analysis = Analysis(fitted, settings, benefit_only=False)
     state, scored = State(Record.of(analysis), analysis), {}
     if horizon is not None:
         both = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0

@@ -22,7 +22,7 @@ from bayesift.search.sampling.chain import CACHE_SLOTS
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
 from bayesift.search.sampling.rounds import Leg, Moves, Outcome, Round, State, Visits
 from bayesift.search.sampling.tuning import Tuner
-from bayesift.search.table import Table, log_sum, systematic
+from bayesift.search.table import NO_TERM, Table, log_sum, systematic
 
 if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
@@ -141,7 +141,7 @@ class Driver:
         draws, count = self.batches.draws(), len(self.states)
         if len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self._out_of_time:
             starts = self.seen.table.ranked(self.rules.slope, 4 * count).terms
-            climbs = [[Leg(16, sharpness=2.0, start=s[s >= 0]), Leg(4, sharpness=20.0)] for s in starts]
+            climbs = [[Leg(16, sharpness=2.0, start=s[s != NO_TERM]), Leg(4, sharpness=20.0)] for s in starts]
             self._aside(climbs)
 
     def _aside(self, runs: list[list[Leg]]) -> None:
@@ -179,7 +179,7 @@ class Driver:
             self.counts += outcome.counts
         earlier = [self.seen] if self.seen else []
         seen = Visits.join([*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]).distinct()
-        self.seen = seen[np.sort(seen.table.leading(self.rules.slope, KEPT_MODELS))]
+        self.seen = seen.best(self.rules.slope, KEPT_MODELS)
         if self.space.priced:
             self.efficient = Table.join([seen.table, self.efficient or seen.table[:0]]).efficient()
         return outcomes

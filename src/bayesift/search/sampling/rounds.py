@@ -59,6 +59,10 @@ class Visits:
     def join(cls, parts: Sequence[Visits]) -> Visits:
         return cls(np.concatenate([part.keys for part in parts]), Table.join([part.table for part in parts]))
 
+    def best(self, slope: float, count: int) -> Visits:
+        """In their present order."""
+        return self[np.sort(self.table.leading(slope, count))]
+
     def distinct(self) -> Visits:
         """By rising key."""
         return self[np.unique(self.keys, return_index=True)[1]]

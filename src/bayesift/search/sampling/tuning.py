@@ -75,7 +75,7 @@ class Tuner:
         plan = self._plan(np.minimum(look, 1.0), np.minimum(heed, 1.0), np.minimum(doubt, 1.0), screen=not tall)
         plan.floor += _PROVEN_FLOOR * inclusion
         plan.n_pairs, plan.pairs, plan.pair_rates = len(rates), pairs, rates
-        good = seen[np.sort(seen.table.leading(rules.slope, _GOOD_MODELS))]
+        good = seen.best(rules.slope, _GOOD_MODELS)
         log_weight = good.table.log_weight(rules.slope)
         running = np.cumsum(np.exp(log_weight - log_weight.max()))
         plan.n_good, plan.good_keys, plan.running_good = len(running), good.keys, running / running[-1]
