@@ -13,12 +13,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "api": ("cox", "glm", "maximize_utility"),
     "data.describe": ("describe",),
-    "data.reading": ("read_table",),
+    "data.files.reading": ("read_table",),
     "errors": ("InputError",),
-    "results.checks.compare": ("compare",),
-    "results.decision": ("Decision",),
-    "results.posterior": ("Posterior",),
-    "results.saved.storage": ("load",),
+    "assess.compare": ("compare",),
+    "decision": ("Decision",),
+    "posterior": ("Posterior",),
+    "storage.archive": ("load",),
     "scores.evidence": ("Bic", "Conventional", "PiMom", "Robust"),
     "scores.priors": ("Bernoulli", "Sparse"),
     "scores.utility.payoffs": ("Payoffs",),
@@ -33,13 +33,12 @@ if TYPE_CHECKING:
     from bayesift.api import cox as cox
     from bayesift.api import glm as glm
     from bayesift.api import maximize_utility as maximize_utility
+    from bayesift.assess.compare import compare as compare
     from bayesift.data.describe import describe as describe
-    from bayesift.data.reading import read_table as read_table
+    from bayesift.data.files.reading import read_table as read_table
+    from bayesift.decision import Decision as Decision
     from bayesift.errors import InputError as InputError
-    from bayesift.results.checks.compare import compare as compare
-    from bayesift.results.decision import Decision as Decision
-    from bayesift.results.posterior import Posterior as Posterior
-    from bayesift.results.saved.storage import load as load
+    from bayesift.posterior import Posterior as Posterior
     from bayesift.scores.evidence import Bic as Bic
     from bayesift.scores.evidence import Conventional as Conventional
     from bayesift.scores.evidence import PiMom as PiMom
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Tempered as Tempered
     from bayesift.search.strategies import Auto as Auto
     from bayesift.search.strategies import TwoStep as TwoStep
+    from bayesift.storage.archive import load as load
 else:
 
     def __getattr__(name: str) -> object:

@@ -6,9 +6,9 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayesift.data.costs import read_costs
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.results.posterior import Posterior
+from bayesift.data.pricing.costs import read_costs
+from bayesift.posterior import Posterior
 from bayesift.search.analysis import Analysis, Settings
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from bayesift.data.study import Study
-    from bayesift.results.decision import Decision
+    from bayesift.decision import Decision
     from bayesift.runtime.progress import Progress
     from bayesift.scores.evidence import Evidence
     from bayesift.scores.priors import ModelPrior
@@ -165,7 +165,7 @@ def maximize_utility(
         search: "auto", "enumerate", "annealing", "genetic" or "tabu".
     """
     given = dict(locals())
-    from bayesift.results.decision import decide
+    from bayesift.search.utility.decide import decide
 
     coding = ("response", "event_value", "terms", "always", "exclude", "categorical", "missing")
     study = response_study(given.pop("data"), **{name: given.pop(name) for name in coding})

@@ -36,7 +36,7 @@ except ModuleNotFoundError as error:
 
 if TYPE_CHECKING:
     from bayesift.api import Names
-    from bayesift.data.study import Floats
+    from bayesift.arrays import Floats
 
 __all__ = ["BayesiftClassifier", "BayesiftRegressor", "BayesiftSurvival"]
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import bayesift as bs
-from bayesift.results.text import NEARLY_ONE, probability
+from bayesift.present.text import NEARLY_ONE, probability
 
 
 def repeat(script, monkeypatch):

@@ -11,8 +11,8 @@ import pytest
 
 import bayesift as bs
 from bayesift.data.files import delimited
+from bayesift.data.files.reading import sheets
 from bayesift.data.prepare import response_study
-from bayesift.data.reading import sheets
 
 CLEAN = pd.DataFrame(
     {

@@ -5,8 +5,8 @@ from scipy.interpolate import CubicSpline
 from support import run_r
 
 import bayesift as bs
-from bayesift.data.design import natural_spline
 from bayesift.data.prepare import response_study
+from bayesift.data.terms.design import natural_spline
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(

@@ -8,11 +8,11 @@ import pytest
 from support import run_r
 
 import bayesift as bs
-from bayesift.data.coding import Coding
-from bayesift.data.encoder import Encoder
-from bayesift.data.outcome import merge_times
+from bayesift.data.outcomes.coding import Coding
+from bayesift.data.outcomes.outcome import merge_times
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.data.variables import quantiles
+from bayesift.data.terms.encoder import Encoder
+from bayesift.data.values.variables import quantiles
 
 
 @pytest.fixture

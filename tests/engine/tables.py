@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from bayesift.data.costs import read_costs
 from bayesift.data.prepare import response_study, survival_study
+from bayesift.data.pricing.costs import read_costs
 from bayesift.search.analysis import Analysis, Settings
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pytest
 
+from bayesift.arrays import Floats
 from bayesift.runtime import simd
 from bayesift.runtime.jit import kernel
-from bayesift.runtime.structs import Floats, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 
 
 @kernel

@@ -12,10 +12,10 @@ from matplotlib.artist import Artist
 from matplotlib.text import Text
 
 import bayesift as bs
-from bayesift.results.plots.costs import corners, model_label
-from bayesift.results.plots.estimates import estimates, interval
-from bayesift.results.plots.margin import spread
-from bayesift.results.plots.svg import to_svg
+from bayesift.present.plots.costs import corners, model_label
+from bayesift.present.plots.estimates import estimates, interval
+from bayesift.present.plots.margin import spread
+from bayesift.present.plots.svg import to_svg
 
 PLOTS = ["inclusion", "models", "size", "coefficients", "forest", "survival", "trace", "frontier", "cost_path"]
 

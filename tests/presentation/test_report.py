@@ -13,8 +13,8 @@ import pytest
 from matplotlib import pyplot
 
 import bayesift as bs
-from bayesift.results.report import methods, profiles, repeat
-from bayesift.results.report.page import Items, Text, blocks_html
+from bayesift.present.report import methods, profiles, repeat
+from bayesift.present.report.page import Items, Text, blocks_html
 
 
 class Page(HTMLParser):

@@ -6,7 +6,7 @@ import pytest
 from support import run_r
 
 import bayesift as bs
-from bayesift.results.checks.folds import Folds
+from bayesift.assess.folds import Folds
 
 TERMS = ["age", "size", "nodes", "pgr"]
 

@@ -9,8 +9,8 @@ from scipy import special, stats
 from support import run_r
 
 import bayesift as bs
-from bayesift.results.checks import metrics
-from bayesift.results.checks.folds import Folds
+from bayesift.assess import metrics
+from bayesift.assess.folds import Folds
 
 
 def plain_log_density(family, y, eta, dispersion):

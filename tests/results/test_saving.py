@@ -13,7 +13,7 @@ from engine.tables import FAMILIES, table
 from results.made_up import fit_of, follow_up
 
 import bayesift as bs
-from bayesift.results.saved import storage
+from bayesift.storage import archive as storage
 
 FIXTURES = Path(__file__).parent / "saved"
 COSTS = {"x0": 1, "x1": 1.5, "x2": 30, "x3": 2, "grade": 1}

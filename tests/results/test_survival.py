@@ -6,7 +6,7 @@ from results.made_up import bands, fit_of, follow_up, pbc_fit, plain_draws
 from support import run_r
 
 import bayesift as bs
-from bayesift.results.prediction import baseline
+from bayesift.inference import baseline
 
 VALUES = ["survival", "lower", "upper"]
 

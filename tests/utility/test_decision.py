@@ -12,8 +12,8 @@ from scipy.special import expit
 from utility.twin import PAYOFFS, decide, design, draw_splits, earnings, fit, patients, payoff
 
 import bayesift as bs
-from bayesift.results.checks.folds import Folds
-from bayesift.results.saved import storage
+from bayesift.assess.folds import Folds
+from bayesift.storage import archive as storage
 
 FRAME, SPLITS = patients(400, effects=(1.2, -0.8, 0.3, 0.0, 0.1)), draw_splits(400)
 

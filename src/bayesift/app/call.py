@@ -15,7 +15,7 @@ from bayesift.app.problems import Problem, locate, number
 from bayesift.app.source import Source
 from bayesift.data.names import listing, quote, suggestion
 from bayesift.errors import InputError
-from bayesift.results.text import literal
+from bayesift.present.text import literal
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from shiny import ui
 from bayesift.app.fields import FIELDS, PAYOFFS, ROLES
 from bayesift.app.source import EXAMPLES, KINDS
 from bayesift.data.names import counted, printable
-from bayesift.results import text
+from bayesift.present import text
 
 if TYPE_CHECKING:
     from bayesift.app.transfer import Desk

@@ -15,10 +15,10 @@ from bayesift.app.page import fill
 from bayesift.app.problems import Problem, number, plain
 from bayesift.data.names import quote
 from bayesift.errors import InputError
-from bayesift.results import text
-from bayesift.results.plots.base import model_name
-from bayesift.results.plots.style import legend
-from bayesift.results.report.page import picture
+from bayesift.present import text
+from bayesift.present.plots.base import model_name
+from bayesift.present.plots.style import legend
+from bayesift.present.report.page import picture
 
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200

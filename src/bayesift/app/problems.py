@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bayesift.app.fields import FIELDS
-from bayesift.data import columns
 from bayesift.data.names import quote
+from bayesift.data.values import columns
 from bayesift.errors import InputError
 
 _CONTROLS = {name: (name, field.label) for name, field in FIELDS.items()} | {

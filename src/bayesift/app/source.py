@@ -9,8 +9,9 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.app.transfer import Upload
-from bayesift.data import cells, columns, reading
+from bayesift.data.files import reading
 from bayesift.data.names import printable
+from bayesift.data.values import cells, columns
 
 KINDS = {
     "number": "number",

@@ -10,8 +10,8 @@ from typing import Any
 import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.problems import plain
-from bayesift.results.report import checks, page, pricing, sections
-from bayesift.results.report.page import Block, Items, Section, Text
+from bayesift.present.report import checks, page, pricing, sections
+from bayesift.present.report.page import Block, Items, Section, Text
 
 KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks", "validation", "priors")
 
@@ -89,7 +89,7 @@ def _validation(fit: Any) -> Any:
 
 
 def _of_decision(fit: Any) -> dict[str, Tab]:
-    from bayesift.results.decision import report
+    from bayesift.present.decision import report
 
     early = Tab("Findings", [lambda: report.findings_section(fit, "A fair figure is being worked out now.")])
     return {

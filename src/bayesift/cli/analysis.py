@@ -45,7 +45,7 @@ def run(
 
 def check(output: Output, inputs: list[Path]) -> None:
     """Find a path that cannot be written before the work, not after it."""
-    from bayesift.data.output import check_writable
+    from bayesift.data.files.output import check_writable
 
     paths = [path for path in (output.report, output.save) if path]
     for path in paths:

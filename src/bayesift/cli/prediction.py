@@ -13,8 +13,8 @@ from bayesift.errors import InputError
 
 
 def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any) -> None:
+    from bayesift.data.files.output import atomic, check_writable, to_csv
     from bayesift.data.names import resolve
-    from bayesift.data.output import atomic, check_writable, to_csv
 
     if output:
         check_writable(output, [path, new])
@@ -39,7 +39,7 @@ def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path 
 
 def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
     """A table that starts with `row`."""
-    from bayesift.results.state import STANDARD
+    from bayesift.inference.state import STANDARD
 
     if options and not isinstance(fit, bayesift.Posterior):
         raise InputError(f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}.")

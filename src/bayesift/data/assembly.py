@@ -6,15 +6,18 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from bayesift.data import design, expressions, leaks, limits, missing, recipes, redundancy
-from bayesift.data.candidates import Candidates
-from bayesift.data.design import Recipe, Values
-from bayesift.data.encoder import Encoder, fill
+from bayesift.arrays import Floats
+from bayesift.data import limits
+from bayesift.data.checks import leaks, missing, redundancy
 from bayesift.data.names import listing, quote
-from bayesift.data.outcome import OutcomeColumns, SurvivalColumns
-from bayesift.data.sources import Sources, is_flat, read_sources
-from bayesift.data.study import Floats, Response, Study, Survival, Terms
-from bayesift.data.variables import Variable, Variables
+from bayesift.data.outcomes.outcome import OutcomeColumns, SurvivalColumns
+from bayesift.data.study import Response, Study, Survival, Terms
+from bayesift.data.terms import design, expressions, recipes
+from bayesift.data.terms.candidates import Candidates
+from bayesift.data.terms.design import Recipe, Values
+from bayesift.data.terms.encoder import Encoder, fill
+from bayesift.data.values.sources import Sources, is_flat, read_sources
+from bayesift.data.values.variables import Variable, Variables
 from bayesift.errors import InputError
 
 _REASONS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bayesift.data import columns, sources
-from bayesift.data.columns import Kind
-from bayesift.data.reading import read_table
+from bayesift.data.files.reading import read_table
+from bayesift.data.values import columns, sources
+from bayesift.data.values.columns import Kind
 from bayesift.errors import InputError
 
 _BATCH_CELLS = 1 << 22

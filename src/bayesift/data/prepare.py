@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.assembly import assemble
-from bayesift.data.candidates import choose
-from bayesift.data.missing import RULES
+from bayesift.data.checks.missing import RULES
+from bayesift.data.files.reading import file_notes, read_table
 from bayesift.data.names import Lookup, as_list, quote
 from bayesift.data.options import check_choice
-from bayesift.data.outcome import ResponseColumns, SurvivalColumns
-from bayesift.data.reading import file_notes, read_table
+from bayesift.data.outcomes.outcome import ResponseColumns, SurvivalColumns
 from bayesift.data.study import GlmFamily, Study
+from bayesift.data.terms.candidates import choose
 from bayesift.errors import InputError
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from bayesift.data.study import Floats
+from bayesift.arrays import Floats
 from bayesift.errors import InputError
 
 

@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.arrays import Floats, Ints, Model
+
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesift.data.coding import Coding
-    from bayesift.data.encoder import Encoder
+    from bayesift.data.outcomes.coding import Coding
+    from bayesift.data.terms.encoder import Encoder
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Model = tuple[int, ...]
-"""Term numbers in rising order, forced terms included."""
 GlmFamily = Literal["binomial", "poisson", "negative-binomial", "gaussian"]
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Response, Study, Survival
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Response, Study, Survival
 from bayesift.families.base import Family, evaluate, new_point
 from bayesift.families.binomial import binomial
 from bayesift.families.columns import Columns, standardise

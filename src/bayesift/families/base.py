@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel
 from bayesift.runtime.linalg import gram
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, store
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
+from bayesift.runtime.structs import Matrix, Struct, pointer
 
 RESIDUAL, WEIGHT = 0, 1
 """The rows of `Point.rows` that every family fills. It may use the others as it likes."""

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
 from bayesift.families.base import Family
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import aligned_zeros
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
+from bayesift.runtime.structs import Matrix, Struct, pointer
 
 _CELLS_AT_ONCE = 4_000_000
 

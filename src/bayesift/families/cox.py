@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Survival
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Survival
 from bayesift.families import cox_kernels
 from bayesift.families.base import Family, Likelihood, RiskTable, lay_out
 from bayesift.families.risk_sets import RiskSets

@@ -12,12 +12,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, Point, RiskTable
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import four, gram
 from bayesift.runtime.simd import LANES, load, pick, splat, store, total
-from bayesift.runtime.structs import Floats, Ints, Matrix
+from bayesift.runtime.structs import Matrix
 
 _RISK, _LONE, _RISK_RISK, _RISK_DEATH, _DEATH_DEATH = range(2, 7)
 _SUMS, _LATE_SUMS, _MARKS, _LATE_MARKS = range(4)

@@ -10,7 +10,8 @@ import math
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Survival
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Survival
 from bayesift.runtime.jit import kernel
 
 _SHAPES = (0.02, 50.0)

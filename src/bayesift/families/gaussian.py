@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import (
     RESIDUAL,
@@ -24,7 +25,6 @@ from bayesift.families.base import (
 )
 from bayesift.runtime.jit import inline
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
-from bayesift.runtime.structs import Floats
 
 PERFECT_FIT = 1e-14
 """The least share of the variance that counts as unexplained."""

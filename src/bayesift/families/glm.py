@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesift.data.study import Floats, Response
+from bayesift.arrays import Floats
+from bayesift.data.study import Response
 from bayesift.families.base import (
     RESIDUAL,
     WEIGHT,

@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, Family, Likelihood, Point
 from bayesift.families.glm import glm_family, log_factorials
 from bayesift.runtime import simd
 from bayesift.runtime.jit import routine
 from bayesift.runtime.simd import LANES, load, splat, store, total
-from bayesift.runtime.structs import Floats
 
 _MEAN = 2
 _VALUES, _FREQUENCIES, _LARGEST_THETA = range(3)

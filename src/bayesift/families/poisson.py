@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, Family, Likelihood, Point
 from bayesift.families.glm import glm_family, log_factorials
 from bayesift.runtime import simd
 from bayesift.runtime.simd import LANES, load, splat, store, total
-from bayesift.runtime.structs import Floats
 
 
 def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Survival
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Survival
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.simd import padded
 
 _GAUSS_POINTS = 6

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, store, totals
-from bayesift.runtime.structs import Floats, Ints, Matrix
+from bayesift.runtime.structs import Matrix
 
 # Rows are taken in runs, so that whatever is read again is still in the cache.
 _SHORT_RUN, _LONG_RUN = 1024, 8192

@@ -34,12 +34,10 @@ from numba.extending import (
     type_callable,
     unbox,
 )
-from numpy.typing import NDArray
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import linked
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Matrix = Annotated[Floats, "rows"]
 IntMatrix = Annotated[Ints, "rows"]
 

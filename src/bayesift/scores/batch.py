@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct, pointer
+from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.scores.evidence.robust import MIXTURE
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 

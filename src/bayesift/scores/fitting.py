@@ -10,11 +10,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, Likelihood, Point
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward, symmetric_product
 from bayesift.runtime.simd import LANES, load, splat, store, total
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 
 DEPENDENT = 1e-10
 """A column is linearly dependent when the others leave less than this share of its variance."""

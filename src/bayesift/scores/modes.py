@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Model, Response
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.study import Response
 from bayesift.families.gaussian import PERFECT_FIT, response_scale
 from bayesift.scores.batch import Batch
 from bayesift.scores.evidence import Bic, Robust

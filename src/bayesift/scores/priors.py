@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.data.names import Lookup
 from bayesift.data.options import check_number
-from bayesift.data.study import Floats
 from bayesift.errors import InputError
 
 

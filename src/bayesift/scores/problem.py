@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints, Model, Response, Study
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
 from bayesift.families.assemble import assemble, log_likelihood, pearson
 from bayesift.families.base import evaluate, new_point

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesift.data.costs import Costs, ceiling
-from bayesift.data.study import Model
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
-from bayesift.runtime.structs import Floats, Ints, Struct, pointer
+from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.priors import ModelPrior
 from bayesift.scores.problem import Problem
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.data.costs import Costs, check_budget
+from bayesift.arrays import Floats, Model
 from bayesift.data.options import check_choice, check_number, choose
-from bayesift.data.study import Floats, Model, Study
+from bayesift.data.pricing.costs import Costs, check_budget
+from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers, is_nested

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from bayesift.arrays import Floats
 from bayesift.data.names import counted
-from bayesift.data.study import Floats
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.errors import InputError
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bayesift.data.study import Floats, Ints, Model
+from bayesift.arrays import Floats, Ints, Model
 
 KEPT_MODELS = 10_000
 SAMPLED_MODELS = 4_000

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.data.study import Floats, Ints, Model
+from bayesift.arrays import Floats, Ints, Model
 
 NO_TERM = -1
 _FEW = 100

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
 from bayesift.search.table import NO_TERM, Table, systematic

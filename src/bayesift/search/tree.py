@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel, routine
-from bayesift.runtime.structs import Floats, IntMatrix, Ints, Matrix, Struct
+from bayesift.runtime.structs import IntMatrix, Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.space import Rules, weigh
 

@@ -12,8 +12,8 @@ from bayesift.app import source
 from bayesift.app.form import Form
 from bayesift.app.page import fill
 from bayesift.app.visit import Result, Visit
-from bayesift.data import reading
-from bayesift.data.prices import read_prices
+from bayesift.data.files import reading
+from bayesift.data.pricing.prices import read_prices
 
 
 def wire(visit: Visit) -> None:

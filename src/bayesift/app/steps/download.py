@@ -18,7 +18,7 @@ from bayesift.app.page import fill
 from bayesift.app.problems import plain
 from bayesift.app.visit import Result, Visit
 from bayesift.app.worker import Failure
-from bayesift.data.output import to_csv
+from bayesift.data.files.output import to_csv
 from bayesift.errors import InputError
 
 

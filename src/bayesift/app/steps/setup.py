@@ -15,7 +15,7 @@ from bayesift.app.page import fill
 from bayesift.app.problems import Problem
 from bayesift.app.visit import Result, Signal, Visit
 from bayesift.data.names import counted
-from bayesift.data.prices import read_prices
+from bayesift.data.pricing.prices import read_prices
 
 PAGE = 50
 """Variables listed at a time."""

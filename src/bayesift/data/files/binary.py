@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayesift.data import cells, limits
+from bayesift.data import limits
 from bayesift.data.files import NOTES
 from bayesift.data.names import join, quote
+from bayesift.data.values import cells
 from bayesift.errors import InputError, needing
 
 READERS = {

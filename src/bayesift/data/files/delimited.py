@@ -18,11 +18,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bayesift.data import cells, limits
+from bayesift.data import limits
 from bayesift.data.files import NOTES, grid
 from bayesift.data.files.header import Row, find_header, skipped
-from bayesift.data.identifiers import names_a_subject
 from bayesift.data.names import counted, quote
+from bayesift.data.values import cells
+from bayesift.data.values.identifiers import names_a_subject
 from bayesift.errors import InputError
 
 if TYPE_CHECKING:

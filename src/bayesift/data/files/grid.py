@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bayesift.data import cells, columns
-from bayesift.data.cells import Mark
+from bayesift.arrays import Floats
 from bayesift.data.files.header import Row
-from bayesift.data.study import Floats
+from bayesift.data.values import cells, columns
+from bayesift.data.values.cells import Mark
 
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _EXACT = 2.0**53

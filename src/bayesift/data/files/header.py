@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high
 
-from bayesift.data import cells
 from bayesift.data.names import listing
+from bayesift.data.values import cells
 from bayesift.errors import InputError
 
 Row = Sequence[str]

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+from bayesift.arrays import Floats
 from bayesift.families.base import Family
 from bayesift.families.gaussian import PERFECT_FIT
 from bayesift.runtime.jit import inline
 from bayesift.runtime.linalg import half_log_determinant
-from bayesift.runtime.structs import Floats
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 

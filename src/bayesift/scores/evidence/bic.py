@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from bayesift.arrays import Floats
 from bayesift.data.options import check_number
 from bayesift.families.base import Family
 from bayesift.runtime.jit import inline
-from bayesift.runtime.structs import Floats
 from bayesift.scores.evidence.base import Evidence, Recipe, unexplained
 from bayesift.scores.fitting import Fit, Scorer, Work
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from bayesift.arrays import Floats
 from bayesift.data.options import check_choice, check_number
 from bayesift.families.base import Family
-from bayesift.runtime.structs import Floats
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
 from bayesift.scores.fitting import Fit, Scorer, Work
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from bayesift.arrays import Floats
 from bayesift.data.options import check_number
 from bayesift.families.base import Family
 from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import half_log_determinant
-from bayesift.runtime.structs import Floats
 from bayesift.scores.evidence.base import Evidence, Recipe
 from bayesift.scores.fitting import Fit, Scorer, Work
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.families.base import Family
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, forward, symmetric_product
-from bayesift.runtime.structs import Floats
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
 from bayesift.scores.fitting import Fit, Scorer, Work
 

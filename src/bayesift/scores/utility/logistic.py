@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, cross, dot, forward
 from bayesift.runtime.simd import (
@@ -27,7 +28,7 @@ from bayesift.runtime.simd import (
     total,
     where_above,
 )
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 
 RIDGE = 1e-11
 """Per row fitted."""

@@ -13,10 +13,11 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.arrays import Floats
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import cholesky, combine, dot, forward
 from bayesift.runtime.simd import LANES, aligned_zeros, exp, load, minimum, padded, splat, store, total
-from bayesift.runtime.structs import Floats, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.utility.logistic import FAR, Logistic, gram
 
 Singles = NDArray[np.float32]

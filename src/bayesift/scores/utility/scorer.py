@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.data.study import Floats, Ints, Model, Response, Study
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.study import Response, Study
 from bayesift.runtime.simd import aligned_zeros, padded
 from bayesift.runtime.workers import stop_flag
 from bayesift.scores.utility.logistic import new_logistic

@@ -12,9 +12,10 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.simd import LANES, exp, load, minimum, store
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.utility.logistic import RIDGE, Logistic, fit_all_rows, full_rank, maximise
 from bayesift.scores.utility.nearby import WIDE, Nearby, settle, walk, walkable
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.structs import Floats, IntMatrix, Ints, Matrix, Struct
+from bayesift.runtime.structs import IntMatrix, Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.space import Rules, weigh
 from bayesift.search.sampling.sketch import Sketch, sketched

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.study import Floats
+from bayesift.arrays import Floats
 from bayesift.search.found import Trace
 from bayesift.search.sampling.rounds import Visits
 from bayesift.search.table import Table, log_sum

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
+from bayesift.arrays import Ints
 from bayesift.runtime.jit import inline, kernel, routine
-from bayesift.runtime.structs import IntMatrix, Ints, Matrix, Struct, pointer
+from bayesift.runtime.structs import IntMatrix, Matrix, Struct, pointer
 from bayesift.scores.space import weigh
 from bayesift.search.sampling.chain import (
     NOTHING,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.sampling.chain import Chain, Plan, Walker

@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
+from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import backward, cholesky, dot, forward
-from bayesift.runtime.structs import Floats, Ints, Matrix, Struct
+from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work
 from bayesift.scores.problem import Problem
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from bayesift.data.study import Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.families.base import Likelihood
 from bayesift.runtime.jit import kernel
 from bayesift.runtime.linalg import cross

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesift.data.study import Model
+from bayesift.arrays import Model
 from bayesift.search.utility.trail import Trail
 
 _AHEAD = 8

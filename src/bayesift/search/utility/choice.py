@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.data.costs import Costs
-from bayesift.data.study import Model, Study
+from bayesift.arrays import Model
+from bayesift.data.pricing.costs import Costs
+from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.utility.payoffs import Payoffs

@@ -8,7 +8,7 @@ from itertools import islice, tee
 
 import numpy as np
 
-from bayesift.data.study import Floats, Model
+from bayesift.arrays import Floats, Model
 from bayesift.runtime.workers import Workers
 from bayesift.scores.utility.scorer import PAYOFF, Scorer
 from bayesift.search.utility.space import Space

@@ -8,8 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from bayesift.data.costs import Costs, ceiling
-from bayesift.data.study import Model, Terms
+from bayesift.arrays import Model
+from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.study import Terms
 
 
 class Space:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayesift.data.study import Floats, Model
+from bayesift.arrays import Floats, Model
 from bayesift.runtime.workers import Workers
 from bayesift.search.utility.objective import Objective
 

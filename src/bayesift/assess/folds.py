@@ -1,0 +1,67 @@
+"""Parts of a study: the folds of a cross-validation, and one model's columns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.arrays import Floats, Model
+from bayesift.data.study import Study, Survival, Terms
+from bayesift.inference.hazard import Deaths
+
+
+class Folds:
+    """A subject's rows stay together, events are spread evenly, and a row of weight 3 is three rows."""
+
+    def __init__(self, study: Study, count: int, seed: int) -> None:
+        outcome, random = study.outcome, np.random.RandomState(seed % 2**32)
+        self.count, self._weights = count, outcome.weights
+        subject = getattr(outcome, "subject", None)
+        self._unit = np.arange(len(outcome.weights)) if subject is None else subject
+        cases = outcome.event if isinstance(outcome, Survival) else outcome.y > 0
+        is_case = np.bincount(self._unit, cases) > 0
+        copies = np.full(len(is_case), np.inf)
+        np.minimum.at(copies, self._unit, outcome.weights)
+        self.n_units, self.n_cases = int(copies.sum()), int(copies[is_case].sum())
+        self._fold = np.empty(len(is_case), np.int64)
+        self._fold[np.lexsort((random.permutation(len(is_case)), is_case))] = np.arange(len(is_case)) % count
+        # One copy of each unit is dealt out in turn, and its other copies fall at random.
+        self._copies, self._several = copies, np.flatnonzero(copies > 1)
+        generator = np.random.default_rng(seed)
+        self._others = generator.multinomial(copies[self._several].astype(np.int64) - 1, np.full(count, 1 / count))
+
+    def held_out(self, fold: int) -> Floats:
+        """How much of each row's weight is left out of this fold's fit."""
+        held = 1.0 * (self._fold == fold)
+        held[self._several] += self._others[:, fold]
+        return np.floor(self._weights * held[self._unit] / self._copies[self._unit] + 0.5)
+
+
+def reweighted(study: Study, weights: Floats) -> Study:
+    """The rows whose new weight is above zero. The table's own columns are left behind."""
+    part = replace(study, frame=study.frame.iloc[:, :0]).take(weights > 0)
+    return replace(part, outcome=replace(part.outcome, weights=weights[weights > 0]))
+
+
+def narrowed(study: Study, model: Model) -> Study:
+    """The study with only this model's terms, none of them forced. It cannot encode new rows."""
+    terms, place = study.terms, {term: k for k, term in enumerate(model)}
+    spans = [range(terms.starts[term], terms.starts[term + 1]) for term in model]
+    columns = [column for span in spans for column in span]
+    kept = Terms(
+        names=tuple(terms.names[term] for term in model),
+        columns=tuple(terms.columns[column] for column in columns),
+        starts=np.cumsum([0, *map(len, spans)]),
+        forced=(),
+        parents={
+            place[t]: tuple(place[p] for p in terms.parents[t] if p in place) for t in model if t in terms.parents
+        },
+        sources=tuple(terms.sources[term] for term in model),
+    )
+    return replace(study, terms=kept, x=study.x[columns])
+
+
+def partial_likelihood_gain(whole: Deaths, fitted: Deaths, kept: np.ndarray, score: Floats) -> float:
+    """What the rows left out add to the log partial likelihood (Verweij and van Houwelingen 1993)."""
+    return whole.log_likelihood(score) - fitted.log_likelihood(score[kept])

@@ -1,0 +1,110 @@
+"""How well one model fits its rows, and how well it predicts a row that was left out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from bayesift.arrays import Floats, Model
+from bayesift.assess.folds import Folds, narrowed, partial_likelihood_gain, reweighted
+from bayesift.data.study import Response
+from bayesift.errors import InputError
+from bayesift.families.traits import log_density, slope_and_curvature
+from bayesift.inference.hazard import deaths_of
+from bayesift.inference.mixture import Mixture
+from bayesift.inference.noise import DRAWS
+from bayesift.inference.state import State
+from bayesift.scores.problem import Problem
+
+if TYPE_CHECKING:
+    from bayesift.scores.modes import Mode
+
+SCORES = ("min_deviance", "median_deviance", "log_score")
+MANY_ROWS = 100_000
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+
+
+def kept_scores(state: State, model: Model) -> Floats:
+    return state.once(("scoring", model), "Scoring this model", lambda analysis: scores(analysis.problem, model))
+
+
+def scores(problem: Problem, model: Model) -> Floats:
+    """The values named in SCORES. A deviance is -2 times the log likelihood."""
+    study, modes = problem.study, problem.modes(model)
+    columns, flat = modes[0].columns, int(isinstance(study.outcome, Response))
+    count = int(np.clip(2e8 // study.x.shape[1], 200, DRAWS))
+    drawn = Mixture.of_model(problem, model).draws.values[:count]
+    beta = drawn[:, flat:] / problem.sd[columns]
+    deviance = -2 * problem.log_likelihood(columns, beta, drawn[:, 0] if flat else None, dispersion_of(modes))
+    if flat:
+        left_out = np.array([leave_one_out(problem, mode) for mode in modes])
+        # Over a mixture, leaving a row out takes the harmonic mean of its densities.
+        by_row = -special.logsumexp(-left_out, b=np.array([[mode.weight] for mode in modes]), axis=0)
+        log_score = float(np.average(by_row, weights=study.outcome.weights))
+    else:
+        log_score = _cross_validated(problem, model)
+    return np.array([deviance.min(), np.median(deviance), log_score])
+
+
+def dispersion_of(modes: list[Mode]) -> float | None:
+    return None if modes[0].dispersion is None else sum(mode.weight * (mode.dispersion or 0) for mode in modes)
+
+
+def leave_one_out(problem: Problem, mode: Mode) -> Floats:
+    """Each row's log predictive density given the others, by taking its share out of the Laplace approximation."""
+    study, outcome = problem.study, problem.study.outcome
+    assert isinstance(outcome, Response)
+    x = np.vstack([np.ones(len(outcome.y)), study.x[mode.columns] - problem.centre[mode.columns, None]])
+    eta = mode.mean @ x + (0 if outcome.offset is None else outcome.offset)
+    variance = np.maximum(np.einsum("in,in->n", mode.covariance @ x, x), 1e-300)
+    if outcome.family == "gaussian":
+        assert mode.dispersion is not None
+        return _gaussian(outcome.y - eta, variance / mode.dispersion, mode.dispersion, mode.df)
+    slope, curvature = slope_and_curvature(outcome, eta, mode.dispersion)
+    left = np.maximum(1 - curvature * variance, 1e-6)
+    total = np.full(len(eta), -np.inf)
+    # The nodes follow the posterior with the row in it, which is where the integrand lies.
+    for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True):
+        away = node + np.sqrt(variance) * slope / left
+        ratio = 0.5 * (np.log(left) + node**2 - left * away**2)
+        density = log_density(outcome, eta + node * np.sqrt(variance), mode.dispersion)
+        total = np.logaddexp(total, np.log(weight) + ratio + density)
+    return total
+
+
+def _gaussian(residual: Floats, leverage: Floats, variance: float, df: float) -> Floats:
+    """Exactly a t, whose residual sum of squares has lost the row too."""
+    left, df = np.maximum(1 - leverage, 1e-9), float(np.clip(df, 2, 1e7))
+    squares = np.maximum(df * variance - residual**2 / left, 1e-9 * variance) / left
+    tail = np.log1p((residual / left) ** 2 / squares)
+    return -special.betaln(0.5, (df - 1) / 2) - 0.5 * np.log(squares) - df / 2 * tail
+
+
+def _cross_validated(problem: Problem, model: Model) -> float:
+    """The folds depend on the rows alone, so that fits of the same rows share them."""
+    study, ties = narrowed(problem.study, model), problem.ties
+    folds = Folds(study, 10 if study.x.shape[1] <= MANY_ROWS else 3, seed=0)
+    whole = deaths_of(study, ties)
+
+    def gain(fold: int) -> float:
+        weights = study.outcome.weights - folds.held_out(fold)
+        part, score = reweighted(study, weights), np.zeros(len(weights))
+        if not part.n_events:
+            return np.nan
+        if model:
+            try:
+                score = _mean_score(Problem(part, problem.evidence, ties), study.x)
+            except InputError:
+                return np.nan
+        return partial_likelihood_gain(whole, deaths_of(part, ties), weights > 0, score)
+
+    return sum(map(gain, range(folds.count))) / whole.sets.deaths.sum()
+
+
+def _mean_score(problem: Problem, x: Floats) -> Floats:
+    """The full Cox model's posterior mean log hazard for the rows of `x`."""
+    modes = problem.modes(tuple(range(len(problem.study.terms.names))))
+    columns = modes[0].columns
+    return sum(mode.weight * mode.mean for mode in modes) @ (x[columns] - problem.centre[columns, None])

@@ -1,0 +1,52 @@
+"""The same analysis under other evidences and model priors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from bayesift.inference.state import State
+from bayesift.inference.tables import term_index
+from bayesift.scores.evidence import EVIDENCES
+from bayesift.scores.priors import Sparse
+from bayesift.search.analysis import Analysis, Settings
+
+_MOST_FOR_UNIFORM = 100
+"""The uniform prior expects half of the terms in a model, which on wide data is no one's belief."""
+
+
+def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Sequence[Any] | None) -> pd.DataFrame:
+    analysis, record = state.data("A sensitivity analysis"), state.record
+    own, free = analysis.settings, len(record.terms.names) - len(record.terms.forced)
+    if evidence is None:
+        evidence = [name for name in EVIDENCES if name != record.evidence]
+    if model_prior is None:
+        priors = {"scott-berger": True, "uniform": free <= _MOST_FOR_UNIFORM}
+        model_prior = [name for name, sensible in priors.items() if sensible and name != record.model_prior]
+        if free > 2 and not isinstance(own.model_prior, Sparse):
+            model_prior = [*model_prior, Sparse(min(max(free // 5, 1), 5))]
+    variants = [replace(own, evidence=choice) for choice in _listed(evidence)]
+    variants += [replace(own, model_prior=choice) for choice in _listed(model_prior)]
+    labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
+    for settings in variants:
+        other = Analysis(analysis.study, settings, benefit_only=False)
+        if other.interrupted:
+            raise KeyboardInterrupt
+        labels.append(_label(settings, other.found.converged, labels))
+        columns.append(other.found.inclusion)
+    return pd.DataFrame(columns, labels, term_index(record)).T
+
+
+def _listed(choices: Any) -> Sequence[Any]:
+    return choices if isinstance(choices, list | tuple) else [choices]
+
+
+def _label(settings: Settings, converged: bool, taken: list[str]) -> str:
+    prior = settings.model_prior
+    size = f"({prior.expected_size:g})" if isinstance(prior, Sparse) else ""
+    mark = "" if converged else " (not converged)"
+    label = f"{settings.evidence.name}, {prior.name}{size}{mark}"
+    return label if label not in taken else f"{settings.evidence!r}, {prior!r}{mark}"

@@ -1,0 +1,156 @@
+"""Design columns that say the same as others. Nothing here grows with the square of a wide table's width."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints
+from bayesift.data.names import counted, listing, quote
+from bayesift.data.study import Terms
+from bayesift.data.values.sources import is_flat
+
+_BATCH_CELLS = 1 << 17
+_DIRECTIONS = 4
+_ROWS_PROBED = 64
+_SAME = 1e-6
+_NARROW = 300
+_MOST_NOTES = 10
+
+
+def _batches(x: Floats) -> Iterator[slice]:
+    step = max(1, _BATCH_CELLS // x.shape[1])
+    return (slice(start, start + step) for start in range(0, len(x), step))
+
+
+def flat_within(x: Floats, stratum: Ints) -> NDArray[np.bool_]:
+    """For each column, whether it is constant within every stratum."""
+    leader = np.zeros(stratum.max() + 1, dtype=np.int64)
+    leader[stratum] = np.arange(len(stratum))
+    followers = np.flatnonzero(leader[stratum] != np.arange(len(stratum)))
+
+    def agree(values: Floats, rows: Ints) -> NDArray[np.bool_]:
+        own, other = values[:, rows], values[:, leader[stratum[rows]]]
+        return np.asarray(is_flat(np.minimum(own, other), np.maximum(own, other)).all(axis=1))
+
+    flat = agree(x, followers[:: 1 + len(followers) // 8])
+    for column in np.flatnonzero(flat):
+        flat[column] = agree(x[column : column + 1], followers)[0]
+    return flat
+
+
+def _sketch(x: Floats, directions: int) -> Floats:
+    """Each column's projections on random directions, which no shift of the column changes."""
+    probes = np.random.default_rng(0).random((x.shape[1], directions))
+    probes -= probes.mean(axis=0)
+    return np.concatenate([(x[batch] - x[batch, :1]) @ probes for batch in _batches(x)])
+
+
+def _unit(x: Floats) -> Floats:
+    """Centred columns of length 1, or 0 where constant."""
+    x = x - x[:, :1]
+    x -= x.mean(axis=1, keepdims=True)
+    for norm in (np.inf, 2):
+        size = np.linalg.norm(x, norm, axis=1, keepdims=True)
+        x /= np.where(size > 0, size, 1)
+    return x
+
+
+def _twins(x: Floats, sketch: Floats) -> list[list[int]]:
+    """Groups of columns that are equal up to scale and shift."""
+    size = np.abs(sketch).sum(axis=1)
+    varying = np.flatnonzero(size)
+    keys = np.abs(sketch[varying]) / size[varying, None]
+    runs = np.zeros(len(varying), dtype=np.int64)
+    for key in keys.T:
+        order = np.lexsort((key, runs))
+        runs[order] = np.cumsum((np.diff(key[order], prepend=-1) > _SAME) | (np.diff(runs[order], prepend=-1) > 0))
+    groups: dict[int, list[int]] = {}
+    for k in np.flatnonzero(np.bincount(runs)[runs] > 1).tolist():
+        groups.setdefault(runs[k], []).append(int(varying[k]))
+    confirmed = []
+    for group in groups.values():
+        unit = _unit(x[group])
+        alike = [
+            column for column, cosine in zip(group, unit @ unit[0], strict=True) if 1 - abs(cosine) < _SAME**2 * 10
+        ]
+        if len(alike) > 1:
+            confirmed.append(alike)
+    return confirmed
+
+
+def _dependent_sets(x: Floats, among: Ints) -> list[list[int]]:
+    """Sets of columns of which any is a sum of multiples of the others. For narrow tables."""
+    few = _unit(x[:, :: max(1, x.shape[1] // (8 * len(among)))][among])
+    if np.linalg.eigvalsh(few @ few.T)[0] > _SAME:
+        return []
+    unit = _unit(x[among])
+    gram = unit @ unit.T
+    basis: list[int] = []
+    inverse = np.zeros_like(gram)
+    found = []
+    for k in np.flatnonzero(gram.diagonal()).tolist():
+        weights = inverse @ gram[k]
+        left = gram[k, k] - weights @ gram[k]
+        if left < 1e-10:
+            found.append([int(among[j]) for j in [*(j for j in basis if abs(weights[j]) > 1e-5), k]])
+        else:
+            weights[k] = -1
+            inverse += np.outer(weights, weights) / left
+            basis.append(k)
+    return found
+
+
+def _dummy_runs(x: Floats, sketch: Floats, among: Ints) -> list[list[int]]:
+    """Runs of neighbouring 0/1 columns with one 1 in each row. For wide tables."""
+    probe = x[:, :_ROWS_PROBED]
+    binary = among[((probe == 0) | (probe == 1)).all(axis=1)[among]]
+    running = np.cumsum(np.concatenate([[0], sketch[binary, 0]])).round(7).tolist()
+    seen: dict[float, int] = {}
+    found = []
+    for end, total in enumerate(running):
+        run = binary[seen.get(total, end) : end]
+        if 2 < len(run) <= x.shape[1] and (x[run].sum(axis=0) == 1).all():
+            found.append(run.tolist())
+        seen[total] = end
+    return found
+
+
+def notes(x: Floats, terms: Terms) -> list[str]:
+    """Sentences that name twin terms, full sets of dummies and other exact dependences between terms."""
+    if not len(terms.names) > 1 or x.shape[1] < 4:
+        return []
+    owner = terms.owners
+    sketch = _sketch(x, _DIRECTIONS)
+    twins = _twins(x, sketch)
+    among = np.setdiff1d(np.arange(len(x)), [column for group in twins for column in group[1:]])
+    narrow = len(among) <= min(_NARROW, x.shape[1] - 2)
+    sets = _dependent_sets(x, among) if narrow else _dummy_runs(x, sketch, among)
+    said: dict[tuple[int, ...], str] = {}
+    for number, group in enumerate(twins + sets):
+        members = tuple(dict.fromkeys(owner[group].tolist()))
+        own_family = any(set(members) <= {term, *terms.parents.get(term, ())} for term in members[-1:])
+        if not own_family and members not in said:
+            names = [terms.names[term] for term in members]
+            said[members] = _sentence(x, group, names, number < len(twins)) if len(said) < _MOST_NOTES else ""
+    sentences = [sentence for sentence in said.values() if sentence]
+    if len(said) > len(sentences):
+        first = terms.names[list(said)[len(sentences)][0]]
+        sentences.append(f"Likewise for {counted(len(said) - len(sentences), 'more group')}, from {quote(first)} on.")
+    return sentences
+
+
+def _sentence(x: Floats, group: list[int], names: list[str], twins: bool) -> str:
+    if twins:
+        return (
+            f"{listing(names)} carry the same information, up to scale and shift. No model holds two of them, "
+            "so they share their probability."
+        )
+    if len(group) == len(names) and np.isin(x[group], (0, 1)).all() and (x[group].sum(axis=0) == 1).all():
+        return (
+            f"{listing(names)} are a full set of dummies, so no model holds them all. "
+            "To have them enter together, give them as one column of labels."
+        )
+    return f"{listing(names)} are linearly dependent, so no model holds them all."

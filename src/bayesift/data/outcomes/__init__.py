@@ -1,0 +1,1 @@
+"""The columns that make up the outcome, and their coding."""

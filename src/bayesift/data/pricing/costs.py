@@ -1,0 +1,108 @@
+"""The price of each source column."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data import saved
+from bayesift.data.names import Lookup, listing, nearest, quote
+from bayesift.data.pricing.prices import read_prices
+from bayesift.data.study import Terms
+from bayesift.errors import InputError
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Prices as items that a model pays for once each: the source columns, then the groups."""
+
+    items: tuple[str, ...]
+    prices: Floats
+    n_columns: int
+    """How many of the items are source columns."""
+    starts: Ints
+    needs: Ints
+    """Term t needs the items needs[starts[t]:starts[t + 1]], each listed once."""
+
+    def of(self, model: Model) -> float:
+        """What a model costs, free of rounding noise: 0.1 and 0.2 make 0.3."""
+        needed = {item for term in model for item in self.needs[self.starts[term] : self.starts[term + 1]]}
+        return float(f"{math.fsum(self.prices[item] for item in needed):.15g}")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "items": list(self.items),
+            "prices": self.prices.tolist(),
+            "n_columns": self.n_columns,
+            "starts": self.starts.tolist(),
+            "needs": self.needs.tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, record: Any) -> Costs:
+        with saved.reading("cost table"):
+            items, prices = saved.texts(record["items"]), saved.numbers(record["prices"])
+            starts, needs = (saved.numbers(record[key]).astype(np.int64) for key in ("starts", "needs"))
+            n_columns = int(record["n_columns"])
+            saved.require(0 <= n_columns <= len(items) == len(prices) and (prices >= 0).all())
+            saved.require(starts[0] == 0 and starts[-1] == len(needs) and (np.diff(starts) >= 0).all())
+            saved.require(((needs >= 0) & (needs < len(items))).all())
+            return cls(items, prices, n_columns, starts, needs)
+
+
+def ceiling(budget: float) -> float:
+    """What a summed cost is compared with, so that rounding never decides whether it is within budget."""
+    return budget * (1 + _ROUNDING)
+
+
+def check_budget(budget: object, costs: Costs | None, terms: Terms) -> None:
+    """Refuse a budget that is no amount, has no costs to go with, or cannot pay for the forced terms."""
+    if budget is None:
+        return
+    if costs is None:
+        raise InputError("A `budget` needs `costs`: the price of each candidate.")
+    if isinstance(budget, bool) or not isinstance(budget, Real) or not float(budget) >= 0:
+        raise InputError(f"`budget` must be a number, 0 or more, not {quote(budget)}.")
+    if (forced := costs.of(terms.forced)) > ceiling(float(budget)):
+        raise InputError(
+            f"The budget of {float(budget):.12g} is below {forced:.12g}, the cost of the terms in `always` "
+            f"({listing(terms.names[term] for term in terms.forced)}). Raise the budget, or force fewer terms."
+        )
+
+
+def read_costs(costs: object, terms: Terms) -> Costs:
+    """The prices of the terms' source columns, from a mapping, a frame or a path. Extra rows are ignored."""
+    table = read_prices(costs)
+    used = list(dict.fromkeys(column for sources in terms.sources for column in sources))
+    priced = Lookup(table["variable"].tolist(), "variable")
+    prices, groups = table["cost"].tolist(), table["group"].fillna("").tolist()
+    group_prices = dict(zip(groups, table["group_cost"].tolist(), strict=True))
+    found = [priced.find(name) for name in used]
+    if absent := [name for name, row in zip(used, found, strict=True) if row is None]:
+        near = nearest(absent[0], sorted(set(priced.known) - set(used)))
+        raise InputError(
+            f"There is no cost for {listing(absent)}{f', though there is for {quote(near[0])}' if near else ''}. "
+            "Every candidate needs one, and 0 is allowed: add it, or leave the column out with `exclude`."
+        )
+    rows = [row for row in found if row is not None]
+    shared = list(dict.fromkeys(groups[row] for row in rows if groups[row]))
+    group_item = {group: len(used) + k for k, group in enumerate(shared)}
+    items = {
+        name: (k, group_item[groups[row]]) if groups[row] else (k,)
+        for k, (name, row) in enumerate(zip(used, rows, strict=True))
+    }
+    needs = [sorted({item for name in sources for item in items[name]}) for sources in terms.sources]
+    return Costs(
+        items=(*used, *shared),
+        prices=np.array([prices[row] for row in rows] + [group_prices[group] for group in shared]),
+        n_columns=len(used),
+        starts=np.cumsum([0, *map(len, needs)], dtype=np.int64),
+        needs=np.array([item for term in needs for item in term], dtype=np.int64),
+    )

@@ -1,0 +1,1 @@
+"""Terms and formulas, and how rows become design columns."""

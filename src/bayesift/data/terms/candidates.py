@@ -1,0 +1,145 @@
+"""Which terms the user has put forward, before any cell is read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from bayesift.data.names import Lookup, as_list, nearest, quote
+from bayesift.data.terms import expressions, formula
+from bayesift.data.terms.formula import Part, Term
+from bayesift.errors import InputError
+
+_FORMULA_SIGN = re.compile(r"[+*:(`~^]| - |^\s*\.\s*(?:-|$)")
+
+
+@dataclass
+class Candidates:
+    """Terms by name, in input order. A bare column, of which there may be very many, maps to None."""
+
+    terms: dict[str, Term | None] = field(default_factory=dict)
+    forced: set[str] = field(default_factory=set)
+    asked: set[str] = field(default_factory=set)
+    """The columns that the user named, as against those that are there by default."""
+    categorical: set[str] = field(default_factory=set)
+    _by_parts: dict[frozenset[Part], str] = field(default_factory=dict)
+
+    def add(self, term: Term) -> str:
+        """Add a term unless it is there already, and return its name."""
+        if (name := self.find(term)) is not None:
+            return name
+        name = ":".join(part.label for part in term)
+        if name in self.terms:
+            raise InputError(f"{quote(name)} is both a column and a formula's term. Rename the column.")
+        if term == (Part(name, name),):
+            self.terms[name] = None
+        else:
+            self.terms[name] = term
+            self._by_parts[frozenset(term)] = name
+        return name
+
+    def find(self, parts: Collection[Part]) -> str | None:
+        """The name of the candidate made of exactly these parts."""
+        name = self._by_parts.get(frozenset(parts))
+        if name is None and len(parts) == 1:
+            (part,) = parts
+            if part.kind == "plain" and part.expression in self.terms:
+                return str(part.expression)
+        return name if name in self.terms else None
+
+    def parts(self, name: str) -> Term:
+        return self.terms[name] or (Part(name, name),)
+
+    def formulas(self) -> dict[str, Term]:
+        """The terms that are more than a bare column."""
+        return {name: self.parts(name) for name in self._by_parts.values() if name in self.terms}
+
+    def sources(self, name: str) -> tuple[str, ...]:
+        parts = self.terms[name]
+        if parts is None:
+            return (name,)
+        return tuple(dict.fromkeys(column for part in parts for column in expressions.sources(part.expression)))
+
+    def columns(self) -> list[str]:
+        """Every column that some term reads."""
+        if not self._by_parts:
+            return list(self.terms)
+        return list(dict.fromkeys(column for name in self.terms for column in self.sources(name)))
+
+    def parents(self, name: str) -> list[str]:
+        """The candidates that are a part of this interaction."""
+        parts = self.parts(name)
+        if 2 ** len(parts) <= len(self.terms) + 64:
+            subsets = [subset for size in range(1, len(parts)) for subset in combinations(parts, size)]
+        else:
+            subsets = [(part,) for part in parts]
+            subsets += [term for term in self.formulas().values() if set(term) < set(parts)]
+        return [parent for parent in dict.fromkeys(map(self.find, subsets)) if parent is not None]
+
+    def drop(self, columns: Collection[str]) -> None:
+        """Remove every term that reads one of these columns."""
+        columns = set(columns)
+        for name in self.formulas():
+            if not columns.isdisjoint(self.sources(name)):
+                del self.terms[name]
+        for name in columns:
+            if self.terms.get(name, ()) is None:
+                del self.terms[name]
+
+
+def choose(
+    columns: Lookup,
+    roles: Mapping[str, str],
+    terms: object,
+    always: object,
+    exclude: object,
+    categorical: object,
+) -> Candidates:
+    """The candidates that the options name. `roles` gives the option that each outcome column is for."""
+    chosen = Candidates(categorical={columns.name(name) for name in as_list(categorical)})
+    chosen.asked |= chosen.categorical
+    excluded = as_list(exclude)
+    others = [name for name in columns.known if name not in roles]
+
+    def read(text: str) -> list[Term]:
+        if columns.find(text) is not None or not _FORMULA_SIGN.search(text):
+            name = columns.name(text)
+            chosen.asked.add(name)
+            return [(Part(name, name),)]
+        try:
+            parsed, named = formula.parse(text, columns, others)
+        except InputError as error:
+            if near := [name for name in nearest(text, others) if _FORMULA_SIGN.search(name)]:
+                raise InputError(f"{error} Or did you mean the column {quote(near[0])}?") from None
+            raise
+        chosen.asked |= named
+        return parsed
+
+    def add(text: str) -> list[str]:
+        names = [chosen.add(term) for term in read(text)]
+        for column in (column for name in names for column in chosen.sources(name)):
+            if roles.get(column) not in (None, "strata"):
+                raise InputError(
+                    f"Column {quote(column)} is given as `{roles[column]}`, so it cannot be a predictor too. "
+                    "Take it out of `terms` and `always`."
+                )
+        return names
+
+    if terms is None:
+        chosen.terms = dict.fromkeys(others)
+    for text in as_list(terms):
+        add(text)
+    for text in as_list(always):
+        chosen.forced.update(add(text))
+    chosen.drop([columns.name(text) for text in excluded if columns.find(text) is not None])
+    for text in excluded:
+        if columns.find(text) is None:
+            for term in read(text):
+                if (name := chosen.find(term)) is None:
+                    raise InputError(f"{quote(text)} is in `exclude`, but is neither a column nor a term.")
+                del chosen.terms[name]
+    if clash := [name for name in sorted(chosen.forced) if name not in chosen.terms]:
+        raise InputError(f"{quote(clash[0])} is in both `always` and `exclude`. Take it out of one.")
+    return chosen

@@ -1,0 +1,149 @@
+"""How a term's source columns become design columns, for the training rows and for new ones alike."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats, Ints
+from bayesift.data.names import quote
+from bayesift.data.terms import expressions
+from bayesift.data.terms.expressions import Expression
+from bayesift.data.values import columns
+from bayesift.errors import InputError
+
+
+@dataclass
+class Values:
+    """Source columns after reading. A column used both ways is among the numbers and the codes."""
+
+    numbers: Floats
+    """Columns by rows."""
+    position: dict[str, int]
+    codes: dict[str, Ints]
+    index: pd.Index
+    rows: Ints | None = None
+    """Where these rows stand in `index`, if they are not all of it."""
+
+    def number(self, name: str) -> Floats:
+        return self.numbers[self.position[name]]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One side of an interaction, or the whole of any other term: a number, a factor or a spline."""
+
+    label: str
+    expression: Expression
+    levels: tuple[str, ...] = ()
+    first: int = 0
+    """The first level that has a column: 1 where level 0 is the reference."""
+    knots: tuple[float, ...] = ()
+    centre: float = 0.0
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - self.first if self.levels else max(len(self.knots) - 1, 1)
+
+    def names(self) -> list[str]:
+        if self.levels or self.knots:
+            tags = self.levels[self.first :] or range(1, len(self.knots))
+            return [f"{self.label}[{tag}]" for tag in tags]
+        if self.centre:
+            return [f"({self.label} {'-' if self.centre > 0 else '+'} {abs(self.centre):.15g})"]
+        return [self.label]
+
+    def number(self, values: Values) -> Floats:
+        """The expression's value on each row. An error where it has none though no cell is missing."""
+        result = expressions.evaluate(self.expression, values.number)
+        sources = expressions.sources(self.expression)
+        bad = ~np.isfinite(result)
+        for name in sources:
+            bad &= ~np.isnan(values.number(name))
+        if bad.any():
+            row = bad.argmax()
+            where = " and ".join(f"{quote(name)} is {values.number(name)[row]:g}" for name in sources[:5])
+            place = columns.place(values.index, row if values.rows is None else values.rows[row])
+            raise InputError(
+                f"{quote(self.label)} has no finite value in {place}, where {where}. A logarithm needs values "
+                "above 0, a root values of at least 0, and a divisor must not be 0. "
+                "Correct the cell, or change the term, as in log(x + 1)."
+            )
+        return result
+
+    def build(self, values: Values) -> Floats:
+        if self.levels:
+            codes = values.codes[str(self.expression)]
+            dummies = (codes == np.arange(self.first, len(self.levels))[:, None]).astype(float)
+            dummies[:, codes < 0] = np.nan
+            return dummies
+        number = self.number(values)
+        return natural_spline(number, np.array(self.knots)) if self.knots else (number - self.centre)[None]
+
+
+Recipe = tuple[Piece, ...]
+"""A term whose design columns are the products of its pieces' columns."""
+
+
+def width(recipe: Recipe) -> int:
+    return prod(piece.width for piece in recipe)
+
+
+def column_names(recipe: Recipe) -> list[str]:
+    names = recipe[0].names()
+    for piece in recipe[1:]:
+        names = [f"{left}:{right}" for right in piece.names() for left in names]
+    return names
+
+
+def natural_spline(x: Floats, knots: Floats) -> Floats:
+    """The natural cubic splines that are 1 at one knot and 0 at the others, for every knot but the first.
+
+    So a coefficient is the effect at its knot against the first. Beyond the outer knots they are straight.
+    """
+    gaps = np.diff(knots) / (knots[-1] - knots[0])
+    slopes = np.diff(np.eye(len(knots)), axis=0) / gaps[:, None]
+    bending = np.diag((gaps[:-1] + gaps[1:]) / 3) if len(gaps) > 1 else np.empty((0, 0))
+    inner = np.arange(len(gaps) - 2)
+    bending[inner, inner + 1] = bending[inner + 1, inner] = gaps[1:-1] / 6
+    curvature = np.pad(np.linalg.solve(bending, np.diff(slopes, axis=0)), ((1, 1), (0, 0)))
+    left = np.clip(np.searchsorted(knots, x) - 1, 0, len(gaps) - 1)
+    along = (x - knots[left]) / (knots[left + 1] - knots[left])
+    basis = np.zeros((len(knots), len(x)))
+    for knot, share in ((left, 1 - along), (left + 1, along)):
+        inside = np.clip(share, 0, 1)
+        cubic = inside**3 + 3 * inside**2 * (share - inside) - share
+        basis += curvature[knot].T * (cubic * gaps[left] ** 2 / 6)
+        basis[knot, np.arange(len(x))] += share
+    return basis[1:]
+
+
+def starts(names: Sequence[str], recipes: Mapping[str, Recipe]) -> Ints:
+    """Where each term's design columns begin, and where the last one's end."""
+    widths = [width(recipes[name]) if name in recipes else 1 for name in names]
+    return np.cumsum([0, *widths], dtype=np.int64)
+
+
+def build(names: Sequence[str], recipes: Mapping[str, Recipe], values: Values) -> Floats:
+    """The design columns of these terms, by rows. A term with no recipe is a numeric column as it stands."""
+    bare = np.array([name not in recipes for name in names], dtype=bool)
+    sources = np.array([values.position[name] for name in names if name not in recipes], dtype=np.int64)
+    if bare.all():
+        whole = np.array_equal(sources, np.arange(len(values.numbers)))
+        return values.numbers if whole else values.numbers[sources]
+    begins = starts(names, recipes)
+    x = np.empty((begins[-1], values.numbers.shape[1]))
+    for target, source in zip(begins[:-1][bare].tolist(), sources.tolist(), strict=True):
+        x[target] = values.numbers[source]
+    for term in np.flatnonzero(~bare).tolist():
+        first, *rest = recipes[names[term]]
+        product = first.build(values)
+        for piece in rest:
+            with np.errstate(over="ignore"):
+                product = (piece.build(values)[:, None] * product).reshape(piece.width * len(product), -1)
+        x[begins[term] : begins[term + 1]] = product
+    return x

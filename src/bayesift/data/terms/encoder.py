@@ -1,0 +1,194 @@
+"""Encoding new rows exactly as the training rows were."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data import limits, saved
+from bayesift.data.names import Lookup, listing, quote, suggestion
+from bayesift.data.terms import design, expressions
+from bayesift.data.terms.design import Piece, Recipe, Values
+from bayesift.data.values import columns
+from bayesift.data.values.variables import Variable, Variables
+from bayesift.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """What was learnt from the training rows: levels, knots, typical values and strata."""
+
+    names: tuple[str, ...]
+    """The terms."""
+    recipes: dict[str, Recipe]
+    """For every term but a numeric column as it stands."""
+    variables: Variables = field(repr=False)
+    impute: bool = False
+    strata_columns: tuple[str, ...] = ()
+    strata_levels: tuple[tuple[str, ...], ...] = ((),)
+    """For each stratum, its level in each of `strata_columns`."""
+    offset_column: str | None = None
+
+    @property
+    def stratum_labels(self) -> tuple[str, ...]:
+        """Such as "sex=f, site=2". Without strata there is one, "all"."""
+        return tuple(map(self._stratum_label, self.strata_levels))
+
+    def _stratum_label(self, levels: Sequence[str]) -> str:
+        return ", ".join(map("=".join, zip(self.strata_columns, levels, strict=True))) or "all"
+
+    def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
+        """These terms' design columns, by rows. NaN where a cell is missing, unless the fit imputed."""
+        names = [self.names[term] for term in terms]
+        numeric: dict[str, None] = {}
+        factors: dict[str, None] = {}
+        for name in names:
+            if name not in self.recipes:
+                numeric[name] = None
+            for piece in self.recipes.get(name, ()):
+                (factors if piece.levels else numeric).update(dict.fromkeys(expressions.sources(piece.expression)))
+        positions = _positions(frame, [*numeric, *factors])
+        numbers = columns.block(frame, positions[: len(numeric)])
+        for k in np.flatnonzero(np.isinf(numbers).any(axis=1)):
+            columns.reject_infinite(frame.iloc[:, positions[k]], numbers[k])
+        codes = {
+            name: columns.codes(frame.iloc[:, position], self.variables[name].levels)
+            for name, position in zip(factors, positions[len(numeric) :], strict=True)
+        }
+        values = Values(numbers, {name: k for k, name in enumerate(numeric)}, codes, frame.index)
+        if self.impute:
+            fill(values, self.variables)
+        x = design.build(names, self.recipes, values)
+        return x if x.flags.writeable and x.flags.owndata else x.copy()
+
+    def strata(self, frame: pd.DataFrame) -> Ints:
+        """Each row's position among `stratum_labels`."""
+        if not self.strata_columns or not len(frame):
+            return np.zeros(len(frame), dtype=np.int64)
+        factors = []
+        for k, position in enumerate(_positions(frame, self.strata_columns)):
+            column = frame.iloc[:, position]
+            levels = tuple(dict.fromkeys(stratum[k] for stratum in self.strata_levels))
+            factors.append(columns.Factor(columns.codes(column, levels), levels))
+            columns.reject(column, factors[-1].codes < 0, "Every row needs its stratum. Fill it in.")
+        codes, found = cross(factors)
+        known = {levels: k for k, levels in enumerate(self.strata_levels)}
+        if unseen := [self._stratum_label(levels) for levels in found if levels not in known]:
+            raise InputError(
+                f"The fit has not seen the stratum {quote(unseen[0])}. Use {listing(self.stratum_labels, word='or')}."
+            )
+        return np.array([known[levels] for levels in found], dtype=np.int64)[codes]
+
+    def offset(self, frame: pd.DataFrame) -> Floats | None:
+        if self.offset_column is None:
+            return None
+        return columns.numbers(frame.iloc[:, _positions(frame, [self.offset_column])[0]])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON, with no row of the training table."""
+        factors = self.variables.factors
+        numeric = [name for name in self.variables if name not in factors]
+        return {
+            "terms": list(self.names),
+            "recipes": {name: [_piece_to_dict(piece) for piece in recipe] for name, recipe in self.recipes.items()},
+            "variables": list(self.variables),
+            "factors": {name: {"levels": list(v.levels), "typical": v.typical} for name, v in factors.items()},
+            "median_low_high": self.variables.summaries(numeric).T.tolist(),
+            "impute": self.impute,
+            "strata_columns": list(self.strata_columns),
+            "strata_levels": [list(levels) for levels in self.strata_levels],
+            "offset_column": self.offset_column,
+        }
+
+    @classmethod
+    def from_dict(cls, record: Any) -> Encoder:
+        """The inverse of `to_dict`. Anything else is an InputError."""
+        with saved.reading("encoding"):
+            variables = _variables_from_dict(record)
+            names = saved.texts(record["terms"])
+            recipes = {
+                name: tuple(_piece_from_dict(piece, variables) for piece in recipe)
+                for name, recipe in record["recipes"].items()
+            }
+            saved.require(all(recipe and 0 < design.width(recipe) <= limits.LEVELS for recipe in recipes.values()))
+            saved.require(all(name in recipes or name in variables for name in names))
+            strata_columns = saved.texts(record["strata_columns"])
+            strata_levels = tuple(map(saved.texts, record["strata_levels"]))
+            saved.require({len(levels) for levels in strata_levels} == {len(strata_columns)})
+            offset = record["offset_column"]
+            saved.require(offset is None or isinstance(offset, str))
+            return cls(names, recipes, variables, bool(record["impute"]), strata_columns, strata_levels, offset)
+
+
+def fill(values: Values, variables: Variables) -> None:
+    """Put each column's typical value in its missing cells, without writing to the arrays given."""
+    for name, codes in values.codes.items():
+        variable = variables[name]
+        values.codes[name] = np.where(codes < 0, variable.levels.index(str(variable.typical)), codes)
+    missing = np.isnan(values.numbers)
+    gappy = np.asarray(missing.any(axis=1))
+    names = [name for name, k in values.position.items() if gappy[k] and name in variables]
+    if names:
+        typical = np.zeros(len(gappy))
+        typical[[values.position[name] for name in names]] = variables.summaries(names)[:, 0]
+        for name in variables.factors.keys() & names:
+            typical[values.position[name]] = float(variables[name].typical)
+        values.numbers = np.where(missing, typical[:, None], values.numbers)
+
+
+def cross(factors: Sequence[columns.Factor]) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
+    """Codes from 0 for the combinations of levels that occur, and those combinations."""
+    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
+    for factor in factors:
+        codes = pd.factorize(codes * len(factor.levels) + factor.codes, sort=True)[0]
+    example = np.zeros(codes.max() + 1, dtype=np.int64)
+    example[codes] = np.arange(len(codes))
+    levels = ([factor.levels[code] for code in factor.codes[example].tolist()] for factor in factors)
+    return codes, tuple(zip(*levels, strict=True))
+
+
+def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    lookup = Lookup([str(name) for name in frame.columns.tolist()], "column")
+    found = [lookup.find(name) for name in names]
+    if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
+        spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]
+        hint = suggestion(absent[0], spare, otherwise="Add it." if len(absent) == 1 else "Add them.")
+        raise InputError(f"The new rows have no column {listing(absent, word='or')}, which the fit needs. {hint}")
+    return [k for k in found if k is not None]
+
+
+def _piece_to_dict(piece: Piece) -> dict[str, Any]:
+    def lists(value: object) -> object:
+        return [lists(item) for item in value] if isinstance(value, tuple) else value
+
+    record = {key: lists(value) for key, value in asdict(piece).items() if key != "levels"}
+    return {**record, "factor": bool(piece.levels)}
+
+
+def _piece_from_dict(record: Any, variables: Variables) -> Piece:
+    expression = expressions.checked(record["expression"])
+    sources = expressions.sources(expression)
+    saved.require(bool(sources) and all(name in variables for name in sources))
+    levels = variables.factors[record["expression"]].levels if record["factor"] else ()
+    knots = saved.numbers(record["knots"])
+    saved.require(len(knots) != 1 and len(knots) <= limits.SPLINE_DF + 1 and (np.diff(knots) > 0).all())
+    saved.require(record["first"] in (0, 1))
+    (label,), (centre,) = saved.texts([record["label"]]), saved.numbers([record["centre"]]).tolist()
+    return Piece(label, expression, levels, int(record["first"]), tuple(knots.tolist()), centre)
+
+
+def _variables_from_dict(record: Any) -> Variables:
+    names = saved.texts(record["variables"])
+    factors = {name: Variable(v["typical"], levels=saved.texts(v["levels"])) for name, v in record["factors"].items()}
+    saved.require(len(set(names)) == len(names) and all(v.typical in v.levels for v in factors.values()))
+    numeric = np.array([name not in factors for name in names], dtype=bool)
+    summaries = np.full((len(names), 3), np.nan)
+    given = np.stack([saved.numbers(row) for row in record["median_low_high"]], axis=1)
+    saved.require(given.shape == (numeric.sum(), 3))
+    summaries[numeric] = given
+    return Variables(names, factors, summaries)

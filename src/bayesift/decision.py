@@ -1,0 +1,244 @@
+"""What `maximize_utility` returns."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.assess.decision_sensitivity import sensitivity, sensitivity_from_saved
+from bayesift.assess.decision_validation import FOLDS, Validation, validate
+from bayesift.data.files.output import check_writable
+from bayesift.data.names import counted
+from bayesift.data.study import Study
+from bayesift.errors import InputError
+from bayesift.inference.decision_record import Record
+from bayesift.inference.predictor import as_frame
+from bayesift.present.decision import findings
+from bayesift.present.decision.summary import summary
+from bayesift.present.equation import instructions
+from bayesift.present.text import as_html, as_text
+from bayesift.scores.utility.scorer import design_columns
+from bayesift.search.utility.run import Run
+from bayesift.storage import archive as storage
+from bayesift.storage.fields import Tree
+
+if TYPE_CHECKING:
+    from bayesift.present.decision.plots import DecisionPlots
+
+LEADING_MODELS = 20
+
+
+class Decision:
+    """The variables that are worth the most money per case, and the cutoff to use with them.
+
+    Attributes:
+        best_model: The chosen terms, in input order, those in `always` included.
+        cutoff: A case is called positive when its probability exceeds this.
+        utility: The best model's mean payoff per case, less its cost. It is optimistic: see `validate`.
+        cost: What the best model costs per case.
+        search: "enumerate", or the heuristic that ran.
+        converged: False if the search was interrupted.
+        notes: The warnings, then sentences on what was done to the data.
+        study: The coded rows; None for a loaded decision.
+    """
+
+    family = "binomial"
+
+    def __init__(self, record: Record, run: Run | None = None) -> None:
+        self.record, self._run = record, run
+        self._validations: dict[int, Validation] = {}
+        self._sensitivity: pd.DataFrame | None = None
+        self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
+        self.best_model, self.always = record.names(record.models[0]), record.names(record.terms.forced)
+        self.cutoff, self.utility = float(record.cutoff[0]), float(record.utility[0])
+        self.cost = record.costs.of(record.models[0])
+        self.payoffs, self.costs, self.budget = record.payoffs, record.costs, record.budget
+        self.terms, self.encoder, self.coding = record.terms, record.encoder, record.coding
+        self.n_rows, self.n_events = record.n_rows, record.n_events
+        self.title, self.search = findings.title(record), record.method
+        self.interrupted, self.converged = record.interrupted, not record.interrupted
+        self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
+        self.study: Study | None = run.study if run else None
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """The models scored (the best 100,000), best first: `terms`, `utility`, `se`, `cutoff`, `cost`, `size`."""
+        return self._table(len(self.record.models))
+
+    @cached_property
+    def importance(self) -> pd.Series:
+        """Each term's share of the 20 best models, in input order."""
+        leading, names = self.record.models[:LEADING_MODELS], self.terms.names
+        counts = np.bincount(np.array([term for model in leading for term in model], int), minlength=len(names))
+        return pd.Series(counts / len(leading), pd.Index(names, name="term"), name="importance")
+
+    def findings(self) -> list[str]:
+        """The result in plain sentences. The first call runs `validate`."""
+        return findings.findings(self.record, self.quoted_validation())
+
+    def needs(self) -> tuple[str, ...]:
+        """The columns to collect, which are all that `predict` reads."""
+        return self.record.sources(self.record.models[0])
+
+    def typical(self) -> pd.DataFrame:
+        """One row of new data with typical values in the columns of `needs`."""
+        return pd.DataFrame({name: self.encoder.variables[name].typical for name in self.needs()}, index=[0])
+
+    def equation(self) -> pd.DataFrame:
+        """The best model, fitted to all rows, to apply by hand: each `item`'s `value`, and `how` to use it."""
+        rule, best = self.record.rule, self.record.models[0]
+        items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
+        start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {self.cutoff:.2f}"
+        table = {
+            "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
+            "how": [start, *instructions(self.encoder, self.best_model)],
+        }
+        return pd.DataFrame(table, pd.Index(items, name="item"))
+
+    def predict(self, new: Any) -> pd.DataFrame:
+        """On the index of `new`: the event's `probability`, and the `call`, true where that exceeds the cutoff.
+
+        Both are missing for a row that lacks a chosen variable, unless the analysis filled in missing values.
+        """
+        frame, rule = as_frame(new), self.record.rule
+        x = self.encoder.encode(frame, self.record.models[0])
+        table = pd.DataFrame({"probability": rule.probability(x), "call": rule.calls(x, self.cutoff)}, frame.index)
+        if (unknown := table["probability"].isna().to_numpy()).any():
+            table["call"] = pd.arrays.BooleanArray(table["call"].to_numpy(copy=True), unknown)
+        return table
+
+    def validate(self, folds: int = FOLDS) -> Validation:
+        """Repeat the search, the fit and the choice of cutoff in each fold, and score the rows left out."""
+        if not isinstance(folds, int) or folds not in self._validations:
+            validation = validate(self._with_data(f"Validation in {folds} folds"), folds)
+            self._validations[validation.folds] = validation
+        return self._validations[int(folds)]
+
+    def sensitivity(self) -> pd.DataFrame:
+        """The best model as each payoff is halved and doubled.
+
+        A row gives the `payoff`, its `factor` and new `value`; the best `terms` with their `utility`, `cutoff` and
+        `cost`; and the `regret` per case of keeping `best_model` and moving only its cutoff.
+        """
+        if self._sensitivity is None:
+            self._sensitivity = sensitivity(self._with_data("The sensitivity analysis"))
+        return self._sensitivity.copy()
+
+    def quoted_validation(self, run: bool = True) -> Validation | str:
+        """The validation to quote, or why there is none. Ctrl-C here loses nothing but the validation."""
+        if run and not self._validations and not self._unvalidated:
+            try:
+                self.validate()
+            except KeyboardInterrupt:
+                self._unvalidated = "Its validation was interrupted."
+            except InputError as error:
+                self._unvalidated = f"It could not be validated. {error}"
+        if self._validations:
+            return self._validations.get(FOLDS) or next(iter(self._validations.values()))
+        return self._unvalidated or "Printing this result, or its `validate()`, gives a fair figure."
+
+    def quoted_sensitivity(self) -> pd.DataFrame | None:
+        """The sensitivity analysis, unless it was interrupted."""
+        if self._run:
+            with contextlib.suppress(KeyboardInterrupt):
+                self.sensitivity()
+        return self._sensitivity
+
+    @property
+    def plot(self) -> DecisionPlots:
+        """Matplotlib figures: `size`, `cutoff` and `progress`."""
+        from bayesift.present.decision.plots import DecisionPlots
+
+        return DecisionPlots(self.record)
+
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
+        """Write one self-contained HTML file. The options are those of `report_html`."""
+        from bayesift.present.report.page import write
+
+        check_writable(path)
+        return write(self.report_html(**options), path)
+
+    def report_html(self, *, validate: Any = True, sensitivity: Any = True, title: str | None = None) -> str:
+        """The report as text. `validate` and `sensitivity` may be False, or what those methods returned."""
+        from bayesift.present.decision.report import page
+        from bayesift.present.report.page import check_section
+
+        check_section("validate", validate, Validation)
+        check_section("sensitivity", sensitivity, pd.DataFrame)
+        validation = validate if isinstance(validate, Validation) else self.quoted_validation(run=bool(validate))
+        if not isinstance(sensitivity, pd.DataFrame):
+            sensitivity = self.quoted_sensitivity() if sensitivity else None
+        return page(self, validation, sensitivity, title)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The main results as plain values."""
+        curves = self.record.curves()
+        return {
+            "n_rows": self.n_rows,
+            "n_events": self.n_events,
+            "best_model": list(self.best_model),
+            "utility": self.utility,
+            "cutoff": self.cutoff,
+            "cost": self.cost,
+            "saving": {name: self.utility - float(curves[name].max()) for name in curves if name != "chosen"},
+            "importance": self.importance.to_dict(),
+            "models": self._table(LEADING_MODELS).to_dict("records"),
+            "search": self.search,
+            "converged": self.converged,
+            "warnings": self.warnings,
+            "notes": self.notes,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `bayesift.load`. It holds no rows, so `validate` and `sensitivity` run first."""
+        check_writable(path)
+        self.quoted_validation()
+        changes = self.quoted_sensitivity()
+        content = {
+            "record": self.record.to_saved(),
+            "validations": [validation.to_saved() for validation in self._validations.values()],
+            "sensitivity": None if changes is None else changes.to_dict("list"),
+        }
+        storage.write(path, "decision", content)
+
+    @classmethod
+    def from_saved(cls, saved: Tree) -> Decision:
+        decision = cls(Record.from_saved(saved["record"]))
+        decision._validations = {found.folds: found for found in map(Validation.from_saved, saved["validations"])}
+        if saved["sensitivity"] is not None:
+            decision._sensitivity = sensitivity_from_saved(saved["sensitivity"])
+        return decision
+
+    def __str__(self) -> str:
+        return as_text(summary(self.record, self.quoted_validation()))
+
+    def __repr__(self) -> str:
+        return as_text(summary(self.record, self.quoted_validation(run=False)))
+
+    def _repr_html_(self) -> str:
+        return as_html(summary(self.record, self.quoted_validation()))
+
+    def _table(self, count: int) -> pd.DataFrame:
+        record, models = self.record, self.record.models[:count]
+        return pd.DataFrame(
+            {
+                "terms": [record.names(model) for model in models],
+                **{name: getattr(record, name)[:count] for name in ("utility", "se", "cutoff")},
+                "cost": [record.costs.of(model) for model in models],
+                "size": [len(model) for model in models],
+            }
+        )
+
+    def _with_data(self, what: str) -> Run:
+        if self._run is None:
+            raise InputError(
+                f"{what} needs the {counted(self.n_rows, 'row')} of data, which a saved decision does not hold. "
+                "Repeat the analysis and run it before saving."
+            )
+        return self._run

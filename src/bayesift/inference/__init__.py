@@ -1,0 +1,1 @@
+"""From the posterior over models to effects, predictions and their bands."""

@@ -1,0 +1,77 @@
+"""How terms enter models together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesift.arrays import Model
+from bayesift.inference.record import Record, flatten
+from bayesift.inference.state import State
+
+if TYPE_CHECKING:
+    from bayesift.search.analysis import Analysis
+
+_CANDIDATES = 40
+_ROWS = 5000
+_ALIKE = 0.6
+"""The least correlation between stand-ins."""
+
+
+def any_and_all(record: Record, terms: Sequence[int]) -> tuple[float, float]:
+    """Exact over the kept models of an enumeration; the sample speaks for whatever else there is."""
+    found, own = record.found, record.found.inclusion[list(terms)]
+
+    def shares(models: Sequence[Model], weights: np.ndarray) -> np.ndarray:
+        owner, held = flatten(models)
+        counts = np.bincount(owner[np.isin(held, terms)], minlength=len(models))
+        return np.array([weights @ (counts > 0), weights @ (counts == len(terms))])
+
+    rest, mass, both = found.sample, 1.0, np.zeros(2)
+    if not found.chains:
+        kept = set(found.models)
+        both = shares(found.models, found.probability)
+        rest, mass = [model for model in rest if model not in kept] or rest, max(0, 1 - found.probability.sum())
+    some, every = both + shares(rest, np.full(len(rest), mass / len(rest)))
+    # The terms' own probabilities are known better than the sample knows them, and they bound both answers.
+    every = min(max(every, own.sum() - len(own) + 1), own.min())
+    some = own.sum() - every if len(own) == 2 else min(max(some, own.max()), own.sum())
+    return float(np.clip(some, 0, 1)), float(np.clip(every, 0, 1))
+
+
+def stand_ins(state: State) -> list[tuple[Model, float]]:
+    """Sets of correlated terms that take each other's place, with the probability that any of each set is in."""
+    return state.once("stand_ins", "This", lambda analysis: _stand_ins(state.record, analysis))
+
+
+def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
+    inclusion, study = record.found.inclusion, analysis.study
+    middling = np.flatnonzero((inclusion > 0.02) & (inclusion < 0.9))
+    terms = middling[np.argsort(-inclusion[middling], kind="stable")[:_CANDIDATES]]
+    terms = terms[np.diff(record.terms.starts)[terms] <= 20]
+    if len(terms) < 2:
+        return []
+    columns, step = record.columns_of(terms), -(-study.x.shape[1] // _ROWS)
+    with np.errstate(all="ignore"):
+        covariance = np.cov(study.x[columns, ::step], aweights=study.outcome.weights[::step], ddof=0)
+        correlation = np.nan_to_num(np.abs(covariance) / np.sqrt(np.outer(*[covariance.diagonal()] * 2)))
+    firsts = np.flatnonzero(np.diff(record.terms.owners[columns], prepend=-1))
+    alike = np.maximum.reduceat(np.maximum.reduceat(correlation, firsts), firsts, axis=1) > _ALIKE
+    if alike.sum() == len(terms):
+        return []
+    owner, held = flatten(record.found.sample)
+    member = np.array([np.bincount(owner[held == term], minlength=len(record.found.sample)) > 0 for term in terms])
+    groups, taken = [], set[int]()
+    for leader in range(len(terms)):
+        group, covered = [leader], member[leader]
+        for other in np.flatnonzero(alike[leader]).tolist():
+            apart = np.mean(covered & member[other]) < 0.6 * covered.mean() * member[other].mean()
+            if apart and other > leader and taken.isdisjoint((leader, other)):
+                group, covered = [*group, other], covered | member[other]
+        if len(group) > 1 and covered.mean() > max(0.4, inclusion[terms[leader]] + 0.1):
+            taken.update(group)
+            model = tuple(sorted(terms[group].tolist()))
+            groups.append((model, any_and_all(record, model)[0]))
+    return groups

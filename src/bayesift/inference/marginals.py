@@ -1,0 +1,99 @@
+"""Each coefficient's distribution given that it is in the model: a mixture of normals or t's, solved exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesift.arrays import Floats, Ints
+from bayesift.inference.mixture import INTERCEPT, Mixture
+from bayesift.storage.fields import Tree, array
+
+
+@dataclass(frozen=True)
+class Marginals:
+    """Components of several columns' mixtures, on the user's scale. Weights need not add to 1."""
+
+    column: Ints
+    weight: Floats
+    mean: Floats
+    scale: Floats
+    df: Floats
+
+    @classmethod
+    def of(cls, mixture: Mixture, sd: Floats) -> Marginals:
+        counts = np.bincount(mixture.picks, minlength=sum(len(stack.mean) for stack in mixture.stacks))
+        parts, first = [], 0
+        for stack in mixture.stacks:
+            weight = counts[first : (first := first + len(stack.mean))]
+            scale, unit = np.linalg.norm(stack.factor.astype(float), axis=2), np.append(sd, 1.0)[stack.columns]
+            wanted = stack.columns != INTERCEPT
+            parts.append(cls.where(wanted, stack.columns, weight, stack.mean / unit, scale / unit, stack.df))
+        return cls.join(parts)
+
+    @classmethod
+    def where(
+        cls, wanted: np.ndarray, columns: Ints, weight: np.ndarray, mean: Floats, scale: Floats, df: Floats
+    ) -> Marginals:
+        """The wanted cells of a table of distributions by columns."""
+        rows = np.nonzero(wanted)[0]
+        return cls(columns[wanted], weight[rows].astype(float), mean[wanted], scale[wanted], df[rows].astype(float))
+
+    @classmethod
+    def join(cls, parts: Iterable[Marginals]) -> Marginals:
+        empty = cls(np.zeros(0, np.int64), *np.zeros((4, 0)))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in (empty, *parts)), strict=True)))
+
+    def only(self, columns: Ints) -> Marginals:
+        wanted = np.isin(self.column, columns)
+        return Marginals(*(values[wanted] for values in vars(self).values()))
+
+    def summarise(self, columns: Ints, level: float) -> Floats:
+        """The columns by mean, sd, lower and upper. NaN for a column without components."""
+        present, group = np.unique(self.column, return_inverse=True)
+        weight = self.weight / np.bincount(group, self.weight)[group]
+        mean = np.bincount(group, weight * self.mean)
+        # Near saturation a t has too few degrees of freedom for a variance; the scale then stands in for it.
+        inflation = 1 + 2 / np.where(self.df > 2, self.df - 2, np.inf)
+        sd = np.sqrt(np.bincount(group, weight * (inflation * self.scale**2 + (self.mean - mean[group]) ** 2)))
+        ends = [self._quantiles(group, weight, share) for share in ((1 - level) / 2, (1 + level) / 2)]
+        table = np.vstack([np.column_stack([mean, sd, *ends]), np.full(4, np.nan)])
+        return table[np.where(np.isin(columns, present), np.searchsorted(present, columns), -1)]
+
+    def sample(self, column: int, n: int, random: np.random.RandomState) -> Floats:
+        own = np.flatnonzero(self.column == column)
+        if not len(own):
+            return np.full(n, np.nan)
+        picks = random.choice(own, n, p=self.weight[own] / self.weight[own].sum())
+        # Stratified, so that a histogram is smooth.
+        shares = (random.permutation(n) + 0.5) / n
+        return self.mean[picks] + self.scale[picks] * special.stdtrit(self.df[picks], shares)
+
+    def _quantiles(self, group: Ints, weight: Floats, share: float) -> Floats:
+        """By bisection between the least and the greatest of the components' own quantiles."""
+        dfs, which = np.unique(self.df, return_inverse=True)
+        own = self.mean + self.scale * special.stdtrit(dfs, share)[which]
+        low, high = (np.full(group.max(initial=-1) + 1, start) for start in (np.inf, -np.inf))
+        np.minimum.at(low, group, own)
+        np.maximum.at(high, group, own)
+        mixed = (high > low)[group]
+        group = group[mixed]
+        weight, mean, scale, df = (values[mixed] for values in (weight, self.mean, self.scale, self.df))
+        for _ in range(24):
+            middle = (low + high) / 2
+            z = (middle[group] - mean) / scale
+            below = special.ndtr(z) if np.isinf(dfs).all() else special.stdtr(df, z)
+            short = np.bincount(group, weight * below, len(middle)) < share
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return (low + high) / 2
+
+    def to_saved(self) -> Tree:
+        return vars(self)
+
+    @classmethod
+    def from_saved(cls, saved: Tree, n_columns: int) -> Marginals:
+        column = array(saved["column"], np.int64, None, below=n_columns)
+        return cls(column, *(array(saved[name], float, len(column)) for name in ("weight", "mean", "scale", "df")))

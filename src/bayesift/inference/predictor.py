@@ -1,0 +1,185 @@
+"""Predictions and survival curves for new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data import limits
+from bayesift.data.files.reading import read_table
+from bayesift.data.names import quote
+from bayesift.errors import InputError
+from bayesift.families.traits import FAMILIES
+from bayesift.inference import bands
+from bayesift.inference.baseline import Baseline
+from bayesift.inference.hazard import deaths_of
+from bayesift.inference.mixture import INTERCEPT, Mixture
+from bayesift.inference.noise import DRAWS
+from bayesift.inference.state import Choice, State
+
+if TYPE_CHECKING:
+    from bayesift.search.analysis import Analysis
+
+_NAMED_MODEL = "A model other than the average, the best, the median and the full"
+_LINKS = {"identity": bands.IDENTITY, "logit": bands.LOGIT, "log": bands.LOG}
+_CELLS_PER_TASK = 4000
+_DEFAULT_TIMES = 200
+
+
+def check_level(level: float) -> float:
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0 < level < 1:
+        raise InputError(f"`level` must be between 0 and 1, such as 0.95, not {quote(level)}.")
+    return float(level)
+
+
+class Predictor:
+    """One choice of models, ready for new rows."""
+
+    def __init__(self, state: State, choice: Choice) -> None:
+        self.state, self.choice, self.record = state, choice, state.record
+        self.mixture = state.once(("mixture", choice), _NAMED_MODEL, self._mixture)
+        self.columns = self.mixture.columns[self.mixture.columns != INTERCEPT]
+        self.terms: Model = tuple(np.unique(self.record.terms.owners[self.columns]).tolist())
+
+    @property
+    def baseline(self) -> Baseline:
+        if self.record.family != "cox":
+            raise InputError("Survival curves need a Cox regression. Use `predict` for this fit.")
+        return self.state.once(("baseline", self.choice), _NAMED_MODEL, self._baseline)
+
+    def needs(self) -> tuple[str, ...]:
+        encoder, sources = self.record.encoder, self.record.terms.sources
+        read = [column for term in self.terms for column in sources[term]]
+        offset = [] if encoder.offset_column is None else [encoder.offset_column]
+        return tuple(dict.fromkeys([*read, *encoder.strata_columns, *offset]))
+
+    def typical(self) -> pd.DataFrame:
+        encoder, needed = self.record.encoder, self.needs()
+        encoder.variables.summaries([name for name in needed if name in encoder.variables])
+        values: dict[str, Any] = {
+            name: encoder.variables[name].typical if name in encoder.variables else 0.0 for name in needed
+        }
+        if encoder.strata_columns:
+            most_events = np.diff(self.baseline.starts).argmax()
+            values |= dict(zip(encoder.strata_columns, encoder.strata_levels[most_events], strict=True))
+        return pd.DataFrame(values, index=[0])
+
+    def predict(self, new: Any, level: float) -> pd.DataFrame:
+        frame = as_frame(new)
+        out = self.responses(self.encode(frame), self.record.encoder.offset(frame), check_level(level))
+        return pd.DataFrame(dict(zip(("mean", "lower", "upper"), out, strict=True)), index=frame.index)
+
+    def survival(self, new: Any, times: Any, level: float) -> pd.DataFrame:
+        frame, level = as_frame(new), check_level(level)
+        times = self.default_times() if times is None else check_times(times)
+        limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
+        out = self.curves(self.encode(frame), self.record.encoder.strata(frame), times, level)
+        table = {"row": frame.index.to_flat_index().repeat(len(times)), "time": np.tile(times, len(frame))}
+        table |= dict(zip(("survival", "lower", "upper"), out.reshape(3, -1), strict=True))
+        return pd.DataFrame(table, copy=False)
+
+    def default_times(self) -> Floats:
+        times = np.unique(self.baseline.time)
+        if len(times) > _DEFAULT_TIMES:
+            times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
+        return np.unique([0.0, *times, self.baseline.last_time.max()])
+
+    def responses(self, x: Floats, offset: Floats | None, level: float) -> Floats:
+        """Mean, lower and upper by rows, for `x` in the form of a study's but with only `columns`."""
+        offset = np.zeros(x.shape[1]) if offset is None else offset
+        out = np.full((3, x.shape[1], 1), np.nan)
+        rows = np.flatnonzero(~np.isnan(x).any(axis=0) & ~np.isnan(offset))
+        tasks = [(rows, np.zeros((1, DRAWS), np.float32), np.zeros(1, np.int64), np.zeros(1, np.int64))]
+        self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level)
+        return out[:, :, 0]
+
+    def curves(self, x: Floats, strata: Ints, times: Floats, level: float) -> Floats:
+        """Survival, lower and upper by rows and times."""
+        baseline, out = self.baseline, np.full((3, x.shape[1], len(times)), np.nan)
+        complete = np.flatnonzero(~np.isnan(x).any(axis=0))
+
+        def tasks() -> Iterator[tuple[Ints, bands.Singles, Ints, Ints]]:
+            for stratum, members in pd.Series(complete).groupby(strata[complete]).indices.items():
+                rows, steps = complete[members], baseline.steps_at(stratum, times)
+                out[:, rows[:, None], np.flatnonzero(steps == -1)] = 1.0
+                if len(at := np.flatnonzero(steps >= 0)):
+                    distinct, which = np.unique(steps[at], return_inverse=True)
+                    yield rows, baseline.log_hazard(stratum, distinct), at, which
+
+        self._fill(out, x, np.zeros(x.shape[1]), tasks(), bands.SURVIVAL, level)
+        return out
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        """`columns` by rows."""
+        x, built = self.record.encoder.encode(frame, self.terms), self.record.columns_of(self.terms)
+        return x if len(built) == len(self.columns) else x[np.searchsorted(built, self.columns)]
+
+    def standardised(self, x: Floats) -> Floats:
+        """Rows by the mixture's columns."""
+        values = (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns]
+        return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
+
+    def _fill(self, out: Floats, x: Floats, offset: Floats, tasks: Iterator[Any], link: int, level: float) -> None:
+        """A task has rows, shifts by draws, the places in `out` that they fill, and which shift fills each."""
+        key = ("scores", self.choice)
+        if (scores := self.state.kept.get(key)) is None:
+            scores = self.state.kept[key] = bands.Scores.of(self.mixture.draws)
+
+        def pieces() -> Iterator[Any]:
+            for rows, shifts, at, which in tasks:
+                size = max(1, _CELLS_PER_TASK // (len(shifts) + scores.mean.size // 8))
+                for start in range(0, len(rows), size):
+                    yield rows[start : start + size], shifts, at, which
+
+        def work(piece: Any) -> int:
+            rows, shifts, at, which = piece
+            found = scores.bands(self.standardised(x[:, rows]), offset[rows], shifts, link, level)
+            out[:, rows[:, None], at] = found[:, :, which]
+            return len(rows)
+
+        with self.state.workers("Predicting") as workers:
+            done = 0
+            for count in workers.map(work, pieces()):
+                workers.report((done := done + count) / x.shape[1])
+
+    def _mixture(self, analysis: Analysis) -> Mixture:
+        if self.choice != "average":
+            return Mixture.of_model(analysis.problem, self.choice)
+        with self.state.workers("Fitting the models to average") as workers:
+            return Mixture.of_sample(analysis.problem, self.record.found.sample, workers)
+
+    def _baseline(self, analysis: Analysis) -> Baseline:
+        study, record = analysis.study, self.record
+        deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, analysis.settings.ties))
+        x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
+        for place, column in enumerate(self.columns):
+            x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
+        with self.state.workers("Drawing the baseline hazard") as workers:
+            return Baseline.of(deaths, x, self.mixture.draws, workers)
+
+
+def check_times(times: Any) -> Floats:
+    try:
+        given = np.atleast_1d(np.asarray(times))
+        checked = given.astype(float) if given.dtype.kind in "iufO" else None
+    except (TypeError, ValueError):
+        checked = None
+    if checked is None or checked.ndim != 1:
+        raise InputError(f"`times` must be a list of numbers, in the unit of the time column, not {quote(times)}.")
+    if len(bad := checked[~(checked >= 0)]):
+        raise InputError(f"`times` must be 0 or more, not {bad[0]:g}.")
+    return checked
+
+
+def as_frame(new: Any) -> pd.DataFrame:
+    """Beside what `read_table` takes, one row may come as a series or as a mapping of single values."""
+    if isinstance(new, pd.Series):
+        new = new.to_frame().T.infer_objects()
+    elif isinstance(new, Mapping) and all(np.ndim(value) == 0 for value in new.values()):
+        new = pd.DataFrame([dict(new)])
+    return read_table(new)

@@ -1,0 +1,269 @@
+"""What is known about an analysis as soon as its search ends. It holds no rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.names import resolve
+from bayesift.data.outcomes.coding import Coding
+from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.saved import texts
+from bayesift.data.study import Study, Survival, Terms
+from bayesift.data.terms.encoder import Encoder
+from bayesift.families.traits import FAMILIES
+from bayesift.search.found import Found, Trace
+from bayesift.storage.fields import Tree, array, model_from_saved, pack, terms_from_saved, terms_to_saved, unpack
+
+if TYPE_CHECKING:
+    from bayesift.search.analysis import Analysis
+
+MOST_LISTED = 200
+"""Names in the code that repeats an analysis."""
+_LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Frequency weights are counted."""
+
+    rows: int
+    events: int | None
+    others: int | None
+    """Censored rows (or subjects), or binomial failures."""
+    subjects: int | None
+    last_time: float | None
+
+    @classmethod
+    def of(cls, study: Study) -> Counts:
+        outcome, rows, events = study.outcome, study.n_rows, study.n_events
+        if not isinstance(outcome, Survival):
+            trials = rows if outcome.trials is None else int(outcome.weights @ outcome.trials)
+            return cls(rows, events, None if events is None else trials - events, None, None)
+        subjects, censored = None, int(outcome.weights[~outcome.event].sum())
+        if outcome.subject is not None:
+            weights = np.zeros(outcome.subject.max() + 1)
+            weights[outcome.subject] = outcome.weights
+            subjects = int(weights.sum())
+            censored = int(weights[np.bincount(outcome.subject, outcome.event) == 0].sum())
+        return cls(rows, events, censored, subjects, float(outcome.time.max()))
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """The costs, and the answer had there been none."""
+
+    costs: Costs
+    weight: float
+    budget: float | None
+    free_inclusion: Floats
+    free_best: Model
+    free_log_bayes_factor: float
+    """NaN, like `free_inclusion`, if the analysis stopped before they were found."""
+
+    @property
+    def full_cost(self) -> float:
+        return self.costs.of(tuple(range(len(self.free_inclusion))))
+
+    @property
+    def full_is_over_budget(self) -> bool:
+        return self.budget is not None and self.full_cost > ceiling(self.budget)
+
+
+@dataclass(frozen=True)
+class Record:
+    family: str
+    terms: Terms
+    encoder: Encoder
+    coding: Coding
+    counts: Counts
+    centre: Floats
+    sd: Floats
+    """Each design column's training mean and standard deviation."""
+    found: Found
+    median_model: Model
+    pricing: Pricing | None
+    evidence: str
+    model_prior: str
+    seed: int
+    settings: dict[str, str]
+    versions: dict[str, str]
+    interrupted: bool
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    unused: tuple[str, ...] | None
+    """The columns to `exclude` so that the rest are the terms, formulas aside. None if no short list does that."""
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Record:
+        study, settings, found = analysis.study, analysis.settings, analysis.found
+        pricing = None
+        if settings.costs is not None:
+            without: Any = np.full(len(found.inclusion), np.nan), (), np.nan
+            if (free := analysis.benefit_only) is not None:
+                without = free.inclusion, free.models[0], float(free.log_bayes_factor[0])
+            pricing = Pricing(settings.costs, float(analysis.cost_weight), settings.budget, *without)
+        return cls(
+            family=study.family,
+            terms=study.terms,
+            encoder=study.encoder,
+            coding=study.coding,
+            counts=Counts.of(study),
+            centre=analysis.problem.centre,
+            sd=analysis.problem.sd,
+            found=found,
+            median_model=analysis.median_model,
+            pricing=pricing,
+            evidence=settings.evidence.name,
+            model_prior=settings.model_prior.name,
+            seed=int(settings.seed),
+            settings=_keywords(analysis),
+            versions=versions(),
+            interrupted=analysis.interrupted,
+            warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
+            notes=tuple(dict.fromkeys([*study.notes, *found.notes])),
+            unused=_unused(study),
+        )
+
+    def names(self, model: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(self.terms.names.__getitem__, model))
+
+    def model(self, names: object) -> Model:
+        """The model with these terms and the forced ones."""
+        return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
+
+    def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
+        """The terms' design columns, in the terms' order."""
+        chosen = np.asarray(terms, dtype=np.int64)
+        first, widths = self.terms.starts[chosen], np.diff(self.terms.starts)[chosen]
+        return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+
+    def continuous(self) -> NDArray[np.bool_]:
+        """The design columns for which an effect per standard deviation means something."""
+        # Only a column of two neighbouring whole numbers has a variance this low for its mean.
+        share, variance, n = self.centre % 1, self.sd**2, self.counts.rows
+        least = share * (1 - share)
+        found = (variance < least * (1 - 1e-9)) | (variance > least * (1 + 1e-9) * n / max(n - 1, 1))
+        splines = [name for name, recipe in self.encoder.recipes.items() if any(piece.knots for piece in recipe)]
+        found[self.columns_of(resolve(splines, self.terms.names, "term"))] = False
+        return found
+
+    def to_saved(self) -> Tree:
+        pricing, found = self.pricing, self.found
+        return vars(self) | {
+            "terms": terms_to_saved(self.terms),
+            "encoder": self.encoder.to_dict(),
+            "coding": self.coding.to_dict(),
+            "counts": vars(self.counts),
+            "pricing": pricing and vars(pricing) | {"costs": pricing.costs.to_dict()},
+            "found": {field.name: getattr(found, field.name) for field in dataclasses.fields(found)}
+            | {"models": pack(found.models), "sample": pack(found.sample), "trace": found.trace and vars(found.trace)},
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Tree) -> Record:
+        terms, encoder = terms_from_saved(saved["terms"]), Encoder.from_dict(saved["encoder"])
+        p, width = len(terms.names), len(terms.columns)
+        if saved["family"] not in FAMILIES or encoder.names != terms.names:
+            raise ValueError("the parts do not belong together")
+        counts = {name: _optional(float if name == "last_time" else int, n) for name, n in saved["counts"].items()}
+        return cls(
+            family=saved["family"],
+            terms=terms,
+            encoder=encoder,
+            coding=Coding.from_dict(saved["coding"]),
+            counts=Counts(**counts),
+            centre=array(saved["centre"], float, width),
+            sd=array(saved["sd"], float, width),
+            found=_found(saved["found"], p),
+            median_model=model_from_saved(saved["median_model"], p),
+            pricing=saved["pricing"] and _pricing(saved["pricing"], p),
+            evidence=str(saved["evidence"]),
+            model_prior=str(saved["model_prior"]),
+            seed=int(saved["seed"]),
+            settings={name: str(value) for name, value in saved["settings"].items()},
+            versions={name: str(value) for name, value in saved["versions"].items()},
+            interrupted=bool(saved["interrupted"]),
+            warnings=texts(saved["warnings"]),
+            notes=texts(saved["notes"]),
+            unused=_optional(texts, saved.get("unused")),
+        )
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: import_module(name).__version__ for name in _LIBRARIES}
+
+
+def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
+    """For each term of each model: the model's position, and the term."""
+    owner = np.repeat(np.arange(len(models)), np.fromiter(map(len, models), np.int64, len(models)))
+    return owner, np.fromiter(itertools.chain.from_iterable(models), np.int64, len(owner))
+
+
+def _optional(kind: Callable[[Any], Any], value: Any) -> Any:
+    return None if value is None else kind(value)
+
+
+def _keywords(analysis: Analysis) -> dict[str, str]:
+    """The settings that decide the answer, as Python source."""
+    settings, family = analysis.settings, analysis.study.family
+    names = ["evidence", "model_prior", "max_size", "search", *["ties"] * (family == "cox"), "budget", "seed"]
+    values = {name: getattr(settings, name) for name in names}
+    values["cost_weight"] = None if settings.costs is None else analysis.cost_weight
+    values["budget"] = None if settings.budget == np.inf else settings.budget
+    # NumPy's numbers then print as Python's do.
+    with np.printoptions(legacy="1.25"):
+        return {name: repr(value) for name, value in values.items() if value is not None}
+
+
+def _unused(study: Study) -> tuple[str, ...] | None:
+    names, variables = study.terms.names, study.encoder.variables
+    claimed, read = {*study.coding.columns.values(), *study.encoder.strata_columns}, set(variables)
+    others = [name for name in study.frame.columns.tolist() if name not in claimed]
+    kept = tuple(name for name in others if name in read)
+    in_order = names[: len(kept)] == kept and read.isdisjoint(names[len(kept) :])
+    if not in_order or len(others) - len(kept) > MOST_LISTED:
+        return None
+    return tuple(name for name in others if name not in read)
+
+
+def _found(saved: Tree, p: int) -> Found:
+    models, trace = unpack(saved["models"], p), saved["trace"]
+    if trace is not None:
+        terms, sweeps = array(trace["terms"], np.int64, None, below=p), array(trace["sweeps"], np.int64, None)
+        trace = Trace(terms, sweeps, array(trace["inclusion"], float, None, len(sweeps), len(terms)))
+    return Found(
+        method=str(saved["method"]),
+        inclusion=array(saved["inclusion"], float, p),
+        mc_error=array(saved["mc_error"], float, p),
+        models=models,
+        probability=array(saved["probability"], float, len(models)),
+        probability_error=array(saved["probability_error"], float, len(models)),
+        log_bayes_factor=array(saved["log_bayes_factor"], float, len(models)),
+        sizes=array(saved["sizes"], float, None),
+        sample=unpack(saved["sample"], p),
+        n_scored=int(saved["n_scored"]),
+        converged=bool(saved["converged"]),
+        chains=int(saved["chains"]),
+        sweeps=int(saved["sweeps"]),
+        trace=trace,
+    )
+
+
+def _pricing(saved: Tree, p: int) -> Pricing:
+    costs = Costs.from_dict(saved["costs"])
+    if len(costs.starts) != p + 1:
+        raise ValueError("the costs are not those of the terms")
+    free = array(saved["free_inclusion"], float, p), model_from_saved(saved["free_best"], p)
+    return Pricing(
+        costs, float(saved["weight"]), _optional(float, saved["budget"]), *free, float(saved["free_log_bayes_factor"])
+    )

@@ -1,0 +1,48 @@
+"""The effect of one numeric variable along its range, whatever splines, transforms and interactions carry it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats
+from bayesift.data import limits
+from bayesift.data.names import quote, resolve
+from bayesift.data.terms.encoder import Encoder
+from bayesift.data.values.columns import numbers
+from bayesift.errors import InputError
+from bayesift.families.traits import FAMILIES
+from bayesift.inference.noise import DRAWS
+from bayesift.inference.predictor import Predictor, check_level
+
+_POINTS = 101
+
+
+def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd.DataFrame:
+    record, level = predictor.record, check_level(level)
+    known = list(record.encoder.variables)
+    name = known[resolve([variable], known, "variable")[0]]
+    if not (about := record.encoder.variables[name]).numeric:
+        raise InputError(f"{quote(name)} is a factor, so its effect has no curve. Use `coefficients`.")
+    given = _span(record.encoder, name) if values is None else np.array(values, dtype=object).ravel()
+    frame = pd.DataFrame({name: numbers(pd.Series(given, name=name).infer_objects())})
+    limits.check(len(frame) * DRAWS, limits.CELLS // 10, "That takes {} numbers", "Ask for fewer `values`.")
+    typical = predictor.typical().assign(**{name: about.typical})
+    x = predictor.standardised(predictor.encode(frame.join(typical.drop(columns=name), how="cross")))
+    x -= predictor.standardised(predictor.encode(typical))
+    moved = np.flatnonzero((x != 0).any(axis=0))
+    drawn = x[:, moved] @ predictor.mixture.draws.dense(moved).T
+    table = np.column_stack([drawn.mean(axis=1), *np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=1)])
+    if FAMILIES[record.family].ratio:
+        table = np.exp(np.minimum(table, 700))
+    return pd.DataFrame(table, pd.Index(frame[name]), ["effect", "lower", "upper"])
+
+
+def _span(encoder: Encoder, name: str) -> Floats:
+    """Between the outer knots of the variable's spline, or else its 10th and 90th percentiles."""
+    pieces = (piece for recipe in encoder.recipes.values() for piece in recipe if piece.expression == name)
+    about = encoder.variables[name]
+    ends = np.array([about.low, about.high, *(knot for piece in pieces for knot in piece.knots)], dtype=float)
+    return np.unique(np.append(np.linspace(ends.min(), ends.max(), _POINTS), about.typical))

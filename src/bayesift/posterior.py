@@ -1,0 +1,298 @@
+"""What `cox` and `glm` return. Each member hands its work to a module that is imported when first needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from bayesift.data.files.output import check_writable
+from bayesift.data.names import resolve
+from bayesift.errors import InputError
+from bayesift.families.traits import FAMILIES
+from bayesift.inference import joint, tables
+from bayesift.inference.record import Record
+from bayesift.inference.state import State, Using
+from bayesift.present import findings
+from bayesift.present.summary import summary
+from bayesift.present.text import Block, Printable
+from bayesift.storage import archive as storage
+from bayesift.storage.fields import Tree
+
+if TYPE_CHECKING:
+    from bayesift.assess.characteristics import Characteristics
+    from bayesift.assess.diagnostics import Diagnostics
+    from bayesift.assess.validation import Validation
+    from bayesift.inference.predictor import Predictor
+    from bayesift.present.plots import PosteriorPlots
+    from bayesift.search.analysis import Analysis
+
+
+class Posterior(Printable):
+    """The posterior over models and their coefficients, on the user's scale and under the user's names.
+
+    `using` is "average", "best", "median", "full" or a list of terms. Every member works on a loaded fit too, except
+    `characteristics`, `validate`, `sensitivity` and other models than those four, which need the data.
+
+    Attributes:
+        family: "cox", "binomial", "poisson", "negative-binomial" or "gaussian".
+        title: Such as "Cox regression of death over time".
+        best_model: The most probable model's terms.
+        median_model: The terms with probability above one half, or the nearest allowed model.
+        always: The forced terms.
+        n_rows: The rows used, frequency weights counted.
+        n_events: Their events or successes; None for other outcomes.
+        sample_size: The rows, events and candidates, in words.
+        converged: Whether the search met its tolerance.
+        warnings: What the summary opens with.
+        notes: The warnings, then sentences on what was done to the data.
+        search: How the models were searched.
+        settings: Each keyword that decides the answer, as Python source.
+        evidence: The evidence's name.
+        model_prior: The model prior's name.
+        versions: Of Python, bayesift and the numerical libraries, when the analysis ran.
+        coding: The outcome's columns and labels.
+        encoder: How rows are encoded; `encoder.variables` describes each source column.
+        ratio_name: "hazard ratio", "odds ratio", "rate ratio", or None for a linear regression.
+        follow_up: For Cox regression, the last follow-up time.
+        has_data: False for a loaded fit.
+        has_costs: Whether there are costs; `budget` and `cost_weight` are None without them.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._record = record = state.record
+        self.family, self.title = record.family, findings.title(record)
+        self.best_model, self.median_model = record.names(record.found.models[0]), record.names(record.median_model)
+        self.always = record.names(record.terms.forced)
+        self.n_rows, self.n_events, self.follow_up = record.counts.rows, record.counts.events, record.counts.last_time
+        self.sample_size = findings.sample_size(record)
+        self.converged = bool(record.found.converged)
+        self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
+        self.search = findings.SearchFacts.of(record)
+        self.settings, self.versions = dict(record.settings), dict(record.versions)
+        self.evidence, self.model_prior = record.evidence, record.model_prior
+        self.coding, self.encoder = record.coding, record.encoder
+        self.ratio_name = FAMILIES[record.family].ratio
+        self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
+        self.budget = record.pricing.budget if record.pricing else None
+        self.cost_weight = record.pricing.weight if record.pricing else None
+
+    @classmethod
+    def from_analysis(cls, analysis: Analysis) -> Posterior:
+        return cls(State(Record.of(analysis), analysis))
+
+    @classmethod
+    def from_saved(cls, saved: Tree) -> Posterior:
+        from bayesift.storage.contents import from_saved
+
+        return cls(from_saved(saved))
+
+    @cached_property
+    def inclusion(self) -> pd.DataFrame:
+        """By term: `probability`, `mc_error`; with costs also `cost` and `benefit_only`."""
+        return tables.inclusion(self._record)
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """The best models, best first: `terms`, `probability`, `log_bayes_factor`, `size`, any `cost`, `mc_error`."""
+        return tables.models(self._record)
+
+    @cached_property
+    def sizes(self) -> pd.Series:
+        """The probability of each number of free terms."""
+        return pd.Series(self._record.found.sizes, name="probability").rename_axis("size")
+
+    @cached_property
+    def trace(self) -> pd.DataFrame | None:
+        """The leading terms' running probabilities: `chain`, `sweep`, `term`, `probability`. None if enumerated."""
+        return tables.trace(self._record)
+
+    @cached_property
+    def columns(self) -> pd.Series:
+        """The term of each design column."""
+        terms = self._record.terms
+        names = tables.term_index(self._record)[terms.owners]
+        return pd.Series(names, pd.Index(terms.columns, dtype=str, name="column"))
+
+    @cached_property
+    def scales(self) -> pd.DataFrame:
+        """Each design column's training `mean` and `sd`, and if it is `continuous`: no level or part of a spline."""
+        record = self._record
+        table = {"mean": record.centre, "sd": record.sd, "continuous": record.continuous()}
+        return pd.DataFrame(table, self.columns.index)
+
+    def findings(self) -> list[str]:
+        """The result in plain sentences. Warnings and notes are not among them."""
+        return findings.findings(self._state)
+
+    def characteristics(self, variables: Sequence[str] | None = None) -> Characteristics:
+        """A paper's Table 1 for the rows analysed, overall and by outcome class; for Cox, the median follow-up too.
+
+        By default it has the columns that the terms read, or the 40 leading ones, and any strata.
+        """
+        from bayesift.assess.characteristics import characteristics
+
+        return characteristics(self._state, variables)
+
+    def log_bayes_factor(self, terms: Sequence[str]) -> float:
+        """Of any model, against the one with only the `always` terms. Minus infinity if it cannot be fitted."""
+        model, found = self._record.model(terms), self._record.found
+        if not self.has_data and model in found.models:
+            return float(found.log_bayes_factor[found.models.index(model)])
+        return self._state.data("A model that is not among `models`").problem.log_bayes_factor(model)
+
+    def joint_inclusion(self, terms: Sequence[str]) -> pd.Series:
+        """The probability that `any`, and that `all`, of the terms are in the model."""
+        chosen = sorted(set(resolve(terms, self._record.terms.names, "term")))
+        if not chosen:
+            raise InputError("Name at least one term.")
+        return pd.Series(joint.any_and_all(self._record, chosen), ["any", "all"], name="probability")
+
+    def coefficients(
+        self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """By design column: `p_zero`, then `mean`, `sd`, `lower` and `upper` given inclusion. `terms` picks rows."""
+        from bayesift.inference.effects import coefficients
+
+        return coefficients(self._state, self._state.choice(using), level, terms)
+
+    def ratios(
+        self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and any `_per_sd`."""
+        from bayesift.inference.effects import ratios
+
+        return ratios(self._state, self._state.choice(using), level, terms)
+
+    def draws(
+        self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
+    ) -> pd.DataFrame:
+        """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds a GLM's."""
+        from bayesift.inference.effects import draws
+
+        return draws(self._state, n, self._state.choice(using), terms, intercept)
+
+    def effect_draws(self, term: str, n: int = 4000, using: Using = "average") -> pd.DataFrame:
+        """Draws of one term's coefficients given that it is in, however rare it is. Each column is drawn alone."""
+        from bayesift.inference.effects import effect_draws
+
+        return effect_draws(self._state, term, n, self._state.choice(using))
+
+    def effect(self, variable: str, values: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """By value of a numeric column: the `effect` against its median, as a ratio or difference, `lower`, `upper`.
+
+        It sums every term that reads the column, with the other columns typical. Models without it count as no effect.
+        """
+        from bayesift.inference.shape import effect
+
+        return effect(self._predictor(using), variable, values, level)
+
+    def needs(self, using: Using = "average") -> tuple[str, ...]:
+        """The columns that new rows must have: what the models read, then any strata and offset."""
+        return self._predictor(using).needs()
+
+    def typical(self, using: Using = "average") -> pd.DataFrame:
+        """One new row, with a typical value in each column of `needs`."""
+        return self._predictor(using).typical()
+
+    def predict(self, new: Any, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
+
+        A row that lacks a value which the models need gets missing values, unless the fit filled them in.
+        """
+        return self._predictor(using).predict(new, level)
+
+    def survival(self, new: Any, times: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
+
+        Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
+        """
+        return self._predictor(using).survival(new, times, level)
+
+    def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
+        """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""
+        from bayesift.present.equation import equation
+
+        return equation(self._predictor(using), times)
+
+    def frontier(self) -> pd.DataFrame:
+        """By rising cost, each model that no cheaper one beats: `terms`, `cost`, `log_bayes_factor`."""
+        return tables.frontier(self._state)
+
+    def cost_path(self) -> pd.DataFrame:
+        """Inclusion probabilities, with a row for each `cost_weight` and a column for each term."""
+        return tables.cost_path(self._state)
+
+    def comparison(self, *, by: Literal["model", "term"] = "model") -> pd.DataFrame:
+        """The table of `compare`, for the best model were everything free and the best model with costs."""
+        from bayesift.assess.compare import with_and_without_costs
+
+        return with_and_without_costs(self._state, by)
+
+    def sensitivity(
+        self, *, evidence: Sequence[Any] | None = None, model_prior: Sequence[Any] | None = None
+    ) -> pd.DataFrame:
+        """Inclusion by term: this fit's, then a column for each other `evidence` and each other `model_prior`."""
+        from bayesift.assess.sensitivity import sensitivity
+
+        return sensitivity(self._state, evidence, model_prior)
+
+    def validate(self, folds: int = 5, *, horizon: float | None = None) -> Validation:
+        """Repeat the whole analysis in each fold and score the rows left out.
+
+        For Cox regression, risks are judged at `horizon`: by default, about the median time of the events.
+        """
+        from bayesift.assess.validation import validate
+
+        return validate(self._state, folds, horizon)
+
+    def diagnostics(self, using: Using = "best") -> Diagnostics:
+        """One model's proportional hazards by term, or its dispersion, and whether survival is cause-specific."""
+        from bayesift.assess.diagnostics import diagnose
+
+        model = self._state.choice(using)
+        if model == "average":
+            raise InputError("Diagnostics are for one model. Use 'best', 'median', 'full' or a list of terms.")
+        return diagnose(self._state, model)
+
+    @property
+    def plot(self) -> PosteriorPlots:
+        """Matplotlib figures."""
+        from bayesift.present.plots import PosteriorPlots
+
+        return PosteriorPlots(self)
+
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
+        """Write one self-contained HTML file.
+
+        `validate=True` and `sensitivity=True` add sections, `title` names it, and `times` are those of its survival.
+        """
+        from bayesift.present.report import write_report
+
+        return write_report(self, path, **options)
+
+    def report_html(self, **options: Any) -> str:
+        """The text of `report`."""
+        from bayesift.present.report import report_html
+
+        return report_html(self, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `bayesift.load`. It holds no patient rows."""
+        from bayesift.storage.contents import to_saved
+
+        check_writable(path)
+        storage.write(path, "posterior", to_saved(self._state))
+
+    def _predictor(self, using: Using) -> Predictor:
+        from bayesift.inference.predictor import Predictor
+
+        return Predictor(self._state, self._state.choice(using))
+
+    def _blocks(self) -> list[Block]:
+        return summary(self._state)

@@ -1,0 +1,128 @@
+"""A decision as one HTML page."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesift.assess.decision_validation import Validation
+from bayesift.inference.decision_record import Record
+from bayesift.present.decision import findings
+from bayesift.present.report.page import Block, Facts, Items, Section, Text, picture, render, table
+from bayesift.present.text import amount, number
+
+if TYPE_CHECKING:
+    from bayesift.decision import Decision
+
+_MOST_TERMS = 40
+_HEADINGS = {"se": "Error", "gain_se": "Its error", "gain": "Gain over nothing", "value": "New value"}
+
+
+def page(decision: Decision, validation: Validation | str, changes: pd.DataFrame | None, title: str | None) -> str:
+    sections = [
+        findings_section(decision, validation),
+        rule_section(decision),
+        models_section(decision),
+        validation_section(decision, validation),
+        sensitivity_section(decision, changes),
+        notes_section(decision),
+        method_section(decision),
+    ]
+    return render(title or decision.title, findings.setting(decision.record), sections)
+
+
+def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
+    """Columns get their headings and formats from their names."""
+    formats: dict[str, Callable[[Any], str]] = {
+        **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), findings.money(record)),
+        "value": amount,
+        **dict.fromkeys(("cutoff", "importance"), "{:.2f}".format),
+        "coefficient": lambda value: number(value, 7),
+    }
+    headings = {name: _HEADINGS.get(name, name.capitalize()) for name in frame.columns}
+    written = {headings[name]: write for name, write in formats.items() if name in headings}
+    return table(frame.rename(columns=headings), caption, written, index)
+
+
+def findings_section(decision: Decision, validation: Validation | str) -> Section:
+    lead, *rest = findings.findings(decision.record, validation)
+    warnings = [Text(warning, "warning") for warning in decision.warnings]
+    return Section("Findings", [*warnings, Text(lead, "lead"), *map(Text, rest)])
+
+
+def rule_section(decision: Decision) -> Section:
+    equation = decision.equation().rename(columns={"value": "coefficient"})
+    blocks = [
+        _table(decision.record, equation, "The chosen model, fitted to all rows.", "Item"),
+        picture(decision.plot.cutoff, "Utility against the cutoff. Where the peak is flat, its place matters little."),
+    ]
+    return Section("The rule", blocks)
+
+
+def models_section(decision: Decision) -> Section:
+    record, leading = decision.record, pd.DataFrame(decision.to_dict()["models"]).drop(columns="size")
+    terms = decision.importance.to_frame().assign(cost=[record.costs.of((term,)) for term in record.all_terms])
+    terms = terms[terms["importance"] > 0].sort_values("importance", ascending=False, kind="stable").head(_MOST_TERMS)
+    others = " Terms that are not listed have no greater share." if len(terms) < len(record.all_terms) else ""
+    caption = f"Each term's share of the {len(leading)} best models, and its cost if collected alone.{others}"
+    blocks = [
+        picture(decision.plot.size, "The utility of each model scored, after its cost, against its size."),
+        _table(record, leading, "The best models. The error is that of the mean over the splits."),
+        *([_table(record, terms, caption, "Term")] if len(terms) else []),
+    ]
+    return Section("Models", blocks)
+
+
+def validation_section(decision: Decision, validation: Validation | str) -> Section:
+    if isinstance(validation, str):
+        return Section("Validation", [])
+    caption = (
+        f"Money per case on rows left out of the search, the fit and the choice of cutoff, over {validation.folds}"
+        " folds. The errors are standard errors over the rows."
+    )
+    choices = validation.choices.set_axis(range(1, validation.folds + 1))
+    blocks = [
+        _table(decision.record, validation.scores.rename(index=str.capitalize), caption, "Collected"),
+        _table(decision.record, choices, "What each fold chose, and what that earned on the rows left out.", "Fold"),
+    ]
+    return Section("Validation", blocks)
+
+
+def sensitivity_section(decision: Decision, changes: pd.DataFrame | None) -> Section:
+    title, record = "Sensitivity to the payoffs", decision.record
+    if changes is None:
+        return Section(title, [])
+    changes = changes[changes["value"] != 0]
+    moved = int((changes["regret"] > 0).sum())
+    verdict = "The chosen variables stay best when any one payoff is halved or doubled."
+    if moved:
+        verdict = (
+            f"Other variables become best under {moved} of these {len(changes)} changes. Keeping the chosen ones, with"
+            f" a new cutoff, would lose at most {findings.money(record)(changes['regret'].max())} per case."
+        )
+    names = changes["payoff"].str.replace("_", " ").str.capitalize()
+    shown = changes.assign(payoff=names + changes["factor"].map({0.5: " halved", 2.0: " doubled"}))
+    caption = "The best model under each change. The regret is what keeping the chosen variables would lose per case."
+    return Section(title, [Text(verdict), _table(record, shown.drop(columns="factor"), caption)])
+
+
+def notes_section(decision: Decision) -> Section:
+    return Section("Notes on the data", [Items(decision.record.notes)] if decision.record.notes else [])
+
+
+def method_section(decision: Decision) -> Section:
+    record = decision.record
+    definition = (
+        "In each split, a logistic regression was fitted by maximum likelihood to the modelling rows, and a validation"
+        " case was called positive when its probability exceeded a cutoff. A model's utility is its mean payoff per"
+        " validation case, at the cutoff from 0.01 to 0.99 that maximises that mean, less the cost of its variables"
+        " (Draper, Fouskakis and Ntzoufras, ISBA 2008)."
+    )
+    blocks: list[Block] = [
+        Text(f"{findings.method(record)} {definition}"),
+        picture(decision.plot.progress, "The search's progress."),
+        Facts({"Seed": record.seed, **record.versions}),
+    ]
+    return Section("Method", blocks)

@@ -1,0 +1,42 @@
+"""The summary that printing a decision shows."""
+
+from __future__ import annotations
+
+from bayesift.assess.decision_validation import Validation
+from bayesift.inference.decision_record import Record
+from bayesift.present.decision import findings
+from bayesift.present.text import Block, Paragraph, Table, model_in_words, note_blocks
+
+_FEWEST_MODELS, _MOST_MODELS = 5, 10
+
+
+def summary(record: Record, validation: Validation | str) -> list[Block]:
+    return [
+        *(Paragraph(warning, "warning") for warning in record.warnings),
+        Paragraph(findings.title(record), "title"),
+        Paragraph(findings.setting(record)),
+        Paragraph(""),
+        *(Paragraph(sentence) for sentence in findings.findings(record, validation)),
+        _models(record),
+        Paragraph(findings.method(record)),
+        *note_blocks(record.notes),
+    ]
+
+
+def _models(record: Record) -> Table:
+    write, rivals = findings.money(record), findings.count_rivals(record)
+    shown = record.models[: min(max(rivals + 1, _FEWEST_MODELS), _MOST_MODELS)]
+    rows = [
+        (
+            "*" * (0 < rank <= rivals),
+            write(record.utility[rank]),
+            write(record.se[rank]),
+            f"{record.cutoff[rank]:.2f}",
+            write(record.costs.of(model)),
+            model_in_words(record.names(model)),
+        )
+        for rank, model in enumerate(shown)
+    ]
+    more = f"; `models` has the other {rivals + 1 - len(shown):,}" if rivals >= len(shown) else ""
+    footer = f"* Within noise of the best{more}." if rivals else ""
+    return Table(("", "Utility", "Error", "Cutoff", "Cost", "Best models"), rows, "<>>>><", footer)

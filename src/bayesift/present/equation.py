@@ -1,0 +1,100 @@
+"""A model's score as a table that can be applied by hand."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats
+from bayesift.data.names import join
+from bayesift.data.terms.design import Piece
+from bayesift.data.terms.encoder import Encoder
+from bayesift.families.traits import FAMILIES
+from bayesift.inference.predictor import Predictor, check_times
+from bayesift.inference.record import Record
+from bayesift.present.text import amount
+
+
+def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
+    record, columns = predictor.record, predictor.columns
+    mean = predictor.mixture.draws.mean()
+    flat = len(mean) - len(columns)
+    beta = mean[flat:] / record.sd[columns]
+    start = mean[:flat].sum() - beta @ record.centre[columns]
+    rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
+    built = record.columns_of(predictor.terms).tolist()
+    how = dict(zip(built, instructions(record.encoder, record.names(predictor.terms)), strict=True))
+    by_column, owners = dict(zip(columns.tolist(), beta, strict=True)), record.terms.owners[columns]
+    for term in predictor.terms:
+        how[columns[owners == term][-1]] += _spline_values(record, term, by_column)
+    rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
+    if (offset := record.encoder.offset_column) is not None:
+        rows.append((offset, 1.0, f"add this times {offset}"))
+    if record.family == "cox" or times is not None:
+        rows += _baseline_survival(predictor, _round_times(predictor) if times is None else check_times(times))
+    return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
+
+
+def instructions(encoder: Encoder, terms: Iterable[str]) -> list[str]:
+    """What to do with the value of each of the terms' design columns."""
+    return [text for name in terms for text in _term_instructions(encoder, name)]
+
+
+def _term_instructions(encoder: Encoder, name: str) -> list[str]:
+    """In an interaction the first piece's columns vary fastest."""
+    pieces = [_parts(piece) for piece in encoder.recipes.get(name, ())] or [[(name, "")]]
+    texts = []
+    for parts in itertools.product(*reversed(pieces)):
+        factors = "".join(f" times {factor}" for factor, _ in reversed(parts) if factor)
+        conditions = join([condition for _, condition in reversed(parts) if condition])
+        texts.append(f"add this{factors}{f' if {conditions}' if conditions else ''}")
+    return texts
+
+
+def _parts(piece: Piece) -> list[tuple[str, str]]:
+    """What each of the piece's columns multiplies by, or else requires."""
+    if piece.levels:
+        return [("", f"{piece.label} is {level}") for level in piece.levels[piece.first :]]
+    if piece.knots:
+        knots = join([f"{knot:.6g}" for knot in piece.knots], most=len(piece.knots))
+        return [
+            (f"the natural cubic spline that is 1 at {knot:.6g} and 0 at the rest of the knots {knots}", "")
+            for knot in piece.knots[1:]
+        ]
+    return [(piece.names()[0], "")]
+
+
+def _spline_values(record: Record, term: int, beta: dict[int, float]) -> str:
+    """A spline of one column at round values, four to each span between knots, since its basis is hard to work out."""
+    name = record.terms.names[term]
+    recipe = record.encoder.recipes.get(name, ())
+    if len(recipe) != 1 or not (knots := recipe[0].knots) or not isinstance(column := recipe[0].expression, str):
+        return ""
+    points = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
+    points = np.unique(points.round(1 - int(np.floor(np.log10(np.diff(knots).min() * 2)))))
+    coefficients = np.array([beta.get(own, 0.0) for own in record.columns_of([term]).tolist()])
+    values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
+    listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
+    return f". Or, for all the parts of {name} together, interpolate between: {listed}"
+
+
+def _round_times(predictor: Predictor) -> Floats:
+    times = predictor.default_times()
+    quartiles = np.quantile(times[times > 0] if times[-1] else times, [0.25, 0.5, 0.75])
+    return np.unique([float(f"{time:.2g}") for time in quartiles])
+
+
+def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
+    encoder = predictor.record.encoder
+    labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
+    average = np.repeat(predictor.record.centre[predictor.columns, None], len(labels), axis=1)
+    curves = predictor.curves(average, np.arange(len(labels)), times, 0.95)[0]
+    return [
+        (f"baseline survival at {amount(time)}{label}", value, "survival = this to the power of exp(score)")
+        for label, curve in zip(labels, curves, strict=True)
+        for time, value in zip(times, curve, strict=True)
+    ]

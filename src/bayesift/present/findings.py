@@ -1,0 +1,181 @@
+"""A posterior in plain words, for the summary, the report and the app alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.arrays import Ints
+from bayesift.data.names import counted, join
+from bayesift.data.outcomes.coding import Coding
+from bayesift.data.study import Terms
+from bayesift.families.traits import FAMILIES
+from bayesift.inference.joint import stand_ins
+from bayesift.inference.record import Pricing, Record
+from bayesift.inference.state import State
+from bayesift.present.text import NEARLY_ONE, amount, number, percent
+
+_GRADES = (
+    (0.95, "Strong evidence of an effect (probability over 95%)"),
+    (0.75, "Good evidence (75% to 95%)"),
+    (0.5, "More likely in the model than not (50% to 75%)"),
+)
+
+
+@dataclass(frozen=True)
+class SearchFacts:
+    """How the models were searched."""
+
+    method: str
+    n_scored: int
+    chains: int
+    """0 after enumeration."""
+    sweeps: int
+    largest_error: float
+    interrupted: bool
+    sentence: str
+    """All of this in words."""
+
+    @classmethod
+    def of(cls, record: Record) -> SearchFacts:
+        found = record.found
+        error, models = float(found.mc_error.max(initial=0)), counted(found.n_scored, "model")
+        if found.chains:
+            sentence = (
+                f"Sampled ({found.method}) with {counted(found.chains, 'chain')} of {counted(found.sweeps, 'sweep')}"
+                f" and {models} fitted. The largest Monte Carlo error of an inclusion probability is {error:.3f}."
+            )
+        elif found.converged:
+            sentence = f"Every allowed model was scored ({found.n_scored:,}), so there is no Monte Carlo error."
+        else:
+            sentence = f"The enumeration stopped after {models}."
+        return cls(found.method, found.n_scored, found.chains, found.sweeps, error, record.interrupted, sentence)
+
+
+def outcome(coding: Coding) -> str:
+    """Its column, with the event's label unless that goes without saying."""
+    plain = coding.event_label is None or coding.event_label.casefold() in ("1", "true", "yes")
+    return coding.outcome if plain else f"{coding.outcome} = {coding.event_label}"
+
+
+def candidates(terms: Terms) -> str:
+    forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
+    return f"{counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}"
+
+
+def title(record: Record) -> str:
+    time = f" over {record.coding.columns['time']}" if record.family == "cox" else ""
+    return f"{FAMILIES[record.family].title} of {outcome(record.coding)}{time}"
+
+
+def sample_size(record: Record) -> str:
+    counts = record.counts
+    text = counted(counts.rows, "row")
+    if counts.subjects is not None:
+        text += f" of {counted(counts.subjects, 'subject')}"
+    if record.encoder.strata_columns:
+        text += f" in {len(record.encoder.strata_levels):,} strata"
+    if counts.events is not None:
+        text += f": {counted(counts.events, 'event')}, {counts.others:,} "
+        text += "censored" if record.family == "cox" else "without"
+    return f"{text}. {candidates(record.terms)}."
+
+
+def findings(state: State) -> list[str]:
+    record = state.record
+    sentences = _evidence(record)
+    for group, probability in stand_ins(state)[:3]:
+        sentences.append(
+            f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
+            f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
+        )
+    sentences += [_best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
+    if _binds(record):
+        sentences.append(
+            "The budget binds each model, so the average over them can need more columns than the budget buys. To"
+            ' stay within it, predict with `using="best"`.'
+        )
+    return sentences
+
+
+def ranked(record: Record) -> Ints:
+    """The free terms, most probable first."""
+    order = np.argsort(-record.found.inclusion, kind="stable")
+    return order[~np.isin(order, record.terms.forced)]
+
+
+def _list(record: Record, terms: Iterable[int]) -> str:
+    return join(record.names(terms), most=12)
+
+
+def _evidence(record: Record) -> list[str]:
+    order = ranked(record)
+    values, sentences, top = record.found.inclusion[order], [], np.inf
+    for floor, grade in _GRADES:
+        if len(terms := order[(values > floor) & (values <= top)]):
+            if record.pricing:
+                grade = grade.replace(" of an effect", "").replace("evidence", "case for collecting")
+            sentences.append(f"{grade}: {_list(record, terms)}.")
+        top = floor
+    if len(order) and not sentences:
+        sentences.append(
+            f"No term is more likely in the model than out of it; the nearest is {_list(record, order[:1])}"
+            f" ({percent(values[0])})."
+        )
+    if record.terms.forced:
+        sentences.append(f"Kept in every model, and so not tested: {_list(record, record.terms.forced)}.")
+    return sentences
+
+
+def _best_model(record: Record) -> str:
+    found, best = record.found, record.found.models[0]
+    share = min(float(found.probability[0]), NEARLY_ONE if len(found.models) > 1 else 1)
+    what = f"holds {_list(record, best)}" if best else "has no terms"
+    advice = "; other models are plausible too" + ", so prefer the average to any one" * (not _binds(record))
+    return f"The best model {what}. Its probability is {percent(share)}{advice * (share < 0.5)}."
+
+
+def _binds(record: Record) -> bool:
+    return record.pricing is not None and record.pricing.full_is_over_budget
+
+
+def _costs(record: Record, pricing: Pricing) -> list[str]:
+    best, free = record.found.models[0], pricing.free_best
+    within = "" if pricing.budget is None else f" of the budget of {amount(pricing.budget)}"
+    opening = f"The best model costs {amount(pricing.costs.of(best))}{within}."
+    if np.isnan(pricing.free_log_bayes_factor):
+        return [opening]
+    sentences = [f"{opening} Costs removed nothing from it and lost no fit: it is also best were everything free."]
+    if best != free:
+        sentences = [f"{opening} {_changes(record, pricing)}", _fit_lost(record, pricing)]
+    lowered = np.flatnonzero((pricing.free_inclusion > 0.5) & (record.found.inclusion < 0.25)).tolist()
+    if others := [term for term in lowered if term not in free]:
+        likely = "Likely" if best == free else "Also likely"
+        sentences.append(f"{likely} to belong were everything free, but not with costs: {_list(record, others)}.")
+    return sentences
+
+
+def _changes(record: Record, pricing: Pricing) -> str:
+    best, free = record.found.models[0], pricing.free_best
+    cost, free_cost = pricing.costs.of(best), pricing.costs.of(free)
+    moves = {"removed": sorted({*free} - {*best}), "brought in": sorted({*best} - {*free})}
+    changes = ", and ".join(f"{verb} {_list(record, terms)}" for verb, terms in moves.items() if terms)
+    saving = f", which saves {percent(1 - cost / free_cost)}" if cost < free_cost else ""
+    return f"The one that is best on fit alone costs {amount(free_cost)}. Costs {changes}{saving}."
+
+
+def _fit_lost(record: Record, pricing: Pricing) -> str:
+    kept, whole = float(record.found.log_bayes_factor[0]), pricing.free_log_bayes_factor
+    span = f"from {whole:,.1f} to {kept:,.1f}"
+    if kept >= whole:
+        return f"No fit is lost: the log Bayes factor goes {span}."
+    share = f", a fall of {percent(1 - kept / whole)}" if kept >= 0 else ""
+    sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor: {span}{share}."
+    if whole - kept > max(5, 0.2 * whole):
+        ways = [f"a cost weight below {pricing.weight:g}"] * bool(pricing.weight)
+        ways += ["a larger budget"] * (pricing.budget is not None)
+        shown = ", and the frontier shows what they buy" * (pricing.budget is None)
+        sentence += f" That is a large loss: {' or '.join(ways)} would let dearer terms in{shown}."
+    return sentence

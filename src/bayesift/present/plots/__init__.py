@@ -1,0 +1,16 @@
+"""Figures for a posterior, and the style that every figure of the package shares."""
+
+from bayesift.present.plots.costs import CostPlots
+from bayesift.present.plots.effects import EffectPlots
+from bayesift.present.plots.predictions import PredictionPlots
+from bayesift.present.plots.selection import SelectionPlots
+
+
+class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, CostPlots):
+    """`fit.plot`. Each method draws on `ax`, or on a new figure, and returns the axes.
+
+    `coefficients` has many panels, so it returns their figure.
+    """
+
+    def __repr__(self) -> str:
+        return f"<plots: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"

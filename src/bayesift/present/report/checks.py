@@ -1,0 +1,132 @@
+"""The report's grounds for trust: assumptions, other priors, validation, the data and convergence."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesift.assess.characteristics import CAPTION
+from bayesift.assess.validation import Validation
+from bayesift.data.names import counted, join, quote
+from bayesift.present.plots.base import foremost, likely, model_name
+from bayesift.present.report.page import Block, Facts, Items, Section, Text, picture, table
+from bayesift.present.report.parts import MOST_TERMS, fixed, section
+from bayesift.present.text import probability
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+_MOST_NOTES = 50
+_ROLES = {"id": "Subject", "censor_time": "Censoring time"}
+
+
+@section("Assumptions")
+def diagnostics(fit: Posterior) -> list[Block]:
+    found = fit.diagnostics()
+    blocks: list[Block] = [Text(note) for note in found.notes]
+    if found.proportional_hazards is not None and len(found.proportional_hazards):
+        frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
+        caption = "Tests of proportional hazards in the best model. A small p suggests an effect that varies in time."
+        blocks.append(table(frame, caption, {"Chi-square": fixed(2), "df": fixed(0), "p": probability}, index="Term"))
+    return blocks
+
+
+def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
+    low, high = found.min(axis=1), found.max(axis=1)
+    torn = found.index[(low <= 0.5) & (high > 0.5)].tolist()
+    verdict = "Every prior tried puts the same terms above one half."
+    if torn:
+        verdict = f"Whether the probability is above one half depends on the prior for {join(torn, most=12)}."
+    shown = found.loc[foremost(likely(found), MOST_TERMS)]
+    caption = "Inclusion probabilities by evidence and model prior. The first column is this analysis."
+    if len(rest := high.drop(shown.index)):
+        caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
+    return Section(
+        "Other priors",
+        [
+            Text(verdict),
+            picture(lambda: fit.plot.sensitivity(found), "Inclusion under other priors. A bar spans their range."),
+            table(shown, caption, dict.fromkeys(shown.columns, probability), index="Term"),
+        ],
+    )
+
+
+def validation(fit: Posterior, found: Validation) -> Section:
+    scores = found.in_words().T
+    scores.columns = [
+        name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
+    ]
+    better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores.index)]
+    caption = f"Scores on rows left out, with standard errors. Higher is better for {join(better)}, and lower for the"
+    caption += (
+        " Brier score. The last two are 1 at best: a slope below 1 means that predictions are too extreme, and a ratio"
+        " below 1 that they are too high."
+        if "brier" in found.scores
+        else " RMSE."
+    )
+    return Section(
+        "Validation",
+        [
+            Text(
+                f"The rows were split into {found.folds} folds. The whole analysis, selection included, was repeated"
+                " without each fold in turn, and its predictions scored on that fold."
+            ),
+            *(Text(note, "note") for note in found.notes),
+            table(
+                scores,
+                caption,
+                dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−")),
+                index="Score",
+            ),
+            picture(
+                lambda: fit.plot.calibration(found),
+                "Calibration on rows left out, grouped by prediction. Points on the diagonal were predicted well.",
+            ),
+        ],
+    )
+
+
+@section("Characteristics")
+def characteristics(fit: Posterior) -> list[Block]:
+    if not fit.has_data:
+        return []
+    found = fit.characteristics()
+    frame = found.in_words()
+    return [
+        table(frame, f"The rows analysed. {CAPTION}", dict.fromkeys(frame.columns, str), index="Variable"),
+        *map(Text, found.notes),
+    ]
+
+
+@section("The data")
+def data(fit: Posterior) -> list[Block]:
+    coding = fit.coding
+    facts = {f"{_ROLES.get(role, role.capitalize())} column": name for role, name in coding.columns.items()}
+    if fit.encoder.strata_columns:
+        facts["Strata"] = join(fit.encoder.strata_columns)
+    if coding.event_label is not None:
+        tally = join([f"{quote(label)} in {counted(count, 'row')}" for label, count in coding.counts.items()])
+        facts["Event"] = f"{quote(coding.event_label)}. The column holds {tally}."
+    notes = [note for note in fit.notes if note not in fit.warnings]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
+    blocks: list[Block] = [Text(fit.sample_size), Facts(facts)]
+    if fit.warnings:
+        blocks.append(Text("See also the warnings at the top of this report."))
+    if notes:
+        blocks.append(Items(notes))
+    elif not fit.warnings:
+        blocks.append(Text("No row was dropped and no value changed."))
+    return blocks
+
+
+@section("Convergence")
+def convergence(fit: Posterior) -> list[Block]:
+    blocks: list[Block] = [Text(fit.search.sentence)]
+    if not fit.converged:
+        blocks.insert(0, Text("The search stopped before it had converged, so every number is provisional.", "warning"))
+    if fit.trace is not None and len(fit.trace):
+        caption = "Running inclusion probabilities of the leading terms. Flat lines and narrow bands mean agreement."
+        blocks.append(picture(lambda: fit.plot.trace(top=12), caption))
+    return blocks

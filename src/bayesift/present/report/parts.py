@@ -1,0 +1,40 @@
+"""What the sections of a posterior's report have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING
+
+from bayesift.errors import InputError
+from bayesift.present.report.page import Block, Section, Text
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+MOST_TERMS = 40
+
+
+def section(title: str) -> Callable[[Callable[[Posterior], list[Block]]], Callable[[Posterior], Section]]:
+    """Make a section of a function's blocks."""
+
+    def decorate(blocks: Callable[[Posterior], list[Block]]) -> Callable[[Posterior], Section]:
+        return wraps(blocks)(lambda fit: Section(title, attempt(blocks, fit)))
+
+    return decorate
+
+
+def attempt(blocks: Callable[..., list[Block]], *arguments: object) -> list[Block]:
+    """The blocks or, if they cannot be worked out, as from a saved fit, the reason."""
+    try:
+        return blocks(*arguments)
+    except InputError as error:
+        return [Text(str(error), "note")]
+
+
+def fixed(digits: int) -> Callable[[float], str]:
+    return lambda value: f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def model_text(terms: tuple[str, ...]) -> str:
+    return ", ".join(terms[:MOST_TERMS]) + ", …" * (len(terms) > MOST_TERMS) or "(no terms)"

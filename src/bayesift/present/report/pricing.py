@@ -1,0 +1,85 @@
+"""The report's account of what the fit costs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesift.present.plots.costs import corners
+from bayesift.present.report.page import Block, Facts, Text, picture, table
+from bayesift.present.report.parts import attempt, fixed, model_text, section
+from bayesift.present.text import amount
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+_MOST_POINTS = 20
+_COMPARED: dict[str, tuple[str, Callable[[float], str]]] = {
+    "cost": ("Cost", amount),
+    "size": ("Terms", fixed(0)),
+    "min_deviance": ("Minimum deviance", fixed(1)),
+    "median_deviance": ("Median deviance", fixed(1)),
+    "log_score": ("Log score", fixed(4)),
+}
+
+
+@section("Costs")
+def costs(fit: Posterior) -> list[Block]:
+    if not fit.has_costs:
+        return []
+    # The frontier and the path may need more searches, which someone who stopped the first does not want.
+    parts = (_comparison,) if fit.search.interrupted else (_frontier, _comparison, _path)
+    return [block for part in parts for block in attempt(part, fit)]
+
+
+def _frontier(fit: Posterior) -> list[Block]:
+    frontier = fit.frontier()
+    shown = frontier.iloc[corners(frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy(), _MOST_POINTS)]
+    frame = pd.DataFrame(
+        {"Cost": shown["cost"], "Log Bayes factor": shown["log_bayes_factor"], "Terms": shown["terms"].map(model_text)}
+    )
+    part = f" These are {len(shown)} of the {len(frontier):,}." if len(shown) < len(frontier) else ""
+    found = " that the search found" if fit.search.chains else ""
+    return [
+        picture(
+            fit.plot.frontier,
+            "The best fit that each price can buy. Where the line is steep, a little more money buys much; where it is"
+            " flat, dearer models add little.",
+        ),
+        table(
+            frame, f"The models{found} that no cheaper one beats.{part}", {"Cost": amount, "Log Bayes factor": fixed(2)}
+        ),
+    ]
+
+
+def _comparison(fit: Posterior) -> list[Block]:
+    found = fit.comparison()
+    rows = {
+        label: [*map(write, found[name]), _change(found[f"{name}_pct"].iloc[1])]
+        for name, (label, write) in _COMPARED.items()
+    }
+    frame = pd.DataFrame.from_dict(rows, orient="index", columns=["Benefit only", "Cost-benefit", "Change"])
+    caption = (
+        "The best model were everything free, beside the best with costs. Lower deviances mean a better fit, and a"
+        " higher log score better predictions for rows left out."
+    )
+    return [
+        Text("With and without costs", "heading"),
+        Facts(dict(zip(frame.columns, found["terms"].map(model_text), strict=False))),
+        table(frame, caption, dict.fromkeys(frame.columns, str), index="Measure"),
+    ]
+
+
+def _change(percent: float) -> str:
+    return "–" if math.isnan(percent) else f"{'+' if percent >= 0.05 else ''}{fixed(1)(percent)}%"
+
+
+def _path(fit: Posterior) -> list[Block]:
+    caption = (
+        "How inclusion changes with the weight given to costs. On the left costs hardly count; at 1, each further"
+        " multiple of the cheapest price is penalised like one more coefficient under BIC."
+    )
+    return [picture(fit.plot.cost_path, caption)]

@@ -1,0 +1,94 @@
+"""The report's predictions: for made-up profiles, since it shows no real rows, and as a score to apply by hand."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from bayesift.arrays import Floats
+from bayesift.data.names import join
+from bayesift.families.traits import FAMILIES
+from bayesift.present.report.page import Block, Section, picture, table
+from bayesift.present.report.parts import MOST_TERMS, attempt
+from bayesift.present.text import amount, number, probability
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+_VARIED = 3
+_MOST_LEVELS = 20
+
+
+def predictions(fit: Posterior, times: Floats | None) -> Section:
+    return Section("Predictions", [*attempt(_examples, fit, times), *attempt(_equation, fit, times)])
+
+
+def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
+    """A typical row between one of low and one of high prediction, and the columns in which they differ."""
+    variables, typical = fit.encoder.variables, fit.typical().iloc[0].to_dict()
+    used = [name for name in fit.needs("best") if name in variables and name not in fit.encoder.strata_columns]
+    changes = [
+        (name, value)
+        for name in used[:MOST_TERMS]
+        for value in variables[name].levels[:_MOST_LEVELS] or (variables[name].low, variables[name].high)
+    ]
+    low, high, varied = dict(typical), dict(typical), []
+    if changes:
+        base = fit.typical("best").iloc[0].to_dict()
+        rows = pd.DataFrame([{**base, name: value} for name, value in changes])
+        by_name = fit.predict(rows, using="best")["mean"].groupby([name for name, _ in changes], sort=False)
+        swing = by_name.max() - by_name.min()
+        varied = swing[swing > 0].nlargest(_VARIED).index.tolist()
+        for row, ends in ((low, by_name.idxmin()), (high, by_name.idxmax())):
+            row.update(changes[k] for k in ends[varied])
+    what = " risk" if FAMILIES[fit.family].predicts_risk else ""
+    named = {f"Lower{what}": low, "Typical": typical, f"Higher{what}": high} if varied else {"Typical": typical}
+    return pd.DataFrame(list(named.values()), index=list(named)), varied
+
+
+def _examples(fit: Posterior, times: Floats | None) -> list[Block]:
+    rows, varied = profiles(fit)
+    lines = {name: [_value(value) for value in rows[name]] for name in [*varied, *fit.encoder.strata_columns]}
+    if fit.encoder.offset_column:
+        lines[fit.encoder.offset_column] = [_value(value) for value in rows[fit.encoder.offset_column]]
+    answers, blocks = [], []
+    if fit.follow_up is not None:
+        ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
+        chosen = ticks or [fit.follow_up] if times is None else times
+        for time, found in fit.survival(rows, times=chosen).groupby("time"):
+            answers.append((f"Survival at {amount(time)}", found[["survival", "lower", "upper"]]))
+        caption = (
+            "Survival for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
+            " or the baseline hazard."
+        )
+        blocks.append(picture(lambda: fit.plot.survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
+    else:
+        answers.append(("Probability" if fit.family == "binomial" else "Mean", fit.predict(rows)))
+    write = probability if FAMILIES[fit.family].predicts_risk else _value
+    texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
+    names, cells = zip(*lines.items(), *texts, strict=True)
+    moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." * bool(varied)
+    caption = (
+        "Averaged predictions with 95% credible intervals for made-up profiles. The typical one has every variable at"
+        f" its median or commonest level.{moved}"
+    )
+    frame = pd.DataFrame(cells, index=names, columns=rows.index)
+    return [*blocks, table(frame, caption, dict.fromkeys(frame.columns, str), index="Profile")]
+
+
+def _value(value: object) -> str:
+    return number(value, 3).replace("-", "−") if isinstance(value, int | float) else str(value)
+
+
+def _interval(estimate: str, lower: str, upper: str) -> str:
+    return "–" if estimate == "nan" else f"{estimate} ({lower} to {upper})"
+
+
+def _equation(fit: Posterior, times: Floats | None) -> list[Block]:
+    equation = fit.equation(times=times).rename(columns={"value": "Value", "how": "How to use it"})
+    if not fit.best_model or len(equation) > 2 * MOST_TERMS:
+        return []
+    caption = "The best model as a score to apply by hand. Unlike the average, it takes that one model as certain."
+    return [table(equation, caption, {"Value": lambda value: number(value, 6).replace("-", "−")}, index="Item")]

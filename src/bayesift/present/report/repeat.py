@@ -1,0 +1,60 @@
+"""Python that repeats an analysis."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bayesift.inference.record import MOST_LISTED
+from bayesift.present.report.page import Block, Facts, Text
+from bayesift.present.report.parts import section
+from bayesift.present.text import literal
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+
+@section("To repeat it")
+def settings(fit: Posterior) -> list[Block]:
+    prices = " and its prices as costs" if fit.has_costs else ""
+    cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
+    return [
+        Text(f"With the same table as data{prices}, this gives the same numbers{cut}."),
+        Text(call(fit), "code"),
+        Facts({"Software": ", ".join(f"{name} {version}" for name, version in fit.versions.items())}),
+    ]
+
+
+def call(fit: Posterior) -> str:
+    """Python source that repeats the analysis."""
+    encoder, candidates = fit.encoder, _candidates(fit)
+    given: dict[str, object] = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
+    events = [label for label in fit.coding.counts if label in (fit.coding.event_label or "").split(" or ")]
+    given |= {
+        "event_value": events if len(events) > 1 else fit.coding.event_label,
+        "strata": list(encoder.strata_columns),
+        **candidates,
+        "always": list(fit.always),
+        "categorical": list(encoder.variables.factors),
+        "missing": "median" if encoder.impute else "drop",
+    }
+    lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
+    if not candidates:
+        lines.append(f"terms=terms,  # the {len(fit.inclusion):,} names in this fit's inclusion.index")
+    lines += ["costs=costs,"] * fit.has_costs
+    names = {"evidence": fit.evidence, "model_prior": fit.model_prior, "search": fit.search.method}
+    for name, value in fit.settings.items():
+        source = value if name not in names else repr(names[name]) if value.endswith("()") else f"bs.{value}"
+        lines.append(f"{name}={source},")
+    arguments = "".join(f"    {line}\n" for line in lines)
+    return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
+
+
+def _candidates(fit: Posterior) -> dict[str, list[str]]:
+    """The terms by name, or else by what the table has besides. Nothing if both lists are too long to print."""
+    terms, unused = fit.inclusion.index.tolist(), fit._record.unused
+    if len(terms) <= MOST_LISTED:
+        return {"terms": terms}
+    formulas = [term for term in terms if term not in fit.encoder.variables]
+    if unused is None or len(unused) + len(formulas) > MOST_LISTED:
+        return {}
+    return {"terms": [".", *formulas] if formulas else [], "exclude": list(unused)}

@@ -1,0 +1,136 @@
+"""The report's main results: what was found, for which terms, and how large."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesift.data.names import counted, join, quote
+from bayesift.data.terms.expressions import sources
+from bayesift.present.plots.base import foremost, likely
+from bayesift.present.plots.estimates import estimates, interval
+from bayesift.present.report.page import Block, Formats, Text, picture, table
+from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section
+from bayesift.present.text import NEARLY_ONE, amount, number, percent, probability
+
+if TYPE_CHECKING:
+    from bayesift.posterior import Posterior
+
+_MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
+
+
+@section("Findings")
+def findings(fit: Posterior) -> list[Block]:
+    meaning = (
+        "the chance that a term belongs in a model that is worth its price"
+        if fit.has_costs
+        else "the chance, given the data and the priors, that a term belongs in the model alongside the others"
+    )
+    return [
+        *(Text(warning, "warning") for warning in fit.warnings),
+        *(Text(sentence, "lead") for sentence in fit.findings()),
+        picture(
+            lambda: fit.plot.inclusion(top=20),
+            f"The inclusion probability is {meaning}. It tells neither how large an effect is nor that it is causal.",
+        ),
+    ]
+
+
+@section("Terms")
+def inclusion(fit: Posterior) -> list[Block]:
+    shown = fit.inclusion.loc[foremost(fit.inclusion.filter(["probability", "benefit_only"]), MOST_TERMS)]
+    free = ~shown.index.isin(fit.always)
+    shown.loc[free, shown.columns.intersection(["probability", "benefit_only"])] *= NEARLY_ONE
+    frame = pd.DataFrame({"Probability": shown["probability"]})
+    if fit.search.chains:
+        frame["Monte Carlo error"] = shown["mc_error"]
+    if fit.has_costs:
+        frame["Were everything free"], frame["Cost alone"] = shown["benefit_only"], shown["cost"]
+    for name, model in (("Best model", fit.best_model), ("Median model", fit.median_model)):
+        frame[name] = ["always" if term in fit.always else "yes" if term in model else "" for term in shown.index]
+    caption = "Inclusion probabilities. The median model holds the terms above one half, as far as allowed."
+    if len(rest := fit.inclusion["probability"].drop(shown.index)):
+        caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
+    formats: Formats = {"Probability": probability, "Monte Carlo error": fixed(3), "Were everything free": probability}
+    return [table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
+
+
+@section("Models")
+def models(fit: Posterior) -> list[Block]:
+    names = {"terms": "Terms", "probability": "Probability", "log_bayes_factor": "Log Bayes factor", "cost": "Cost"}
+    best = fit.models.head(_MOST_MODELS)
+    frame = best.filter(list(names)).rename(columns=names).assign(Terms=best["terms"].map(model_text))
+    frame["Probability"] *= NEARLY_ONE if len(fit.models) > 1 else 1
+    frame.insert(0, "Rank", range(1, len(frame) + 1))
+    null = "only the terms that are always in" if fit.always else "no terms"
+    caption = (
+        f"The most probable models, which together hold {percent(min(best['probability'].sum(), 1))} of the"
+        f" probability. Bayes factors are against the model with {null}."
+    )
+    formats: Formats = {"Rank": str, "Probability": probability, "Log Bayes factor": fixed(2), "Cost": amount}
+    return [
+        table(frame, caption, formats),
+        picture(lambda: fit.plot.models(_MOST_MODELS), "Which terms are in the most probable models."),
+        picture(fit.plot.size, "How many terms the model holds."),
+    ]
+
+
+@section("Effects")
+def effects(fit: Posterior) -> list[Block]:
+    terms = foremost(likely(fit.inclusion[["probability"]]), _MOST_EFFECTS)
+    per_unit, per_sd = (estimates(fit, terms, per=per).head(2 * _MOST_EFFECTS) for per in ("unit", "sd"))
+    if per_unit.empty:
+        return [Text("No allowed model holds a term, so there are no effects to estimate.")]
+    what, panels = fit.ratio_name or "difference", min(len(per_unit), _MOST_PANELS)
+    frame = pd.DataFrame({"Probability": per_unit["probability"], "Per unit": interval(per_unit)})
+    frame["SD"] = per_sd["step"].where(per_sd["scaled"])
+    frame["Per SD"] = interval(per_sd).where(per_sd["scaled"])
+    caption = f"{what.capitalize()}s with 95% credible intervals, averaged over the models that hold the term."
+    caption += _reading(fit, terms)
+    formats: Formats = {"Probability": probability, "Per unit": str, "SD": lambda sd: number(sd, 3), "Per SD": str}
+    return [
+        Text(
+            "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
+            " there is an effect, so read each beside its probability."
+        ),
+        picture(lambda: fit.plot.forest(terms), f"{what.capitalize()}s with 95% credible intervals, given an effect."),
+        table(frame, caption, formats, index="Term"),
+        *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
+        picture(lambda: fit.plot.coefficients(top=panels), "The posterior of the leading coefficients."),
+    ]
+
+
+def _curve(fit: Posterior, name: str) -> list[Block]:
+    caption = (
+        f"The effect of {name} along its range, with the other variables typical. Unlike the table, this averages"
+        " over all models, those without it too."
+    )
+    return [picture(lambda: fit.plot.effect(name), caption)]
+
+
+def _curved(fit: Posterior, terms: list[str]) -> list[str]:
+    """The numeric columns that a likely term reads through a spline or a transform."""
+    pieces = [
+        piece
+        for term in terms
+        if fit.inclusion["probability"][term] > 0.25
+        for piece in fit.encoder.recipes.get(term, ())
+        if piece.knots or isinstance(piece.expression, tuple)
+    ]
+    names = dict.fromkeys(name for piece in pieces for name in sources(piece.expression))
+    return [name for name in names if fit.encoder.variables[name].numeric]
+
+
+def _reading(fit: Posterior, terms: list[str]) -> str:
+    """What a reader must know about terms that are more than one column as it stands."""
+    references, together = [], []
+    for term in terms:
+        variable = fit.encoder.variables.get(term)
+        if variable is not None and variable.levels:
+            plain = [level for level in variable.levels if f"{term}[{level}]" not in fit.columns.index]
+            references += [f"{quote(level)} for {term}" for level in plain[:1]]
+        elif variable is None and ((fit.columns == term).sum() > 1 or ":" in term):
+            together.append(term)
+    text = f" Levels are compared with {join(references, most=_MOST_EFFECTS)}." * bool(references)
+    return text + f" The parts of {join(together)} cannot be read one at a time." * bool(together)

@@ -1,1 +1,0 @@
-"""What an analysis returns: tables, predictions, plots, reports and saved files."""

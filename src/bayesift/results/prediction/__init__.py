@@ -1,1 +1,0 @@
-"""Predictions and survival curves for new rows, with their bands."""

@@ -1,1 +1,0 @@
-"""Saved files: the container, and what goes into it."""

@@ -1,0 +1,1 @@
+"""Saved results: one codec, and the migrations from earlier formats."""

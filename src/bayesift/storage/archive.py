@@ -1,0 +1,133 @@
+"""The saved-file format: a zip of one JSON document and the .npy arrays that it points to. Nothing is pickled."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+import zipfile
+import zlib
+from importlib import import_module
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+import bayesift
+from bayesift.data import limits
+from bayesift.data.files.output import atomic
+from bayesift.errors import InputError
+from bayesift.storage.fields import Tree
+
+if TYPE_CHECKING:
+    from bayesift.decision import Decision
+    from bayesift.posterior import Posterior
+
+FORMAT = 1
+MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
+"""JSON takes many times its own size once it is parsed."""
+
+_DOCUMENT_RATIO = 40
+_DOCUMENT = "bayesift.json"
+_ARRAY = "$array"
+_CLASSES = {"posterior": ("posterior", "Posterior"), "decision": ("decision", "Decision")}
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+)
+
+
+def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
+    """Save `content` atomically. `kind` names the class whose `from_saved(content)` rebuilds it."""
+    members: dict[str, bytes] = {}
+
+    def set_aside(value: np.ndarray | np.generic) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        name, buffer = f"arrays/{len(members)}.npy", io.BytesIO()
+        np.lib.format.write_array(buffer, np.array(value, order="C"), version=(1, 0), allow_pickle=False)
+        members[name] = buffer.getvalue()
+        return {_ARRAY: name}
+
+    document = {"format": FORMAT, "written_by": bayesift.__version__, "kind": kind, "content": content}
+    text = json.dumps(document, default=set_aside).encode()
+    _check_size(path, len(text), len(text) + sum(map(len, members.values())))
+    with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, member in {_DOCUMENT: text, **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load(path: str | os.PathLike[str]) -> Posterior | Decision:
+    """Open a file written by `save`. It holds only numbers and text, so opening it runs no code."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"`load` takes the path of a saved fit, not a {type(path).__name__}.")
+    try:
+        file = open(os.path.expanduser(path), "rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot open {os.fspath(path)!r}: {error.strerror}.") from None
+    try:
+        with file:
+            kind, content = _read(file, path)
+        module, name = _CLASSES[kind]
+        return getattr(import_module(f"bayesift.{module}"), name).from_saved(content)
+    except _Refused:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{os.fspath(path)!r} is damaged, or is not a fit saved by bayesift. "
+            "Copy the file again, or repeat the analysis and save it."
+        ) from error
+
+
+class _Refused(InputError):
+    """The file may be sound, and the message says why it is not opened."""
+
+
+def _check_size(path: str | os.PathLike[str], document: int, total: int) -> None:
+    for size, limit in ((total, limits.SAVED_BYTES), (document, MAX_DOCUMENT_BYTES)):
+        if size > limit:
+            raise _Refused(
+                f"{os.fspath(path)!r} needs {size >> 20:,} MB unpacked, over the limit of "
+                f"{limit >> 20:,} MB for a saved fit."
+            )
+
+
+def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
+    with zipfile.ZipFile(file) as archive:
+        unread = {member.filename: member for member in archive.infolist()}
+        unpacked = sum(member.file_size for member in unread.values())
+        _check_size(path, unread[_DOCUMENT].file_size, unpacked)
+        packed = os.fstat(file.fileno()).st_size
+        too_tight = unpacked > max(limits.PACKING_ALLOWANCE, limits.PACKING_RATIO * packed)
+        if too_tight or unread[_DOCUMENT].file_size > max(limits.PACKING_ALLOWANCE // 4, _DOCUMENT_RATIO * packed):
+            raise ValueError("packed more tightly than any fit")
+
+        def take(name: str) -> bytes:
+            # Each member is read once and no further than its declared size, so the size check holds.
+            member = unread.pop(name)
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("unknown compression")
+            with archive.open(member) as stream:
+                return stream.read(member.file_size)
+
+        def fetch(node: Tree) -> Any:
+            name = node.get(_ARRAY)
+            return _parse_array(take(name)) if isinstance(name, str) and name in unread else node
+
+        document = json.loads(take(_DOCUMENT), object_hook=fetch)
+    if document["format"] > FORMAT:
+        raise _Refused(
+            f"{os.fspath(path)!r} was saved by a newer bayesift ({document['written_by']!r}, file format "
+            f"{document['format']}); this is {bayesift.__version__}. Upgrade bayesift to open it."
+        )
+    return document["kind"], document["content"]
+
+
+def _parse_array(member: bytes) -> np.ndarray:
+    """Unlike `np.load`, this takes no more memory than the member holds, whatever its header claims."""
+    stream = io.BytesIO(member)
+    np.lib.format.read_magic(stream)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.kind not in "biuf" or fortran:
+        raise ValueError("not a plain array of numbers")
+    return np.frombuffer(member, dtype, math.prod(shape), stream.tell()).reshape(shape).copy()
