@@ -3,9 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bayesift.messages import Column, Message, say
+
 
 class InputError(ValueError):
-    """The data or the settings cannot be analysed as given. The message names the cause and the way out."""
+    """The data or the settings cannot be analysed as given. The message names the cause and the way out.
+
+    It takes the arguments of `say`, or a finished `Message`. Its `str` is the wording for Python.
+    """
+
+    def __init__(self, template: str | Message, /, *, about: str | Column | None = None, **facts: object) -> None:
+        if isinstance(template, str):
+            self.message = say(template, about=about, **facts)
+        else:
+            self.message = template if about is None else say("{message}", about=about, message=template)
+        super().__init__(str(self.message))
+
+    def __reduce__(self) -> tuple[type, tuple[Message]]:
+        return type(self), (self.message,)
 
 
 def missing_extra(feature: str, module: str | None, extra: str) -> str:

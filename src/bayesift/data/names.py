@@ -7,23 +7,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from bayesift.errors import InputError
+from bayesift.messages import QUOTED_LENGTH
+from bayesift.messages import printable as printable
+from bayesift.messages import quote as quote
 
-_QUOTED_LENGTH = 80
 _INVISIBLE = str.maketrans("", "", "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")
-
-
-def printable(text: object) -> str:
-    """Users' text on one line, with control characters spelt out so that they cannot drive a terminal."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
-
-
-def quote(text: object) -> str:
-    """A name or a cell as it stands in a message."""
-    text = str(text)
-    return f"'{printable(text[:_QUOTED_LENGTH])}{'…' if len(text) > _QUOTED_LENGTH else ''}'"
 
 
 def join(phrases: Sequence[str], most: int = 10, word: str = "and") -> str:
@@ -88,8 +76,8 @@ class Lookup:
 
 def nearest(name: str, known: Sequence[str]) -> list[str]:
     """The few known names that `name` may be a misspelling of."""
-    folded = {other.casefold()[:_QUOTED_LENGTH]: other for other in known}
-    name = name.casefold()[:_QUOTED_LENGTH]
+    folded = {other.casefold()[:QUOTED_LENGTH]: other for other in known}
+    name = name.casefold()[:QUOTED_LENGTH]
     pairs = {name[i : i + 2] for i in range(len(name) - 1)}
     pool = list(folded)
     if len(pool) > 2000:
