@@ -53,10 +53,14 @@ class Setting:
     """How Python writes it, if not as `keyword=value`: `expected_size` is "model_prior=bs.Sparse(5)" there."""
 
     def __str__(self) -> str:
+        return f"`{self.code}`" if self.code == self.keyword else self.code
+
+    @property
+    def code(self) -> str:
         if self.python is not None:
             return self.python
         if self.value is None:
-            return f"`{self.keyword}`"
+            return self.keyword
         if isinstance(self.value, str) and self.value.replace("-", "").isalnum():
             return f'{self.keyword}="{self.value}"'
         return f"{self.keyword}={list(self.value) if isinstance(self.value, tuple) else self.value!r}"
@@ -66,10 +70,10 @@ class Setting:
 class Member:
     """A property or method of a result, such as "notes" or "validate()"."""
 
-    member: str
+    code: str
 
     def __str__(self) -> str:
-        return f"`{self.member}`"
+        return f"`{self.code}`"
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ import pytest
 from matplotlib import pyplot
 
 import bayesift as bs
+from bayesift.messages import Setting, say
+from bayesift.present.document import Items, Paragraph
+from bayesift.present.markup import as_html
 from bayesift.present.report import methods, profiles, repeat
-from bayesift.present.report.page import Items, Text, blocks_html
 
 
 class Page(HTMLParser):
@@ -193,8 +195,10 @@ def test_characteristics_need_the_data(pbc, tmp_path):
 
 
 def test_code_is_shown_as_code_and_names_stay_as_they_are():
-    text = "`max_size` changes log(`my <b>`) and '<i> `x`'. Use `using=\"best\"`."
-    source = blocks_html([Text(text), Items([text])])
+    text = say(
+        "{@max_size} changes {names}. Use {best}.", names="log(`my <b>`) and '<i> `x`'", best=Setting("using", "best")
+    )
+    source = as_html([Paragraph(text), Items([text])])
     assert source.count("<code>max_size</code>") == 2
     assert Page(source).tags == {"p", "ul", "li", "code"}
     assert "max_size changes log(`my <b>`) and '<i> `x`'. Use using=\"best\"." in Page(source).text

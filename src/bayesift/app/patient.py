@@ -18,7 +18,7 @@ from bayesift.errors import InputError
 from bayesift.present import text
 from bayesift.present.plots.base import model_name
 from bayesift.present.plots.style import legend
-from bayesift.present.report.page import picture
+from bayesift.present.plots.svg import picture
 
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200

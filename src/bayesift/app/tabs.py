@@ -10,8 +10,9 @@ from typing import Any
 import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.problems import plain
-from bayesift.present.report import checks, page, pricing, sections
-from bayesift.present.report.page import Block, Items, Section, Text
+from bayesift.present.document import Block, Items, Paragraph, Section
+from bayesift.present.markup import as_html
+from bayesift.present.report import checks, pricing, sections
 
 KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks", "validation", "priors")
 
@@ -29,16 +30,16 @@ class Tab:
             worker.check()
             section = part()
             if section.blocks and len(self.parts) > 1:
-                blocks.append(Text(section.title, "heading"))
+                blocks.append(Paragraph(section.title, "title"))
             blocks += map(_reworded, section.blocks)
-        return page.blocks_html(blocks or [Text("There is nothing to show here for this result.", "note")])
+        return as_html(blocks or [Paragraph("There is nothing to show here for this result.", "note")])
 
 
 def _reworded(block: Block) -> Block:
     if isinstance(block, Items):
-        return replace(block, items=[plain(item) for item in block.items])
-    if isinstance(block, Text) and block.kind in ("warning", "note", "plain"):
-        return replace(block, text=plain(block.text).replace("at the top of this report", "under Findings"))
+        return replace(block, items=[plain(str(item)) for item in block.items])
+    if isinstance(block, Paragraph) and block.kind in ("warning", "note", "text"):
+        return replace(block, text=plain(str(block.text)))
     return block
 
 
@@ -72,7 +73,7 @@ def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
 
 def _findings(fit: Any) -> Section:
     section = sections.findings(fit)
-    noted = [Text("There are notes on how the data were read under Checks.", "note")]
+    noted = [Paragraph("There are notes on how the data were read under Checks.", "note")]
     return replace(section, blocks=[*section.blocks, *noted[: len(fit.notes) > len(fit.warnings)]])
 
 

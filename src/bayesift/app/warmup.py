@@ -16,7 +16,7 @@ import bayesift as bs
 
 NOTICE = "Compiling for this computer. That happens once, and can take a minute."
 _LULL = 0.5
-_MODULES = ("api", "data.describe", "datasets", "results.plots", "results.plots.svg", "results.decision.report")
+_MODULES = ("api", "data.describe", "datasets", "present.report", "present.decision.report")
 _importing = threading.Lock()
 
 

@@ -14,7 +14,9 @@ import pandas as pd
 from bayesift.cli.wording import in_options
 from bayesift.data.names import counted
 from bayesift.posterior import Posterior
-from bayesift.present.text import Block, Paragraph, Table, amount, as_text, model_in_words, number, probability
+from bayesift.present.document import Block, Paragraph, Table
+from bayesift.present.plain import as_text
+from bayesift.present.text import amount, model_in_words, number, probability
 
 _REMARK = re.compile(r"^(?:Warning|Note): (?!`notes` has).*(?:\n  .*)*", re.MULTILINE)
 _MORE = re.compile("`(?:inclusion|notes)` has")

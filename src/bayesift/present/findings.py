@@ -15,6 +15,9 @@ from bayesift.families.traits import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.state import State
+from bayesift.messages import Setting, say
+from bayesift.present.document import Prose
+from bayesift.present.plain import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
 _GRADES = (
@@ -84,8 +87,13 @@ def sample_size(record: Record) -> str:
 
 
 def findings(state: State) -> list[str]:
+    """In the wording for Python, and safe to print."""
+    return [worded(statement) for statement in statements(state)]
+
+
+def statements(state: State) -> list[Prose]:
     record = state.record
-    sentences = _evidence(record)
+    sentences: list[Prose] = [*_evidence(record)]
     for group, probability in stand_ins(state)[:3]:
         sentences.append(
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
@@ -94,8 +102,11 @@ def findings(state: State) -> list[str]:
     sentences += [_best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
     if _binds(record):
         sentences.append(
-            "The budget binds each model, so the average over them can need more columns than the budget buys. To"
-            ' stay within it, predict with `using="best"`.'
+            say(
+                "The budget binds each model, so the average over them can need more columns than the budget buys. To"
+                " stay within it, predict with {best}.",
+                best=Setting("using", "best"),
+            )
         )
     return sentences
 
@@ -133,8 +144,11 @@ def _best_model(record: Record) -> str:
     found, best = record.found, record.found.models[0]
     share = min(float(found.probability[0]), NEARLY_ONE if len(found.models) > 1 else 1)
     what = f"holds {_list(record, best)}" if best else "has no terms"
-    advice = "; other models are plausible too" + ", so prefer the average to any one" * (not _binds(record))
-    return f"The best model {what}. Its probability is {percent(share)}{advice * (share < 0.5)}."
+    sentence = f"The best model {what}. Its probability is {percent(share)}"
+    if share >= 0.5:
+        return f"{sentence}."
+    advice = "" if _binds(record) else ", so prefer the average to any one"
+    return f"{sentence}; other models are plausible too{advice}."
 
 
 def _binds(record: Record) -> bool:
@@ -174,8 +188,9 @@ def _fit_lost(record: Record, pricing: Pricing) -> str:
     share = f", a fall of {percent(1 - kept / whole)}" if kept >= 0 else ""
     sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor: {span}{share}."
     if whole - kept > max(5, 0.2 * whole):
-        ways = [f"a cost weight below {pricing.weight:g}"] * bool(pricing.weight)
-        ways += ["a larger budget"] * (pricing.budget is not None)
-        shown = ", and the frontier shows what they buy" * (pricing.budget is None)
+        ways = [f"a cost weight below {pricing.weight:g}"] if pricing.weight else []
+        if pricing.budget is not None:
+            ways.append("a larger budget")
+        shown = ", and the frontier shows what they buy" if pricing.budget is None else ""
         sentence += f" That is a large loss: {' or '.join(ways)} would let dearer terms in{shown}."
     return sentence

@@ -7,18 +7,10 @@ import numpy as np
 from bayesift.data.names import counted
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
+from bayesift.messages import Member, say
 from bayesift.present import findings
-from bayesift.present.text import (
-    NEARLY_ONE,
-    Block,
-    Paragraph,
-    Table,
-    amounts,
-    model_in_words,
-    note_blocks,
-    percent,
-    probability,
-)
+from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
+from bayesift.present.text import NEARLY_ONE, amounts, model_in_words, percent, probability
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
@@ -32,7 +24,7 @@ def summary(state: State) -> list[Block]:
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),
         Paragraph(findings.sample_size(record), "subtitle"),
-        *(Paragraph(sentence) for sentence in findings.findings(state)),
+        *(Paragraph(sentence) for sentence in findings.statements(state)),
         *([_terms(record)] if len(record.terms.forced) < len(record.terms.names) else []),
         _models(record),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
@@ -42,14 +34,17 @@ def summary(state: State) -> list[Block]:
 
 def _terms(record: Record) -> Table:
     found, pricing, order = record.found, record.pricing, findings.ranked(record)
-    footer = ""
+    footer: Prose = ""
     if len(order) > _MOST_TERMS:
         interest = np.fmax(found.inclusion, pricing.free_inclusion if pricing else 0)[order]
         count = int(np.clip((interest >= 0.05).sum(), 10, _MOST_TERMS))
         shown = np.isin(np.arange(len(order)), np.argsort(-interest, kind="stable")[:count])
         highest = probability(found.inclusion[order[~shown]].max())
-        footer = (
-            f"`inclusion` has {counted(len(order) - count, 'more term')}; the highest probability there is {highest}."
+        footer = say(
+            "{table} has {more}; the highest probability there is {highest}.",
+            table=Member("inclusion"),
+            more=counted(len(order) - count, "more term"),
+            highest=highest,
         )
         order = order[shown]
     columns = {

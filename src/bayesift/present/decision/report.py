@@ -10,7 +10,9 @@ import pandas as pd
 from bayesift.assess.decision_validation import Validation
 from bayesift.inference.decision_record import Record
 from bayesift.present.decision import findings
-from bayesift.present.report.page import Block, Facts, Items, Section, Text, picture, render, table
+from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
+from bayesift.present.plots.svg import picture
+from bayesift.present.report.page import render
 from bayesift.present.text import amount, number
 
 if TYPE_CHECKING:
@@ -48,8 +50,8 @@ def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None 
 
 def findings_section(decision: Decision, validation: Validation | str) -> Section:
     lead, *rest = findings.findings(decision.record, validation)
-    warnings = [Text(warning, "warning") for warning in decision.warnings]
-    return Section("Findings", [*warnings, Text(lead, "lead"), *map(Text, rest)])
+    warnings = [Paragraph(warning, "warning") for warning in decision.warnings]
+    return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
 
 
 def rule_section(decision: Decision) -> Section:
@@ -105,7 +107,7 @@ def sensitivity_section(decision: Decision, changes: pd.DataFrame | None) -> Sec
     names = changes["payoff"].str.replace("_", " ").str.capitalize()
     shown = changes.assign(payoff=names + changes["factor"].map({0.5: " halved", 2.0: " doubled"}))
     caption = "The best model under each change. The regret is what keeping the chosen variables would lose per case."
-    return Section(title, [Text(verdict), _table(record, shown.drop(columns="factor"), caption)])
+    return Section(title, [Paragraph(verdict), _table(record, shown.drop(columns="factor"), caption)])
 
 
 def notes_section(decision: Decision) -> Section:
@@ -121,7 +123,7 @@ def method_section(decision: Decision) -> Section:
         " (Draper, Fouskakis and Ntzoufras, ISBA 2008)."
     )
     blocks: list[Block] = [
-        Text(f"{findings.method(record)} {definition}"),
+        Paragraph(f"{findings.method(record)} {definition}"),
         picture(decision.plot.progress, "The search's progress."),
         Facts({"Seed": record.seed, **record.versions}),
     ]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from bayesift.assess.decision_validation import Validation
 from bayesift.inference.decision_record import Record
+from bayesift.messages import Member, say
 from bayesift.present.decision import findings
-from bayesift.present.text import Block, Paragraph, Table, model_in_words, note_blocks
+from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
+from bayesift.present.text import model_in_words
 
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
 
@@ -28,7 +30,7 @@ def _models(record: Record) -> Table:
     shown = record.models[: min(max(rivals + 1, _FEWEST_MODELS), _MOST_MODELS)]
     rows = [
         (
-            "*" * (0 < rank <= rivals),
+            "*" if 0 < rank <= rivals else "",
             write(record.utility[rank]),
             write(record.se[rank]),
             f"{record.cutoff[rank]:.2f}",
@@ -37,6 +39,11 @@ def _models(record: Record) -> Table:
         )
         for rank, model in enumerate(shown)
     ]
-    more = f"; `models` has the other {rivals + 1 - len(shown):,}" if rivals >= len(shown) else ""
-    footer = f"* Within noise of the best{more}." if rivals else ""
+    footer: Prose = "* Within noise of the best." if rivals else ""
+    if rivals >= len(shown):
+        footer = say(
+            "* Within noise of the best; {table} has the other {count:,}.",
+            table=Member("models"),
+            count=rivals + 1 - len(shown),
+        )
     return Table(("", "Utility", "Error", "Cutoff", "Cost", "Best models"), rows, "<>>>><", footer)

@@ -31,7 +31,7 @@ class Plots:
         else:
             picked = foremost(self._fit.inclusion[["probability"]] if scores is None else scores, how_many("top", top))
         if not picked:
-            raise InputError("There is nothing to draw: name a term in `terms`, or set `top` to 1 or more.")
+            raise InputError("There is nothing to draw: name a term in {@terms}, or set {@top} to 1 or more.")
         return picked
 
     def _among(self, shown: Sequence[str], terms: Names = None) -> str:

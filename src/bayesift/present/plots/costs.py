@@ -126,7 +126,7 @@ def model_label(start: str, terms: Sequence[str], below: Sequence[str] | None, m
     fitting = [text for text in words if len(_WRAPPER.wrap(f"{start} {text}")) <= most]
     text = fitting[0] if fitting else f"{len(terms)} terms, {min(words, key=len)}"
     lines = _WRAPPER.wrap(f"{start} {text}")
-    return "\n".join(lines[:most]) + " …" * (len(lines) > most)
+    return "\n".join(lines[:most]) + (" …" if len(lines) > most else "")
 
 
 def _listed(terms: Sequence[str]) -> str:

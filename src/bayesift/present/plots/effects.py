@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
+from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots
 from bayesift.present.plots.estimates import estimates, interval
@@ -48,7 +49,11 @@ class EffectPlots(Plots):
         shown = self._pick(terms, top)
         columns = self._columns(shown)[: int(top) if terms is None else None]
         if len(columns) > _MOST_PANELS:
-            raise InputError(f"{len(columns)} coefficients need too many panels. Name fewer, or use plot.forest.")
+            raise InputError(
+                "{count} coefficients need too many panels. Name fewer, or use {forest}.",
+                count=len(columns),
+                forest=Member("plot.forest"),
+            )
         shown = list(dict.fromkeys(fit.columns[columns]))
         zero = [fit.coefficients(model, terms=shown)["p_zero"] for _, model in models]
         panels = dict(zip(columns, _panels(ax, len(columns)), strict=True))
@@ -112,7 +117,7 @@ class EffectPlots(Plots):
         else:
             ax.xaxis.set_major_locator(MaxNLocator(5))
             ax.xaxis.set_major_formatter(style.plain)
-        steps = [f", per {number(row.step, 3)}" * row.scaled for row in table.itertuples()]
+        steps = [f", per {number(row.step, 3)}" if row.scaled else "" for row in table.itertuples()]
         names = [style.label(name, 36 - len(step)) + step for name, step in zip(table.index, steps, strict=True)]
         style.name_rows(ax, names)
         what = (fit.ratio_name or "difference in the mean").capitalize()
@@ -139,7 +144,7 @@ class EffectPlots(Plots):
         fit = self._fit
         table = fit.effect(variable, values, using, level).dropna().sort_index()
         if table.empty:
-            raise InputError("There is nothing to draw: give some `values`, or leave that out.")
+            raise InputError("There is nothing to draw: give some {@values}, or leave that out.")
         name, none = table.index.name, 1 if fit.ratio_name else 0
         typical = float(fit.encoder.variables[name].typical)
         if fit.ratio_name:
@@ -166,7 +171,11 @@ def _panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
     if ax is not None:
         given = list(np.ravel(np.array(ax, dtype=object)))
         if len(given) < count:
-            raise InputError(f"{count} coefficients need {count} axes, not {len(given)}. Name fewer `terms`.")
+            raise InputError(
+                "{count} coefficients need {count} axes, not {given}. Name fewer {@terms}.",
+                count=count,
+                given=len(given),
+            )
         return [style.dress(panel, None, own=False) for panel in given[:count]]
     across = count if count <= 3 else 3 if count in (5, 6, 9) else 4
     down = -(-count // across)
@@ -207,7 +216,12 @@ def _bars(ax: Axes, p_zero: Sequence[float], width: float, turned: bool) -> None
         for bar in (outline, Rectangle(corner, 0.6 * width, full * chance, fc=colour, lw=0)):
             bar.set_transform(ax.transAxes)
             ax.add_artist(bar)
-        where: dict[str, Any] = {"xycoords": ax.transAxes, "ha": "center", "va": "bottom", "rotation": 90 * turned}
+        where: dict[str, Any] = {
+            "xycoords": ax.transAxes,
+            "ha": "center",
+            "va": "bottom",
+            "rotation": 90 if turned else 0,
+        }
         style.write(ax, style.chance(chance), ((m + 0.5) * width, full), (0, 2), **where)
 
 

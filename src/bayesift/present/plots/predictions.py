@@ -15,6 +15,7 @@ from bayesift.assess.validation import Validation
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.predictor import as_frame
+from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Plots, model_name
 from bayesift.present.plots.style import BLUE, GREY
@@ -42,7 +43,9 @@ class PredictionPlots(Plots):
         fit, models = self._fit, self._models(using)
         frame = None if new is None else as_frame(new)
         if frame is not None and not 0 < len(frame) <= _MOST_CURVES:
-            raise InputError(f"A plot takes from 1 to {_MOST_CURVES:,} rows, not {len(frame):,}. Choose some.")
+            raise InputError(
+                "A plot takes from 1 to {most:,} rows, not {count:,}. Choose some.", most=_MOST_CURVES, count=len(frame)
+            )
         rows = None if frame is None else frame.reset_index(drop=True)
         curves = [
             fit.survival(fit.typical(model) if rows is None else rows, times=times, using=model, level=level)
@@ -77,7 +80,11 @@ class PredictionPlots(Plots):
         """Observed against predicted, on rows left out. Pass the result of `fit.validate()` if you have it."""
         validation = self._fit.validate() if validation is None else validation
         if not isinstance(validation, Validation):
-            raise InputError(f"`validation` must be what `validate()` returned, not a {type(validation).__name__}.")
+            raise InputError(
+                "{@validation} must be what {method} returned, not a {kind}.",
+                method=Member("validate()"),
+                kind=type(validation).__name__,
+            )
         table: pd.DataFrame = validation.calibration
         ax = style.axes(ax, 4.3, grid=None, width=4.6)
         key: list[style.Entry] = []

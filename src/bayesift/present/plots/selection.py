@@ -9,7 +9,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from bayesift.data.names import counted
 from bayesift.errors import InputError
+from bayesift.messages import Member, Setting, quote
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots, how_many, likely
 from bayesift.present.plots.margin import Name, name_in_margin
@@ -72,7 +74,7 @@ class SelectionPlots(Plots):
         ax.spines[:].set_visible(False)
         name_rows(ax, shown)
         hidden = len(used) - len(shown) if terms is None else 0
-        more = f" ({hidden:,} rarer term{'s' * (hidden > 1)} not shown)" if hidden > 0 else ""
+        more = f" ({counted(hidden, 'rarer term')} not shown)" if hidden > 0 else ""
         name_axes(ax, f"Model: rank and probability in %{more}")
         style.legend(ax, [(Patch(color=BLUE), "In the model"), (Patch(color=PALE), "Out")])
         return ax
@@ -94,13 +96,20 @@ class SelectionPlots(Plots):
         """Running inclusion probabilities as the sampler went on. A band spans the chains."""
         trace = self._fit.trace
         if trace is None:
-            raise InputError('These models were enumerated, so there is no trace. Fit with search="gibbs" to sample.')
+            raise InputError(
+                "These models were enumerated, so there is no trace. Fit with {gibbs} to sample.",
+                gibbs=Setting("search", "gibbs"),
+            )
         paths = trace.groupby(["term", "sweep"], observed=True)["probability"].agg(["mean", "min", "max"])
         probability = self._fit.inclusion[["probability"]]
         traced = probability[probability.index.isin(trace["term"])]
         shown = self._pick(terms, top, traced)
         if absent := [term for term in shown if term not in traced.index]:
-            raise InputError(f"Only the {len(traced)} leading terms were traced, and {absent[0]!r} is not one.")
+            raise InputError(
+                "Only the {count} leading terms were traced, and {term} is not one.",
+                count=len(traced),
+                term=quote(absent[0]),
+            )
         ax = axes(ax, 3.6)
         names = []
         for number, term in enumerate(shown):
@@ -121,7 +130,7 @@ class SelectionPlots(Plots):
         table = self._fit.sensitivity() if table is None else table
         numbers = isinstance(table, pd.DataFrame) and not table.empty and all(t.kind == "f" for t in table.dtypes)
         if not numbers or not table.index.isin(self._fit.inclusion.index).all():
-            raise InputError("`table` must be what this fit's `sensitivity()` returned.")
+            raise InputError("{@table} must be what this fit's {method} returned.", method=Member("sensitivity()"))
         shown = self._pick(terms, top, likely(table))
         table, rows = table.loc[shown], np.arange(len(shown))
         ax = axes(ax, 1.2 + 0.3 * max(len(shown), 3), grid="x")

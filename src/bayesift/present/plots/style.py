@@ -63,7 +63,7 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 def axes(ax: Axes | None, height: float = 3.6, grid: Literal["x", "y"] | None = "y", width: float = WIDTH) -> Axes:
     """The caller's axes, or new ones on a figure of their own, dressed in the package's style."""
     if ax is not None and not isinstance(ax, Axes):
-        raise InputError(f"`ax` must be one matplotlib Axes, not a {type(ax).__name__}.")
+        raise InputError("{@ax} must be one matplotlib Axes, not a {kind}.", kind=type(ax).__name__)
     return dress(ax or new_figure(height, width).add_subplot(), grid, own=ax is None)
 
 
@@ -117,7 +117,7 @@ def plain(value: float, _: object = None) -> str:
     return f"{value:,.8g}".replace("-", "−") if value else "0"
 
 
-def _voice(ax: Axes, size: float) -> dict[str, Any]:
+def _text_style(ax: Axes, size: float) -> dict[str, Any]:
     return {**LITERAL, "color": ink(ax), "fontsize": size}
 
 
@@ -125,7 +125,7 @@ def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_xlabel(x, **LITERAL)
     ax.set_ylabel(y, **LITERAL)
     if title:
-        ax.set_title(title, loc="left", y=1, weight="bold", **_voice(ax, SIZE))
+        ax.set_title(title, loc="left", y=1, weight="bold", **_text_style(ax, SIZE))
 
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
@@ -138,7 +138,7 @@ def name_rows(ax: Axes, names: Sequence[object]) -> None:
 def write(ax: Axes, text: str, xy: Any, offset: tuple[float, float] = (0, 0), **options: Any) -> Text:
     """Small literal text, `offset` points from `xy`. Other keywords are those of `Axes.annotate`."""
     defaults = {"xytext": offset, "textcoords": "offset points", "va": "center", "annotation_clip": False}
-    return ax.annotate(text, xy, **{**_voice(ax, SMALL), **defaults, **options})
+    return ax.annotate(text, xy, **{**_text_style(ax, SMALL), **defaults, **options})
 
 
 def value_column(ax: Axes, values: Sequence[str], header: str = "", offset: float = 8) -> None:
@@ -176,12 +176,12 @@ def legend(ax: Axes, entries: Sequence[Entry], columns: int = 3, above: Figure |
     if above:
         key = above.legend(handles, blanks, loc="outside upper left", **look)
     else:
-        title = 1.6 * bool(ax.get_title(loc="left"))
+        title = 1.6 if ax.get_title(loc="left") else 0
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.4 + title}
         key = ax.legend(handles, blanks, borderpad=0, **place, **look)
     # Set afterwards, or a name that starts with an underscore may be taken as a request to hide it.
     for text, (_, name) in zip(key.get_texts(), entries, strict=True):
-        text.set(text=label(name, 48), **_voice(ax, SMALL))
+        text.set(text=label(name, 48), **_text_style(ax, SMALL))
 
 
 def chance(p: float) -> str:

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 
+from bayesift.present.document import Picture
 from bayesift.present.plots.style import detached, figure_of
 
 Draw = Callable[[], Axes | Figure]
@@ -42,6 +43,11 @@ class _Canvas(FigureCanvasSVG):
 
     def get_renderer(self) -> _Renderer:
         return self._renderer
+
+
+def picture(draw: Draw, caption: str) -> Picture:
+    """A figure, such as `fit.plot.inclusion`, as part of a document."""
+    return Picture(to_svg(draw), caption)
 
 
 def to_svg(draw: Draw) -> str:

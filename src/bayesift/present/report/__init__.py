@@ -27,7 +27,7 @@ def report_html(
     For Cox regression, predictions are given at `times`: by default the validation's horizon, or else round numbers.
     """
     if times is not None and fit.family != "cox":
-        raise InputError("`times` apply only to Cox regression.")
+        raise InputError("{@times} apply only to Cox regression.")
     times = None if times is None else np.unique(check_times(times))
     page.check_section("validate", validate, Validation)
     page.check_section("sensitivity", sensitivity, pd.DataFrame)
@@ -51,7 +51,7 @@ def report_html(
         repeat.settings(fit),
         methods.methods(fit, None if validate is None else validate.folds),
     ]
-    return page.render(title or fit.title, f"{fit.title}. " * bool(title) + fit.sample_size, parts)
+    return page.render(title or fit.title, f"{fit.title}. {fit.sample_size}" if title else fit.sample_size, parts)
 
 
 def write_report(fit: Posterior, path: str | os.PathLike[str], **options: Any) -> Path:

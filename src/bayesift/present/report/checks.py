@@ -9,8 +9,9 @@ import pandas as pd
 from bayesift.assess.characteristics import CAPTION
 from bayesift.assess.validation import Validation
 from bayesift.data.names import counted, join, quote
+from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
 from bayesift.present.plots.base import foremost, likely, model_name
-from bayesift.present.report.page import Block, Facts, Items, Section, Text, picture, table
+from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, fixed, section
 from bayesift.present.text import probability
 
@@ -24,7 +25,7 @@ _ROLES = {"id": "Subject", "censor_time": "Censoring time"}
 @section("Assumptions")
 def diagnostics(fit: Posterior) -> list[Block]:
     found = fit.diagnostics()
-    blocks: list[Block] = [Text(note) for note in found.notes]
+    blocks: list[Block] = [Paragraph(note) for note in found.notes]
     if found.proportional_hazards is not None and len(found.proportional_hazards):
         frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
         caption = "Tests of proportional hazards in the best model. A small p suggests an effect that varies in time."
@@ -45,7 +46,7 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
     return Section(
         "Other priors",
         [
-            Text(verdict),
+            Paragraph(verdict),
             picture(lambda: fit.plot.sensitivity(found), "Inclusion under other priors. A bar spans their range."),
             table(shown, caption, dict.fromkeys(shown.columns, probability), index="Term"),
         ],
@@ -68,11 +69,11 @@ def validation(fit: Posterior, found: Validation) -> Section:
     return Section(
         "Validation",
         [
-            Text(
+            Paragraph(
                 f"The rows were split into {found.folds} folds. The whole analysis, selection included, was repeated"
                 " without each fold in turn, and its predictions scored on that fold."
             ),
-            *(Text(note, "note") for note in found.notes),
+            *(Paragraph(note, "note") for note in found.notes),
             table(
                 scores,
                 caption,
@@ -95,7 +96,7 @@ def characteristics(fit: Posterior) -> list[Block]:
     frame = found.in_words()
     return [
         table(frame, f"The rows analysed. {CAPTION}", dict.fromkeys(frame.columns, str), index="Variable"),
-        *map(Text, found.notes),
+        *map(Paragraph, found.notes),
     ]
 
 
@@ -111,21 +112,23 @@ def data(fit: Posterior) -> list[Block]:
     notes = [note for note in fit.notes if note not in fit.warnings]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
-    blocks: list[Block] = [Text(fit.sample_size), Facts(facts)]
+    blocks: list[Block] = [Paragraph(fit.sample_size), Facts(facts)]
     if fit.warnings:
-        blocks.append(Text("See also the warnings at the top of this report."))
+        blocks.append(Paragraph("See also the warnings under Findings."))
     if notes:
         blocks.append(Items(notes))
     elif not fit.warnings:
-        blocks.append(Text("No row was dropped and no value changed."))
+        blocks.append(Paragraph("No row was dropped and no value changed."))
     return blocks
 
 
 @section("Convergence")
 def convergence(fit: Posterior) -> list[Block]:
-    blocks: list[Block] = [Text(fit.search.sentence)]
+    blocks: list[Block] = [Paragraph(fit.search.sentence)]
     if not fit.converged:
-        blocks.insert(0, Text("The search stopped before it had converged, so every number is provisional.", "warning"))
+        blocks.insert(
+            0, Paragraph("The search stopped before it had converged, so every number is provisional.", "warning")
+        )
     if fit.trace is not None and len(fit.trace):
         caption = "Running inclusion probabilities of the leading terms. Flat lines and narrow bands mean agreement."
         blocks.append(picture(lambda: fit.plot.trace(top=12), caption))

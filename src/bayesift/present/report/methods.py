@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bayesift.data.names import counted, join
 from bayesift.families.traits import FAMILIES
-from bayesift.present.report.page import Items, Section, Text
+from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.report.references import Citations
 from bayesift.present.text import amount
 
@@ -38,8 +38,8 @@ def methods(fit: Posterior, folds: int | None = None) -> Section:
     if folds:
         sentences.append(f"Prediction was assessed by {folds}-fold cross-validation that repeated the selection.")
     sentences.append(f"The analysis used bayesift {fit.versions['bayesift']}.")
-    paragraph = Text(" ".join(filter(None, sentences)))
-    return Section("Methods", [paragraph, Text("References", "heading"), Items(cite.listed(), numbered=True)])
+    paragraph = Paragraph(" ".join(filter(None, sentences)))
+    return Section("Methods", [paragraph, Paragraph("References", "title"), Items(cite.listed(), numbered=True)])
 
 
 def _parameter(fit: Posterior, keyword: str, name: str) -> str | None:

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import TYPE_CHECKING
 
 from bayesift.errors import InputError
-from bayesift.present.report.page import Block, Section, Text
+from bayesift.present.document import Block, Paragraph, Section
 
 if TYPE_CHECKING:
     from bayesift.posterior import Posterior
@@ -29,7 +29,7 @@ def attempt(blocks: Callable[..., list[Block]], *arguments: object) -> list[Bloc
     try:
         return blocks(*arguments)
     except InputError as error:
-        return [Text(str(error), "note")]
+        return [Paragraph(error.message, "note")]
 
 
 def fixed(digits: int) -> Callable[[float], str]:
@@ -37,4 +37,4 @@ def fixed(digits: int) -> Callable[[float], str]:
 
 
 def model_text(terms: tuple[str, ...]) -> str:
-    return ", ".join(terms[:MOST_TERMS]) + ", …" * (len(terms) > MOST_TERMS) or "(no terms)"
+    return ", ".join([*terms[:MOST_TERMS], "…"] if len(terms) > MOST_TERMS else terms) or "(no terms)"

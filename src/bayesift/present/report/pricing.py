@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayesift.present.document import Block, Facts, Paragraph, table
 from bayesift.present.plots.costs import corners
-from bayesift.present.report.page import Block, Facts, Text, picture, table
+from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import attempt, fixed, model_text, section
 from bayesift.present.text import amount
 
@@ -67,7 +68,7 @@ def _comparison(fit: Posterior) -> list[Block]:
         " higher log score better predictions for rows left out."
     )
     return [
-        Text("With and without costs", "heading"),
+        Paragraph("With and without costs", "title"),
         Facts(dict(zip(frame.columns, found["terms"].map(model_text), strict=False))),
         table(frame, caption, dict.fromkeys(frame.columns, str), index="Measure"),
     ]

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.traits import FAMILIES
-from bayesift.present.report.page import Block, Section, picture, table
+from bayesift.present.document import Block, Section, table
+from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt
 from bayesift.present.text import amount, number, probability
 
@@ -69,7 +70,7 @@ def _examples(fit: Posterior, times: Floats | None) -> list[Block]:
     write = probability if FAMILIES[fit.family].predicts_risk else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
-    moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." * bool(varied)
+    moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." if varied else ""
     caption = (
         "Averaged predictions with 95% credible intervals for made-up profiles. The typical one has every variable at"
         f" its median or commonest level.{moved}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bayesift.inference.record import MOST_LISTED
-from bayesift.present.report.page import Block, Facts, Text
+from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
 from bayesift.present.text import literal
 
@@ -18,8 +18,8 @@ def settings(fit: Posterior) -> list[Block]:
     prices = " and its prices as costs" if fit.has_costs else ""
     cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
     return [
-        Text(f"With the same table as data{prices}, this gives the same numbers{cut}."),
-        Text(call(fit), "code"),
+        Paragraph(f"With the same table as data{prices}, this gives the same numbers{cut}."),
+        Paragraph(call(fit), "code"),
         Facts({"Software": ", ".join(f"{name} {version}" for name, version in fit.versions.items())}),
     ]
 
@@ -40,7 +40,8 @@ def call(fit: Posterior) -> str:
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
     if not candidates:
         lines.append(f"terms=terms,  # the {len(fit.inclusion):,} names in this fit's inclusion.index")
-    lines += ["costs=costs,"] * fit.has_costs
+    if fit.has_costs:
+        lines.append("costs=costs,")
     names = {"evidence": fit.evidence, "model_prior": fit.model_prior, "search": fit.search.method}
     for name, value in fit.settings.items():
         source = value if name not in names else repr(names[name]) if value.endswith("()") else f"bs.{value}"

@@ -8,9 +8,10 @@ import pandas as pd
 
 from bayesift.data.names import counted, join, quote
 from bayesift.data.terms.expressions import sources
+from bayesift.present.document import Block, Formats, Paragraph, table
 from bayesift.present.plots.base import foremost, likely
 from bayesift.present.plots.estimates import estimates, interval
-from bayesift.present.report.page import Block, Formats, Text, picture, table
+from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section
 from bayesift.present.text import NEARLY_ONE, amount, number, percent, probability
 
@@ -28,8 +29,8 @@ def findings(fit: Posterior) -> list[Block]:
         else "the chance, given the data and the priors, that a term belongs in the model alongside the others"
     )
     return [
-        *(Text(warning, "warning") for warning in fit.warnings),
-        *(Text(sentence, "lead") for sentence in fit.findings()),
+        *(Paragraph(warning, "warning") for warning in fit.warnings),
+        *(Paragraph(sentence, "lead") for sentence in fit.findings()),
         picture(
             lambda: fit.plot.inclusion(top=20),
             f"The inclusion probability is {meaning}. It tells neither how large an effect is nor that it is causal.",
@@ -81,7 +82,7 @@ def effects(fit: Posterior) -> list[Block]:
     terms = foremost(likely(fit.inclusion[["probability"]]), _MOST_EFFECTS)
     per_unit, per_sd = (estimates(fit, terms, per=per).head(2 * _MOST_EFFECTS) for per in ("unit", "sd"))
     if per_unit.empty:
-        return [Text("No allowed model holds a term, so there are no effects to estimate.")]
+        return [Paragraph("No allowed model holds a term, so there are no effects to estimate.")]
     what, panels = fit.ratio_name or "difference", min(len(per_unit), _MOST_PANELS)
     frame = pd.DataFrame({"Probability": per_unit["probability"], "Per unit": interval(per_unit)})
     frame["SD"] = per_sd["step"].where(per_sd["scaled"])
@@ -90,7 +91,7 @@ def effects(fit: Posterior) -> list[Block]:
     caption += _reading(fit, terms)
     formats: Formats = {"Probability": probability, "Per unit": str, "SD": lambda sd: number(sd, 3), "Per SD": str}
     return [
-        Text(
+        Paragraph(
             "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
             " there is an effect, so read each beside its probability."
         ),
@@ -132,5 +133,5 @@ def _reading(fit: Posterior, terms: list[str]) -> str:
             references += [f"{quote(level)} for {term}" for level in plain[:1]]
         elif variable is None and ((fit.columns == term).sum() > 1 or ":" in term):
             together.append(term)
-    text = f" Levels are compared with {join(references, most=_MOST_EFFECTS)}." * bool(references)
-    return text + f" The parts of {join(together)} cannot be read one at a time." * bool(together)
+    text = f" Levels are compared with {join(references, most=_MOST_EFFECTS)}." if references else ""
+    return f"{text} The parts of {join(together)} cannot be read one at a time." if together else text
