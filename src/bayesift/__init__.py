@@ -18,7 +18,7 @@ _HOMES = {
     "assess.compare": ("compare",),
     "decision": ("Decision",),
     "posterior": ("Posterior",),
-    "storage.archive": ("load",),
+    "loading": ("load",),
     "scores.evidence": ("Bic", "Conventional", "PiMom", "Robust"),
     "scores.priors": ("Bernoulli", "Sparse"),
     "scores.utility.payoffs": ("Payoffs",),
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bayesift.data.files.reading import read_table as read_table
     from bayesift.decision import Decision as Decision
     from bayesift.errors import InputError as InputError
+    from bayesift.loading import load as load
     from bayesift.posterior import Posterior as Posterior
     from bayesift.scores.evidence import Bic as Bic
     from bayesift.scores.evidence import Conventional as Conventional
@@ -52,7 +53,6 @@ if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Tempered as Tempered
     from bayesift.search.strategies import Auto as Auto
     from bayesift.search.strategies import TwoStep as TwoStep
-    from bayesift.storage.archive import load as load
 else:
 
     def __getattr__(name: str) -> object:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesift.assess.decision_sensitivity import sensitivity, sensitivity_from_saved
+from bayesift.assess.decision_sensitivity import sensitivity
 from bayesift.assess.decision_validation import FOLDS, Validation, validate
 from bayesift.data.files.output import check_writable
 from bayesift.data.names import counted
@@ -25,11 +25,10 @@ from bayesift.present.equation import instructions
 from bayesift.present.text import as_html, as_text
 from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.run import Run
-from bayesift.storage import archive as storage
-from bayesift.storage.fields import Tree
 
 if TYPE_CHECKING:
     from bayesift.present.decision.plots import DecisionPlots
+    from bayesift.storage.contents import SavedDecision
 
 LEADING_MODELS = 20
 
@@ -197,22 +196,18 @@ class Decision:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `bayesift.load`. It holds no rows, so `validate` and `sensitivity` run first."""
+        from bayesift.storage import archive, contents
+
         check_writable(path)
         self.quoted_validation()
         changes = self.quoted_sensitivity()
-        content = {
-            "record": self.record.to_saved(),
-            "validations": [validation.to_saved() for validation in self._validations.values()],
-            "sensitivity": None if changes is None else changes.to_dict("list"),
-        }
-        storage.write(path, "decision", content)
+        archive.write(path, contents.SavedDecision(self.record, list(self._validations.values()), changes))
 
     @classmethod
-    def from_saved(cls, saved: Tree) -> Decision:
-        decision = cls(Record.from_saved(saved["record"]))
-        decision._validations = {found.folds: found for found in map(Validation.from_saved, saved["validations"])}
-        if saved["sensitivity"] is not None:
-            decision._sensitivity = sensitivity_from_saved(saved["sensitivity"])
+    def restored(cls, saved: SavedDecision) -> Decision:
+        decision = cls(saved.record)
+        decision._validations = {found.folds: found for found in saved.validations}
+        decision._sensitivity = saved.sensitivity
         return decision
 
     def __str__(self) -> str:

@@ -20,8 +20,6 @@ from bayesift.inference.state import State, Using
 from bayesift.present import findings
 from bayesift.present.summary import summary
 from bayesift.present.text import Block, Printable
-from bayesift.storage import archive as storage
-from bayesift.storage.fields import Tree
 
 if TYPE_CHECKING:
     from bayesift.assess.characteristics import Characteristics
@@ -85,12 +83,6 @@ class Posterior(Printable):
     @classmethod
     def from_analysis(cls, analysis: Analysis) -> Posterior:
         return cls(State(Record.of(analysis), analysis))
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Posterior:
-        from bayesift.storage.contents import from_saved
-
-        return cls(from_saved(saved))
 
     @cached_property
     def inclusion(self) -> pd.DataFrame:
@@ -284,10 +276,10 @@ class Posterior(Printable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `bayesift.load`. It holds no patient rows."""
-        from bayesift.storage.contents import to_saved
+        from bayesift.storage import archive, contents
 
         check_writable(path)
-        storage.write(path, "posterior", to_saved(self._state))
+        archive.write(path, contents.SavedPosterior.of(self._state))
 
     def _predictor(self, using: Using) -> Predictor:
         from bayesift.inference.predictor import Predictor

@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 
 import pandas as pd
 import pytest
@@ -8,7 +7,7 @@ import pytest
 import bayesift as bs
 from bayesift.data.files.output import atomic, check_writable, to_csv
 from bayesift.data.prepare import response_study
-from bayesift.data.pricing.costs import Costs, ceiling, check_budget, read_costs
+from bayesift.data.pricing.costs import ceiling, check_budget, read_costs
 
 PRICES = "variable,cost,group,group_cost\nglu,0.1,blood,2.5\nbmi,0.2,,\nped,1000,blood,2.5\nspare,,,\n"
 
@@ -28,7 +27,7 @@ def terms():
 )
 def test_columns_and_groups_are_paid_once(terms, tmp_path, text):
     (tmp_path / "costs.csv").write_text(text)
-    costs = Costs.from_dict(json.loads(json.dumps(read_costs(tmp_path / "costs.csv", terms).to_dict())))
+    costs = read_costs(tmp_path / "costs.csv", terms)
     assert [costs.of(model) for model in [(), (1,), (0, 1, 2), (0, 3)]] == [0, 0.2, 2.8, 1002.6]
 
 

@@ -8,11 +8,12 @@ import pytest
 from support import run_r
 
 import bayesift as bs
-from bayesift.data.outcomes.coding import Coding
 from bayesift.data.outcomes.outcome import merge_times
 from bayesift.data.prepare import response_study, survival_study
+from bayesift.data.saved import DesignSizes
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.variables import quantiles
+from bayesift.storage import codec
 
 
 @pytest.fixture
@@ -27,7 +28,7 @@ def cox(table, **options):
 
 
 def through_json(thing):
-    return type(thing).from_dict(json.loads(json.dumps(thing.to_dict(), allow_nan=False)))
+    return codec.decode(json.loads(json.dumps(codec.encode(thing), default=np.ndarray.tolist)), type(thing))
 
 
 def test_a_saved_encoder_repeats_the_design_row_by_row(table):
@@ -65,22 +66,21 @@ def test_levels_match_however_a_file_typed_them(table):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda record: record.pop("terms"),
-        lambda record: record["terms"].append("nowhere"),
-        lambda record: record["median_low_high"][0].pop(),
-        lambda record: record["factors"]["code"].update(typical=[]),
+        lambda record: record.pop("names"),
+        lambda record: record.update(names=["log(a)", "nowhere"]),
+        lambda record: record["variables"].update(summaries=np.zeros((2, 2))),
+        lambda record: record["variables"]["factors"]["code"].update(typical=[]),
         lambda record: record["recipes"]["log(a)"][0].update(expression=["eval", "a"]),
         lambda record: record["recipes"]["log(a)"][0].update(knots=[2, 1]),
         lambda record: record.update(strata_levels=[["x"]]),
     ],
 )
 def test_a_damaged_record_is_refused(table, damage):
-    record = cox(table, terms="log(a) + code").encoder.to_dict()
+    record = codec.encode(cox(table, terms="log(a) + code").encoder)
+    codec.decode(record, Encoder).check_saved(DesignSizes(2, 3))
     damage(record)
-    with pytest.raises(bs.InputError, match="damaged"):
-        Encoder.from_dict(record)
-    with pytest.raises(bs.InputError, match="damaged"):
-        Coding.from_dict(record)
+    with pytest.raises((ValueError, TypeError, LookupError)):
+        codec.decode(record, Encoder).check_saved(DesignSizes(2, 3))
 
 
 def test_a_fold_keeps_the_encoding(table):

@@ -1,6 +1,7 @@
 """What a Decision tells its user."""
 
 import base64
+import dataclasses
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from utility.twin import PAYOFFS, decide, design, draw_splits, earnings, fit, pa
 import bayesift as bs
 from bayesift.assess.folds import Folds
 from bayesift.storage import archive as storage
+from bayesift.storage.contents import SavedDecision
 
 FRAME, SPLITS = patients(400, effects=(1.2, -0.8, 0.3, 0.0, 0.1)), draw_splits(400)
 
@@ -149,11 +151,10 @@ def test_a_file_of_the_first_format_opens():
 
 
 @pytest.mark.parametrize(
-    "change", [{"cutoff": np.full(32, 7.0)}, {"utility": np.zeros(3)}, {"payoffs": {}}, {"n_rows": 0}]
+    "change", [{"cutoff": np.full(32, 7.0)}, {"utility": np.zeros(3)}, {"method": 3}, {"n_rows": 0}]
 )
 def test_a_damaged_file_is_refused(best, tmp_path, change):
-    content = {"record": best.record.to_saved() | change, "validations": [], "sensitivity": None}
-    storage.write(tmp_path / "bad.bayesift", "decision", content)
+    storage.write(tmp_path / "bad.bayesift", SavedDecision(dataclasses.replace(best.record, **change), [], None))
     with pytest.raises(bs.InputError, match="damaged"):
         bs.load(tmp_path / "bad.bayesift")
 

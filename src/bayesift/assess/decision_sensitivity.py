@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import pandas as pd
 
-from bayesift.data.saved import texts
 from bayesift.scores.utility.payoffs import CHANGES, NAMES, scenarios
 from bayesift.search.utility.run import Run
 from bayesift.search.utility.trail import climb
-from bayesift.storage.fields import Tree, array
 
-_NUMBERS = ("factor", "value", "utility", "cutoff", "cost", "regret")
+COLUMNS = ("payoff", "factor", "value", "terms", "utility", "cutoff", "cost", "regret")
 
 
 def sensitivity(run: Run) -> pd.DataFrame:
@@ -29,16 +27,7 @@ def sensitivity(run: Run) -> pd.DataFrame:
                 if payoff - costs.of(found) > unchanged:
                     model, cutoff, utility = found, other_cutoff, payoff - costs.of(found)
             terms = tuple(run.study.terms.names[term] for term in model)
-            numbers = factor, payoffs[NAMES.index(name)], utility, cutoff, costs.of(model), utility - unchanged
-            rows.append({"payoff": name, "terms": terms, **dict(zip(_NUMBERS, numbers, strict=True))})
+            value = payoffs[NAMES.index(name)]
+            rows.append((name, factor, value, terms, utility, cutoff, costs.of(model), utility - unchanged))
             workers.report(scenario / len(CHANGES))
-    return _arranged(pd.DataFrame(rows))
-
-
-def sensitivity_from_saved(saved: Tree) -> pd.DataFrame:
-    words = {"payoff": texts(saved["payoff"]), "terms": [texts(terms) for terms in saved["terms"]]}
-    return _arranged(pd.DataFrame(words | {name: array(saved[name], float, len(CHANGES)) for name in _NUMBERS}))
-
-
-def _arranged(table: pd.DataFrame) -> pd.DataFrame:
-    return table[["payoff", *_NUMBERS[:2], "terms", *_NUMBERS[2:]]]
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.assess.folds import Folds
 from bayesift.data.options import check_number
-from bayesift.data.saved import texts
+from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.runtime.workers import Workers
@@ -20,7 +20,6 @@ from bayesift.scores.utility.scorer import design_columns, events
 from bayesift.scores.utility.splits import Splits, two_sided
 from bayesift.search.utility.choice import Plan, choose
 from bayesift.search.utility.run import Run
-from bayesift.storage.fields import Tree, array
 
 FOLDS = 5
 _SCORES = ("utility", "se", "gain", "gain_se")
@@ -53,21 +52,9 @@ class Validation:
     def __repr__(self) -> str:
         return str(self.scores.to_string(float_format="{:z.3f}".format))
 
-    def to_saved(self) -> Tree:
-        return {
-            "collected": self.scores.index.tolist(),
-            "scores": {name: self.scores[name].to_numpy() for name in _SCORES},
-            "choices": self.choices.to_dict("list"),
-        }
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Validation:
-        collected, choices = texts(saved["collected"]), saved["choices"]
-        if not {"chosen", "nothing"} <= set(collected) or len(set(collected)) < len(collected):
-            raise ValueError("the validation lacks a row")
-        scores = {name: array(saved["scores"][name], float, len(collected)) for name in _SCORES}
-        numbers = {name: array(choices[name], float, None) for name in ("cutoff", "utility")}
-        return cls(pd.DataFrame(scores, collected), pd.DataFrame({"terms": map(texts, choices["terms"]), **numbers}))
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(tuple(self.scores) == _SCORES and list(self.choices) == ["terms", "cutoff", "utility"])
+        require({"chosen", "nothing"} <= set(self.scores.index) and self.scores.index.is_unique)
 
 
 @dataclass(frozen=True)

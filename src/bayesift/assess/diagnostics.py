@@ -13,7 +13,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.assess.folds import narrowed
 from bayesift.assess.scoring import dispersion_of
 from bayesift.data.names import counted, join, listing, quote
-from bayesift.data.saved import texts
+from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.hazard import deaths_of, kaplan_meier_before
@@ -23,7 +23,6 @@ from bayesift.present.text import Block, Paragraph, Printable, Table, number, pr
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
 from bayesift.search.remarks import OVERDISPERSED
-from bayesift.storage.fields import Tree, array
 
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
@@ -47,16 +46,8 @@ class Diagnostics(Printable):
             blocks.append(Table(["Term", "Chi-squared", "df", "p"], rows, "<>>>"))
         return blocks
 
-    def to_saved(self) -> Tree:
-        table = self.proportional_hazards
-        tests = None if table is None else {"terms": table.index.tolist(), "values": table.to_numpy(float)}
-        return vars(self) | {"proportional_hazards": tests}
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Diagnostics:
-        tests, dispersion = saved["proportional_hazards"], saved["dispersion"]
-        table = tests and _table(texts(tests["terms"]), array(tests["values"], float, None, 3))
-        return cls(table, None if dispersion is None else float(dispersion), texts(saved["notes"]))
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(self.proportional_hazards is None or list(self.proportional_hazards) == ["chisq", "df", "p"])
 
 
 def diagnose(state: State, model: Model) -> Diagnostics:

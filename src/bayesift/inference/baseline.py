@@ -8,7 +8,6 @@ noise, so that a saved fit says no more about a risk set than its predictions do
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.inference.hazard import Deaths, cumulative
 from bayesift.inference.hazard_draws import BLOCK, RiskWalk
 from bayesift.inference.mixture import Draws
 from bayesift.inference.noise import DRAWS, evenly, gammas, normals
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
-from bayesift.storage.fields import Tree, array
 
 _PRECISION = 0.03
 """Of the components, in standard deviations of a knot's own noise."""
@@ -127,20 +126,15 @@ class Baseline:
         hazard = np.where(steps < 0, 0, np.cumsum(rise)[knot] - (1 - self.share[steps]) * rise[knot])
         return np.clip(hazard[:-1] / hazard[-1], 0, 1)
 
-    def to_saved(self) -> Tree:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Baseline:
-        last_time, time, level = (array(saved[name], float, None) for name in ("last_time", "time", "level"))
-        components = array(saved["components"], np.float32, None, DRAWS)
-        starts = array(saved["starts"], np.int64, len(last_time) + 1, below=len(time) + 1)
-        knot = array(saved["knot"], np.int64, len(time), below=len(level))
-        if (np.diff(starts) < 0).any() or not np.isin(np.diff(knot), (0, 1)).all():
-            raise ValueError("the baseline's steps are out of order")
-        share, shape = array(saved["share"], float, len(time)), array(saved["shape"], float, len(level))
-        loadings = array(saved["loadings"], np.int32, len(level), len(components))
-        return cls(last_time, starts, time, knot, share, level, shape, loadings, components)
+    def check_saved(self, sizes: DesignSizes) -> None:
+        steps, knots, components = len(self.time), len(self.level), len(self.components)
+        require_shape((steps,), self.time, self.knot, self.share)
+        require_shape((knots,), self.level, self.shape)
+        require_shape((knots, components), self.loadings)
+        require_shape((components, DRAWS), self.components)
+        require_starts(self.starts, len(self.last_time), steps)
+        require_indices(self.knot, below=knots)
+        require(self.last_time.ndim == 1 and np.isin(np.diff(self.knot), (0, 1)).all())
 
 
 def _pool(rise: Floats, variance: Floats, stratum: Ints) -> tuple[Ints, NDArray[np.bool_]]:

@@ -1,4 +1,4 @@
-"""What is known about a decision as soon as its search ends, and its saved form. It holds no rows."""
+"""What is known about a decision as soon as its search ends. It holds no rows."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ import numpy as np
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs
-from bayesift.data.saved import texts
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.data.study import Terms
 from bayesift.data.terms.encoder import Encoder
-from bayesift.inference.record import versions
+from bayesift.inference.record import check_terms, flatten, versions
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
 from bayesift.scores.utility.tally import CUTOFFS
 from bayesift.search.utility.run import Run
-from bayesift.storage.fields import Tree, array, pack, terms_from_saved, terms_to_saved, unpack
 
 KEPT_MODELS = 100_000
 
@@ -111,57 +110,20 @@ class Record:
         payoffs = astuple(self.payoffs)
         return {name: rule.payoff(payoffs) - self.costs.of(model) for name, (rule, model) in rules.items() if rule}
 
-    def to_saved(self) -> Tree:
-        return vars(self) | {
-            "terms": terms_to_saved(self.terms),
-            "encoder": self.encoder.to_dict(),
-            "coding": self.coding.to_dict(),
-            "costs": self.costs.to_dict(),
-            "payoffs": vars(self.payoffs),
-            "models": pack(self.models),
-            "rule": vars(self.rule),
-            "nothing": vars(self.nothing),
-            "everything": self.everything and vars(self.everything),
-        }
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Record:
-        terms, encoder = terms_from_saved(saved["terms"]), Encoder.from_dict(saved["encoder"])
-        costs, models = Costs.from_dict(saved["costs"]), unpack(saved["models"], len(terms.names))
-        cutoff = array(saved["cutoff"], float, len(models))
-        matched = encoder.names == terms.names and len(costs.starts) == len(terms.starts)
-        if not (matched and np.isin(cutoff, CUTOFFS).all() and 0 < saved["n_events"] < saved["n_rows"]):
-            raise ValueError("the parts do not belong together")
-        sizes = array(saved["scored_size"], np.int64, None, below=len(terms.starts))
-        return cls(
-            terms=terms,
-            encoder=encoder,
-            coding=Coding.from_dict(saved["coding"]),
-            costs=costs,
-            payoffs=Payoffs(**saved["payoffs"]),
-            budget=None if saved["budget"] is None else float(saved["budget"]),
-            seed=int(saved["seed"]),
-            n_rows=int(saved["n_rows"]),
-            n_events=int(saved["n_events"]),
-            n_splits=int(saved["n_splits"]),
-            validation_share=float(saved["validation_share"]),
-            method=str(saved["method"]),
-            interrupted=bool(saved["interrupted"]),
-            models=models,
-            utility=array(saved["utility"], float, len(models)),
-            se=array(saved["se"], float, len(models)),
-            cutoff=cutoff,
-            scored_size=sizes,
-            scored_utility=array(saved["scored_utility"], float, len(sizes)),
-            rule=_rule(saved["rule"], len(design_columns(terms.starts, models[0]))),
-            nothing=_rule(saved["nothing"], 0),
-            everything=None if saved["everything"] is None else _rule(saved["everything"], len(terms.columns)),
-            versions={name: str(value) for name, value in saved["versions"].items()},
-            warnings=texts(saved["warnings"]),
-            notes=texts(saved["notes"]),
-        )
+    def check_saved(self, sizes: DesignSizes) -> None:
+        check_terms(self.terms, sizes)
+        require(self.encoder.names == self.terms.names and 0 < self.n_events < self.n_rows)
+        require_indices(flatten(self.models)[1], below=sizes.terms)
+        require_shape((len(self.models),), self.utility, self.se, self.cutoff)
+        require(np.isin(self.cutoff, CUTOFFS).all())
+        require_shape((len(self.scored_size),), self.scored_size, self.scored_utility)
+        require_indices(self.scored_size, below=sizes.terms + 1)
+        _check_rule(self.rule, len(design_columns(self.terms.starts, self.models[0])))
+        _check_rule(self.nothing, 0)
+        if self.everything:
+            _check_rule(self.everything, sizes.columns)
 
 
-def _rule(saved: Tree, width: int) -> Rule:
-    centre, coefficients = (array(saved[name], float, width) for name in ("centre", "coefficients"))
-    return Rule(float(saved["intercept"]), centre, coefficients, array(saved["shares"], float, 4, len(CUTOFFS)))
+def _check_rule(rule: Rule, width: int) -> None:
+    require_shape((width,), rule.centre, rule.coefficients)
+    require_shape((4, len(CUTOFFS)), rule.shares)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.saved import DesignSizes, require_indices, require_shape
 from bayesift.inference.mixture import INTERCEPT, Mixture
-from bayesift.storage.fields import Tree, array
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,6 @@ class Marginals:
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         return (low + high) / 2
 
-    def to_saved(self) -> Tree:
-        return vars(self)
-
-    @classmethod
-    def from_saved(cls, saved: Tree, n_columns: int) -> Marginals:
-        column = array(saved["column"], np.int64, None, below=n_columns)
-        return cls(column, *(array(saved[name], float, len(column)) for name in ("weight", "mean", "scale", "df")))
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require_shape((len(self.column),), *vars(self).values())
+        require_indices(self.column, below=sizes.columns)

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.saved import DesignSizes, require_indices, require_shape
 from bayesift.errors import InputError
 from bayesift.inference.noise import DRAWS, evenly, normals, places
 from bayesift.runtime.workers import Workers
-from bayesift.storage.fields import Tree, array
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Modes
@@ -71,6 +71,13 @@ class Stack:
         covariance = modes.covariance * unit[:, :, None] * unit[:, None, :] * (1 + 1e-12 * np.eye(unit.shape[1]))
         factor = np.linalg.cholesky(covariance).astype(np.float32)
         return cls(columns, modes.mean * unit, factor, np.asarray(modes.df, dtype=float))
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        count, width = self.mean.shape
+        require_shape((count, width), self.columns)
+        require_shape((count, width, width), self.factor)
+        require_shape((count,), self.df)
+        require_indices(self.columns[self.columns != INTERCEPT], below=sizes.columns)
 
     def take(self, which: Ints) -> Stack:
         return Stack(*(values[which] for values in vars(self).values()))
@@ -167,20 +174,9 @@ class Mixture:
             first += len(stack.mean)
         return Draws(self.columns, place, values)
 
-    def to_saved(self) -> Tree:
-        return {"stacks": [vars(stack) for stack in self.stacks], "picks": self.picks}
-
-    @classmethod
-    def from_saved(cls, saved: Tree, n_columns: int) -> Mixture:
-        stacks = []
-        for stack in saved["stacks"]:
-            mean = array(stack["mean"], float, None, None)
-            m, k = mean.shape
-            columns = array(stack["columns"] - INTERCEPT, np.int64, m, k, below=n_columns + 1) + INTERCEPT
-            stacks.append(
-                Stack(columns, mean, array(stack["factor"], np.float32, m, k, k), array(stack["df"], float, m))
-            )
-        return cls(tuple(stacks), array(saved["picks"], np.int64, DRAWS, below=sum(len(s.mean) for s in stacks)))
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require_shape((DRAWS,), self.picks)
+        require_indices(self.picks, below=sum(len(stack.mean) for stack in self.stacks))
 
 
 def fit_all(problem: Problem, models: Sequence[Model], workers: Workers) -> list[Modes]:

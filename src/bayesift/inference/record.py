@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -17,12 +16,11 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs, ceiling
-from bayesift.data.saved import texts
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.traits import FAMILIES
-from bayesift.search.found import Found, Trace
-from bayesift.storage.fields import Tree, array, model_from_saved, pack, terms_from_saved, terms_to_saved, unpack
+from bayesift.search.found import Found
 
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
@@ -77,6 +75,10 @@ class Pricing:
     @property
     def full_is_over_budget(self) -> bool:
         return self.budget is not None and self.full_cost > ceiling(self.budget)
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require_shape((sizes.terms,), self.free_inclusion)
+        require_indices(self.free_best, below=sizes.terms)
 
 
 @dataclass(frozen=True)
@@ -157,46 +159,12 @@ class Record:
         found[self.columns_of(resolve(splines, self.terms.names, "term"))] = False
         return found
 
-    def to_saved(self) -> Tree:
-        pricing, found = self.pricing, self.found
-        return vars(self) | {
-            "terms": terms_to_saved(self.terms),
-            "encoder": self.encoder.to_dict(),
-            "coding": self.coding.to_dict(),
-            "counts": vars(self.counts),
-            "pricing": pricing and vars(pricing) | {"costs": pricing.costs.to_dict()},
-            "found": {field.name: getattr(found, field.name) for field in dataclasses.fields(found)}
-            | {"models": pack(found.models), "sample": pack(found.sample), "trace": found.trace and vars(found.trace)},
-        }
-
-    @classmethod
-    def from_saved(cls, saved: Tree) -> Record:
-        terms, encoder = terms_from_saved(saved["terms"]), Encoder.from_dict(saved["encoder"])
-        p, width = len(terms.names), len(terms.columns)
-        if saved["family"] not in FAMILIES or encoder.names != terms.names:
-            raise ValueError("the parts do not belong together")
-        counts = {name: _optional(float if name == "last_time" else int, n) for name, n in saved["counts"].items()}
-        return cls(
-            family=saved["family"],
-            terms=terms,
-            encoder=encoder,
-            coding=Coding.from_dict(saved["coding"]),
-            counts=Counts(**counts),
-            centre=array(saved["centre"], float, width),
-            sd=array(saved["sd"], float, width),
-            found=_found(saved["found"], p),
-            median_model=model_from_saved(saved["median_model"], p),
-            pricing=saved["pricing"] and _pricing(saved["pricing"], p),
-            evidence=str(saved["evidence"]),
-            model_prior=str(saved["model_prior"]),
-            seed=int(saved["seed"]),
-            settings={name: str(value) for name, value in saved["settings"].items()},
-            versions={name: str(value) for name, value in saved["versions"].items()},
-            interrupted=bool(saved["interrupted"]),
-            warnings=texts(saved["warnings"]),
-            notes=texts(saved["notes"]),
-            unused=_optional(texts, saved.get("unused")),
-        )
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(self.family in FAMILIES and self.encoder.names == self.terms.names)
+        require_shape((sizes.columns,), self.centre, self.sd)
+        require_indices(self.median_model, below=sizes.terms)
+        check_terms(self.terms, sizes)
+        _check_found(self.found, sizes)
 
 
 def versions() -> dict[str, str]:
@@ -207,10 +175,6 @@ def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
     """For each term of each model: the model's position, and the term."""
     owner = np.repeat(np.arange(len(models)), np.fromiter(map(len, models), np.int64, len(models)))
     return owner, np.fromiter(itertools.chain.from_iterable(models), np.int64, len(owner))
-
-
-def _optional(kind: Callable[[Any], Any], value: Any) -> Any:
-    return None if value is None else kind(value)
 
 
 def _keywords(analysis: Analysis) -> dict[str, str]:
@@ -236,34 +200,17 @@ def _unused(study: Study) -> tuple[str, ...] | None:
     return tuple(name for name in others if name not in read)
 
 
-def _found(saved: Tree, p: int) -> Found:
-    models, trace = unpack(saved["models"], p), saved["trace"]
-    if trace is not None:
-        terms, sweeps = array(trace["terms"], np.int64, None, below=p), array(trace["sweeps"], np.int64, None)
-        trace = Trace(terms, sweeps, array(trace["inclusion"], float, None, len(sweeps), len(terms)))
-    return Found(
-        method=str(saved["method"]),
-        inclusion=array(saved["inclusion"], float, p),
-        mc_error=array(saved["mc_error"], float, p),
-        models=models,
-        probability=array(saved["probability"], float, len(models)),
-        probability_error=array(saved["probability_error"], float, len(models)),
-        log_bayes_factor=array(saved["log_bayes_factor"], float, len(models)),
-        sizes=array(saved["sizes"], float, None),
-        sample=unpack(saved["sample"], p),
-        n_scored=int(saved["n_scored"]),
-        converged=bool(saved["converged"]),
-        chains=int(saved["chains"]),
-        sweeps=int(saved["sweeps"]),
-        trace=trace,
-    )
+def check_terms(terms: Terms, sizes: DesignSizes) -> None:
+    require_starts(terms.starts, sizes.terms, sizes.columns)
+    require(len(terms.sources) == sizes.terms)
+    require_indices(flatten([terms.forced, tuple(terms.parents), *terms.parents.values()])[1], below=sizes.terms)
 
 
-def _pricing(saved: Tree, p: int) -> Pricing:
-    costs = Costs.from_dict(saved["costs"])
-    if len(costs.starts) != p + 1:
-        raise ValueError("the costs are not those of the terms")
-    free = array(saved["free_inclusion"], float, p), model_from_saved(saved["free_best"], p)
-    return Pricing(
-        costs, float(saved["weight"]), _optional(float, saved["budget"]), *free, float(saved["free_log_bayes_factor"])
-    )
+def _check_found(found: Found, sizes: DesignSizes) -> None:
+    require(found.models and found.sample and found.sizes.ndim == 1)
+    require_shape((sizes.terms,), found.inclusion, found.mc_error)
+    require_shape((len(found.models),), found.probability, found.probability_error, found.log_bayes_factor)
+    require_indices(flatten([*found.models, *found.sample])[1], below=sizes.terms)
+    if trace := found.trace:
+        require_shape((len(trace.inclusion), *trace.sweeps.shape, *trace.terms.shape), trace.inclusion)
+        require_indices(trace.terms, below=sizes.terms)

@@ -8,37 +8,38 @@ import math
 import os
 import zipfile
 import zlib
-from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 
 import bayesift
 from bayesift.data import limits
 from bayesift.data.files.output import atomic
+from bayesift.data.saved import DesignSizes
 from bayesift.errors import InputError
-from bayesift.storage.fields import Tree
+from bayesift.storage import codec, migrations
+from bayesift.storage.contents import SavedDecision, SavedPosterior
 
-if TYPE_CHECKING:
-    from bayesift.decision import Decision
-    from bayesift.posterior import Posterior
+SavedResult = SavedPosterior | SavedDecision
 
-FORMAT = 1
+FORMAT = 2
 MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
 """JSON takes many times its own size once it is parsed."""
 
 _DOCUMENT_RATIO = 40
 _DOCUMENT = "bayesift.json"
 _ARRAY = "$array"
-_CLASSES = {"posterior": ("posterior", "Posterior"), "decision": ("decision", "Decision")}
+_KINDS: dict[str, type[SavedResult]] = {"posterior": SavedPosterior, "decision": SavedDecision}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
 )
 
 
-def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
-    """Save `content` atomically. `kind` names the class whose `from_saved(content)` rebuilds it."""
+def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
+    """The file appears only once it is complete."""
     members: dict[str, bytes] = {}
 
     def set_aside(value: np.ndarray | np.generic) -> Any:
@@ -49,7 +50,8 @@ def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
         members[name] = buffer.getvalue()
         return {_ARRAY: name}
 
-    document = {"format": FORMAT, "written_by": bayesift.__version__, "kind": kind, "content": content}
+    kind = next(name for name, known in _KINDS.items() if isinstance(saved, known))
+    document = {"format": FORMAT, "written_by": bayesift.__version__, "kind": kind, "content": codec.encode(saved)}
     text = json.dumps(document, default=set_aside).encode()
     _check_size(path, len(text), len(text) + sum(map(len, members.values())))
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -57,8 +59,9 @@ def write(path: str | os.PathLike[str], kind: str, content: Tree) -> None:
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load(path: str | os.PathLike[str]) -> Posterior | Decision:
-    """Open a file written by `save`. It holds only numbers and text, so opening it runs no code."""
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[SavedResult]:
+    """What a file holds, in today's format. Whatever its damage raises, here or in the block, is one InputError."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"`load` takes the path of a saved fit, not a {type(path).__name__}.")
     try:
@@ -67,9 +70,11 @@ def load(path: str | os.PathLike[str]) -> Posterior | Decision:
         raise InputError(f"Cannot open {os.fspath(path)!r}: {error.strerror}.") from None
     try:
         with file:
-            kind, content = _read(file, path)
-        module, name = _CLASSES[kind]
-        return getattr(import_module(f"bayesift.{module}"), name).from_saved(content)
+            document = _read(file, path)
+        kind = document["kind"]
+        saved = codec.decode(migrations.upgrade(document["content"], kind, document["format"]), _KINDS[kind])
+        codec.check(saved, DesignSizes(len(saved.record.terms.names), len(saved.record.terms.columns)))
+        yield saved
     except _Refused:
         raise
     except _DAMAGE as error:
@@ -92,7 +97,7 @@ def _check_size(path: str | os.PathLike[str], document: int, total: int) -> None
             )
 
 
-def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
+def _read(file: IO[bytes], path: str | os.PathLike[str]) -> dict[str, Any]:
     with zipfile.ZipFile(file) as archive:
         unread = {member.filename: member for member in archive.infolist()}
         unpacked = sum(member.file_size for member in unread.values())
@@ -110,7 +115,7 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
             with archive.open(member) as stream:
                 return stream.read(member.file_size)
 
-        def fetch(node: Tree) -> Any:
+        def fetch(node: dict[str, Any]) -> Any:
             name = node.get(_ARRAY)
             return _parse_array(take(name)) if isinstance(name, str) and name in unread else node
 
@@ -120,7 +125,7 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> tuple[str, Tree]:
             f"{os.fspath(path)!r} was saved by a newer bayesift ({document['written_by']!r}, file format "
             f"{document['format']}); this is {bayesift.__version__}. Upgrade bayesift to open it."
         )
-    return document["kind"], document["content"]
+    return document
 
 
 def _parse_array(member: bytes) -> np.ndarray:

@@ -1,88 +1,132 @@
-"""What a saved posterior holds: the record, and everything that would otherwise need the rows."""
+"""What a saved result holds: its record, and everything that would otherwise need the rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bayesift.arrays import Floats, Model
+from bayesift.assess.decision_sensitivity import COLUMNS
+from bayesift.assess.decision_validation import Validation
 from bayesift.assess.diagnostics import Diagnostics, diagnose
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
-from bayesift.inference import effects, joint, tables
+from bayesift.inference import decision_record, effects, joint, tables
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.marginals import Marginals
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import Record
-from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, State
-from bayesift.storage.fields import Tree, array, model_from_saved
+from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 
 _PATH_SECONDS = 2.0
 """A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
 
 
-def to_saved(state: State) -> Tree:
-    record = state.record
-    best = record.found.models[0]
-    parts: list[Tree] = []
+@dataclass
+class Kept:
+    """The entries of `State.kept` that are saved. A field has its entry's name, and a mapping is by choice of model."""
 
-    def keep(name: str, model: Any, compute: Callable[..., Any]) -> bool:
-        try:
-            value = compute(state) if model is None else compute(state, model)
-        except InputError as error:
-            parts.append({"name": name, "model": model, "refused": str(error)})
-            return False
-        parts.append({"name": name, "model": model, "value": value.to_saved() if hasattr(value, "to_saved") else value})
-        return True
+    mixture: dict[Choice, Mixture] = field(default_factory=dict)
+    baseline: dict[Choice, Baseline] = field(default_factory=dict)
+    diagnostics: dict[Choice, Diagnostics] = field(default_factory=dict)
+    scoring: dict[Choice, Floats] = field(default_factory=dict)
+    rare: Marginals | None = None
+    stand_ins: list[tuple[Model, float]] | None = None
+    frontier: list[tuple[Model, float]] | None = None
+    cost_path: tuple[Floats, Floats] | None = None
 
-    for choice in dict.fromkeys(map(state.choice, STANDARD)):
-        wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
-        if wide and ("mixture", choice) not in state.kept:
-            reason = f"A full model of over {MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
-            parts.append({"name": "mixture", "model": choice, "refused": reason})
-        elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":
-            keep("baseline", choice, lambda *given: Predictor(*given).baseline)
-    keep("rare", None, effects.rare_marginals)
-    keep("stand_ins", None, joint.stand_ins)
-    keep("diagnostics", best, diagnose)
-    if record.pricing:
-        for model in dict.fromkeys([best, record.pricing.free_best]):
-            keep("scoring", model, kept_scores)
-    elif ("scoring", best) in state.kept or record.counts.rows <= MANY_ROWS:
-        keep("scoring", best, kept_scores)
-    if record.pricing and _path_is_cheap(state):
-        keep("frontier", None, tables.frontier_points)
-        keep("cost_path", None, tables.cost_path_points)
-    return {"record": record.to_saved(), "parts": parts}
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require_shape((len(SCORES),), *self.scoring.values())
+        for model, _ in [*(self.stand_ins or ()), *(self.frontier or ())]:
+            require_indices(model, below=sizes.terms)
+        if self.cost_path:
+            weights, inclusion = self.cost_path
+            require_shape((*weights.shape, sizes.terms), inclusion)
 
 
-def from_saved(saved: Tree) -> State:
-    state = State(Record.from_saved(saved["record"]), None)
-    p, width = len(state.record.terms.names), len(state.record.sd)
+@dataclass(frozen=True)
+class Refusal:
+    """Why an entry could not be worked out before saving."""
 
-    def scored_models(value: Any) -> Any:
-        return [(model_from_saved(model, p), float(figure)) for model, figure in value]
+    name: str
+    choice: Choice | None
+    reason: str
 
-    readers: dict[str, Callable[[Any], Any]] = {
-        "mixture": lambda value: Mixture.from_saved(value, width),
-        "baseline": Baseline.from_saved,
-        "rare": lambda value: Marginals.from_saved(value, width),
-        "stand_ins": scored_models,
-        "diagnostics": Diagnostics.from_saved,
-        "scoring": lambda value: array(value, float, len(SCORES)),
-        "frontier": scored_models,
-        "cost_path": lambda value: (array(value[0], float, None), array(value[1], float, len(value[0]), p)),
-    }
-    for part in saved["parts"]:
-        name, model = part["name"], part["model"]
-        key = name if model is None else (name, model if model == "average" else model_from_saved(model, p))
-        if "refused" in part:
-            state.refused[key] = str(part["refused"])
-        elif name in readers:
-            state.kept[key] = readers[name](part["value"])
-    return state
+
+@dataclass(frozen=True)
+class SavedPosterior:
+    record: Record
+    kept: Kept
+    refused: list[Refusal]
+
+    @classmethod
+    def of(cls, state: State) -> SavedPosterior:
+        record, saved = state.record, cls(state.record, Kept(), [])
+        best = record.found.models[0]
+
+        def keep(name: str, choice: Choice | None, compute: Callable[..., Any]) -> bool:
+            try:
+                if choice is None:
+                    setattr(saved.kept, name, compute(state))
+                else:
+                    getattr(saved.kept, name)[choice] = compute(state, choice)
+            except InputError as error:
+                saved.refused.append(Refusal(name, choice, str(error)))
+                return False
+            return True
+
+        for choice in dict.fromkeys(map(state.choice, STANDARD)):
+            wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
+            if wide and ("mixture", choice) not in state.kept:
+                reason = (
+                    f"A full model of over {MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
+                )
+                saved.refused.append(Refusal("mixture", choice, reason))
+            elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":
+                keep("baseline", choice, lambda *given: Predictor(*given).baseline)
+        keep("rare", None, effects.rare_marginals)
+        keep("stand_ins", None, joint.stand_ins)
+        keep("diagnostics", best, diagnose)
+        if record.pricing:
+            for model in dict.fromkeys([best, record.pricing.free_best]):
+                keep("scoring", model, kept_scores)
+        elif ("scoring", best) in state.kept or record.counts.rows <= MANY_ROWS:
+            keep("scoring", best, kept_scores)
+        if record.pricing and _path_is_cheap(state):
+            keep("frontier", None, tables.frontier_points)
+            keep("cost_path", None, tables.cost_path_points)
+        return saved
+
+    def state(self) -> State:
+        state = State(self.record, None)
+        for name in (entry.name for entry in dataclasses.fields(Kept)):
+            value = getattr(self.kept, name)
+            for choice, part in value.items() if isinstance(value, dict) else [(None, value)]:
+                if part is not None:
+                    state.kept[_key(name, choice)] = part
+        state.refused = {_key(refusal.name, refusal.choice): refusal.reason for refusal in self.refused}
+        return state
+
+
+@dataclass(frozen=True)
+class SavedDecision:
+    record: decision_record.Record
+    validations: list[Validation]
+    sensitivity: pd.DataFrame | None
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(self.sensitivity is None or tuple(self.sensitivity) == COLUMNS)
+
+
+def _key(name: str, choice: Choice | None) -> Hashable:
+    return name if choice is None else (name, choice)
 
 
 def _path_is_cheap(state: State) -> bool:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data import saved
 from bayesift.data.names import counted, join, listing, quote
+from bayesift.data.saved import DesignSizes, require
 from bayesift.data.values import cells, columns
 from bayesift.errors import InputError
 
@@ -40,22 +39,8 @@ class Coding:
         """The event's or the response's column."""
         return self.columns["event" if "event" in self.columns else "response"]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "columns": dict(self.columns),
-            "event_label": self.event_label,
-            "counts": dict(self.counts),
-            "other_events": dict(self.other_events),
-        }
-
-    @classmethod
-    def from_dict(cls, record: Any) -> Coding:
-        with saved.reading("outcome"):
-            names, label = record["columns"], record["event_label"]
-            saved.texts([*names, *names.values(), label or ""])
-            saved.require("event" in names or "response" in names)
-            counts, others = ({str(k): int(n) for k, n in record[key].items()} for key in ("counts", "other_events"))
-            return cls(dict(names), label, counts, others)
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require("event" in self.columns or "response" in self.columns)
 
 
 class Status:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data import saved
 from bayesift.data.names import Lookup, listing, nearest, quote
 from bayesift.data.pricing.prices import read_prices
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
 
@@ -36,25 +35,11 @@ class Costs:
         needed = {item for term in model for item in self.needs[self.starts[term] : self.starts[term + 1]]}
         return float(f"{math.fsum(self.prices[item] for item in needed):.15g}")
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "items": list(self.items),
-            "prices": self.prices.tolist(),
-            "n_columns": self.n_columns,
-            "starts": self.starts.tolist(),
-            "needs": self.needs.tolist(),
-        }
-
-    @classmethod
-    def from_dict(cls, record: Any) -> Costs:
-        with saved.reading("cost table"):
-            items, prices = saved.texts(record["items"]), saved.numbers(record["prices"])
-            starts, needs = (saved.numbers(record[key]).astype(np.int64) for key in ("starts", "needs"))
-            n_columns = int(record["n_columns"])
-            saved.require(0 <= n_columns <= len(items) == len(prices) and (prices >= 0).all())
-            saved.require(starts[0] == 0 and starts[-1] == len(needs) and (np.diff(starts) >= 0).all())
-            saved.require(((needs >= 0) & (needs < len(items))).all())
-            return cls(items, prices, n_columns, starts, needs)
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require_shape((len(self.items),), self.prices)
+        require(0 <= self.n_columns <= len(self.items) and (np.isfinite(self.prices) & (self.prices >= 0)).all())
+        require_starts(self.starts, sizes.terms, len(self.needs))
+        require_indices(self.needs, below=len(self.items))
 
 
 def ceiling(budget: float) -> float:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data import limits, saved
+from bayesift.data import limits
 from bayesift.data.names import Lookup, listing, quote, suggestion
+from bayesift.data.saved import DesignSizes, require
 from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Recipe, Values
 from bayesift.data.values import columns
-from bayesift.data.values.variables import Variable, Variables
+from bayesift.data.values.variables import Variables
 from bayesift.errors import InputError
 
 
@@ -89,40 +89,14 @@ class Encoder:
             return None
         return columns.numbers(frame.iloc[:, _positions(frame, [self.offset_column])[0]])
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON, with no row of the training table."""
-        factors = self.variables.factors
-        numeric = [name for name in self.variables if name not in factors]
-        return {
-            "terms": list(self.names),
-            "recipes": {name: [_piece_to_dict(piece) for piece in recipe] for name, recipe in self.recipes.items()},
-            "variables": list(self.variables),
-            "factors": {name: {"levels": list(v.levels), "typical": v.typical} for name, v in factors.items()},
-            "median_low_high": self.variables.summaries(numeric).T.tolist(),
-            "impute": self.impute,
-            "strata_columns": list(self.strata_columns),
-            "strata_levels": [list(levels) for levels in self.strata_levels],
-            "offset_column": self.offset_column,
-        }
-
-    @classmethod
-    def from_dict(cls, record: Any) -> Encoder:
-        """The inverse of `to_dict`. Anything else is an InputError."""
-        with saved.reading("encoding"):
-            variables = _variables_from_dict(record)
-            names = saved.texts(record["terms"])
-            recipes = {
-                name: tuple(_piece_from_dict(piece, variables) for piece in recipe)
-                for name, recipe in record["recipes"].items()
-            }
-            saved.require(all(recipe and 0 < design.width(recipe) <= limits.LEVELS for recipe in recipes.values()))
-            saved.require(all(name in recipes or name in variables for name in names))
-            strata_columns = saved.texts(record["strata_columns"])
-            strata_levels = tuple(map(saved.texts, record["strata_levels"]))
-            saved.require({len(levels) for levels in strata_levels} == {len(strata_columns)})
-            offset = record["offset_column"]
-            saved.require(offset is None or isinstance(offset, str))
-            return cls(names, recipes, variables, bool(record["impute"]), strata_columns, strata_levels, offset)
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(len(self.names) == sizes.terms)
+        require(all(name in self.recipes or name in self.variables for name in self.names))
+        require({len(levels) for levels in self.strata_levels} == {len(self.strata_columns)})
+        for recipe in self.recipes.values():
+            require(recipe and 0 < design.width(recipe) <= limits.LEVELS)
+            for piece in recipe:
+                _check_piece(piece, self.variables)
 
 
 def fill(values: Values, variables: Variables) -> None:
@@ -162,33 +136,9 @@ def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
     return [k for k in found if k is not None]
 
 
-def _piece_to_dict(piece: Piece) -> dict[str, Any]:
-    def lists(value: object) -> object:
-        return [lists(item) for item in value] if isinstance(value, tuple) else value
-
-    record = {key: lists(value) for key, value in asdict(piece).items() if key != "levels"}
-    return {**record, "factor": bool(piece.levels)}
-
-
-def _piece_from_dict(record: Any, variables: Variables) -> Piece:
-    expression = expressions.checked(record["expression"])
-    sources = expressions.sources(expression)
-    saved.require(bool(sources) and all(name in variables for name in sources))
-    levels = variables.factors[record["expression"]].levels if record["factor"] else ()
-    knots = saved.numbers(record["knots"])
-    saved.require(len(knots) != 1 and len(knots) <= limits.SPLINE_DF + 1 and (np.diff(knots) > 0).all())
-    saved.require(record["first"] in (0, 1))
-    (label,), (centre,) = saved.texts([record["label"]]), saved.numbers([record["centre"]]).tolist()
-    return Piece(label, expression, levels, int(record["first"]), tuple(knots.tolist()), centre)
-
-
-def _variables_from_dict(record: Any) -> Variables:
-    names = saved.texts(record["variables"])
-    factors = {name: Variable(v["typical"], levels=saved.texts(v["levels"])) for name, v in record["factors"].items()}
-    saved.require(len(set(names)) == len(names) and all(v.typical in v.levels for v in factors.values()))
-    numeric = np.array([name not in factors for name in names], dtype=bool)
-    summaries = np.full((len(names), 3), np.nan)
-    given = np.stack([saved.numbers(row) for row in record["median_low_high"]], axis=1)
-    saved.require(given.shape == (numeric.sum(), 3))
-    summaries[numeric] = given
-    return Variables(names, factors, summaries)
+def _check_piece(piece: Piece, variables: Variables) -> None:
+    sources, knots = expressions.sources(piece.expression), np.array(piece.knots)
+    require(sources and all(name in variables for name in sources))
+    require(not piece.levels or piece.levels == variables.factors[str(piece.expression)].levels)
+    require(len(knots) != 1 and len(knots) <= limits.SPLINE_DF + 1 and (np.diff(knots) > 0).all())
+    require(piece.first in (0, 1) and np.isfinite([*knots, piece.centre]).all())

@@ -1,0 +1,77 @@
+"""The plain content of each earlier format, rewritten as that of the next.
+
+A field added since with a default needs nothing here. One that is renamed, retyped or has no default does.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+Tree = dict[str, Any]
+
+
+def upgrade(content: Tree, kind: str, version: int) -> Tree:
+    if version == 1:
+        content = _posterior_from_1(content) if kind == "posterior" else _decision_from_1(content)
+    return content
+
+
+def _posterior_from_1(content: Tree) -> Tree:
+    kept: Tree = {}
+    refused = []
+    for part in content["parts"]:
+        name, model = part["name"], part["model"]
+        if "refused" in part:
+            refused.append({"name": name, "choice": model, "reason": part["refused"]})
+        elif model is None:
+            kept[name] = _part_from_1(name, part["value"])
+        else:
+            kept.setdefault(name, []).append([model, _part_from_1(name, part["value"])])
+    return {"record": _record_from_1(content["record"]), "kept": kept, "refused": refused}
+
+
+def _part_from_1(name: str, value: Any) -> Any:
+    if name == "diagnostics" and (tests := value["proportional_hazards"]):
+        chisq, df, p = tests["values"].T
+        table = _frame({"chisq": chisq, "df": df.astype(np.int64), "p": p}, tests["terms"], "term")
+        return value | {"proportional_hazards": table}
+    return value
+
+
+def _decision_from_1(content: Tree) -> Tree:
+    validations = [
+        {"scores": _frame(found["scores"], found["collected"]), "choices": _frame(found["choices"])}
+        for found in content["validations"]
+    ]
+    changes = content["sensitivity"]
+    return {
+        "record": _record_from_1(content["record"]),
+        "validations": validations,
+        "sensitivity": changes and _frame(changes),
+    }
+
+
+def _record_from_1(record: Tree) -> Tree:
+    """What the records of posteriors and decisions have in common."""
+    return {"unused": None} | record | {"encoder": _encoder_from_1(record["encoder"])}
+
+
+def _encoder_from_1(encoder: Tree) -> Tree:
+    names, factors = encoder["variables"], encoder["factors"]
+    summaries = np.full((len(names), 3), np.nan)
+    summaries[[name not in factors for name in names]] = np.array(encoder["median_low_high"], float).T
+    recipes = {
+        name: [
+            piece | {"levels": factors[piece["expression"]]["levels"] if piece["factor"] else []} for piece in recipe
+        ]
+        for name, recipe in encoder["recipes"].items()
+    }
+    variables = {"names": names, "factors": factors, "summaries": summaries}
+    return encoder | {"names": encoder["terms"], "recipes": recipes, "variables": variables}
+
+
+def _frame(columns: Tree, index: list[str] | None = None, index_name: str | None = None) -> Tree:
+    arrays = {name: np.array(cells) if isinstance(cells[0], float) else cells for name, cells in columns.items()}
+    return {"index_name": index_name, "index": index, "columns": arrays}
