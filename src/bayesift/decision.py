@@ -44,6 +44,7 @@ class Decision:
         search: "enumerate", or the heuristic that ran.
         converged: False if the search was interrupted.
         notes: The warnings, then sentences on what was done to the data.
+        messages: The same as data, for an interface to word.
         study: The coded rows; None for a loaded decision.
     """
 
@@ -62,7 +63,8 @@ class Decision:
         self.n_rows, self.n_events = record.n_rows, record.n_events
         self.title, self.search = findings.title(record), record.method
         self.interrupted, self.converged = record.interrupted, not record.interrupted
-        self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
+        self.messages = (*record.warnings, *record.notes)
+        self.warnings, self.notes = list(map(str, record.warnings)), list(map(str, self.messages))
         self.study: Study | None = run.study if run else None
 
     @cached_property

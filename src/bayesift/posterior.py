@@ -48,6 +48,7 @@ class Posterior(Printable):
         converged: Whether the search met its tolerance.
         warnings: What the summary opens with.
         notes: The warnings, then sentences on what was done to the data.
+        messages: The same as data, for an interface to word.
         search: How the models were searched.
         settings: Each keyword that decides the answer, as Python source.
         evidence: The evidence's name.
@@ -70,7 +71,8 @@ class Posterior(Printable):
         self.n_rows, self.n_events, self.follow_up = record.counts.rows, record.counts.events, record.counts.last_time
         self.sample_size = findings.sample_size(record)
         self.converged = bool(record.found.converged)
-        self.warnings, self.notes = list(record.warnings), [*record.warnings, *record.notes]
+        self.messages = (*record.warnings, *record.notes)
+        self.warnings, self.notes = list(map(str, record.warnings)), list(map(str, self.messages))
         self.search = findings.SearchFacts.of(record)
         self.settings, self.versions = dict(record.settings), dict(record.versions)
         self.evidence, self.model_prior = record.evidence, record.model_prior

@@ -1,4 +1,4 @@
-"""To add fixtures when a new file format is released, run this file as a script. Never change or remove an older one."""
+"""To add fixtures for a newly released format, run this file as a script. Never change or remove an older one."""
 
 import io
 import json
@@ -95,7 +95,7 @@ def test_files_from_every_release_still_open(path):
 
 
 def test_a_saved_fit_holds_no_rows_and_does_not_grow_with_them(tmp_path):
-    frame = follow_up(30_011, grain=1e6).set_axis([f"patient-{i}" for i in range(30_011)])
+    frame = follow_up(30_012, grain=1e6).set_axis([f"patient-{i}" for i in range(30_012)])
     fit_of(frame, "cox", exclude=["copies", "start", "site"]).save(tmp_path / "fit")
     assert (tmp_path / "fit").stat().st_size < 400_000
     with zipfile.ZipFile(tmp_path / "fit") as archive:

@@ -13,7 +13,8 @@ from bayesift.data.pricing.costs import Costs
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.data.study import Terms
 from bayesift.data.terms.encoder import Encoder
-from bayesift.inference.record import check_terms, flatten, versions
+from bayesift.inference.record import check_terms, distinct, flatten, versions
+from bayesift.messages import Message, say
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
 from bayesift.scores.utility.tally import CUTOFFS
@@ -49,18 +50,18 @@ class Record:
     nothing: Rule
     everything: Rule | None
     versions: dict[str, str]
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
+    warnings: tuple[Message, ...]
+    notes: tuple[Message, ...]
 
     @classmethod
-    def of(cls, run: Run, notes: Sequence[str]) -> Record:
+    def of(cls, run: Run, notes: Sequence[Message | str]) -> Record:
         study, plan, choice = run.study, run.plan, run.choice
         scored = {model: row for model, row in choice.objective.scores.items() if row[PAYOFF] > -np.inf}
         models = sorted(scored, key=choice.objective.rank)[:KEPT_MODELS]
         kept = np.array([scored[model] for model in models])
-        stopped = f"The search was interrupted after {len(scored):,} of the models, so a better one may exist."
+        stopped = say("The search was interrupted after {n:,} of the models, so a better one may exist.", n=len(scored))
         if dependent := len(choice.objective.scores) - len(scored):
-            notes = [*notes, f"Passed over {dependent:,} of the models, whose columns are linearly dependent."]
+            notes = [*notes, say("Passed over {n:,} of the models, whose columns are linearly dependent.", n=dependent)]
         return cls(
             terms=study.terms,
             encoder=study.encoder,
@@ -85,8 +86,8 @@ class Record:
             nothing=choice.nothing,
             everything=choice.everything,
             versions=versions(),
-            warnings=(*[stopped] * choice.interrupted, *study.warnings),
-            notes=(*study.notes, *notes),
+            warnings=distinct([stopped, *study.warnings] if choice.interrupted else study.warnings),
+            notes=distinct([*study.notes, *notes]),
         )
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import platform
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,7 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.traits import FAMILIES
+from bayesift.messages import Message, sentences
 from bayesift.search.found import Found
 
 if TYPE_CHECKING:
@@ -100,8 +102,8 @@ class Record:
     settings: dict[str, str]
     versions: dict[str, str]
     interrupted: bool
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
+    warnings: tuple[Message, ...]
+    notes: tuple[Message, ...]
     unused: tuple[str, ...] | None
     """The columns to `exclude` so that the rest are the terms, formulas aside. None if no short list does that."""
 
@@ -122,7 +124,7 @@ class Record:
             counts=Counts.of(study),
             centre=analysis.problem.centre,
             sd=analysis.problem.sd,
-            found=found,
+            found=dataclasses.replace(found, notes=(), warnings=()),
             median_model=analysis.median_model,
             pricing=pricing,
             evidence=settings.evidence.name,
@@ -131,8 +133,8 @@ class Record:
             settings=_keywords(analysis),
             versions=versions(),
             interrupted=analysis.interrupted,
-            warnings=tuple(dict.fromkeys([*found.warnings, *study.warnings])),
-            notes=tuple(dict.fromkeys([*study.notes, *found.notes])),
+            warnings=distinct([*found.warnings, *study.warnings]),
+            notes=distinct([*study.notes, *found.notes]),
             unused=_unused(study),
         )
 
@@ -165,6 +167,10 @@ class Record:
         require_indices(self.median_model, below=sizes.terms)
         check_terms(self.terms, sizes)
         _check_found(self.found, sizes)
+
+
+def distinct(messages: Iterable[Message | str]) -> tuple[Message, ...]:
+    return tuple(dict.fromkeys(sentences([text]) if isinstance(text, str) else text for text in messages))
 
 
 def versions() -> dict[str, str]:

@@ -9,6 +9,7 @@ from bayesift.arrays import Model
 from bayesift.data.names import quote
 from bayesift.errors import InputError
 from bayesift.inference.record import Record
+from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -32,13 +33,14 @@ class State:
         self.record = record
         self.analysis = analysis
         self.kept: dict[Hashable, Any] = {}
-        self.refused: dict[Hashable, str] = {}
+        self.refused: dict[Hashable, Message] = {}
         """Why something could not be worked out before saving."""
 
     def data(self, purpose: str) -> Analysis:
         if self.analysis is None:
             raise InputError(
-                f"{purpose} needs the data, and a saved fit holds none of its rows. Repeat the analysis on the data."
+                "{purpose} needs the data, and a saved fit holds none of its rows. Repeat the analysis on the data.",
+                purpose=purpose,
             )
         return self.analysis
 
@@ -60,7 +62,8 @@ class State:
             return record.model(using)
         if using not in STANDARD:
             raise InputError(
-                f"`using` must be 'average', 'best', 'median', 'full' or a list of terms, not {quote(using)}."
+                "{@using} must be 'average', 'best', 'median', 'full' or a list of terms, not {given}.",
+                given=quote(using),
             )
         if using == "full":
             return tuple(range(len(record.terms.names)))

@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import functools
 import itertools
+import re
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,11 +28,13 @@ from bayesift.data.saved import DesignSizes, require, require_shape, require_sta
 from bayesift.data.terms import expressions
 from bayesift.data.values.variables import Variable, Variables
 from bayesift.inference.state import Choice
+from bayesift.messages import Message, sentences
 
 Saved = TypeVar("Saved")
 
 _CLASS = "$class"
 _CHOICES = (Choice, Choice | None)
+_LONGEST_MESSAGE = 1_000_000
 _MOST_MODELS = 1_000_000
 
 
@@ -57,8 +60,19 @@ def check(value: object, sizes: DesignSizes) -> None:
     for part in parts:
         if not isinstance(part, str | int | float):
             check(part, sizes)
+    if isinstance(value, Message):
+        _check_length(value)
     if hasattr(type(value), "check_saved"):
         value.check_saved(sizes)  # type: ignore[attr-defined]
+
+
+def _check_length(message: Message) -> None:
+    """A short template could ask for vast text, by a wide format or by repeating a message inside it."""
+    require(not re.search(r":[^{}]*\d{3}[^{}]*\}", message.template))
+    length = 0
+    for part in message.parts():
+        length += len(str(part)) + 1
+        require(length <= _LONGEST_MESSAGE)
 
 
 @functools.cache
@@ -77,6 +91,7 @@ def _converter() -> cattrs.Converter:
     converter.register_unstructure_hook_func(lambda kind: kind == expressions.Expression, lambda value: value)
     converter.register_unstructure_hook_func(lambda kind: kind in _CHOICES, lambda value: value)
     converter.register_structure_hook_func(lambda kind: kind in _CHOICES, _choice)
+    _register_messages(converter)
     _register_stand_in(converter, list[Model], _PackedModels)
     _register_stand_in(converter, Sequence[Model], _PackedModels)
     _register_stand_in(converter, Variables, _VariableTable)
@@ -142,6 +157,18 @@ def _register_alternatives(converter: cattrs.Converter) -> None:
 
     converter.register_unstructure_hook_func(has_alternatives, unstructure)
     converter.register_structure_hook_func(has_alternatives, structure)
+
+
+def _register_messages(converter: cattrs.Converter) -> None:
+    """Plain text, which is all that format 1 has, is read as a message without facts."""
+    structure, unstructure = make_dict_structure_fn(Message, converter), make_dict_unstructure_fn(Message, converter)
+    converter.register_structure_hook_func(
+        lambda kind: kind is Message,
+        lambda plain, _: sentences([plain]) if isinstance(plain, str) else structure(plain, Message),
+    )
+    converter.register_unstructure_hook_func(
+        lambda kind: kind is Message, lambda value: value if isinstance(value, str) else unstructure(value)
+    )
 
 
 def _members(kind: Any) -> tuple[Any, ...]:

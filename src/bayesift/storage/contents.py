@@ -24,6 +24,7 @@ from bayesift.inference.mixture import Mixture
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import Record
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
+from bayesift.messages import Message, say
 
 _PATH_SECONDS = 2.0
 """A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
@@ -57,7 +58,7 @@ class Refusal:
 
     name: str
     choice: Choice | None
-    reason: str
+    reason: Message
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,16 @@ class SavedPosterior:
                 else:
                     getattr(saved.kept, name)[choice] = compute(state, choice)
             except InputError as error:
-                saved.refused.append(Refusal(name, choice, str(error)))
+                saved.refused.append(Refusal(name, choice, error.message))
                 return False
             return True
 
         for choice in dict.fromkeys(map(state.choice, STANDARD)):
             wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
             if wide and ("mixture", choice) not in state.kept:
-                reason = (
-                    f"A full model of over {MOST_FULL_COLUMNS:,} columns is saved only if it was used before saving."
+                reason = say(
+                    "A full model of over {n:,} columns is saved only if it was used before saving.",
+                    n=MOST_FULL_COLUMNS,
                 )
                 saved.refused.append(Refusal("mixture", choice, reason))
             elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":

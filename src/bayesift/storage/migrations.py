@@ -62,14 +62,11 @@ def _encoder_from_1(encoder: Tree) -> Tree:
     names, factors = encoder["variables"], encoder["factors"]
     summaries = np.full((len(names), 3), np.nan)
     summaries[[name not in factors for name in names]] = np.array(encoder["median_low_high"], float).T
-    recipes = {
-        name: [
-            piece | {"levels": factors[piece["expression"]]["levels"] if piece["factor"] else []} for piece in recipe
-        ]
-        for name, recipe in encoder["recipes"].items()
-    }
+    for recipe in encoder["recipes"].values():
+        for piece in recipe:
+            piece["levels"] = factors[piece["expression"]]["levels"] if piece["factor"] else []
     variables = {"names": names, "factors": factors, "summaries": summaries}
-    return encoder | {"names": encoder["terms"], "recipes": recipes, "variables": variables}
+    return encoder | {"names": encoder["terms"], "variables": variables}
 
 
 def _frame(columns: Tree, index: list[str] | None = None, index_name: str | None = None) -> Tree:
