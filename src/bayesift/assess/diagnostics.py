@@ -47,7 +47,8 @@ class Diagnostics(Printable):
         return blocks
 
     def check_saved(self, sizes: DesignSizes) -> None:
-        require(self.proportional_hazards is None or list(self.proportional_hazards) == ["chisq", "df", "p"])
+        if (table := self.proportional_hazards) is not None:
+            require(list(table) == ["chisq", "df", "p"] and (table["df"] >= 0).all())
 
 
 def diagnose(state: State, model: Model) -> Diagnostics:

@@ -81,6 +81,7 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(detailed_validation=False, unstruct_collection_overrides=lists)
     for kind in (str, bool, int, float):
         converter.register_structure_hook(kind, _scalar)
+    converter.register_structure_hook_func(lambda kind: kind is types.NoneType, lambda plain, _: require(plain is None))
     configure_union_passthrough(str | bool | int | float | None, converter)
     converter.register_structure_hook_func(lambda kind: typing.get_origin(kind) is np.ndarray, _array)
     _register_mappings(converter)
