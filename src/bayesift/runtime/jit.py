@@ -14,19 +14,25 @@ import numba
 from numba.core import event
 from numba.core.ccallback import CFunc
 
+from bayesift.runtime.bounds import CHECKED
 from bayesift.runtime.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No "nnan" or "ninf": minus infinity marks a model that is not allowed.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "boundscheck": CHECKED,
+}
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    compiled._cache = KernelCache(function, "kernel")
+    compiled._cache = KernelCache(function, ("kernel", CHECKED))
     return compiled
 
 
@@ -43,8 +49,8 @@ def inline(function: Function) -> Function:
 @functools.cache
 def linked(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels reach through a pointer, so that neither side recompiles for the other."""
-    compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_OPTIONS))
-    compiled._cache = KernelCache(function, "linked")
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_OPTIONS))
+    compiled._cache = KernelCache(function, ("linked", CHECKED))
     compiled.compile()
     return compiled
 
@@ -55,7 +61,7 @@ class _Announcer(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and str(started.data["module"]).startswith("bayesift."):
+        if sys.stderr and not self.said and str(started.data["module"]).startswith("bayesift."):
             self.said = True
             print("bayesift is compiling for this machine. Later runs skip this step.", file=sys.stderr)
 

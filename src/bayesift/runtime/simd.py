@@ -18,6 +18,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
+from bayesift.runtime.pointers import address
+
 LANES = 4
 """Doubles in a vector. It holds twice as many singles."""
 
@@ -98,12 +100,9 @@ for _pair in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fd
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    memory = signature.args[0]
-    start = arguments[0]
-    if isinstance(memory, types.Array):
-        start = context.make_array(memory)(context, builder, start).data
-    vector = context.get_value_type(_VectorType(memory.dtype))
-    return builder.bitcast(builder.gep(start, [arguments[1]]), vector.as_pointer())
+    vector = _VectorType(signature.args[0].dtype)
+    start = address(context, builder, signature, arguments, vector.lanes)
+    return builder.bitcast(start, context.get_value_type(vector).as_pointer())
 
 
 @intrinsic

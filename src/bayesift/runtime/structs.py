@@ -1,9 +1,8 @@
 """Records that Python builds and kernels take by reference.
 
-A `Struct` subclass lists its fields as annotations. In a kernel an array field is a bare pointer: it can be
-indexed and sliced from a start (`x[3:]`), but has no length and no bounds check. A matrix gives its rows as
-pointers. A `Callable` field is a function pointer, which is how families and evidences plug in. Against tuples
-of arrays this costs one register per argument and no reference counts, and it compiles several times faster.
+A `Struct` subclass lists its fields as annotations. In a kernel an array field is a bare pointer (see `pointers.py`).
+A `Callable` field is a function pointer, which is how families and evidences plug in. Against tuples of arrays this
+costs one register per argument and no reference counts, and it compiles several times faster.
 """
 
 from __future__ import annotations
@@ -12,7 +11,6 @@ import collections.abc
 import ctypes
 import functools
 import inspect
-import operator
 import sys
 import typing
 from typing import Annotated, Any, ClassVar
@@ -20,23 +18,21 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
     intrinsic,
-    lower_builtin,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
     register_model,
-    type_callable,
     unbox,
 )
 
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import linked
+from bayesift.runtime.pointers import MOST_WORDS, RowsType, make_pointer, pointer_type, words_of
 
 Matrix = Annotated[Floats, "rows"]
 IntMatrix = Annotated[Ints, "rows"]
@@ -53,32 +49,26 @@ class _StructType(types.Type):
         return _layout(getattr(sys.modules[self.module], self.title))[name]
 
 
-class _RowsType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"rows({dtype})")
-
-
 def _numba_type(hint: Any) -> Any:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        return _RowsType(_numba_type(parts[0]).dtype)
+        return RowsType(_numba_type(parts[0]).dtype)
     if origin is list:
-        return types.CPointer(_numba_type(parts[0]))
+        return pointer_type(_numba_type(parts[0]))
     if origin is collections.abc.Callable:
         return types.ExternalFunctionPointer(_numba_type(parts[1])(*map(_numba_type, parts[0])), None)
     if origin is not None:
         (scalar,) = typing.get_args(parts[-1]) or parts[-1:]
-        return types.CPointer(getattr(types, np.dtype(scalar).name))
+        return pointer_type(getattr(types, np.dtype(scalar).name))
     plain = {int: types.int64, float: types.float64, None: types.void, type(None): types.void}
     return plain.get(hint) or hint._numba_type_
 
 
 def _fields(cls: type) -> dict[str, tuple[int, Any]]:
-    """Each field's first word and type. Every field gets two words, since a matrix needs them."""
+    """Each field's first word and type."""
     hints = typing.get_type_hints(cls, include_extras=True)
     fields = [name for name in hints if not name.startswith("_")]
-    return {name: (2 * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
+    return {name: (MOST_WORDS * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
 
 
 # Read on first use, since structs may name each other and themselves.
@@ -94,7 +84,7 @@ class Struct:
         cls._numba_type_ = _StructType(cls.__module__, cls.__name__)
 
     def __init__(self, **fields: Any) -> None:
-        words = np.zeros(2 * len(_layout(type(self))), dtype=np.int64)
+        words = np.zeros(MOST_WORDS * len(_layout(type(self))), dtype=np.int64)
         vars(self).update(_words=words, _address=words.ctypes.data, _held={})
         for name, value in fields.items():
             setattr(self, name, value)
@@ -112,11 +102,15 @@ class Struct:
             self._words[word] = ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
         elif isinstance(kind.dtype, _StructType):
             self._held[name] = np.array([item._address for item in value], dtype=np.int64)
-            self._words[word] = self._held[name].ctypes.data
+            self._point(word, self._held[name], kind)
         else:
             if value.dtype != kind.dtype.name or (value.size > 1 and value.strides[-1] != value.itemsize):
                 raise TypeError(f"{type(self).__name__}.{name} takes contiguous rows of {kind.dtype}")
-            self._words[word : word + 2] = value.ctypes.data, value.strides[0] // value.itemsize
+            self._point(word, value, kind)
+
+    def _point(self, word: int, array: Any, kind: Any) -> None:
+        words = words_of(array, kind)
+        self._words[word : word + len(words)] = words
 
     def __getattr__(self, name: str) -> Any:
         word, kind = _layout(type(self)).get(name, (0, None))
@@ -135,12 +129,6 @@ class Struct:
 class _StructModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _WORD.as_pointer())
-
-
-@register_model(_RowsType)
-class _RowsModel(models.StructModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, [("data", types.CPointer(kind.dtype)), ("stride", types.int64)])
 
 
 @unbox(_StructType)
@@ -181,33 +169,12 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     builder.store(value, _field_pointer(context, builder, kind, arguments[0], name))
 
 
-@type_callable(operator.getitem)
-def _type_part(context: Any) -> Any:
-    def part(whole, index):  # type: ignore[no-untyped-def]
-        if isinstance(whole, _RowsType) and isinstance(index, types.Integer):
-            return types.CPointer(whole.dtype)
-        return whole if isinstance(whole, types.CPointer) and isinstance(index, types.SliceType) else None
-
-    return part
-
-
-@lower_builtin(operator.getitem, _RowsType, types.Integer)
-def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    rows = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=arguments[0])
-    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
-    return builder.gep(rows.data, [builder.mul(index, rows.stride)])
-
-
-@lower_builtin(operator.getitem, types.CPointer, types.SliceType)
-def _tail(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.gep(arguments[0], [context.make_helper(builder, signature.args[1], arguments[1]).start])
-
-
 @intrinsic
 def pointer(typing_context: Any, array: Any) -> Any:
     """A contiguous array as the bare pointer that struct fields and linked functions use."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
+        whole = context.make_helper(builder, array, arguments[0])
+        return make_pointer(context, builder, array.dtype, whole.data, whole.nitems)
 
-    return types.CPointer(array.dtype)(array), generate
+    return pointer_type(array.dtype)(array), generate

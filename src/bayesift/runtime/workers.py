@@ -48,12 +48,16 @@ def _cores() -> int:
 
 
 def _backend_chosen() -> bool:
-    """Whether we are inside `joblib.parallel_config(backend=...)`. Nobody is, unless joblib is imported."""
+    """Whether we are inside `joblib.parallel_config(backend=...)`. Nobody is, unless joblib is imported.
+
+    A backend that cannot hand back results as they come, such as "multiprocessing", leaves the work to our threads.
+    """
     if "joblib" not in sys.modules:
         return False
     from joblib.parallel import get_active_backend
 
-    return not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+    backend = get_active_backend(prefer="threads")[0]
+    return backend.supports_return_generator and not getattr(backend, "uses_threads", False)
 
 
 class _OneBlasThread:

@@ -1,0 +1,55 @@
+"""One small analysis through every kernel, on sizes that fill no vector and leave no room to spare.
+
+`make test` runs this first, so that the parallel workers find the kernels compiled. `make test-bounds` and
+`make test-lowest` run it too. A new kernel belongs in it.
+"""
+
+import numpy as np
+import pytest
+from engine.tables import FAMILIES, table
+from results.made_up import fit_of, follow_up
+
+import bayesift as bs
+
+
+@pytest.mark.parametrize("evidence", ["conventional", "robust", "bic", "pimom"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_and_evidence_finds_the_one_effect(family, evidence):
+    frame = table(family, n=153, p=5, rho=0.2, effects=(1.2,))
+    fit = fit_of(frame, family, evidence=evidence)
+    assert fit.inclusion.probability.idxmax() == "x0" and fit.inclusion.probability["x0"] > 0.99
+    predicted = fit.predict(frame.head(7))
+    assert (predicted.lower < predicted.upper).all()
+
+
+@pytest.mark.parametrize("search", ["gibbs", "mc3", "rjmcmc", "tempered"])
+@pytest.mark.parametrize("limit", [{}, {"max_size": 2}, {"budget": 2, "costs": {f"x{j}": 1 for j in range(5)}}])
+def test_every_sampler_agrees_with_enumeration(search, limit):
+    frame = table("cox", n=121, p=5)
+    exact, sampled = (fit_of(frame, "cox", search=name, **limit) for name in ("enumerate", search))
+    np.testing.assert_allclose(sampled.inclusion.probability, exact.inclusion.probability, atol=0.05)
+
+
+@pytest.mark.parametrize(("n", "p"), [(101, 601), (6001, 9)])
+@pytest.mark.parametrize("family", ["cox", "binomial", "gaussian"])
+def test_wide_and_tall_tables(family, n, p):
+    fit = fit_of(table(family, n, p, rho=0.2, effects=(2.0,)), family, search=bs.Gibbs(sweeps=32))
+    assert fit.inclusion.probability.idxmax() == "x0"
+
+
+@pytest.mark.parametrize("grain", [2, 10_000])
+def test_every_feature_of_follow_up_from_fit_to_saved_curves(grain, tmp_path):
+    frame = follow_up(131, grain=grain)
+    fit = fit_of(frame, "cox", strata="site", entry="start", weights="copies")
+    fit.save(tmp_path / "fit")
+    for curves in (fit.survival(frame.head(3)), bs.load(tmp_path / "fit").survival(frame.head(3))):
+        assert (curves.dropna().groupby("row").survival.diff().dropna() <= 0).all()
+    assert fit.inclusion.probability["x0"] > 0.99
+
+
+@pytest.mark.parametrize("search", ["enumerate", "tabu"])
+def test_utility_buys_the_one_useful_column(search):
+    frame = table("binomial", n=203, p=5, rho=0.2, effects=(2.0,))
+    costs = {f"x{j}": 1 for j in range(5)}
+    found = bs.maximize_utility(frame, response="y", costs=costs, payoffs=bs.Payoffs(10, -20, -10, 1), search=search)
+    assert found.models.terms.iloc[0] == ("x0",)
