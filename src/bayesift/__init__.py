@@ -8,7 +8,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from bayesift.version import __version__ as __version__
 
 _HOMES = {
     "api": ("cox", "glm", "maximize_utility"),

@@ -14,13 +14,13 @@ from typing import IO, Any
 
 import numpy as np
 
-import bayesift
 from bayesift.data import limits
 from bayesift.data.files.output import atomic
 from bayesift.data.saved import DesignSizes
 from bayesift.errors import InputError
 from bayesift.storage import codec, migrations
 from bayesift.storage.contents import SavedDecision, SavedPosterior
+from bayesift.version import __version__
 
 SavedResult = SavedPosterior | SavedDecision
 
@@ -51,7 +51,7 @@ def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
         return {_ARRAY: name}
 
     kind = next(name for name, known in _KINDS.items() if isinstance(saved, known))
-    document = {"format": FORMAT, "written_by": bayesift.__version__, "kind": kind, "content": codec.encode(saved)}
+    document = {"format": FORMAT, "written_by": __version__, "kind": kind, "content": codec.encode(saved)}
     text = json.dumps(document, default=set_aside).encode()
     _check_size(path, len(text), len(text) + sum(map(len, members.values())))
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -123,7 +123,7 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> dict[str, Any]:
     if document["format"] > FORMAT:
         raise _Refused(
             f"{os.fspath(path)!r} was saved by a newer bayesift ({document['written_by']!r}, file format "
-            f"{document['format']}); this is {bayesift.__version__}. Upgrade bayesift to open it."
+            f"{document['format']}); this is {__version__}. Upgrade bayesift to open it."
         )
     return document
 
