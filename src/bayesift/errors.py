@@ -34,4 +34,4 @@ def needing(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(missing_extra(feature, error.name, extra)) from None
+        raise InputError("{reason}", reason=missing_extra(feature, error.name, extra)) from None

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
 import bayesift as bs
+from bayesift.choices import GlmFamily, ModelChoice
 from bayesift.data.options import check_choice, check_number
 from bayesift.errors import missing_extra
 
@@ -80,7 +81,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
         """Each role is a keyword of `analyse` that names a column, given as the column itself."""
         options = self.get_params(deep=False)
         check_choice("missing", self.missing, ("error", "median"))
-        check_choice("using", options.pop("using"), ("average", "best", "median", "full"))
+        check_choice("using", options.pop("using"), get_args(ModelChoice))
         if isinstance(select := options.pop("select"), str):
             check_choice("select", select, ("median", "best"))
         else:
@@ -202,7 +203,7 @@ class BayesiftRegressor(RegressorMixin, _Estimator):
     family: str = "gaussian"
 
     def fit(self, X: Any, y: Any) -> Self:
-        check_choice("family", self.family, ("gaussian", "poisson", "negative-binomial"))
+        check_choice("family", self.family, [name for name in get_args(GlmFamily) if name != "binomial"])
         return self._fit(bs.glm, self._table(X, reset=True), response=_column(y, "y"))
 
     def predict(self, X: Any) -> Floats:

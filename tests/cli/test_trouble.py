@@ -11,6 +11,7 @@ import pytest
 
 import bayesift as bs
 from bayesift.cli.wording import in_options
+from bayesift.messages import Column, Member, Setting
 
 GLM = "glm pima.csv --response type"
 
@@ -65,19 +66,18 @@ def test_unreachable_scheduler(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("python", "shell"),
+    ("fact", "shell"),
     [
-        ("Pass event_value=2.", "Pass --event-value 2."),
-        ('or use `missing="median"` (--missing median).', "or use --missing median."),
-        ("Try exclude=['a b', 'c'].", "Try --exclude 'a b' c."),
-        ("Leave it out with `exclude`.", "Leave it out with --exclude."),
-        ("with model_prior=bs.Sparse(5).", "with --expected-size 5."),
-        ("with search=bs.Mc3(max_seconds=60)", "with --search mc3 --max-seconds 60"),
-        ("Column 'time=3' isn't `cost`, in strata.", "Column 'time=3' isn't `cost`, in strata."),
+        (Setting("event_value", 2), "--event-value 2"),
+        (Setting("exclude", ("a b", "c")), "--exclude 'a b' c"),
+        (Setting("exclude"), "--exclude"),
+        (Setting("expected_size", 1, python="model_prior=bs.Sparse(1)"), "--expected-size 1"),
+        (Member("notes"), "--json"),
+        (Column("time=3"), "'time=3'"),
     ],
 )
-def test_advice_is_put_as_options(python, shell):
-    assert in_options(python) == shell
+def test_advice_is_put_as_options(fact, shell):
+    assert in_options(fact) == shell
 
 
 def test_warnings_in_the_summary_are_put_as_options(run):

@@ -213,3 +213,16 @@ def test_arguments_of_the_wrong_type(pbc):
         for value in (3, "best", pbc, pbc.models, pd.DataFrame()):
             with pytest.raises(bs.InputError, match="returned"):
                 method(value)
+
+
+@pytest.mark.parametrize("events", ["dead or lost", ["dead", "lost"], ["dead or lost", "dead"]])
+def test_the_code_repeats_labels_that_hold_or(events):
+    data = bs.datasets.pima()[["glu"]].head(80).assign(fate=["dead", "lost", "dead or lost", "well"] * 20)
+    fit, names = bs.glm(data, response="fate", event_value=events), {"data": data}
+    exec(repeat.call(fit), names)
+    assert (names["fit"].coding, names["fit"].n_events) == (fit.coding, fit.n_events)
+
+
+def test_findings_spell_out_terminal_escapes():
+    fit = bs.glm(bs.datasets.pima().rename(columns={"glu": "\x1b[2Jglu"}), response="type")
+    assert "\\x1b[2Jglu" in fit.findings()[0] and "\x1b" not in "".join(fit.findings())

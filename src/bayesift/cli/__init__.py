@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         hint = "Put files before the options, some of which take several values. " if swallowed else ""
         terminal.tell(f"Error: {error}\n{hint}`{name} --help` lists what it takes.")
     except InputError as error:
-        terminal.tell(f"Error: {in_options(str(error))}")
+        terminal.tell(f"Error: {error.message.worded(in_options)}")
     except KeyboardInterrupt:
         terminal.tell("Interrupted.")
         return terminal.INTERRUPTED

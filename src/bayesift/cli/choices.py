@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-import bayesift
 from bayesift.cli.options import Method, Search
 from bayesift.cli.wording import flag
 from bayesift.data.names import join
 from bayesift.errors import InputError
-
-_CLASSES = {
-    "evidence": {"conventional": "Conventional", "bic": "Bic", "pimom": "PiMom"},
-    "model_prior": {"sparse": "Sparse", "bernoulli": "Bernoulli"},
-    "search": {
-        "auto": "Auto",
-        "gibbs": "Gibbs",
-        "mc3": "Mc3",
-        "rjmcmc": "RjMcmc",
-        "tempered": "Tempered",
-        "two-step": "TwoStep",
-    },
-}
+from bayesift.messages import Setting, quote
 
 
 def posterior_keywords(method: Method, search: Search) -> dict[str, Any]:
@@ -48,16 +36,32 @@ def posterior_keywords(method: Method, search: Search) -> dict[str, Any]:
 
 def _choose(keyword: str, name: str | None, parameters: dict[str, Any]) -> Any:
     """Without a name, the parameters say which is meant: `--window` alone chooses BIC."""
+    from bayesift.scores.evidence import EVIDENCES
+    from bayesift.scores.priors import Bernoulli, Sparse
+    from bayesift.search.strategies import SEARCHES
+
+    priors = {kind.name: kind for kind in (Sparse, Bernoulli)}
+    registries: dict[str, Mapping[str, Any]] = {"evidence": EVIDENCES, "model_prior": priors, "search": SEARCHES}
+    classes = registries[keyword]
     given = {parameter: value for parameter, value in parameters.items() if value is not None}
-    if not given and name not in _CLASSES["model_prior"]:
+    if not given and name not in priors:
         return name
-    classes = {choice: getattr(bayesift, title) for choice, title in _CLASSES[keyword].items()}
     takers = [choice for choice, kind in classes.items() if given.keys() <= {field.name for field in fields(kind)}]
     listed = join([flag(parameter) for parameter in given])
     if not takers:
-        raise InputError(f"{listed} do not go together: they belong to different choices of {flag(keyword)}.")
+        raise InputError(
+            "{listed} do not go together: they belong to different choices of {keyword}.",
+            listed=listed,
+            keyword=Setting(keyword),
+        )
     if name is not None and name not in takers:
-        raise InputError(f"With {listed}, {flag(keyword)} must be {join(takers, word='or')}, not {name}.")
+        raise InputError(
+            "With {listed}, {keyword} must be {takers}, not {name}.",
+            listed=listed,
+            keyword=Setting(keyword),
+            takers=join(takers, word="or"),
+            name=name,
+        )
     if name == "sparse" and not given:
         raise InputError("--model-prior sparse needs --expected-size, the number of terms you expect to matter.")
     return classes[name or takers[0]](**given)
@@ -73,5 +77,6 @@ def _probabilities(words: list[str] | None) -> float | dict[str, float] | None:
         return float(" ".join(words))
     except ValueError:
         raise InputError(
-            f"--probability takes one number, or pairs such as age=0.9 sex=0.5, not {' '.join(words)!r}."
+            "{@probability} takes one number, or pairs such as age=0.9 sex=0.5, not {given}.",
+            given=quote(" ".join(words)),
         ) from None

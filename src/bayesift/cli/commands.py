@@ -5,12 +5,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 import bayesift
+from bayesift.choices import GlmFamily, Ties, UtilitySearch
 from bayesift.cli import analysis, prediction
 from bayesift.cli.choices import posterior_keywords
 from bayesift.cli.options import (
@@ -65,7 +66,7 @@ def cox(
     entry: Role = None,
     id: Role = None,
     censor_time: Role = None,
-    ties: Annotated[Literal["efron", "breslow"], Parameter(group=OUTCOME)] = "efron",
+    ties: Annotated[Ties, Parameter(group=OUTCOME)] = "efron",
     data: Data = Data(),
     prices: Prices = Prices(),
     method: Method = Method(),
@@ -110,9 +111,7 @@ def glm(
     /,
     *,
     response: Outcome,
-    family: Annotated[
-        Literal["binomial", "poisson", "negative-binomial", "gaussian"], Parameter(group=OUTCOME)
-    ] = "binomial",
+    family: Annotated[GlmFamily, Parameter(group=OUTCOME)] = "binomial",
     event_value: Event = None,
     trials: Role = None,
     offset: Role = None,
@@ -155,7 +154,7 @@ def utility(
     response: Outcome,
     event_value: Event = None,
     payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
-    search: Annotated[Literal["auto", "enumerate", "annealing", "genetic", "tabu"], Parameter(group=SEARCH)] = "auto",
+    search: Annotated[UtilitySearch, Parameter(group=SEARCH)] = "auto",
     splits: Annotated[int | None, Parameter(group=SEARCH)] = None,
     validation_share: Annotated[float | None, Parameter(group=SEARCH)] = None,
     data: Data = Data(),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -14,24 +13,23 @@ import pandas as pd
 from bayesift.cli.wording import in_options
 from bayesift.data.names import counted
 from bayesift.posterior import Posterior
+from bayesift.present.decision.summary import summary as decision_summary
 from bayesift.present.document import Block, Paragraph, Table
 from bayesift.present.plain import as_text
 from bayesift.present.text import amount, model_in_words, number, probability
 
-_REMARK = re.compile(r"^(?:Warning|Note): (?!`notes` has).*(?:\n  .*)*", re.MULTILINE)
-_MORE = re.compile("`(?:inclusion|notes)` has")
 _MODELS = 20
 _TERMS = 25
 
 
 def summary(result: Any) -> str:
     """The result's own summary, with the advice in its warnings and notes put as options."""
-
-    def reword(remark: re.Match[str]) -> str:
-        return as_text([Paragraph(in_options(remark[0].replace("\n  ", " ")))])
-
-    text = _MORE.sub("Use --json for", _REMARK.sub(reword, str(result)))
-    return text.replace('`using="best"`', "--using best")
+    blocks = (
+        result._blocks()
+        if isinstance(result, Posterior)
+        else decision_summary(result.record, result.quoted_validation())
+    )
+    return as_text(blocks, in_options)
 
 
 def interrupted(result: Any) -> bool:

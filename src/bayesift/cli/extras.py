@@ -25,7 +25,9 @@ def cluster(address: str | None) -> Iterator[None]:
         client = Client(address, timeout=_PATIENCE)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address!r} ({error}). Give the address that `dask scheduler` printed."
+            "No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed.",
+            address=repr(address),
+            error=error,
         ) from None
     with client, parallel_config(backend="dask"):
         yield

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Group, Parameter
+
+from bayesift.choices import EvidenceName, MissingRule, ModelPriorName, NullHazard, SearchName
 
 OUTCOME, DATA, COSTS, METHOD, SEARCH, OUTPUT, RUNNING = (
     Group(name, sort_key=place)
@@ -39,7 +41,7 @@ class Data:
     """Columns to leave out."""
     categorical: Names | None = None
     """Numeric columns to treat as factors."""
-    missing: Literal["drop", "median", "error"] = "drop"
+    missing: MissingRule = "drop"
     """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
     sheet: Sheet = None
 
@@ -60,11 +62,11 @@ class Method:
     """Whole-number frequency weights."""
     cost_weight: Annotated[float | None, Parameter(group=COSTS)] = None
     """How heavily costs count against a model. Default: 1, or 0 with a budget."""
-    evidence: Literal["conventional", "robust", "bic", "pimom"] | None = None
+    evidence: EvidenceName | None = None
     """The prior on coefficients. Default: conventional."""
     g: float | None = None
     """Conventional: the scale of the prior's variance. Default: 1."""
-    baseline: Literal["breslow", "weibull"] | None = None
+    baseline: NullHazard | None = None
     """Conventional, for Cox: the null hazard behind the prior. Default: breslow."""
     window: float | None = None
     """BIC: keep the models within this factor of the best (Occam's window)."""
@@ -72,7 +74,7 @@ class Method:
     """piMOM: the prior's scale. Default: 0.25."""
     r: float | None = None
     """piMOM: the prior's shape. Default: 1."""
-    model_prior: Literal["scott-berger", "uniform", "bernoulli", "sparse"] | None = None
+    model_prior: ModelPriorName | None = None
     """The prior on models. Default: scott-berger."""
     expected_size: float | None = None
     """Sparse: how many terms you expect to matter."""
@@ -85,7 +87,7 @@ class Method:
 @Parameter(name="*", group=SEARCH)
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    search: Literal["auto", "enumerate", "gibbs", "mc3", "rjmcmc", "tempered", "two-step"] | None = None
+    search: SearchName | None = None
     """How to go through the models. Default: auto, which enumerates when that takes seconds."""
     tolerance: float | None = None
     """Sample until every inclusion probability's standard error is under this. Default: 0.01."""

@@ -8,8 +8,8 @@ from typing import Any
 import bayesift
 from bayesift.cli import terminal
 from bayesift.cli.analysis import names
-from bayesift.cli.wording import flag
 from bayesift.errors import InputError
+from bayesift.messages import Setting
 
 
 def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any) -> None:
@@ -42,11 +42,13 @@ def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
     from bayesift.inference.state import STANDARD
 
     if options and not isinstance(fit, bayesift.Posterior):
-        raise InputError(f"A utility fit predicts with its one chosen model. Leave out {flag(next(iter(options)))}.")
+        raise InputError(
+            "A utility fit predicts with its one chosen model. Leave out {option}.", option=Setting(next(iter(options)))
+        )
     if "using" in options and " ".join(options["using"]) in STANDARD:
         options["using"] = options["using"][0]
     if "times" not in options:
         return fit.predict(frame, **options).reset_index(names="row")
     if fit.family != "cox":
-        raise InputError(f"--times needs a Cox fit, and this one is {fit.family}. Leave it out.")
+        raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
     return fit.survival(frame, **options)

@@ -54,4 +54,4 @@ def _send(stream: TextIO, text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         # A reader that has seen enough, such as `head`, is no reason to leave files unwritten.
         if not isinstance(error, BrokenPipeError):
-            raise InputError(f"Cannot write the output: {error.strerror}.") from None
+            raise InputError("Cannot write the output: {reason}.", reason=error.strerror) from None

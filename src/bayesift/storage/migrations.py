@@ -55,7 +55,15 @@ def _decision_from_1(content: Tree) -> Tree:
 
 def _record_from_1(record: Tree) -> Tree:
     """What the records of posteriors and decisions have in common."""
-    return {"unused": None} | record | {"encoder": _encoder_from_1(record["encoder"])}
+    parts = {"encoder": _encoder_from_1(record["encoder"]), "coding": _coding_from_1(record["coding"])}
+    return {"unused": None} | record | parts
+
+
+def _coding_from_1(coding: Tree) -> Tree:
+    """Format 1 kept only the events' labels joined by "or"."""
+    joined, labels = coding["event_label"], coding["counts"]
+    events = [joined] if joined in labels else [label for label in labels if f" or {label} or " in f" or {joined} or "]
+    return coding | {"event_values": events}
 
 
 def _encoder_from_1(encoder: Tree) -> Tree:

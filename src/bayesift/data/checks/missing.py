@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.choices import MissingRule
 from bayesift.data.names import counted, join, quote
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.values.columns import place
@@ -15,7 +17,7 @@ from bayesift.errors import InputError
 Gaps = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
-RULES = ("drop", "median", "error")
+RULES = get_args(MissingRule)
 _FILL = 'missing="median"'
 
 

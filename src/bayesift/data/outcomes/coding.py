@@ -33,6 +33,8 @@ class Coding:
     """The rows used, by the outcome's label."""
     other_events: dict[str, int] = field(default_factory=dict)
     """Codes beside the plain one for "no event" that were treated as censored (or as no), with their rows."""
+    event_values: tuple[str, ...] = ()
+    """Each value that means the event. `event_label` joins them with "or"."""
 
     @property
     def outcome(self) -> str:
@@ -98,4 +100,4 @@ class Status:
         if not plain and rest:
             plain = [next(iter(rest)) if all(map(cells.is_number, rest)) else max(rest, key=rest.__getitem__)]
         others = {level: n for level, n in rest.items() if level not in plain}
-        return Coding(roles, " or ".join(events), counts, others)
+        return Coding(roles, " or ".join(events), counts, others, tuple(events))

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from bayesift.data.names import as_list, resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior, Using
+from bayesift.inference.state import Using
+from bayesift.present.views import PosteriorView
 
 Names = str | Sequence[str] | None
 
@@ -20,7 +19,7 @@ _MODELS = {"average": "Model average", "best": "Best model", "median": "Median m
 
 
 class Plots:
-    def __init__(self, fit: Posterior) -> None:
+    def __init__(self, fit: PosteriorView) -> None:
         self._fit = fit
 
     def _pick(self, terms: Names, top: int, scores: pd.DataFrame | None = None) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,15 +14,13 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
+from bayesift.inference.state import Using
 from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots
 from bayesift.present.plots.estimates import estimates, interval
 from bayesift.present.plots.style import BLUE, GREY, SMALL
 from bayesift.present.text import number
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Using
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40

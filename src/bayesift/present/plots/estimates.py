@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesift.data.options import check_choice
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior, Using
+from bayesift.inference.state import Using
+from bayesift.present.views import PosteriorView
 
 _ENDS = ["mean", "lower", "upper"]
 
 
 def estimates(
-    fit: Posterior, terms: Sequence[str], using: Using = "average", per: str = "sd", level: float = 0.95
+    fit: PosteriorView, terms: Sequence[str], using: Using = "average", per: str = "sd", level: float = 0.95
 ) -> pd.DataFrame:
     """By design column: `probability`, `mean`, `lower`, `upper`, their `step`, and whether that is `scaled`."""
     check_choice("per", per, ("sd", "unit"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,11 @@ from bayesift.assess.validation import Validation
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.predictor import as_frame
+from bayesift.inference.state import Using
 from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Plots, model_name
 from bayesift.present.plots.style import BLUE, GREY
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Using
 
 _MOST_CURVES = 1000
 

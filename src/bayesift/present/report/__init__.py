@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ from bayesift.data.files.output import check_writable
 from bayesift.errors import InputError
 from bayesift.inference.predictor import check_times
 from bayesift.present.report import checks, methods, page, pricing, profiles, repeat, sections
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 
 def report_html(
-    fit: Posterior, *, validate: Any = False, sensitivity: Any = False, title: str | None = None, times: Any = None
+    fit: PosteriorView, *, validate: Any = False, sensitivity: Any = False, title: str | None = None, times: Any = None
 ) -> str:
     """The report as text. `validate` and `sensitivity` are True, or what the methods of those names returned.
 
@@ -54,7 +52,7 @@ def report_html(
     return page.render(title or fit.title, f"{fit.title}. {fit.sample_size}" if title else fit.sample_size, parts)
 
 
-def write_report(fit: Posterior, path: str | os.PathLike[str], **options: Any) -> Path:
+def write_report(fit: PosteriorView, path: str | os.PathLike[str], **options: Any) -> Path:
     """Write the report, with the options of `report_html`, and return its path."""
     check_writable(path)
     return page.write(report_html(fit, **options), path)

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from bayesift.assess.characteristics import CAPTION
 from bayesift.assess.validation import Validation
 from bayesift.data.names import counted, join, quote
-from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
+from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, table
+from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, fixed, section
 from bayesift.present.text import probability
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 _MOST_NOTES = 50
 _ROLES = {"id": "Subject", "censor_time": "Censoring time"}
 
 
 @section("Assumptions")
-def diagnostics(fit: Posterior) -> list[Block]:
+def diagnostics(fit: PosteriorView) -> list[Block]:
     found = fit.diagnostics()
     blocks: list[Block] = [Paragraph(note) for note in found.notes]
     if found.proportional_hazards is not None and len(found.proportional_hazards):
@@ -33,7 +30,7 @@ def diagnostics(fit: Posterior) -> list[Block]:
     return blocks
 
 
-def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
+def sensitivity(fit: PosteriorView, found: pd.DataFrame) -> Section:
     low, high = found.min(axis=1), found.max(axis=1)
     torn = found.index[(low <= 0.5) & (high > 0.5)].tolist()
     verdict = "Every prior tried puts the same terms above one half."
@@ -47,13 +44,15 @@ def sensitivity(fit: Posterior, found: pd.DataFrame) -> Section:
         "Other priors",
         [
             Paragraph(verdict),
-            picture(lambda: fit.plot.sensitivity(found), "Inclusion under other priors. A bar spans their range."),
+            picture(
+                lambda: PosteriorPlots(fit).sensitivity(found), "Inclusion under other priors. A bar spans their range."
+            ),
             table(shown, caption, dict.fromkeys(shown.columns, probability), index="Term"),
         ],
     )
 
 
-def validation(fit: Posterior, found: Validation) -> Section:
+def validation(fit: PosteriorView, found: Validation) -> Section:
     scores = found.in_words().T
     scores.columns = [
         name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
@@ -81,7 +80,7 @@ def validation(fit: Posterior, found: Validation) -> Section:
                 index="Score",
             ),
             picture(
-                lambda: fit.plot.calibration(found),
+                lambda: PosteriorPlots(fit).calibration(found),
                 "Calibration on rows left out, grouped by prediction. Points on the diagonal were predicted well.",
             ),
         ],
@@ -89,7 +88,7 @@ def validation(fit: Posterior, found: Validation) -> Section:
 
 
 @section("Characteristics")
-def characteristics(fit: Posterior) -> list[Block]:
+def characteristics(fit: PosteriorView) -> list[Block]:
     if not fit.has_data:
         return []
     found = fit.characteristics()
@@ -101,7 +100,7 @@ def characteristics(fit: Posterior) -> list[Block]:
 
 
 @section("The data")
-def data(fit: Posterior) -> list[Block]:
+def data(fit: PosteriorView) -> list[Block]:
     coding = fit.coding
     facts = {f"{_ROLES.get(role, role.capitalize())} column": name for role, name in coding.columns.items()}
     if fit.encoder.strata_columns:
@@ -109,21 +108,22 @@ def data(fit: Posterior) -> list[Block]:
     if coding.event_label is not None:
         tally = join([f"{quote(label)} in {counted(count, 'row')}" for label, count in coding.counts.items()])
         facts["Event"] = f"{quote(coding.event_label)}. The column holds {tally}."
-    notes = [note for note in fit.notes if note not in fit.warnings]
+    warnings = fit._record.warnings
+    notes: list[Prose] = list(fit._record.notes)
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
     blocks: list[Block] = [Paragraph(fit.sample_size), Facts(facts)]
-    if fit.warnings:
+    if warnings:
         blocks.append(Paragraph("See also the warnings under Findings."))
     if notes:
         blocks.append(Items(notes))
-    elif not fit.warnings:
+    elif not warnings:
         blocks.append(Paragraph("No row was dropped and no value changed."))
     return blocks
 
 
 @section("Convergence")
-def convergence(fit: Posterior) -> list[Block]:
+def convergence(fit: PosteriorView) -> list[Block]:
     blocks: list[Block] = [Paragraph(fit.search.sentence)]
     if not fit.converged:
         blocks.insert(
@@ -131,5 +131,5 @@ def convergence(fit: Posterior) -> list[Block]:
         )
     if fit.trace is not None and len(fit.trace):
         caption = "Running inclusion probabilities of the leading terms. Flat lines and narrow bands mean agreement."
-        blocks.append(picture(lambda: fit.plot.trace(top=12), caption))
+        blocks.append(picture(lambda: PosteriorPlots(fit).trace(top=12), caption))
     return blocks

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from bayesift.data.names import counted, join
 from bayesift.families.traits import FAMILIES
 from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.report.references import Citations
 from bayesift.present.text import amount
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 _SAMPLERS = {
     "gibbs": "Gibbs sampling",
@@ -22,7 +19,7 @@ _SAMPLERS = {
 }
 
 
-def methods(fit: Posterior, folds: int | None = None) -> Section:
+def methods(fit: PosteriorView, folds: int | None = None) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
     cite = Citations()
     sentences = [_models(fit), _evidence(fit, cite), _prior(fit, cite), _costs(fit, cite), _search(fit, cite)]
@@ -42,13 +39,13 @@ def methods(fit: Posterior, folds: int | None = None) -> Section:
     return Section("Methods", [paragraph, Paragraph("References", "title"), Items(cite.listed(), numbered=True)])
 
 
-def _parameter(fit: Posterior, keyword: str, name: str) -> str | None:
+def _parameter(fit: PosteriorView, keyword: str, name: str) -> str | None:
     """A number or word among a setting's parameters, such as g in Conventional(g=1.0)."""
     found = re.search(rf"[( ]{name}='?([\w.+-]+)", fit.settings[keyword])
     return None if found is None or found[1] == "None" else found[1].removesuffix(".0")
 
 
-def _models(fit: Posterior) -> str:
+def _models(fit: PosteriorView) -> str:
     roles, strata = fit.coding.columns, fit.encoder.strata_columns
     free = counted(len(fit.inclusion) - len(fit.always), "candidate term")
     events = (
@@ -77,7 +74,7 @@ def _models(fit: Posterior) -> str:
     return text
 
 
-def _evidence(fit: Posterior, cite: Citations) -> str:
+def _evidence(fit: PosteriorView, cite: Citations) -> str:
     cox, exact = fit.family == "cox", fit.family == "gaussian"
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     if fit.evidence == "bic":
@@ -103,7 +100,7 @@ def _evidence(fit: Posterior, cite: Citations) -> str:
     return f"Coefficients had {prior}{detail}.{' Marginal likelihoods were exact.' if exact else laplace}"
 
 
-def _prior(fit: Posterior, cite: Citations) -> str:
+def _prior(fit: PosteriorView, cite: Citations) -> str:
     if fit.model_prior == "scott-berger":
         text = f"Every model size was equally likely a priori, which adjusts for multiplicity {cite('scott')}."
     elif fit.model_prior == "sparse":
@@ -120,7 +117,7 @@ def _prior(fit: Posterior, cite: Citations) -> str:
     return text
 
 
-def _costs(fit: Posterior, cite: Citations) -> str:
+def _costs(fit: PosteriorView, cite: Citations) -> str:
     sentences = []
     if fit.cost_weight:
         sentences.append(
@@ -132,7 +129,7 @@ def _costs(fit: Posterior, cite: Citations) -> str:
     return " ".join(sentences)
 
 
-def _search(fit: Posterior, cite: Citations) -> str:
+def _search(fit: PosteriorView, cite: Citations) -> str:
     search, text = fit.search, ""
     if threshold := _parameter(fit, "search", "threshold"):
         text = (

@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from bayesift import __version__
 from bayesift.data.files.output import atomic
 from bayesift.errors import InputError
+from bayesift.inference.record import versions
 from bayesift.messages import Member, Setting, quote
 from bayesift.present.document import Section
 from bayesift.present.markup import fill
@@ -22,7 +22,7 @@ def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
         subtitle=subtitle,
         sections=[section for section in sections if section.blocks],
         wording=str,
-        version=__version__,
+        version=versions()["bayesift"],
         date=datetime.date.today().isoformat(),
     )
 

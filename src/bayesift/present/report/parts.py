@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING
 
 from bayesift.errors import InputError
 from bayesift.present.document import Block, Paragraph, Section
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 MOST_TERMS = 40
 
 
-def section(title: str) -> Callable[[Callable[[Posterior], list[Block]]], Callable[[Posterior], Section]]:
+def section(title: str) -> Callable[[Callable[[PosteriorView], list[Block]]], Callable[[PosteriorView], Section]]:
     """Make a section of a function's blocks."""
 
-    def decorate(blocks: Callable[[Posterior], list[Block]]) -> Callable[[Posterior], Section]:
+    def decorate(blocks: Callable[[PosteriorView], list[Block]]) -> Callable[[PosteriorView], Section]:
         return wraps(blocks)(lambda fit: Section(title, attempt(blocks, fit)))
 
     return decorate

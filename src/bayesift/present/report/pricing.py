@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from bayesift.present.document import Block, Facts, Paragraph, table
+from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.costs import corners
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import attempt, fixed, model_text, section
 from bayesift.present.text import amount
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 _MOST_POINTS = 20
 _COMPARED: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -28,7 +26,7 @@ _COMPARED: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 @section("Costs")
-def costs(fit: Posterior) -> list[Block]:
+def costs(fit: PosteriorView) -> list[Block]:
     if not fit.has_costs:
         return []
     # The frontier and the path may need more searches, which someone who stopped the first does not want.
@@ -36,7 +34,7 @@ def costs(fit: Posterior) -> list[Block]:
     return [block for part in parts for block in attempt(part, fit)]
 
 
-def _frontier(fit: Posterior) -> list[Block]:
+def _frontier(fit: PosteriorView) -> list[Block]:
     frontier = fit.frontier()
     shown = frontier.iloc[corners(frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy(), _MOST_POINTS)]
     frame = pd.DataFrame(
@@ -46,7 +44,7 @@ def _frontier(fit: Posterior) -> list[Block]:
     found = " that the search found" if fit.search.chains else ""
     return [
         picture(
-            fit.plot.frontier,
+            PosteriorPlots(fit).frontier,
             "The best fit that each price can buy. Where the line is steep, a little more money buys much; where it is"
             " flat, dearer models add little.",
         ),
@@ -56,7 +54,7 @@ def _frontier(fit: Posterior) -> list[Block]:
     ]
 
 
-def _comparison(fit: Posterior) -> list[Block]:
+def _comparison(fit: PosteriorView) -> list[Block]:
     found = fit.comparison()
     rows = {
         label: [*map(write, found[name]), _change(found[f"{name}_pct"].iloc[1])]
@@ -78,9 +76,9 @@ def _change(percent: float) -> str:
     return "–" if math.isnan(percent) else f"{'+' if percent >= 0.05 else ''}{fixed(1)(percent)}%"
 
 
-def _path(fit: Posterior) -> list[Block]:
+def _path(fit: PosteriorView) -> list[Block]:
     caption = (
         "How inclusion changes with the weight given to costs. On the left costs hardly count; at 1, each further"
         " multiple of the cheapest price is penalised like one more coefficient under BIC."
     )
-    return [picture(fit.plot.cost_path, caption)]
+    return [picture(PosteriorPlots(fit).cost_path, caption)]

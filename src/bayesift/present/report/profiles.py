@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -11,22 +9,21 @@ from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.traits import FAMILIES
 from bayesift.present.document import Block, Section, table
+from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt
 from bayesift.present.text import amount, number, probability
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 _VARIED = 3
 _MOST_LEVELS = 20
 
 
-def predictions(fit: Posterior, times: Floats | None) -> Section:
+def predictions(fit: PosteriorView, times: Floats | None) -> Section:
     return Section("Predictions", [*attempt(_examples, fit, times), *attempt(_equation, fit, times)])
 
 
-def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
+def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
     """A typical row between one of low and one of high prediction, and the columns in which they differ."""
     variables, typical = fit.encoder.variables, fit.typical().iloc[0].to_dict()
     used = [name for name in fit.needs("best") if name in variables and name not in fit.encoder.strata_columns]
@@ -49,7 +46,7 @@ def profiles(fit: Posterior) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(list(named.values()), index=list(named)), varied
 
 
-def _examples(fit: Posterior, times: Floats | None) -> list[Block]:
+def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
     rows, varied = profiles(fit)
     lines = {name: [_value(value) for value in rows[name]] for name in [*varied, *fit.encoder.strata_columns]}
     if fit.encoder.offset_column:
@@ -64,7 +61,7 @@ def _examples(fit: Posterior, times: Floats | None) -> list[Block]:
             "Survival for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
             " or the baseline hazard."
         )
-        blocks.append(picture(lambda: fit.plot.survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
+        blocks.append(picture(lambda: PosteriorPlots(fit).survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
     else:
         answers.append(("Probability" if fit.family == "binomial" else "Mean", fit.predict(rows)))
     write = probability if FAMILIES[fit.family].predicts_risk else _value
@@ -87,7 +84,7 @@ def _interval(estimate: str, lower: str, upper: str) -> str:
     return "–" if estimate == "nan" else f"{estimate} ({lower} to {upper})"
 
 
-def _equation(fit: Posterior, times: Floats | None) -> list[Block]:
+def _equation(fit: PosteriorView, times: Floats | None) -> list[Block]:
     equation = fit.equation(times=times).rename(columns={"value": "Value", "how": "How to use it"})
     if not fit.best_model or len(equation) > 2 * MOST_TERMS:
         return []

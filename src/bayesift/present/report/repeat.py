@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
 from bayesift.present.text import literal
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 
 @section("To repeat it")
-def settings(fit: Posterior) -> list[Block]:
+def settings(fit: PosteriorView) -> list[Block]:
     prices = " and its prices as costs" if fit.has_costs else ""
     cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
     return [
@@ -24,11 +20,11 @@ def settings(fit: Posterior) -> list[Block]:
     ]
 
 
-def call(fit: Posterior) -> str:
+def call(fit: PosteriorView) -> str:
     """Python source that repeats the analysis."""
     encoder, candidates = fit.encoder, _candidates(fit)
     given: dict[str, object] = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
-    events = [label for label in fit.coding.counts if label in (fit.coding.event_label or "").split(" or ")]
+    events = list(fit.coding.event_values)
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
         "strata": list(encoder.strata_columns),
@@ -50,7 +46,7 @@ def call(fit: Posterior) -> str:
     return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
 
 
-def _candidates(fit: Posterior) -> dict[str, list[str]]:
+def _candidates(fit: PosteriorView) -> dict[str, list[str]]:
     """The terms by name, or else by what the table has besides. Nothing if both lists are too long to print."""
     terms, unused = fit.inclusion.index.tolist(), fit._record.unused
     if len(terms) <= MOST_LISTED:

@@ -2,44 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
 from bayesift.data.terms.expressions import sources
 from bayesift.present.document import Block, Formats, Paragraph, table
+from bayesift.present.findings import statements
+from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely
 from bayesift.present.plots.estimates import estimates, interval
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section
 from bayesift.present.text import NEARLY_ONE, amount, number, percent, probability
-
-if TYPE_CHECKING:
-    from bayesift.posterior import Posterior
+from bayesift.present.views import PosteriorView
 
 _MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
 
 
 @section("Findings")
-def findings(fit: Posterior) -> list[Block]:
+def findings(fit: PosteriorView) -> list[Block]:
     meaning = (
         "the chance that a term belongs in a model that is worth its price"
         if fit.has_costs
         else "the chance, given the data and the priors, that a term belongs in the model alongside the others"
     )
     return [
-        *(Paragraph(warning, "warning") for warning in fit.warnings),
-        *(Paragraph(sentence, "lead") for sentence in fit.findings()),
+        *(Paragraph(warning, "warning") for warning in fit._record.warnings),
+        *(Paragraph(sentence, "lead") for sentence in statements(fit._state)),
         picture(
-            lambda: fit.plot.inclusion(top=20),
+            lambda: PosteriorPlots(fit).inclusion(top=20),
             f"The inclusion probability is {meaning}. It tells neither how large an effect is nor that it is causal.",
         ),
     ]
 
 
 @section("Terms")
-def inclusion(fit: Posterior) -> list[Block]:
+def inclusion(fit: PosteriorView) -> list[Block]:
     shown = fit.inclusion.loc[foremost(fit.inclusion.filter(["probability", "benefit_only"]), MOST_TERMS)]
     free = ~shown.index.isin(fit.always)
     shown.loc[free, shown.columns.intersection(["probability", "benefit_only"])] *= NEARLY_ONE
@@ -58,7 +56,7 @@ def inclusion(fit: Posterior) -> list[Block]:
 
 
 @section("Models")
-def models(fit: Posterior) -> list[Block]:
+def models(fit: PosteriorView) -> list[Block]:
     names = {"terms": "Terms", "probability": "Probability", "log_bayes_factor": "Log Bayes factor", "cost": "Cost"}
     best = fit.models.head(_MOST_MODELS)
     frame = best.filter(list(names)).rename(columns=names).assign(Terms=best["terms"].map(model_text))
@@ -72,13 +70,13 @@ def models(fit: Posterior) -> list[Block]:
     formats: Formats = {"Rank": str, "Probability": probability, "Log Bayes factor": fixed(2), "Cost": amount}
     return [
         table(frame, caption, formats),
-        picture(lambda: fit.plot.models(_MOST_MODELS), "Which terms are in the most probable models."),
-        picture(fit.plot.size, "How many terms the model holds."),
+        picture(lambda: PosteriorPlots(fit).models(_MOST_MODELS), "Which terms are in the most probable models."),
+        picture(PosteriorPlots(fit).size, "How many terms the model holds."),
     ]
 
 
 @section("Effects")
-def effects(fit: Posterior) -> list[Block]:
+def effects(fit: PosteriorView) -> list[Block]:
     terms = foremost(likely(fit.inclusion[["probability"]]), _MOST_EFFECTS)
     per_unit, per_sd = (estimates(fit, terms, per=per).head(2 * _MOST_EFFECTS) for per in ("unit", "sd"))
     if per_unit.empty:
@@ -95,22 +93,25 @@ def effects(fit: Posterior) -> list[Block]:
             "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
             " there is an effect, so read each beside its probability."
         ),
-        picture(lambda: fit.plot.forest(terms), f"{what.capitalize()}s with 95% credible intervals, given an effect."),
+        picture(
+            lambda: PosteriorPlots(fit).forest(terms),
+            f"{what.capitalize()}s with 95% credible intervals, given an effect.",
+        ),
         table(frame, caption, formats, index="Term"),
         *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
-        picture(lambda: fit.plot.coefficients(top=panels), "The posterior of the leading coefficients."),
+        picture(lambda: PosteriorPlots(fit).coefficients(top=panels), "The posterior of the leading coefficients."),
     ]
 
 
-def _curve(fit: Posterior, name: str) -> list[Block]:
+def _curve(fit: PosteriorView, name: str) -> list[Block]:
     caption = (
         f"The effect of {name} along its range, with the other variables typical. Unlike the table, this averages"
         " over all models, those without it too."
     )
-    return [picture(lambda: fit.plot.effect(name), caption)]
+    return [picture(lambda: PosteriorPlots(fit).effect(name), caption)]
 
 
-def _curved(fit: Posterior, terms: list[str]) -> list[str]:
+def _curved(fit: PosteriorView, terms: list[str]) -> list[str]:
     """The numeric columns that a likely term reads through a spline or a transform."""
     pieces = [
         piece
@@ -123,7 +124,7 @@ def _curved(fit: Posterior, terms: list[str]) -> list[str]:
     return [name for name in names if fit.encoder.variables[name].numeric]
 
 
-def _reading(fit: Posterior, terms: list[str]) -> str:
+def _reading(fit: PosteriorView, terms: list[str]) -> str:
     """What a reader must know about terms that are more than one column as it stands."""
     references, together = [], []
     for term in terms:

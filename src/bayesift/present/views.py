@@ -1,0 +1,69 @@
+"""What the figures and the report read from a result. `Posterior` and `Decision`, a layer above, provide it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import pandas as pd
+
+from bayesift.data.outcomes.coding import Coding
+from bayesift.data.terms.encoder import Encoder
+from bayesift.inference.record import Record
+from bayesift.inference.state import State, Using
+from bayesift.present.findings import SearchFacts
+
+
+class PosteriorView(Protocol):
+    _state: State
+    _record: Record
+    family: str
+    title: str
+    sample_size: str
+    best_model: tuple[str, ...]
+    median_model: tuple[str, ...]
+    always: tuple[str, ...]
+    n_rows: int
+    n_events: int | None
+    follow_up: float | None
+    converged: bool
+    search: SearchFacts
+    settings: dict[str, str]
+    versions: dict[str, str]
+    evidence: str
+    model_prior: str
+    coding: Coding
+    encoder: Encoder
+    ratio_name: str | None
+    has_data: bool
+    has_costs: bool
+    budget: float | None
+    cost_weight: float | None
+
+    @property
+    def inclusion(self) -> pd.DataFrame: ...
+    @property
+    def models(self) -> pd.DataFrame: ...
+    @property
+    def sizes(self) -> pd.Series: ...
+    @property
+    def trace(self) -> pd.DataFrame | None: ...
+    @property
+    def columns(self) -> pd.Series: ...
+    @property
+    def scales(self) -> pd.DataFrame: ...
+    def coefficients(self, using: Using, level: float = ..., *, terms: Sequence[str] | None) -> pd.DataFrame: ...
+    def effect_draws(self, term: str, n: int, using: Using) -> pd.DataFrame: ...
+    def effect(self, variable: str, values: Any, using: Using, level: float) -> pd.DataFrame: ...
+    def needs(self, using: Using = ...) -> tuple[str, ...]: ...
+    def typical(self, using: Using = ...) -> pd.DataFrame: ...
+    def predict(self, new: Any, using: Using = ...) -> pd.DataFrame: ...
+    def survival(self, new: Any, times: Any = ..., using: Using = ..., level: float = ...) -> pd.DataFrame: ...
+    def equation(self, *, times: Any) -> pd.DataFrame: ...
+    def frontier(self) -> pd.DataFrame: ...
+    def cost_path(self) -> pd.DataFrame: ...
+    def comparison(self) -> pd.DataFrame: ...
+    def sensitivity(self) -> pd.DataFrame: ...
+    def validate(self) -> Any: ...
+    def diagnostics(self) -> Any: ...
+    def characteristics(self) -> Any: ...

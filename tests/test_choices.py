@@ -1,0 +1,10 @@
+from typing import get_args
+
+from bayesift import choices
+from bayesift.scores.evidence import EVIDENCES
+from bayesift.search.strategies import SEARCHES
+
+
+def test_every_registered_class_is_offered():
+    assert set(get_args(choices.EvidenceName)) == set(EVIDENCES)
+    assert set(get_args(choices.SearchName)) == set(SEARCHES)
