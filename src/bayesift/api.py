@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing.costs import read_costs
+from bayesift.errors import InputError
 from bayesift.posterior import Posterior
 from bayesift.search.analysis import Analysis, Settings
 
@@ -134,7 +136,10 @@ def glm(
 def maximize_utility(
     data: Any,
     *,
-    response: str,
+    response: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    horizon: float | None = None,
     costs: Any,
     payoffs: Payoffs,
     event_value: object = None,
@@ -147,6 +152,7 @@ def maximize_utility(
     exclude: Names = None,
     categorical: Names = None,
     missing: str = "drop",
+    weights: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = None,
@@ -158,6 +164,9 @@ def maximize_utility(
     Args:
         data: A pandas or Polars frame, or the path of a table.
         response: The column of yes/no outcomes.
+        time: Instead of `response`, the column of follow-up times.
+        event: With `time`, the column that says whether follow-up ended in the event.
+        horizon: With `time`, the call is that the event happens by this time.
         costs: Each column's cost per case.
         payoffs: What each right and wrong call is worth, in the costs' unit.
         splits: How many random splits score each model, or a boolean array of splits by rows, true for validation.
@@ -165,11 +174,18 @@ def maximize_utility(
         search: "auto", "enumerate", "annealing", "genetic" or "tabu".
     """
     given = dict(locals())
+    from bayesift.decision import Decision
+    from bayesift.inference.decision_record import Record
     from bayesift.search.utility.decide import decide
 
-    coding = ("response", "event_value", "terms", "always", "exclude", "categorical", "missing")
-    study = response_study(given.pop("data"), **{name: given.pop(name) for name in coding})
-    return decide(study, **given)
+    search_options = inspect.signature(decide).parameters
+    coding = {name: value for name, value in given.items() if name not in search_options and value is not None}
+    outcome = {name for name in ("response", "time", "event", "horizon") if given[name] is not None}
+    if outcome not in ({"response"}, {"time", "event", "horizon"}):
+        raise InputError("Give either {@response}, a yes/no outcome, or all of {@time}, {@event} and {@horizon}.")
+    study = (survival_study if response is None else response_study)(**coding | {"data": data})
+    run = decide(study, **{name: value for name, value in given.items() if name in search_options})
+    return Decision(Record.of(run), run)
 
 
 def _posterior(make_study: Callable[..., Study], arguments: dict[str, Any]) -> Posterior:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.assess.decision_sensitivity import sensitivity
-from bayesift.assess.decision_validation import FOLDS, Validation, validate
+from bayesift.assess.decision_validation import FOLDS, ValidatedUtility, validate
 from bayesift.data.files.output import check_writable
 from bayesift.data.names import counted
 from bayesift.data.study import Study
@@ -38,7 +38,8 @@ class Decision:
 
     Attributes:
         best_model: The chosen terms, in input order, those in `always` included.
-        cutoff: A case is called positive when its probability exceeds this.
+        cutoff: A case is called positive when its probability exceeds this. 0 calls every case, and 1 none.
+        horizon: With a time to an event, the time by which it is called.
         utility: The best model's mean payoff per case, less its cost. It is optimistic: see `validate`.
         cost: What the best model costs per case.
         search: "enumerate", or the heuristic that ran.
@@ -52,11 +53,12 @@ class Decision:
 
     def __init__(self, record: Record, run: Run | None = None) -> None:
         self.record, self._run = record, run
-        self._validations: dict[int, Validation] = {}
+        self._validations: dict[int, ValidatedUtility] = {}
         self._sensitivity: pd.DataFrame | None = None
         self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
         self.best_model, self.always = record.names(record.models[0]), record.names(record.terms.forced)
         self.cutoff, self.utility = float(record.cutoff[0]), float(record.utility[0])
+        self.horizon = record.horizon
         self.cost = record.costs.of(record.models[0])
         self.payoffs, self.costs, self.budget = record.payoffs, record.costs, record.budget
         self.terms, self.encoder, self.coding = record.terms, record.encoder, record.coding
@@ -95,7 +97,8 @@ class Decision:
         """The best model, fitted to all rows, to apply by hand: each `item`'s `value`, and `how` to use it."""
         rule, best = self.record.rule, self.record.models[0]
         items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
-        start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {self.cutoff:.2f}"
+        cutoff = findings.cutoff(self.cutoff)
+        start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {cutoff}"
         table = {
             "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
             "how": [start, *instructions(self.encoder, self.best_model)],
@@ -114,7 +117,7 @@ class Decision:
             table["call"] = pd.arrays.BooleanArray(table["call"].to_numpy(copy=True), unknown)
         return table
 
-    def validate(self, folds: int = FOLDS) -> Validation:
+    def validate(self, folds: int = FOLDS) -> ValidatedUtility:
         """Repeat the search, the fit and the choice of cutoff in each fold, and score the rows left out."""
         if not isinstance(folds, int) or folds not in self._validations:
             validation = validate(self._with_data(f"Validation in {folds} folds"), folds)
@@ -131,7 +134,7 @@ class Decision:
             self._sensitivity = sensitivity(self._with_data("The sensitivity analysis"))
         return self._sensitivity.copy()
 
-    def quoted_validation(self, run: bool = True) -> Validation | str:
+    def quoted_validation(self, run: bool = True) -> ValidatedUtility | str:
         """The validation to quote, or why there is none. Ctrl-C here loses nothing but the validation."""
         if run and not self._validations and not self._unvalidated:
             try:
@@ -170,9 +173,9 @@ class Decision:
         from bayesift.present.decision.report import page
         from bayesift.present.report.page import check_section
 
-        check_section("validate", validate, Validation)
+        check_section("validate", validate, ValidatedUtility)
         check_section("sensitivity", sensitivity, pd.DataFrame)
-        validation = validate if isinstance(validate, Validation) else self.quoted_validation(run=bool(validate))
+        validation = validate if isinstance(validate, ValidatedUtility) else self.quoted_validation(run=bool(validate))
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
         return page(self, validation, sensitivity, title)

@@ -28,11 +28,14 @@ def best():
 def test_the_summary_gives_variables_cutoff_savings_validation_and_rivals(best):
     text = " ".join(str(best).split())
     everything, nothing = payoff(FRAME, FRAME.columns[:5], SPLITS)[0] - 2.5, payoff(FRAME, (), SPLITS)[0]
+    saving = {"everything": best.utility - everything, "nothing": best.utility - nothing}
+    assert best.to_dict()["saving"] == pytest.approx(saving)
     rivals = (best.models["utility"] >= best.utility - 2 * best.models["se"][0]).sum() - 1
     assert re.search(f"Collect {'(, | and )'.join(best.best_model)}, at a cost", text)
     assert f"cutoff of {best.cutoff:.2f}" in text
-    assert f"saves {best.utility - everything:.2f} per case against collecting everything" in text
-    assert f"saves {best.utility - nothing:.2f} per case against collecting nothing" in text
+    assert best.findings()[0].startswith("Validation supports this choice")
+    assert f"saves {best.validate().gain:.2f} per case" in best.findings()[0]
+    assert text.count("collecting nothing") == 1
     assert f"the utility is {best.validate().utility:.2f}" in text
     assert f"{rivals} other models are within noise" in text
 
@@ -191,7 +194,7 @@ def test_splits_may_cover_rows_that_were_dropped():
         ({"splits": 10**9}, "from 1 to 10,000 splits"),
         ({"splits": 2.5}, "whole number"),
         ({"splits": SPLITS.T}, "12 columns.*400 rows"),
-        ({"splits": [SPLITS[0], np.ones(400, bool)]}, "Row 1 of splits"),
+        ({"splits": [SPLITS[0], np.ones(400, bool)]}, "Row 1 of `splits`"),
         ({"validation_share": 1}, "validation_share"),
         ({"validation_share": 0.001}, "none of the 400 rows for validation"),
     ],

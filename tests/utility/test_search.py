@@ -34,7 +34,7 @@ class Replay:
 
     def score(self, models, lenient):
         rows = np.array([self.objective.scores[model] for model in models])
-        rows[:, 2:] += np.array([[self.objective.space.cost(model)] for model in models])
+        rows[:, 2:] += np.array([[self.objective.neighbours.cost(model)] for model in models])
         return rows
 
 
@@ -43,7 +43,7 @@ def test_heuristics_find_the_optimum_of_14_terms(enumerated, name):
     assert len(enumerated.models) == 2**14
     known, found = enumerated._run.choice.objective, 0
     for seed in range(20):
-        objective = Objective(Replay(known), known.space)
+        objective = Objective(Replay(known), known.neighbours)
         with Workers(1) as workers:
             Trail(objective, workers, np.random.default_rng(seed)).follow(HEURISTICS[name])
         assert len(objective.scores) < 1200

@@ -7,7 +7,7 @@ from scipy.special import expit
 import bayesift as bs
 
 PAYOFFS = (34.8, -139.2, -69.6, 8.7)
-CUTOFFS = np.arange(1, 100) / 100
+CUTOFFS = np.arange(101) / 100
 
 
 def patients(n=300, effects=(1.2, -0.8, 0.5, 0.0), seed=0, intercept=-1.0):
@@ -50,14 +50,14 @@ def fit(x, y):
 
 def earnings(probability, y, cutoffs, payoffs=PAYOFFS):
     """Cases by cutoffs."""
-    called = np.subtract.outer(probability, cutoffs) > 1e-9
+    called = (np.subtract.outer(probability, cutoffs) > 1e-9) | (np.asarray(cutoffs) == 0)
     return np.where(called.T, np.where(y, payoffs[0], payoffs[2]), np.where(y, payoffs[1], payoffs[3])).T
 
 
-def payoff(frame, terms, splits, payoffs=PAYOFFS):
+def payoff(frame, terms, splits, payoffs=PAYOFFS, cutoffs=CUTOFFS):
     """The best cutoff's mean payoff, its standard error, and the cutoff."""
     x, y = design(frame, terms), frame["y"].to_numpy()
-    table = np.array([earnings(expit(x[s] @ fit(x[~s], y[~s])), y[s], CUTOFFS, payoffs).mean(axis=0) for s in splits])
+    table = np.array([earnings(expit(x[s] @ fit(x[~s], y[~s])), y[s], cutoffs, payoffs).mean(axis=0) for s in splits])
     even = (payoffs[3] - payoffs[2]) / (payoffs[3] - payoffs[2] + payoffs[0] - payoffs[1])
-    best = np.lexsort((abs(CUTOFFS - even), -table.mean(axis=0).round(9)))[0]
-    return table[:, best].mean(), table[:, best].std(ddof=1) / len(splits) ** 0.5, CUTOFFS[best]
+    best = np.lexsort((abs(cutoffs - even), -table.mean(axis=0).round(9)))[0]
+    return table[:, best].mean(), table[:, best].std(ddof=1) / len(splits) ** 0.5, cutoffs[best]

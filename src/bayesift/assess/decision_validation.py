@@ -10,15 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.assess.folds import Folds
+from bayesift.assess.folds import deal
 from bayesift.data.options import check_number
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.runtime.workers import Workers
-from bayesift.scores.utility.scorer import design_columns, events
+from bayesift.scores.utility.cases import Cases
+from bayesift.scores.utility.payoffs import Payoffs
+from bayesift.scores.utility.scorer import design_columns
 from bayesift.scores.utility.splits import Splits, two_sided
-from bayesift.search.utility.choice import Plan, choose
+from bayesift.search.utility.choice import UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
 FOLDS = 5
@@ -26,7 +28,7 @@ _SCORES = ("utility", "se", "gain", "gain_se")
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class ValidatedUtility:
     """Money per case on rows that were left out. It prints as its table."""
 
     scores: pd.DataFrame
@@ -65,60 +67,71 @@ class _Fold:
     """Each left-out row's payoff less the cost, by what is collected."""
 
 
-def validate(run: Run, folds: int) -> Validation:
-    event = events(run.study)
-    check_number("folds", folds, at_least=2, below=len(event) + 1, whole=True)
-    if min(event.sum(), (~event).sum()) < 2:
+def validate(run: Run, folds: int) -> ValidatedUtility:
+    cases = run.cases
+    check_number("folds", folds, at_least=2, below=len(cases.row) + 1, whole=True)
+    if min(cases.event.sum(), (~cases.event).sum()) < 2:
         raise InputError("Validation needs at least two rows with the event and two without.")
-    dealt = Folds(run.study, int(folds), run.plan.seed)
-    held = [np.flatnonzero(dealt.held_out(fold)) for fold in range(dealt.count)]
-    results = []
+    fold_of_case = deal(cases.event, int(folds), run.plan.seed)
+    held = [np.flatnonzero(fold_of_case == fold) for fold in range(int(folds))]
+    task, results = functools.partial(_one_fold, run.study, cases, run.splits, run.plan, len(held)), []
     with run.workers("Validating") as workers:
-        for result in workers.map(functools.partial(_fold, run.study, run.splits, run.plan, len(held)), held):
+        for result in workers.map(task, held):
             results.append(result)
             workers.report(len(results) / len(held))
     names = [name for name in results[0].earned if all(name in fold.earned for fold in results)]
     earned = pd.DataFrame({name: np.concatenate([fold.earned[name] for fold in results]) for name in names})
-    earned["nothing"] = _best_constant_call(run.plan, event[np.concatenate(held)])
-    gained = earned.sub(earned["nothing"], axis=0)
-    scores = dict(zip(_SCORES, (earned.mean(), earned.sem(), gained.mean(), gained.sem()), strict=True))
     choices = {
         "terms": [tuple(run.study.terms.names[term] for term in fold.model) for fold in results],
         "cutoff": [fold.cutoff for fold in results],
-        "utility": [fold.earned["chosen"].mean() for fold in results],
+        "utility": [
+            np.average(fold.earned["chosen"], weights=cases.take(rows).weight)
+            for fold, rows in zip(results, held, strict=True)
+        ],
     }
-    return Validation(pd.DataFrame(scores), pd.DataFrame(choices))
+    return ValidatedUtility(_scores(earned, cases.take(np.concatenate(held)), run.plan.payoffs), pd.DataFrame(choices))
 
 
-def _best_constant_call(plan: Plan, event: NDArray[np.bool_]) -> Floats:
-    """What each row earns with nothing collected.
+def _scores(earned: pd.DataFrame, cases: Cases, payoffs: Payoffs) -> pd.DataFrame:
+    """Collecting nothing earns what the better of the two constant calls does on all these cases.
 
     A fold with more events than usual leaves fewer to fit, so near the break-even rate a call chosen fold by fold
     would be the wrong one each time, and would flatter every gain.
     """
-    return max((_earnings(plan, event, np.full(len(event), call)) for call in (False, True)), key=np.sum)
+    constant = (_earnings(payoffs, cases.event, np.full(len(earned), call)) for call in (False, True))
+    earned = earned.assign(nothing=max(constant, key=cases.weight.dot))
+    rows = {name: (*_mean(values, cases), *_mean(values - earned["nothing"], cases)) for name, values in earned.items()}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=_SCORES)
 
 
-def _earnings(plan: Plan, event: NDArray[np.bool_], called: NDArray[np.bool_]) -> Floats:
-    return np.take(astuple(plan.payoffs), 2 * ~event + ~called)
+def _mean(values: pd.Series, cases: Cases) -> tuple[float, float]:
+    """With its standard error."""
+    mean, n = np.average(values, weights=cases.weight), cases.copies.sum()
+    squares = cases.copies @ (cases.censoring_weight * (values.to_numpy() - mean)) ** 2
+    return mean, np.sqrt(squares * n / (n - 1)) / cases.weight.sum()
 
 
-def _fold(study: Study, splits: Splits, plan: Plan, folds: int, held: Ints) -> _Fold:
+def _earnings(payoffs: Payoffs, event: NDArray[np.bool_], called: NDArray[np.bool_]) -> Floats:
+    if_event = np.where(called, payoffs.true_positive, payoffs.false_negative)
+    return np.where(event, if_event, np.where(called, payoffs.false_positive, payoffs.true_negative))
+
+
+def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, folds: int, held: Ints) -> _Fold:
     kept = np.setdiff1d(np.arange(splits.shape[1]), held)
     inner = splits[:, kept]
     inner = inner[two_sided(inner)]
     if not len(inner):
         raise InputError("Once a fold is left out, no split has rows on both sides. Use more rows or more splits.")
     with Workers() as workers:
-        choice = choose(study.take(kept), inner, plan, workers, folds)
+        choice = choose(study, cases.take(kept), inner, plan, workers, folds)
     rules = {
         "chosen": (choice.rule, choice.model),
         "everything": (choice.everything, tuple(range(len(study.terms.names)))),
     }
-    payoffs, event, earned = astuple(plan.payoffs), events(study)[held], {}
+    payoffs, left_out, earned = astuple(plan.payoffs), cases.take(held), {}
     for name, (rule, model) in rules.items():
         if rule:
-            x = study.x[design_columns(study.terms.starts, model)][:, held]
+            x = study.x[design_columns(study.terms.starts, model)][:, left_out.row]
             called = rule.calls(x, rule.best(payoffs)[0])
-            earned[name] = _earnings(plan, event, called) - plan.costs.of(model)
+            earned[name] = _earnings(plan.payoffs, left_out.event, called) - plan.costs.of(model)
     return _Fold(choice.model, choice.rule.best(payoffs)[0], earned)

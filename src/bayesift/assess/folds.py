@@ -5,17 +5,26 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayesift.arrays import Floats, Model
+from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.inference.hazard import Deaths
+
+
+def deal(is_case: NDArray[np.bool_], count: int, seed: int) -> Ints:
+    """A random fold for each unit, with the cases spread evenly."""
+    shuffled = np.random.RandomState(seed % 2**32).permutation(len(is_case))
+    fold = np.empty(len(is_case), np.int64)
+    fold[np.lexsort((shuffled, is_case))] = np.arange(len(is_case)) % count
+    return fold
 
 
 class Folds:
     """A subject's rows stay together, events are spread evenly, and a row of weight 3 is three rows."""
 
     def __init__(self, study: Study, count: int, seed: int) -> None:
-        outcome, random = study.outcome, np.random.RandomState(seed % 2**32)
+        outcome = study.outcome
         self.count, self._weights = count, outcome.weights
         subject = getattr(outcome, "subject", None)
         self._unit = np.arange(len(outcome.weights)) if subject is None else subject
@@ -24,8 +33,7 @@ class Folds:
         copies = np.full(len(is_case), np.inf)
         np.minimum.at(copies, self._unit, outcome.weights)
         self.n_units, self.n_cases = int(copies.sum()), int(copies[is_case].sum())
-        self._fold = np.empty(len(is_case), np.int64)
-        self._fold[np.lexsort((random.permutation(len(is_case)), is_case))] = np.arange(len(is_case)) % count
+        self._fold = deal(is_case, count, seed)
         # One copy of each unit is dealt out in turn, and its other copies fall at random.
         self._copies, self._several = copies, np.flatnonzero(copies > 1)
         generator = np.random.default_rng(seed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -16,8 +16,8 @@ from bayesift.data.terms.encoder import Encoder
 from bayesift.inference.record import check_terms, distinct, flatten, versions
 from bayesift.messages import Message, say
 from bayesift.scores.utility.payoffs import Payoffs
-from bayesift.scores.utility.scorer import CUTOFF, ERROR, PAYOFF, Rule, design_columns, events
-from bayesift.scores.utility.tally import CUTOFFS
+from bayesift.scores.utility.scorer import Rule, design_columns
+from bayesift.scores.utility.tally import CUTOFF, ERROR, PAYOFF
 from bayesift.search.utility.run import Run
 
 KEPT_MODELS = 100_000
@@ -52,10 +52,14 @@ class Record:
     versions: dict[str, str]
     warnings: tuple[Message, ...]
     notes: tuple[Message, ...]
+    horizon: float | None = None
+    """With a time to an event, the time by which it is called. `n_events` counts those seen by then."""
+    n_censored: int = 0
+    """The rows whose follow-up ended without the event before the horizon."""
 
     @classmethod
-    def of(cls, run: Run, notes: Sequence[Message | str]) -> Record:
-        study, plan, choice = run.study, run.plan, run.choice
+    def of(cls, run: Run) -> Record:
+        study, plan, choice, notes = run.study, run.plan, run.choice, list(run.notes)
         scored = {model: row for model, row in choice.objective.scores.items() if row[PAYOFF] > -np.inf}
         models = sorted(scored, key=choice.objective.rank)[:KEPT_MODELS]
         kept = np.array([scored[model] for model in models])
@@ -71,7 +75,7 @@ class Record:
             budget=plan.budget,
             seed=plan.seed,
             n_rows=study.n_rows,
-            n_events=int(events(study).sum()),
+            n_events=round(run.cases.copies @ run.cases.event),
             n_splits=len(run.splits),
             validation_share=float(run.splits.mean()),
             method=choice.method,
@@ -88,6 +92,8 @@ class Record:
             versions=versions(),
             warnings=distinct([stopped, *study.warnings] if choice.interrupted else study.warnings),
             notes=distinct([*study.notes, *notes]),
+            horizon=run.horizon,
+            n_censored=study.n_rows - round(run.cases.copies.sum()),
         )
 
     @property
@@ -116,7 +122,7 @@ class Record:
         require(self.encoder.names == self.terms.names and 0 < self.n_events < self.n_rows)
         require_indices(flatten(self.models)[1], below=sizes.terms)
         require_shape((len(self.models),), self.utility, self.se, self.cutoff)
-        require(np.isin(self.cutoff, CUTOFFS).all())
+        require(np.isin(self.cutoff, self.rule.cutoffs).all())
         require_shape((len(self.scored_size),), self.scored_size, self.scored_utility)
         require_indices(self.scored_size, below=sizes.terms + 1)
         _check_rule(self.rule, len(design_columns(self.terms.starts, self.models[0])))
@@ -127,4 +133,5 @@ class Record:
 
 def _check_rule(rule: Rule, width: int) -> None:
     require_shape((width,), rule.centre, rule.coefficients)
-    require_shape((4, len(CUTOFFS)), rule.shares)
+    require_shape((4, len(rule.cutoffs)), rule.shares)
+    require(rule.cutoffs.ndim == 1 and len(rule.cutoffs) > 0)

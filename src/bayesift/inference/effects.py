@@ -13,7 +13,6 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data import limits
 from bayesift.data.names import resolve
 from bayesift.data.options import check_number
-from bayesift.data.pricing.costs import ceiling
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.marginals import Marginals
@@ -142,27 +141,13 @@ def _fit_rare(state: State, analysis: Analysis, terms: Ints, n_rare: int) -> Mar
     for term, first, last in zip(terms.tolist(), firsts, lasts, strict=True):
         if kept := holder[order[first : min(last, first + most)]].tolist():
             wanted += [(found.models[k], term, max(found.probability[k], 1e-300)) for k in kept]
-        elif model := _with_term(record, best, term):
+        elif model := analysis.space.make_room(best, term, found.inclusion):
             wanted.append((model, term, 1.0))
     fitted = _fit_terms(state, analysis, wanted)
     # The best model may hold what the term duplicates, or have no room for it.
     left = np.setdiff1d(terms, record.terms.owners[fitted.column]).tolist()
-    alone = [(model, term, 1.0) for term in left if (model := _with_term(record, (), term))]
+    alone = [(model, term, 1.0) for term in left if (model := analysis.space.make_room((), term, found.inclusion))]
     return Marginals.join([fitted, _fit_terms(state, analysis, alone)])
-
-
-def _with_term(record: Record, model: Model, term: int) -> Model | None:
-    """The model with the term and its parents, less its weakest terms as far as a budget requires."""
-    terms, pricing = record.terms, record.pricing
-    needed = {term, *terms.forced, *terms.parents.get(term, ())}
-    others = [other for other in model if other not in needed]
-    if pricing is not None and pricing.budget is not None:
-        others.sort(key=lambda other: (-record.found.inclusion[other], len(terms.parents.get(other, ()))))
-        while pricing.costs.of((*needed, *others)) > ceiling(pricing.budget):
-            if not others:
-                return None
-            others.pop()
-    return tuple(sorted((*needed, *others)))
 
 
 def _fit_terms(state: State, analysis: Analysis, wanted: list[tuple[Model, int, float]]) -> Marginals:

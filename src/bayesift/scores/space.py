@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -84,6 +84,11 @@ class Space:
     ) -> None:
         terms = problem.study.terms
         self.forced, self.n_terms, self.priced = terms.forced, len(terms.names), costs is not None
+        self._parents = terms.parents
+        self._children: dict[int, list[int]] = {}
+        for child, its_parents in terms.parents.items():
+            for parent in its_parents:
+                self._children.setdefault(parent, []).append(child)
         self._log_n = math.log(problem.family.n_bic)
         is_free = (problem.widths > 0) & ~np.isin(np.arange(self.n_terms), terms.forced)
         free, scarce = np.flatnonzero(is_free), problem.family.n_scarce
@@ -146,7 +151,36 @@ class Space:
         free = np.array([term for term in model if term not in self.forced], dtype=np.int64)
         return _weigh_one(self.rules, free)[0] > -math.inf
 
+    def add(self, model: Model, *terms: int) -> Model:
+        """The model with these terms and their parents. It may be too large or too dear to be allowed."""
+        return tuple(sorted(_with_relatives(terms, self._parents).union(model)))
+
+    def drop(self, model: Model, term: int) -> Model:
+        """The model without this term and its children."""
+        leaving = _with_relatives([term], self._children)
+        return tuple(kept for kept in model if kept not in leaving)
+
+    def make_room(self, model: Model, term: int, importance: Floats) -> Model | None:
+        """The model with the term added, less its least important terms until it is allowed. None if it never is."""
+        needed = self.add(self.forced, term)
+        model = self.add(needed, *model)
+        while not self.allows(model):
+            if model == needed:
+                return None
+            model = self.drop(model, min(set(model) - set(needed), key=importance.__getitem__))
+        return model
+
     def cost_weights(self) -> Floats:
         """A log grid from where costs barely matter to past the published weight of 1."""
         dearest = max(self.slope(1.0) * self.rules.item_excess.max(initial=0.0), 10.0)
         return 10 ** (np.arange(4 * math.floor(math.log10(0.1 / dearest)), 3) / 4)
+
+
+def _with_relatives(terms: Iterable[int], relatives: Mapping[int, Sequence[int]]) -> set[int]:
+    """The terms, their relatives, and theirs in turn."""
+    found, waiting = set(), list(terms)
+    while waiting:
+        if (term := waiting.pop()) not in found:
+            found.add(term)
+            waiting.extend(relatives.get(term, ()))
+    return found

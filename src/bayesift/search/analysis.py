@@ -78,16 +78,16 @@ class Analysis:
             self.problem = Problem(study, settings.evidence, settings.ties)
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
-        self._space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
+        self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
         self._survey = survey = self._search(self._at(self.cost_weight))
         self.interrupted = survey.interrupted
-        self.found = remarked(survey.found, self.problem, self._space)
+        self.found = remarked(survey.found, self.problem, self.space)
         self.benefit_only: Found | None = None
         if settings.costs is not None and benefit_only:
             self.benefit_only = self._without_costs()
 
     def _at(self, cost_weight: float) -> Space:
-        return self._space.changed(slope=self._space.slope(cost_weight))
+        return self.space.changed(slope=self.space.slope(cost_weight))
 
     def _search(self, space: Space, search: Search | None = None) -> Survey:
         settings = self.settings
@@ -101,7 +101,7 @@ class Analysis:
             return self._survey.free or self.found
         if self.interrupted:
             return None
-        space = self._space.changed(ceiling=math.inf)
+        space = self.space.changed(ceiling=math.inf)
         space.priced = False
         # A budget can make enumeration possible where it is not otherwise.
         too_many = isinstance(self.settings.search, Enumerate) and size_of(self.problem, space)[0] > min(
@@ -129,32 +129,32 @@ class Analysis:
         for _ in range(_MOST_TRIED):
             loss, model, last = heapq.heappop(queue)
             if model == self.found.models[0] or (
-                self._space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf
+                self.space.allows(model) and self.problem.log_bayes_factor(model) > -math.inf
             ):
                 return model
             for term in model:
-                if term > last and term not in self._space.forced:
+                if term > last and term not in self.space.forced:
                     heapq.heappush(queue, (loss + margin[term], tuple(t for t in model if t != term), term))
         return max(self.found.models, key=lambda model: margin[list(model)].sum())
 
     def cost_path(self) -> tuple[Floats, Floats]:
         """Cost weights, and the inclusion probabilities at each."""
         inclusion = np.array(self._survey.path or [survey.found.inclusion for survey in self._along_path])
-        inclusion[:, list(self._space.forced)] = 1.0
-        return self._space.cost_weights(), inclusion
+        inclusion[:, list(self.space.forced)] = 1.0
+        return self.space.cost_weights(), inclusion
 
     def frontier(self) -> list[tuple[Model, float]]:
         """By rising cost, each model that no cheaper one beats, with its log Bayes factor."""
         surveys = [self._survey, *([] if self._survey.found.method == Enumerate.name else self._along_path)]
         nothing = Table(np.zeros((1, 0), dtype=np.int64), *np.zeros((4, 1)))
         table = Table.join([nothing, *(survey.efficient for survey in surveys if survey.efficient)]).efficient()
-        return list(zip(table.models(self._space.forced), table.log_bayes_factor.tolist(), strict=True))
+        return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 
     @functools.cached_property
     def _along_path(self) -> list[Survey]:
         if self.settings.costs is None:
             raise InputError("This needs an analysis with `costs`.")
-        spaces = [self._at(weight) for weight in self._space.cost_weights()]
+        spaces = [self._at(weight) for weight in self.space.cost_weights()]
         surveys = []
         for space in spaces:
             surveys.append(self._search(space))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Model
 from bayesift.assess.decision_sensitivity import COLUMNS
-from bayesift.assess.decision_validation import Validation
+from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.assess.diagnostics import Diagnostics, diagnose
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
@@ -120,7 +120,7 @@ class SavedPosterior:
 @dataclass(frozen=True)
 class SavedDecision:
     record: decision_record.Record
-    validations: list[Validation]
+    validations: list[ValidatedUtility]
     sensitivity: pd.DataFrame | None
 
     def check_saved(self, sizes: DesignSizes) -> None:

@@ -9,10 +9,11 @@ from dataclasses import astuple
 import numpy as np
 
 from bayesift.arrays import Model
-from bayesift.assess.decision_validation import Validation
+from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import Record
 from bayesift.present.findings import candidates, outcome
+from bayesift.present.plain import worded
 from bayesift.present.text import amount, model_in_words, percent
 
 _METHODS = {"annealing": "Simulated annealing", "genetic": "A genetic algorithm", "tabu": "Tabu search"}
@@ -24,15 +25,22 @@ def money(record: Record) -> Callable[[float], str]:
     return lambda value: "–" if math.isnan(value) else f"{value:z,.{decimals}f}"
 
 
+def cutoff(value: float) -> str:
+    """With two decimals, or as many as it has."""
+    return np.format_float_positional(value, min_digits=2)
+
+
 def title(record: Record) -> str:
-    return f"Selection by expected utility for {outcome(record.coding)}"
+    by = "" if record.horizon is None else f" by time {amount(record.horizon)}"
+    return f"Selection by expected utility for {outcome(record.coding)}{by}"
 
 
 def setting(record: Record) -> str:
-    payoffs = record.payoffs
+    payoffs, without = record.payoffs, record.n_rows - record.n_events - record.n_censored
+    censored = f", {record.n_censored:,} censored before the horizon" if record.n_censored else ""
     return (
-        f"{counted(record.n_rows, 'row')}: {counted(record.n_events, 'event')}, {record.n_rows - record.n_events:,}"
-        f" without. {candidates(record.terms)}. Payoffs per case:"
+        f"{counted(record.n_rows, 'row')}: {counted(record.n_events, 'event')}, {without:,}"
+        f" without{censored}. {candidates(record.terms)}. Payoffs per case:"
         f" {amount(payoffs.true_positive)} for a true positive, {amount(payoffs.false_negative)} for a false"
         f" negative, {amount(payoffs.false_positive)} for a false positive and {amount(payoffs.true_negative)} for a"
         " true negative."
@@ -49,9 +57,12 @@ def method(record: Record) -> str:
     return f"{search} on {counted(record.n_splits, 'split')} with {held} of the rows held out for validation."
 
 
-def findings(record: Record, validation: Validation | str) -> list[str]:
+def findings(record: Record, validation: ValidatedUtility | str) -> list[str]:
     """`validation` may be the reason why there is none."""
-    return [_collect(record), _call(record), _savings(record), _outlook(record, validation), *_rivals(record)]
+    worth = _unvalidated(record, validation) if isinstance(validation, str) else _validated(record, validation)
+    verdict = [] if isinstance(validation, str) else [_verdict(record, validation)]
+    sentences = [*verdict, _collect(record), _call(record), worth, *_too_wide(record), *_rivals(record)]
+    return [worded(sentence) for sentence in sentences]
 
 
 def count_rivals(record: Record) -> int:
@@ -75,12 +86,14 @@ def _collect(record: Record) -> str:
 
 
 def _call(record: Record) -> str:
-    cutoff = float(record.cutoff[0])
+    rule, chosen = record.rule, float(record.cutoff[0])
     if not record.models[0]:
-        answer = "positive" if record.rule.calls(np.empty((0, 1)), cutoff)[0] else "negative"
-        return f"Call every case {answer}: each has the same probability, {record.n_events / record.n_rows:.2f}."
-    hits, misses, alarms, passes = record.rule.shares[:, round(100 * cutoff) - 1]
-    sentence = f"Call a case positive when its probability exceeds the cutoff of {cutoff:.2f}."
+        answer = "positive" if rule.calls(np.empty((0, 1)), chosen)[0] else "negative"
+        return f"Call every case {answer}: each has the same probability, {rule.probability(np.empty((0, 1)))[0]:.2g}."
+    if chosen in (0, 1):
+        return f"Call every case {'negative' if chosen else 'positive'}: no cutoff on its probability does better."
+    hits, misses, alarms, passes = rule.shares[:, np.searchsorted(rule.cutoffs, chosen)]
+    sentence = f"Call a case positive when its probability exceeds the cutoff of {cutoff(chosen)}."
     if hits + misses and alarms + passes:
         sentence += (
             f" That finds {percent(hits / (hits + misses))} of the events and wrongly calls"
@@ -89,35 +102,62 @@ def _call(record: Record) -> str:
     return sentence
 
 
-def _savings(record: Record) -> str:
-    write, curves, parts = money(record), record.curves(), []
-    for name, model in (("everything", record.all_terms), ("nothing", ())):
-        if name in curves and model != record.models[0]:
-            saving = record.utility[0] - curves[name].max()
-            verb = "saves" if saving >= 0 else "loses"
-            parts.append(f"{verb} {write(abs(saving))} per case against collecting {name}")
-    sentence = f"This {', and '.join(parts)}." if parts else ""
-    if "everything" not in curves and not record.interrupted:
-        cost = write(record.costs.of(record.all_terms))
-        sentence += f" Collecting everything would cost {cost} per case, and gives too many columns to fit together."
-    return f"The expected utility is {write(record.utility[0])} per case. {sentence.strip()}".strip()
-
-
-def _outlook(record: Record, validation: Validation | str) -> str:
-    opening = "As the best of many scores, that is optimistic."
-    if isinstance(validation, str):
-        return f"{opening} {validation}"
-    write, chosen = money(record), validation.scores.loc["chosen"]
-    gain, error = chosen["gain"], chosen["gain_se"]
-    sentence = (
-        f"{opening} Validated, with the search repeated in {validation.folds} folds and scored on the rows left out,"
-        f" the utility is {write(chosen['utility'])} (standard error {write(chosen['se'])})"
-    )
+def _verdict(record: Record, validation: ValidatedUtility) -> str:
+    """The summary's only comparison with collecting nothing, where there is a validation."""
+    write, gain, error = money(record), validation.gain, validation.scores["gain_se"]["chosen"]
     if not (gain or error):
-        return f"{sentence}, the same as that of collecting nothing."
-    sentence += f": {write(abs(gain))} (standard error {write(error)}) {'above' if gain > 0 else 'below'}"
-    verdict = ", so these data show no clear gain" if gain <= 2 * error else ""
-    return f"{sentence} that of collecting nothing{verdict}."
+        return "Validation shows no gain from collecting anything: on the rows left out, it made no difference."
+    measured = (
+        f"on the rows left out, {'the search' if not record.models[0] else 'it'}"
+        f" {'saves' if gain > 0 else 'loses'} {write(abs(gain))} per case (standard error {write(error)}) against"
+        " collecting nothing"
+    )
+    if not record.models[0]:
+        return f"Validation shows {'a' if gain > 2 * error else 'no clear'} gain from collecting anything: {measured}."
+    if gain > 2 * error:
+        return f"Validation supports this choice: {measured}."
+    if gain > 0:
+        return f"Validation shows no clear gain from this choice: {measured}."
+    return f"Validation does not support this choice: {measured}. These data are no reason to collect anything."
+
+
+def _validated(record: Record, validation: ValidatedUtility) -> str:
+    write, scores = money(record), validation.scores
+    if not record.models[0]:
+        return f"That is worth {write(record.utility[0])} per case."
+    sentence = (
+        f"Validated, with the search repeated in {validation.folds} folds, the utility is {write(validation.utility)}"
+        f" per case (standard error {write(scores['se']['chosen'])})."
+    )
+    if "everything" in scores.index and record.models[0] != record.all_terms:
+        sentence += f" That {_saving(record, validation.utility - scores['utility']['everything'], 'everything')}."
+    return f"{sentence} Its score in the search, {write(record.utility[0])}, is the best of many and so optimistic."
+
+
+def _unvalidated(record: Record, reason: str) -> str:
+    curves = record.curves()
+    savings = [
+        _saving(record, record.utility[0] - curves[name].max(), name)
+        for name, model in (("everything", record.all_terms), ("nothing", ()))
+        if name in curves and model != record.models[0]
+    ]
+    compared = f" This {', and '.join(savings)}." if savings else ""
+    return (
+        f"The expected utility is {money(record)(record.utility[0])} per case.{compared} As the best of many scores,"
+        f" that is optimistic. {reason}"
+    )
+
+
+def _saving(record: Record, saving: float, collected: str) -> str:
+    verb = "saves" if saving >= 0 else "loses"
+    return f"{verb} {money(record)(abs(saving))} per case against collecting {collected}"
+
+
+def _too_wide(record: Record) -> list[str]:
+    if record.everything or record.interrupted:
+        return []
+    cost = money(record)(record.costs.of(record.all_terms))
+    return [f"Collecting everything would cost {cost} per case, and gives too many columns to fit together."]
 
 
 def _rivals(record: Record) -> list[str]:

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.inference.decision_record import Record
+from bayesift.present.decision import findings
 from bayesift.present.plots import style
 from bayesift.present.plots.style import BLUE, GREY, RED, axes, legend, name_axes
-from bayesift.scores.utility.tally import CUTOFFS
 
 _UTILITY = "Expected utility per case"
 _LINES = {
@@ -47,17 +47,20 @@ class DecisionPlots:
     def cutoff(self, *, ax: Axes | None = None) -> Axes:
         """Utility against the cutoff: for the chosen variables, for all of them, and for none."""
         record, ax, key = self._record, axes(ax), []
-        curves = record.curves()
+        curves, cutoffs = record.curves(), record.rule.cutoffs
         for name, curve in curves.items():
             label, colour, dash = _LINES[name]
-            key.append((ax.plot(CUTOFFS, curve, color=colour, linestyle=dash, linewidth=1.5)[0], label))
-        mark = self._mark(ax, record.cutoff[0], f"Cutoff {record.cutoff[0]:.2f}")
+            key.append((ax.plot(cutoffs, curve, color=colour, linestyle=dash, linewidth=1.5)[0], label))
+        mark = self._mark(ax, record.cutoff[0], f"Cutoff {findings.cutoff(record.cutoff[0])}")
         # Calling everybody, or nobody, can cost so much that the peaks would look flat.
         peaks = [curve.max() for curve in curves.values()]
         bottom = min(peaks) - 2 * max(np.ptp(peaks), np.ptp(np.quantile(curves["chosen"], [0.4, 1])))
         if ax.get_ylim()[0] < bottom < min(peaks):
             ax.set_ylim(bottom, max(peaks) + 0.07 * (max(peaks) - bottom))
-        ax.set_xlim(0, 1)
+        # Payoffs that break even near one end need a close view of that end.
+        even = record.payoffs.break_even
+        width = max(10 * min(even, 1 - even), 2 * abs(record.cutoff[0] - round(even))) if len(cutoffs) > 101 else 1
+        ax.set_xlim((0, min(width, 1)) if even < 0.5 else (max(1 - width, 0), 1))
         name_axes(ax, "Cutoff: the probability above which a case is called positive", _UTILITY)
         legend(ax, [mark, *key], columns=4)
         return ax

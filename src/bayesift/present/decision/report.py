@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesift.assess.decision_validation import Validation
+from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.inference.decision_record import Record
 from bayesift.present.decision import findings
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
@@ -22,7 +22,9 @@ _MOST_TERMS = 40
 _HEADINGS = {"se": "Error", "gain_se": "Its error", "gain": "Gain over nothing", "value": "New value"}
 
 
-def page(decision: Decision, validation: Validation | str, changes: pd.DataFrame | None, title: str | None) -> str:
+def page(
+    decision: Decision, validation: ValidatedUtility | str, changes: pd.DataFrame | None, title: str | None
+) -> str:
     sections = [
         findings_section(decision, validation),
         rule_section(decision),
@@ -40,7 +42,8 @@ def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None 
     formats: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), findings.money(record)),
         "value": amount,
-        **dict.fromkeys(("cutoff", "importance"), "{:.2f}".format),
+        "cutoff": findings.cutoff,
+        "importance": "{:.2f}".format,
         "coefficient": lambda value: number(value, 7),
     }
     headings = {name: _HEADINGS.get(name, name.capitalize()) for name in frame.columns}
@@ -48,7 +51,7 @@ def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None 
     return table(frame.rename(columns=headings), caption, written, index)
 
 
-def findings_section(decision: Decision, validation: Validation | str) -> Section:
+def findings_section(decision: Decision, validation: ValidatedUtility | str) -> Section:
     lead, *rest = findings.findings(decision.record, validation)
     warnings = [Paragraph(warning, "warning") for warning in decision.warnings]
     return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
@@ -77,7 +80,7 @@ def models_section(decision: Decision) -> Section:
     return Section("Models", blocks)
 
 
-def validation_section(decision: Decision, validation: Validation | str) -> Section:
+def validation_section(decision: Decision, validation: ValidatedUtility | str) -> Section:
     if isinstance(validation, str):
         return Section("Validation", [])
     caption = (
@@ -119,9 +122,14 @@ def method_section(decision: Decision) -> Section:
     definition = (
         "In each split, a logistic regression was fitted by maximum likelihood to the modelling rows, and a validation"
         " case was called positive when its probability exceeded a cutoff. A model's utility is its mean payoff per"
-        " validation case, at the cutoff from 0.01 to 0.99 that maximises that mean, less the cost of its variables"
+        " validation case, at the cutoff that maximises that mean, less the cost of its variables"
         " (Draper, Fouskakis and Ntzoufras, ISBA 2008)."
     )
+    if record.horizon is not None:
+        definition += (
+            f" The outcome was the event by time {amount(record.horizon)}. Rows censored before then were left out, and"
+            " the others weighted by the inverse of their Kaplan-Meier probability of staying uncensored."
+        )
     blocks: list[Block] = [
         Paragraph(f"{findings.method(record)} {definition}"),
         picture(decision.plot.progress, "The search's progress."),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bayesift.assess.decision_validation import Validation
+from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.inference.decision_record import Record
 from bayesift.messages import Member, say
 from bayesift.present.decision import findings
@@ -12,7 +12,7 @@ from bayesift.present.text import model_in_words
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
 
 
-def summary(record: Record, validation: Validation | str) -> list[Block]:
+def summary(record: Record, validation: ValidatedUtility | str) -> list[Block]:
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),
@@ -33,7 +33,7 @@ def _models(record: Record) -> Table:
             "*" if 0 < rank <= rivals else "",
             write(record.utility[rank]),
             write(record.se[rank]),
-            f"{record.cutoff[rank]:.2f}",
+            findings.cutoff(record.cutoff[rank]),
             write(record.costs.of(model)),
             model_in_words(record.names(model)),
         )

@@ -32,8 +32,8 @@ from bayesift.runtime.structs import Matrix, Struct
 
 RIDGE = 1e-11
 """Per row fitted."""
-FAR = 8.0
-"""Log odds well beyond the outermost cutoffs."""
+FAR = 3.4
+"""A row is far when its log odds are this much beyond the outermost cutoff's."""
 
 _DEPENDENT = 1e-10
 _TOLERANCE = 1e-5
@@ -43,11 +43,15 @@ _MAX_STEPS = 200
 
 
 class Logistic(Struct):
-    """One model's fit to the rows that `weights` marks."""
+    """One model's fit to the rows whose `weights` are above zero."""
 
     x: Matrix
     """Columns by rows, each row negated unless it had the event. The first column is the intercept's."""
     n: int
+    row_weight: Floats
+    """With a mean of 1, and zero for padding."""
+    outermost: float
+    """The largest absolute log odds of a cutoff."""
     columns: Ints
     k: int
     weights: Floats
@@ -67,12 +71,14 @@ class Logistic(Struct):
     zeros: Floats
 
 
-def new_logistic(x: Floats, widest: int) -> Logistic:
+def new_logistic(x: Floats, row_weight: Floats, outermost: float, widest: int) -> Logistic:
     """Room for models of up to `widest` of the columns of x, whose rows are padded to whole vectors."""
     n, k = x.shape[1], padded(widest + 1)
     return Logistic(
         x=x,
         n=n,
+        row_weight=row_weight,
+        outermost=outermost,
         columns=np.zeros(k, dtype=np.int64),
         aliased=np.zeros(k, dtype=np.int64),
         scratch=aligned_zeros(2, n),
@@ -167,7 +173,7 @@ def _largest_moves(f: Logistic) -> tuple[float, float]:
     for i in range(0, f.n, LANES):
         move = absolute(load(f.move, i))
         anywhere = maximum(anywhere, move)
-        near = maximum(near, where_above(absolute(load(f.eta, i)), FAR, move * 1e-3, move))
+        near = maximum(near, where_above(absolute(load(f.eta, i)), f.outermost + FAR, move * 1e-3, move))
     store(f.scratch[0], 0, anywhere)
     store(f.scratch[1], 0, near)
     a, b = f.scratch[0], f.scratch[1]
@@ -194,12 +200,12 @@ def maximise(f: Logistic, stop: Ints) -> None:
 def fit_all_rows(f: Logistic, n_rows: int, stop: Ints) -> bool:
     """Fits the model to every row. False if its columns are dependent."""
     for i in range(f.n):
-        f.weights[i] = i < n_rows
+        f.weights[i] = f.row_weight[i]
     if not full_rank(f):
         return False
-    events = 0
+    events = 0.0
     for i in range(n_rows):
-        events += f.x[0][i] > 0
+        events += f.row_weight[i] if f.x[0][i] > 0 else 0.0
     for j in range(f.k):
         f.beta[j] = 0.0 if j else math.log((events + 0.5) / (n_rows - events + 0.5))
     f.ridge = RIDGE * n_rows

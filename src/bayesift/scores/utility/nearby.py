@@ -21,7 +21,7 @@ from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.utility.logistic import FAR, Logistic, gram
 
 Singles = NDArray[np.float32]
-Block = tuple[Singles, Singles, Singles, Singles]
+Vectors = tuple[Singles, Singles, Singles, Singles]
 
 WIDE = 2 * LANES
 BLOCK = 4 * WIDE
@@ -30,6 +30,8 @@ BLOCK = 4 * WIDE
 _ROUNDING = 1e-5
 _SURE = 40.0
 """Beyond these log odds a residual is as good as zero, and denormal numbers would slow the processor."""
+_MARGIN = 0.4
+"""How near to the outermost cutoff, in log odds, a walk may bring a far row."""
 _MAX_STEPS = 24
 _FLAT = 0.05
 """A split is flat in a direction where it has less than this share of the curvature expected of its rows."""
@@ -55,7 +57,6 @@ class Nearby(Struct):
     """The most that it moves a far row, as a share of that row's distance from the cutoffs."""
     weights: Singles
     eta: Singles
-    spare: Singles
     shift: Floats
     """Where the walk stands, and `coefficients` is the same on the original columns."""
     coefficients: Floats
@@ -71,7 +72,7 @@ class Nearby(Struct):
 
 def new_nearby(n: int, widest: int) -> Nearby:
     k = padded(widest)
-    singles = ("origin", "origin_residual", "weights", "eta", "spare")
+    singles = ("origin", "origin_residual", "weights", "eta")
     doubles = ("beta", "reach", "far_reach", "shift", "coefficients", "gradient", "change", "step", "product")
     return Nearby(
         n=n,
@@ -91,8 +92,8 @@ def settle(w: Nearby, f: Logistic) -> None:
     near, far = f.scratch[0], f.scratch[1]
     for i in range(w.n):
         w.origin[i] = f.eta[i]
-        distance = abs(f.eta[i])
-        far[i] = 1.0 / (distance - 5.0) if distance > FAR else 0.0
+        distance = abs(f.eta[i]) - f.outermost
+        far[i] = 1.0 / (distance - _MARGIN) if distance > FAR else 0.0
         near[i] = 0.3 * far[i] if distance > FAR else 1.0
     for i in range(0, w.n, WIDE):
         store(w.origin_residual, i, _residual(load(w.origin, i)))
@@ -139,7 +140,7 @@ def walkable(w: Nearby, f: Logistic) -> bool:
 
 
 @inline
-def _log_odds(w: Nearby, i: int) -> Block:
+def _log_odds(w: Nearby, i: int) -> Vectors:
     z, shift = w.z[i * w.k :], w.single_shift
     a, b, c, d = _block(w.origin[i:])
     for j in range(w.k):
@@ -164,12 +165,12 @@ def _residual(eta: Singles) -> Singles:
 
 
 @inline
-def _block(values: Singles) -> Block:
+def _block(values: Singles) -> Vectors:
     return load(values, 0), load(values, WIDE), load(values, 2 * WIDE), load(values, 3 * WIDE)
 
 
 @inline
-def _accumulate(w: Nearby, i: int, residuals: Block) -> None:
+def _accumulate(w: Nearby, i: int, residuals: Vectors) -> None:
     weights, z, sums = _block(w.weights[i:]), w.z[i * w.k :], w.sums
     a, b = residuals[0] * weights[0], residuals[1] * weights[1]
     c, d = residuals[2] * weights[2], residuals[3] * weights[3]

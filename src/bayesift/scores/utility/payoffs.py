@@ -30,19 +30,36 @@ class Payoffs:
         for name in NAMES:
             value = getattr(self, name)
             if not isinstance(value, Real) or not math.isfinite(value):
-                raise InputError(f"The payoff {name} must be a finite number, not {value!r}.")
+                raise InputError(
+                    "The payoff {name} must be a finite number, not {value}.",
+                    about="payoffs",
+                    name=name,
+                    value=repr(value),
+                )
             object.__setattr__(self, name, float(value))
         for right, wrong in (("true_positive", "false_negative"), ("true_negative", "false_positive")):
             if getattr(self, wrong) > getattr(self, right):
                 raise InputError(
-                    f"The payoffs reward an error above the right call: {wrong} is {getattr(self, wrong):g} "
-                    f"and {right} is {getattr(self, right):g}. Write losses as negative numbers, in the "
-                    f"order {', '.join(NAMES)}."
+                    "The payoffs reward an error above the right call: {wrong} is {more:g} and {right} is {less:g}."
+                    " Write losses as negative numbers, in the order {names}.",
+                    about="payoffs",
+                    wrong=wrong,
+                    more=getattr(self, wrong),
+                    right=right,
+                    less=getattr(self, right),
+                    names=", ".join(NAMES),
                 )
         if self.true_positive == self.false_negative and self.true_negative == self.false_positive:
             raise InputError(
-                "These payoffs are the same whatever is called. Make a right call worth more than a wrong one."
+                "These payoffs are the same whatever is called. Make a right call worth more than a wrong one.",
+                about="payoffs",
             )
+
+    @property
+    def break_even(self) -> float:
+        """The probability of the event at which calling it and not calling it are worth the same."""
+        loss = self.true_negative - self.false_positive
+        return loss / (loss + self.true_positive - self.false_negative)
 
 
 NAMES = tuple(field.name for field in fields(Payoffs))
@@ -58,7 +75,9 @@ def read_payoffs(payoffs: Any) -> Payoffs:
         return Payoffs(**payoffs) if hasattr(payoffs, "keys") else Payoffs(*payoffs)
     except TypeError:
         raise InputError(
-            f"payoffs must be Payoffs({', '.join(NAMES)}), four amounts of money per case, not {payoffs!r}."
+            "{@payoffs} must be four amounts of money per case ({names}), not {given}.",
+            names=", ".join(NAMES),
+            given=repr(payoffs),
         ) from None
 
 

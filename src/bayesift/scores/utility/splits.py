@@ -8,37 +8,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.arrays import Ints
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
+from bayesift.messages import Setting, say
 
 Splits = NDArray[np.bool_]
-"""Splits by rows, true for validation."""
+"""Splits by cases, true for validation."""
 
 MAX_SPLITS = 10_000
 MAX_CELLS = 1_000_000_000
 """Splits times rows."""
 
 
-def read_splits(splits: Any, share: Any, used: NDArray[np.bool_], rng: np.random.Generator) -> Splits:
-    """Draws a count of splits, or checks the user's own. `used` marks the table's rows that the study kept."""
-    n = int(used.sum())
+def read_splits(splits: Any, share: Any, used: NDArray[np.bool_], rows: Ints, rng: np.random.Generator) -> Splits:
+    """Draws a count of splits, or checks the user's own.
+
+    `used` marks the table's rows that the study kept, and `rows` has each case's position among those.
+    """
     check_number("validation_share", share, above=0, below=1)
     if isinstance(splits, Integral) and not isinstance(splits, bool):
-        _check_size(int(splits), n)
-        return _draw(int(splits), n, float(share), rng)
-    given = _as_array(splits)
+        _check_size(int(splits), len(rows))
+        return _draw(int(splits), len(rows), float(share), rng)
+    given, n = _as_array(splits), int(used.sum())
     if given.shape[1] not in (n, len(used)):
-        dropped = f" of the table's {len(used):,}" if n < len(used) else ""
         raise InputError(
-            f"splits has {given.shape[1]:,} columns, but the analysis uses {n:,} rows{dropped}. "
-            "Give an array of splits by rows."
+            "{@splits} has {columns:,} columns, but the analysis uses {n:,} rows{of}. Give an array of splits by rows.",
+            columns=given.shape[1],
+            n=n,
+            of=say(" of the table's {n:,}", n=len(used)) if n < len(used) else "",
         )
-    _check_size(len(given), n)
-    given = given[:, used] if given.shape[1] > n else given.copy()
+    _check_size(len(given), len(rows))
+    given = given.take(np.flatnonzero(used)[rows] if given.shape[1] > n else rows, axis=1)
     if not (sound := two_sided(given)).all():
         raise InputError(
-            f"Row {np.argmin(sound)} of splits puts every case on one side. "
-            "Each split needs some for modelling (false) and some for validation (true)."
+            "Row {row} of {@splits} puts every case on one side. "
+            "Each split needs some for modelling (false) and some for validation (true).",
+            row=np.argmin(sound),
         )
     return given
 
@@ -54,7 +60,7 @@ def _as_array(splits: Any) -> Splits:
         given = np.empty(0)
     if given.ndim != 2 or not (given.dtype == bool or np.isin(given, (0, 1)).all()):
         raise InputError(
-            "splits must be a whole number, or a boolean array of splits by rows that is true for validation."
+            "{@splits} must be a whole number, or a boolean array of splits by rows that is true for validation."
         )
     return given.astype(bool, copy=False)
 
@@ -62,15 +68,23 @@ def _as_array(splits: Any) -> Splits:
 def _check_size(count: int, n: int) -> None:
     most = min(MAX_SPLITS, MAX_CELLS // n)
     if not 1 <= count <= most:
-        raise InputError(f"With {n:,} rows there can be from 1 to {most:,} splits, not {count:,}.")
+        raise InputError(
+            "With {n:,} rows there can be from 1 to {most:,} splits, not {count:,}.",
+            about="splits",
+            n=n,
+            most=most,
+            count=count,
+        )
 
 
 def _draw(count: int, n: int, share: float, rng: np.random.Generator) -> Splits:
     size = round(n * share)
     if not 0 < size < n:
         raise InputError(
-            f"validation_share={share:g} leaves none of the {n:,} rows for "
-            f"{'modelling' if size else 'validation'}. Choose a share nearer one third."
+            "{share} leaves none of the {n:,} rows for {side}. Choose a share nearer one third.",
+            share=Setting("validation_share", share),
+            n=n,
+            side="modelling" if size else "validation",
         )
     splits = np.zeros((count, n), dtype=bool)
     for split in splits:

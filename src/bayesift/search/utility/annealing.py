@@ -16,12 +16,12 @@ _COOLING = 10.0
 
 
 def annealing(trail: Trail) -> None:
-    space, rng = trail.space, trail.rng
-    model, utility = space.base, trail.utility([space.base])[0]
-    changes = np.abs(trail.utility([space.flip(model, term) for term in space.free]) - utility)
+    neighbours, rng = trail.neighbours, trail.rng
+    model, utility = neighbours.base, trail.utility([neighbours.base])[0]
+    changes = np.abs(trail.utility([neighbours.flip(model, term) for term in neighbours.free]) - utility)
     changes = changes[np.isfinite(changes) & (changes > 0)]
     hottest = np.median(changes) / 3 if len(changes) else 1.0
-    steps = _STEPS_PER_TERM * len(space.free)
+    steps = _STEPS_PER_TERM * len(neighbours.free)
     while True:
         step = accepted = 0
         while step < steps:
@@ -39,9 +39,9 @@ def annealing(trail: Trail) -> None:
 
 def _propose(trail: Trail, model: Model) -> Model:
     """Flips any term, or drops or swaps one of the model's own."""
-    space = trail.space
-    inside, kind, other = space.chosen(model), trail.rng.random(), trail.any_term(space.free)
+    neighbours = trail.neighbours
+    inside, kind, other = neighbours.chosen(model), trail.rng.random(), trail.any_term(neighbours.free)
     if kind < 0.5 or not inside:
-        return space.flip(model, other)
+        return neighbours.flip(model, other)
     leaving = trail.any_term(inside)
-    return space.drop(model, leaving) if kind < 0.7 else space.swap(model, leaving, other)
+    return neighbours.drop(model, leaving) if kind < 0.7 else neighbours.swap(model, leaving, other)

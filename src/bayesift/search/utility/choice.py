@@ -12,14 +12,17 @@ from bayesift.arrays import Model
 from bayesift.data.pricing.costs import Costs
 from bayesift.data.study import Study
 from bayesift.errors import InputError
+from bayesift.messages import Setting
 from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.space import Space
+from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
-from bayesift.scores.utility.scorer import Rule, Scorer
+from bayesift.scores.utility.scorer import Rule, UtilityScorer
 from bayesift.scores.utility.splits import Splits
 from bayesift.search.utility.annealing import annealing
 from bayesift.search.utility.genetic import genetic
+from bayesift.search.utility.neighbours import Neighbours
 from bayesift.search.utility.objective import Objective
-from bayesift.search.utility.space import Space
 from bayesift.search.utility.tabu import tabu
 from bayesift.search.utility.trail import Trail, allowance
 
@@ -35,12 +38,14 @@ _QUICK_CELLS = 5_000_000_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class UtilityPlan:
     """Everything but the rows that decides the answer."""
 
     costs: Costs
     payoffs: Payoffs
     budget: float | None
+    space: Space
+    """Which models are allowed."""
     search: str
     seed: int
     usable: NDArray[np.bool_]
@@ -48,7 +53,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     objective: Objective
     method: str
     model: Model
@@ -59,20 +64,23 @@ class Choice:
     interrupted: bool
 
 
-def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: int = 0) -> Choice:
+def choose(
+    study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, workers: Workers, folds: int = 0
+) -> Selection:
     """Ctrl-C gives the best model so far.
 
     `folds` is the number of such searches in a validation. They share the time that "auto" allows itself, and
     excuse a column that their fewer rows have made dependent.
     """
-    space = Space(study.terms, plan.costs, plan.budget, splits.shape[1])
-    method = _method(plan.search, space, splits.size, max(folds, 1))
-    objective = Objective(Scorer(study, splits, plan.payoffs, plan.usable), space, lenient=folds > 0)
-    if objective([space.base], workers)[0] == -np.inf:
-        forced = ", ".join(study.terms.names[term] for term in space.base)
+    neighbours = Neighbours(plan.space, plan.costs, splits.shape[1])
+    method = _method(plan.search, neighbours, splits.size, max(folds, 1))
+    objective = Objective(UtilityScorer(study, cases, splits, plan.payoffs, plan.usable), neighbours, lenient=folds > 0)
+    if objective([neighbours.base], workers)[0] == -np.inf:
+        forced = ", ".join(study.terms.names[term] for term in neighbours.base)
         raise InputError(
-            f"The terms in every model ({forced}) cannot be fitted together: their columns are linearly "
-            "dependent, or too many for the rows. Remove one from `always`."
+            "The terms in every model ({forced}) cannot be fitted together: their columns are linearly "
+            "dependent, or too many for the rows. Remove one from {@always}.",
+            forced=forced,
         )
     (nothing,) = workers.map(objective.scorer.rule, [()])
     interrupted, everything = False, None
@@ -80,8 +88,8 @@ def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: in
         if len(study.x) <= min(MAX_FULL_COLUMNS, splits.shape[1] - 2):
             (everything,) = workers.map(objective.scorer.rule, [tuple(range(len(study.terms.names)))])
         if method == "enumerate":
-            models = (model for model in space.every() if model != space.base)
-            objective.score(models, space.count(2**MAX_ENUMERATED_TERMS), workers, "Scoring every model")
+            models = (model for model in neighbours.every() if model != neighbours.base)
+            objective.score(models, neighbours.count(2**MAX_ENUMERATED_TERMS), workers, "Scoring every model")
         else:
             rng = np.random.default_rng([plan.seed, 1])
             Trail(objective, workers, rng).follow(HEURISTICS[method])
@@ -91,18 +99,22 @@ def choose(study: Study, splits: Splits, plan: Plan, workers: Workers, folds: in
         interrupted = True
     model = objective.best()
     rule = objective.scorer.rule(model)
-    return Choice(objective, method, model, rule, nothing, everything, interrupted)
+    return Selection(objective, method, model, rule, nothing, everything, interrupted)
 
 
-def _method(search: str, space: Space, cells: int, repeats: int) -> str:
+def _method(search: str, neighbours: Neighbours, cells: int, repeats: int) -> str:
     """Judged from the problem's size alone, so that it is repeatable."""
-    free = len(space.free)
+    free = len(neighbours.free)
     if search == "auto":
         limit = max(min(_QUICK_MODELS, _QUICK_CELLS // cells) // repeats, 2 * allowance(min(free, 100)))
-        return "enumerate" if space.count(limit) <= limit else _DEFAULT_HEURISTIC
-    if search == "enumerate" and free > MAX_ENUMERATED_TERMS and space.count(_QUICK_MODELS) > _QUICK_MODELS:
+        return "enumerate" if neighbours.count(limit) <= limit else _DEFAULT_HEURISTIC
+    if search == "enumerate" and free > MAX_ENUMERATED_TERMS and neighbours.count(_QUICK_MODELS) > _QUICK_MODELS:
         raise InputError(
-            f"{free:,} free terms make up to 2^{free} models, too many to enumerate: the limit is "
-            f'{MAX_ENUMERATED_TERMS} terms. Use search="auto", or one of {", ".join(HEURISTICS)}.'
+            "{free:,} free terms make up to 2^{free} models, too many to enumerate: the limit is {most} terms."
+            " Use {auto}, or one of {others}.",
+            free=free,
+            most=MAX_ENUMERATED_TERMS,
+            auto=Setting("search", "auto"),
+            others=", ".join(HEURISTICS),
         )
     return search

@@ -1,4 +1,4 @@
-"""From a study and a user's settings to a Decision."""
+"""From a study and a user's settings to a finished search."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ import numpy as np
 from bayesift.data.options import check_choice, check_number
 from bayesift.data.pricing.costs import check_budget, read_costs
 from bayesift.data.study import Study
-from bayesift.decision import Decision
 from bayesift.errors import InputError
-from bayesift.inference.decision_record import Record
+from bayesift.messages import say
 from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers
+from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import read_payoffs
 from bayesift.scores.utility.splits import read_splits
 from bayesift.search.remarks import separation
-from bayesift.search.utility.choice import SEARCHES, Plan, choose
+from bayesift.search.utility.choice import SEARCHES, UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
 
@@ -27,6 +29,7 @@ def decide(
     *,
     costs: Any,
     payoffs: Any,
+    horizon: float | None = None,
     splits: Any = 100,
     validation_share: float = 1 / 3,
     budget: float | None = None,
@@ -34,32 +37,31 @@ def decide(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = None,
-) -> Decision:
-    """`study` has one yes/no outcome a row."""
+) -> Run:
+    """`study` has one yes/no outcome a row, or a time to an event that is to be called by `horizon`."""
     check_choice("search", search, SEARCHES)
     check_number("seed", seed, at_least=0, whole=True)
     if costs is None:
-        raise InputError("Selection by expected utility needs `costs`: each candidate's price per case.")
+        raise InputError("Selection by expected utility needs {@costs}: each candidate's price per case.")
     priced, checked = read_costs(costs, study.terms), read_payoffs(payoffs)
     check_budget(budget, priced, study.terms)
-    rng = np.random.default_rng([int(seed), 0])
-    divided = read_splits(splits, validation_share, study.kept, rng)
+    budget = None if budget is None or budget == np.inf else float(budget)
+    cases = Cases.of(study, horizon)
+    divided = read_splits(splits, validation_share, study.kept, cases.row, np.random.default_rng([int(seed), 0]))
 
     with Workers(jobs, progress, "Searching") as workers:
         problem = Problem(study)
-        plan = Plan(
-            priced,
-            checked,
-            None if budget is None or budget == np.inf else float(budget),
-            search,
-            int(seed),
-            problem.usable,
-        )
-        run = Run(study, divided, plan, choose(study, divided, plan, workers), jobs, progress)
-    notes = []
-    if problem.separating_terms:
+        space = Space(problem, Uniform(), len(study.terms.names), priced, budget)
+        plan = UtilityPlan(priced, checked, budget, space, search, int(seed), problem.usable)
+        choice = choose(study, cases, divided, plan, workers)
+    notes = [separation(problem)] if problem.separating_terms else []
+    if choice.rule.penalised:
         notes.append(
-            f"{separation(problem)} The likelihood then has no maximum, so such cases get a probability next to 0 or 1."
-            " The utilities stand, but that certainty may rest on few cases."
+            say(
+                "The chosen terms separate the outcome, so maximum likelihood would give some cases a probability of 0"
+                " or 1. The rule is fitted by Firth's penalised likelihood instead."
+            )
         )
-    return Decision(Record.of(run, notes), run)
+    return Run(
+        study, None if horizon is None else float(horizon), cases, divided, plan, choice, tuple(notes), jobs, progress
+    )

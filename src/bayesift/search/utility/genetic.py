@@ -15,7 +15,7 @@ _PATIENCE = 25
 
 def genetic(trail: Trail) -> None:
     while True:
-        population = _survivors(trail, [trail.space.base, *(_founder(trail) for _ in range(2 * _POPULATION))])
+        population = _survivors(trail, [trail.neighbours.base, *(_founder(trail) for _ in range(2 * _POPULATION))])
         waited = 0
         while waited < _PATIENCE:
             leader = population[0]
@@ -25,7 +25,7 @@ def genetic(trail: Trail) -> None:
 
 def _founder(trail: Trail) -> Model:
     size = trail.rng.integers(1, 2 * _FOUNDING_TERMS)
-    return trail.space.pack([trail.any_term(trail.space.free) for _ in range(size)])
+    return trail.neighbours.pack([trail.any_term(trail.neighbours.free) for _ in range(size)])
 
 
 def _survivors(trail: Trail, models: list[Model]) -> list[Model]:
@@ -36,12 +36,12 @@ def _survivors(trail: Trail, models: list[Model]) -> list[Model]:
 
 def _child(trail: Trail, population: list[Model]) -> Model:
     """Uniform crossover of two parents, each the better of a random pair, then mutation."""
-    space, rng = trail.space, trail.rng
+    neighbours, rng = trail.neighbours, trail.rng
     pairs = rng.integers(len(population), size=(2, 2))
-    mother, father = (set(space.chosen(population[pair.min()])) for pair in pairs)
+    mother, father = (set(neighbours.chosen(population[pair.min()])) for pair in pairs)
     genes = (mother & father) | {term for term in sorted(mother ^ father) if rng.random() < 0.5}
     if genes and rng.random() < 0.3:
         genes.remove(trail.any_term(sorted(genes)))
     if rng.random() < 0.7:
-        genes ^= {trail.any_term(space.free)}
-    return space.pack(rng.permutation(sorted(genes)).tolist())
+        genes ^= {trail.any_term(neighbours.free)}
+    return neighbours.pack(rng.permutation(sorted(genes)).tolist())

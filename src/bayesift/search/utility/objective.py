@@ -10,8 +10,9 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.runtime.workers import Workers
-from bayesift.scores.utility.scorer import PAYOFF, Scorer
-from bayesift.search.utility.space import Space
+from bayesift.scores.utility.scorer import UtilityScorer
+from bayesift.scores.utility.tally import PAYOFF
+from bayesift.search.utility.neighbours import Neighbours
 
 _TASKS = 8
 """How many tasks a short list of models is cut into."""
@@ -23,15 +24,15 @@ _TASK_CELLS = 50_000_000
 class Objective:
     """Utilities, each worked out once. A scenario is 0 for the payoffs as given, or one of their changes."""
 
-    def __init__(self, scorer: Scorer, space: Space, lenient: bool = False) -> None:
-        self.scorer, self.space = scorer, space
+    def __init__(self, scorer: UtilityScorer, neighbours: Neighbours, lenient: bool = False) -> None:
+        self.scorer, self.neighbours = scorer, neighbours
         self.scores: dict[Model, Floats] = {}
         """The scorer's rows, net of cost, in the order of scoring."""
         self._score = functools.partial(scorer.score, lenient=lenient)
 
     def __call__(self, models: Sequence[Model], workers: Workers, scenario: int = 0) -> Floats:
         """Minus infinity for a model that is not allowed."""
-        new = [model for model in dict.fromkeys(models) if model not in self.scores and self.space.allows(model)]
+        new = [model for model in dict.fromkeys(models) if model not in self.scores and self.neighbours.allows(model)]
         self.score(new, len(new), workers)
         rows = map(self.scores.get, models)
         return np.array([-np.inf if row is None else row[PAYOFF + scenario] for row in rows])
@@ -44,7 +45,7 @@ class Objective:
         sent, awaited = tee(iter(lambda: list(islice(source, size)), []))
         for batch, rows in zip(awaited, workers.map(self._score, sent), strict=True):
             rows = rows.copy()
-            rows[:, PAYOFF:] -= np.array([self.space.cost(model) for model in batch])[:, None]
+            rows[:, PAYOFF:] -= np.array([self.neighbours.cost(model) for model in batch])[:, None]
             self.scores.update(zip(batch, rows, strict=True))
             if label:
                 workers.report(len(self.scores) / count, label)

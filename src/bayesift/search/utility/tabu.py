@@ -16,31 +16,31 @@ _SWAPPED = 3
 
 
 def tabu(trail: Trail) -> None:
-    space, rng = trail.space, trail.rng
-    best, most = space.base, trail.utility([space.base])[0]
+    neighbours, rng = trail.neighbours, trail.rng
+    best, most = neighbours.base, trail.utility([neighbours.base])[0]
     model = best
     while True:
         found, utility = _wander(trail, model)
         if utility > most:
             best, most = found, utility
-        kept = [term for term in space.chosen(best) if rng.random() < 0.5]
-        model = space.pack([*(trail.any_term(space.free) for _ in range(2)), *kept])
+        kept = [term for term in neighbours.chosen(best) if rng.random() < 0.5]
+        model = neighbours.pack([*(trail.any_term(neighbours.free) for _ in range(2)), *kept])
 
 
 def _wander(trail: Trail, model: Model) -> tuple[Model, float]:
     """The best model on one path."""
-    space = trail.space
+    neighbours = trail.neighbours
     best, most = model, trail.utility([model])[0]
     barred: dict[int, int] = {}
     shortlist: list[int] = []
     move = improved = 0
     while move - improved < _PATIENCE:
-        terms = space.free if move % _REVIEW == 0 else sorted({*shortlist, *space.chosen(model)})
-        flips = [space.flip(model, term) for term in terms]
+        terms = neighbours.free if move % _REVIEW == 0 else sorted({*shortlist, *neighbours.chosen(model)})
+        flips = [neighbours.flip(model, term) for term in terms]
         flipped = trail.utility(flips)
         inside, outside = _ranked(model, terms, flipped)
         shortlist = inside + outside[:_SHORTLIST]
-        swaps = [space.swap(model, a, b) for a in inside[:_SWAPPED] for b in outside[:_SWAPPED]]
+        swaps = [neighbours.swap(model, a, b) for a in inside[:_SWAPPED] for b in outside[:_SWAPPED]]
         models, utilities = flips + swaps, np.concatenate([flipped, trail.utility(swaps)])
         move += 1
         for i in np.argsort(-utilities, kind="stable"):

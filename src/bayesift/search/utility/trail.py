@@ -29,9 +29,9 @@ class Trail:
     """A heuristic's view of the objective. It ends the heuristic, which never ends by itself."""
 
     def __init__(self, objective: Objective, workers: Workers, rng: np.random.Generator) -> None:
-        self.space, self.rng = objective.space, rng
+        self.neighbours, self.rng = objective.neighbours, rng
         self._objective, self._workers = objective, workers
-        self._allowance = allowance(len(self.space.free))
+        self._allowance = allowance(len(self.neighbours.free))
         self._patience = 700 + self._allowance // 4
         self._requests, self._best, self._improved_at, self._share = 0, -np.inf, 0.0, 0.0
 
@@ -52,7 +52,7 @@ class Trail:
         return terms[int(self.rng.integers(len(terms)))]
 
     def follow(self, heuristic: Callable[[Trail], None]) -> None:
-        if self.space.free:
+        if self.neighbours.free:
             with contextlib.suppress(_Spent):
                 heuristic(self)
             climb(self._objective, self._workers)
@@ -60,13 +60,15 @@ class Trail:
 
 def climb(objective: Objective, workers: Workers, scenario: int = 0) -> Model:
     """From the best model so far to one that no addition, removal or likely swap improves."""
-    space, model = objective.space, objective.best(scenario)
+    neighbours, model = objective.neighbours, objective.best(scenario)
     while True:
-        flipped = objective([space.flip(model, term) for term in space.free], workers, scenario)
-        if objective.best(scenario) == model and (inside := space.chosen(model)):
-            outside = [space.free[i] for i in np.argsort(-flipped, kind="stable") if space.free[i] not in model]
+        flipped = objective([neighbours.flip(model, term) for term in neighbours.free], workers, scenario)
+        if objective.best(scenario) == model and (inside := neighbours.chosen(model)):
+            outside = [
+                neighbours.free[i] for i in np.argsort(-flipped, kind="stable") if neighbours.free[i] not in model
+            ]
             entering = outside[: max(_SWAPS // len(inside), 1)]
-            objective([space.swap(model, a, b) for a in inside for b in entering], workers, scenario)
+            objective([neighbours.swap(model, a, b) for a in inside for b in entering], workers, scenario)
         model, previous = objective.best(scenario), model
         if model == previous:
             return model
