@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from bayesift.data.files.output import check_writable
 from bayesift.data.names import resolve
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
@@ -19,7 +16,8 @@ from bayesift.inference.record import Record
 from bayesift.inference.state import State, Using
 from bayesift.present import findings
 from bayesift.present.summary import summary
-from bayesift.present.text import Block, Printable
+from bayesift.present.text import Block
+from bayesift.result import Result
 
 if TYPE_CHECKING:
     from bayesift.assess.characteristics import Characteristics
@@ -28,9 +26,10 @@ if TYPE_CHECKING:
     from bayesift.inference.predictor import Predictor
     from bayesift.present.plots import PosteriorPlots
     from bayesift.search.analysis import Analysis
+    from bayesift.storage.contents import SavedPosterior
 
 
-class Posterior(Printable):
+class Posterior(Result):
     """The posterior over models and their coefficients, on the user's scale and under the user's names.
 
     `using` is "average", "best", "median", "full" or a list of terms. Every member works on a loaded fit too, except
@@ -51,6 +50,7 @@ class Posterior(Printable):
         messages: The same as data, for an interface to word.
         search: How the models were searched.
         settings: Each keyword that decides the answer, as Python source.
+        default_using: What predicts by default: "average", or "best" if the budget cannot buy all that that reads.
         evidence: The evidence's name.
         model_prior: The model prior's name.
         versions: Of Python, bayesift and the numerical libraries, when the analysis ran.
@@ -63,20 +63,18 @@ class Posterior(Printable):
     """
 
     def __init__(self, state: State) -> None:
+        super().__init__(state.record)
         self._state = state
         self._record = record = state.record
         self.family, self.title = record.family, findings.title(record)
         self.best_model, self.median_model = record.names(record.found.models[0]), record.names(record.median_model)
-        self.always = record.names(record.terms.forced)
         self.n_rows, self.n_events, self.follow_up = record.counts.rows, record.counts.events, record.counts.last_time
         self.sample_size = findings.sample_size(record)
         self.converged = bool(record.found.converged)
-        self.messages = (*record.warnings, *record.notes)
-        self.warnings, self.notes = list(map(str, record.warnings)), list(map(str, self.messages))
         self.search = findings.SearchFacts.of(record)
-        self.settings, self.versions = dict(record.settings), dict(record.versions)
+        self.settings = record.settings.as_source()
+        self.default_using = state.default_using
         self.evidence, self.model_prior = record.evidence, record.model_prior
-        self.coding, self.encoder = record.coding, record.encoder
         self.ratio_name = FAMILIES[record.family].ratio
         self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
         self.budget = record.pricing.budget if record.pricing else None
@@ -186,22 +184,22 @@ class Posterior(Printable):
 
         return effect(self._predictor(using), variable, values, level)
 
-    def needs(self, using: Using = "average") -> tuple[str, ...]:
+    def needs(self, using: Using | None = None) -> tuple[str, ...]:
         """The columns that new rows must have: what the models read, then any strata and offset."""
         return self._predictor(using).needs()
 
-    def typical(self, using: Using = "average") -> pd.DataFrame:
+    def typical(self, using: Using | None = None) -> pd.DataFrame:
         """One new row, with a typical value in each column of `needs`."""
         return self._predictor(using).typical()
 
-    def predict(self, new: Any, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+    def predict(self, new: Any, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
 
         A row that lacks a value which the models need gets missing values, unless the fit filled them in.
         """
         return self._predictor(using).predict(new, level)
 
-    def survival(self, new: Any, times: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+    def survival(self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
 
         Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
@@ -261,29 +259,21 @@ class Posterior(Printable):
 
         return PosteriorPlots(self)
 
-    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
-        """Write one self-contained HTML file.
+    def report_html(self, **options: Any) -> str:
+        """The report as text.
 
         `validate=True` and `sensitivity=True` add sections, `title` names it, and `times` are those of its survival.
         """
-        from bayesift.present.report import write_report
-
-        return write_report(self, path, **options)
-
-    def report_html(self, **options: Any) -> str:
-        """The text of `report`."""
         from bayesift.present.report import report_html
 
         return report_html(self, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `bayesift.load`. It holds no patient rows."""
-        from bayesift.storage import archive, contents
+    def _saved(self) -> SavedPosterior:
+        from bayesift.storage.contents import SavedPosterior
 
-        check_writable(path)
-        archive.write(path, contents.SavedPosterior.of(self._state))
+        return SavedPosterior.of(self._state)
 
-    def _predictor(self, using: Using) -> Predictor:
+    def _predictor(self, using: Using | None) -> Predictor:
         from bayesift.inference.predictor import Predictor
 
         return Predictor(self._state, self._state.choice(using))

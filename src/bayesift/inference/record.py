@@ -8,7 +8,7 @@ import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,10 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.traits import FAMILIES
+from bayesift.inference.settings import UsedSettings
 from bayesift.messages import Message, sentences
+from bayesift.search.analysis import Analysis
 from bayesift.search.found import Found
-
-if TYPE_CHECKING:
-    from bayesift.search.analysis import Analysis
 
 MOST_LISTED = 200
 """Names in the code that repeats an analysis."""
@@ -83,12 +82,42 @@ class Pricing:
         require_indices(self.free_best, below=sizes.terms)
 
 
-@dataclass(frozen=True)
-class Record:
-    family: str
+@dataclass(frozen=True, kw_only=True)
+class BaseRecord:
+    """What is known of every result, a posterior or a decision."""
+
     terms: Terms
     encoder: Encoder
     coding: Coding
+    seed: int
+    versions: dict[str, str]
+    interrupted: bool
+    warnings: tuple[Message, ...]
+    notes: tuple[Message, ...]
+
+    def names(self, model: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(self.terms.names.__getitem__, model))
+
+    def model(self, names: object) -> Model:
+        """The model with these terms and the forced ones."""
+        return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
+
+    def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
+        """The terms' design columns, in the terms' order."""
+        chosen = np.asarray(terms, dtype=np.int64)
+        first, widths = self.terms.starts[chosen], np.diff(self.terms.starts)[chosen]
+        return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(self.encoder.names == self.terms.names)
+        check_terms(self.terms, sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(BaseRecord):
+    """What is known of a posterior."""
+
+    family: str
     counts: Counts
     centre: Floats
     sd: Floats
@@ -96,14 +125,7 @@ class Record:
     found: Found
     median_model: Model
     pricing: Pricing | None
-    evidence: str
-    model_prior: str
-    seed: int
-    settings: dict[str, str]
-    versions: dict[str, str]
-    interrupted: bool
-    warnings: tuple[Message, ...]
-    notes: tuple[Message, ...]
+    settings: UsedSettings
     unused: tuple[str, ...] | None
     """The columns to `exclude` so that the rest are the terms, formulas aside. None if no short list does that."""
 
@@ -127,10 +149,8 @@ class Record:
             found=dataclasses.replace(found, notes=(), warnings=()),
             median_model=analysis.median_model,
             pricing=pricing,
-            evidence=settings.evidence.name,
-            model_prior=settings.model_prior.name,
             seed=int(settings.seed),
-            settings=_keywords(analysis),
+            settings=UsedSettings.of(analysis),
             versions=versions(),
             interrupted=analysis.interrupted,
             warnings=distinct([*found.warnings, *study.warnings]),
@@ -138,18 +158,13 @@ class Record:
             unused=_unused(study),
         )
 
-    def names(self, model: Iterable[int]) -> tuple[str, ...]:
-        return tuple(map(self.terms.names.__getitem__, model))
+    @property
+    def evidence(self) -> str:
+        return self.settings.evidence.name
 
-    def model(self, names: object) -> Model:
-        """The model with these terms and the forced ones."""
-        return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
-
-    def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
-        """The terms' design columns, in the terms' order."""
-        chosen = np.asarray(terms, dtype=np.int64)
-        first, widths = self.terms.starts[chosen], np.diff(self.terms.starts)[chosen]
-        return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
+    @property
+    def model_prior(self) -> str:
+        return self.settings.model_prior.name
 
     def continuous(self) -> NDArray[np.bool_]:
         """The design columns for which an effect per standard deviation means something."""
@@ -162,10 +177,10 @@ class Record:
         return found
 
     def check_saved(self, sizes: DesignSizes) -> None:
-        require(self.family in FAMILIES and self.encoder.names == self.terms.names)
+        super().check_saved(sizes)
+        require(self.family in FAMILIES)
         require_shape((sizes.columns,), self.centre, self.sd)
         require_indices(self.median_model, below=sizes.terms)
-        check_terms(self.terms, sizes)
         _check_found(self.found, sizes)
 
 
@@ -181,18 +196,6 @@ def flatten(models: Sequence[Model]) -> tuple[Ints, Ints]:
     """For each term of each model: the model's position, and the term."""
     owner = np.repeat(np.arange(len(models)), np.fromiter(map(len, models), np.int64, len(models)))
     return owner, np.fromiter(itertools.chain.from_iterable(models), np.int64, len(owner))
-
-
-def _keywords(analysis: Analysis) -> dict[str, str]:
-    """The settings that decide the answer, as Python source."""
-    settings, family = analysis.settings, analysis.study.family
-    names = ["evidence", "model_prior", "max_size", "search", *["ties"] * (family == "cox"), "budget", "seed"]
-    values = {name: getattr(settings, name) for name in names}
-    values["cost_weight"] = None if settings.costs is None else analysis.cost_weight
-    values["budget"] = None if settings.budget == np.inf else settings.budget
-    # NumPy's numbers then print as Python's do.
-    with np.printoptions(legacy="1.25"):
-        return {name: repr(value) for name, value in values.items() if value is not None}
 
 
 def _unused(study: Study) -> tuple[str, ...] | None:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from bayesift.arrays import Model
+from bayesift.choices import ModelChoice
 from bayesift.data.names import quote
+from bayesift.data.pricing.costs import ceiling
 from bayesift.errors import InputError
 from bayesift.inference.record import Record
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
-
-if TYPE_CHECKING:
-    from bayesift.search.analysis import Analysis
+from bayesift.search.analysis import Analysis
 
 Using = str | Sequence[str]
 """One of "average", "best", "median" and "full", or a list of terms."""
 Choice = Model | Literal["average"]
 Value = TypeVar("Value")
 
-STANDARD = ("average", "best", "median", "full")
+STANDARD: tuple[str, ...] = get_args(ModelChoice)
 MOST_FULL_COLUMNS = 1000
 """A wider full model is fitted only when it is asked for by name."""
 _MOST_KEPT = 64
@@ -56,8 +57,18 @@ class State:
             self.kept[key] = value
         return value
 
-    def choice(self, using: Using) -> Choice:
+    @functools.cached_property
+    def default_using(self) -> str:
+        """What predicts unless the user says otherwise: the average, if the budget buys all that it reads."""
+        pricing = self.record.pricing
+        if pricing is None or pricing.budget is None:
+            return "average"
+        read = tuple({term for model in self.record.found.sample for term in model})
+        return "best" if pricing.costs.of(read) > ceiling(pricing.budget) else "average"
+
+    def choice(self, using: Using | None) -> Choice:
         record = self.record
+        using = self.default_using if using is None else using
         if isinstance(using, Iterable) and not isinstance(using, str):
             return record.model(using)
         if using not in STANDARD:

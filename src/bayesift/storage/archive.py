@@ -34,7 +34,7 @@ _ARRAY = "$array"
 _KINDS: dict[str, type[SavedResult]] = {"posterior": SavedPosterior, "decision": SavedDecision}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
 )
 
 

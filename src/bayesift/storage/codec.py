@@ -32,7 +32,7 @@ from bayesift.messages import Message, sentences
 
 Saved = TypeVar("Saved")
 
-_CLASS = "$class"
+CLASS_KEY = "$class"
 _CHOICES = (Choice, Choice | None)
 _LONGEST_MESSAGE = 1_000_000
 _MOST_MODELS = 1_000_000
@@ -104,7 +104,7 @@ def _scalar(plain: Any, kind: type) -> Any:
     """By itself cattrs would make text of anything, and a number of text."""
     if not isinstance(plain, int | float if kind is float else kind) and not issubclass(kind, enum.Enum):
         raise TypeError(f"A {type(plain).__name__} stands where a {kind.__name__} belongs.")
-    return kind(plain)
+    return plain if kind is float else kind(plain)
 
 
 def _choice(plain: Any, kind: Any) -> Choice | None:
@@ -142,12 +142,12 @@ def _register_alternatives(converter: cattrs.Converter) -> None:
     def unstructure(value: Any) -> Any:
         if not dataclasses.is_dataclass(value):
             return value
-        return {_CLASS: type(value).__name__, **unstructurer(type(value))(value)}
+        return {CLASS_KEY: type(value).__name__, **unstructurer(type(value))(value)}
 
     def structure(plain: Any, kind: Any) -> Any:
         if isinstance(plain, dict):
             known = {found.__name__: found for found in _dataclasses_of(kind)}
-            return structurer(known[plain[_CLASS]])(plain)
+            return structurer(known[plain[CLASS_KEY]])(plain)
         others = [member for member in _members(kind) if not any(_dataclasses_of(member))]
         return converter.structure(plain, typing.Union[tuple(others)])  # type: ignore[arg-type]  # noqa: UP007
 

@@ -5,9 +5,13 @@ A field added since with a default needs nothing here. One that is renamed, rety
 
 from __future__ import annotations
 
+import ast
+import math
 from typing import Any
 
 import numpy as np
+
+from bayesift.storage.codec import CLASS_KEY
 
 Tree = dict[str, Any]
 
@@ -29,7 +33,20 @@ def _posterior_from_1(content: Tree) -> Tree:
             kept[name] = _part_from_1(name, part["value"])
         else:
             kept.setdefault(name, []).append([model, _part_from_1(name, part["value"])])
-    return {"record": _record_from_1(content["record"]), "kept": kept, "refused": refused}
+    record = _record_from_1(content["record"])
+    record["settings"] = {name: _setting_from_1(source) for name, source in record["settings"].items()}
+    return {"record": record, "kept": kept, "refused": refused}
+
+
+def _setting_from_1(source: str) -> Any:
+    """Format 1 kept each setting as Python source, such as "Sparse(expected_size=5)". It is parsed, never run."""
+
+    def plain(node: ast.expr) -> Any:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            return {CLASS_KEY: node.func.id, **{str(keyword.arg): plain(keyword.value) for keyword in node.keywords}}
+        return math.inf if isinstance(node, ast.Name) and node.id == "inf" else ast.literal_eval(node)
+
+    return plain(ast.parse(source, mode="eval").body)
 
 
 def _part_from_1(name: str, value: Any) -> Any:

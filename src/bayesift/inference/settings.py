@@ -1,0 +1,47 @@
+"""The settings that decide an analysis's answer."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesift.scores.evidence import Evidence
+from bayesift.scores.priors import ModelPrior
+from bayesift.search.analysis import Analysis
+from bayesift.search.base import Search
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsedSettings:
+    """Each field is the keyword of its name. It is None where it has no bearing on the answer."""
+
+    evidence: Evidence
+    model_prior: ModelPrior
+    max_size: int | None = None
+    search: Search
+    ties: str | None = None
+    budget: float | None = None
+    seed: int
+    cost_weight: float | None = None
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> UsedSettings:
+        given = analysis.settings
+        return cls(
+            evidence=given.evidence,
+            model_prior=given.model_prior,
+            max_size=None if given.max_size is None else int(given.max_size),
+            search=given.search,
+            ties=given.ties if analysis.study.family == "cox" else None,
+            budget=None if given.budget == math.inf else given.budget,
+            seed=int(given.seed),
+            cost_weight=None if given.costs is None else analysis.cost_weight,
+        )
+
+    def as_source(self) -> dict[str, str]:
+        """Each keyword's value as Python source."""
+        # NumPy's numbers then print as Python's do.
+        with np.printoptions(legacy="1.25"):
+            return {name: repr(value) for name, value in vars(self).items() if value is not None}

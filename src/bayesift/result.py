@@ -1,0 +1,48 @@
+"""What `Posterior` and `Decision` have in common: a record, a summary, a report and a saved file."""
+
+from __future__ import annotations
+
+import os
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayesift.data.files.output import check_writable
+from bayesift.inference.record import BaseRecord
+from bayesift.present.printable import Printable
+
+if TYPE_CHECKING:
+    from bayesift.storage.archive import SavedResult
+
+
+class Result(Printable):
+    """The result of an analysis, just run or loaded from a file."""
+
+    def __init__(self, record: BaseRecord) -> None:
+        self.always = record.names(record.terms.forced)
+        self.coding, self.encoder = record.coding, record.encoder
+        self.interrupted, self.versions = record.interrupted, dict(record.versions)
+        self.warnings = [str(warning) for warning in record.warnings]
+        self.messages = (*record.warnings, *record.notes)
+        self.notes = [str(message) for message in self.messages]
+
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
+        """Write one self-contained HTML file. The options are those of `report_html`."""
+        from bayesift.present.report.page import write
+
+        check_writable(path)
+        return write(self.report_html(**options), path)
+
+    @abstractmethod
+    def report_html(self) -> str:
+        """The report as text."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `bayesift.load`. It holds no rows, so whatever it needs from them is worked out first."""
+        from bayesift.storage import archive
+
+        check_writable(path)
+        archive.write(path, self._saved())
+
+    @abstractmethod
+    def _saved(self) -> SavedResult: ...
