@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bayesift.runtime.structs import Matrix, Struct, pointer
 
 RESIDUAL, WEIGHT = 0, 1
 """The rows of `Point.rows` that every family fills. It may use the others as it likes."""
-POINT_ROWS, SCRATCH_ROWS = 7, 4
+POINT_ROWS, SCRATCH_ROWS = 7, 5
 
 
 class Point(Struct):
@@ -56,23 +57,36 @@ class Likelihood(Struct):
     prior_weight: Floats
     offset: Floats
     y: Floats
-    """Events, successes or counts, times the row's weight."""
+    """The outcome, in the form that the family's kernel wants."""
     count: Floats
+    """Each row's weight, times its trials."""
     evaluate: Callable[[Likelihood, Floats, Point], float]
     """Fills the point for a linear predictor and returns the log likelihood."""
     curve: Callable[[Likelihood, Point, Floats, Floats], None]
     """Multiplies a vector by minus the second derivative at the point."""
     inform: Callable[[Likelihood, Point, Ints, int, Matrix, Matrix], None]
-    """Writes the information for k columns to the first matrix. The second is room to work in."""
-    room: int
-    """How long a row of that room is. It has one for every four columns, and one more."""
+    """Writes the information for k columns to the first matrix. The second is a buffer to work in."""
+    buffer_width: int
+    """How long a row of that buffer is. It has one for every four columns, and one more."""
     risk_sets: RiskTable
     n_constants: int
     constants: Matrix
+    """Any further numbers that the family's kernel needs, in rows of length `n_constants`."""
+
+
+class Estimates(NamedTuple):
+    """Several modes of equal width, one to each leading index. `root` times its transpose is the covariance."""
+
+    mean: Floats
+    root: Floats
+    dispersion: Floats | None
+    df: Floats
 
 
 @dataclass(frozen=True)
-class Family:
+class BoundFamily:
+    """A family with one study's outcome laid out for its kernels."""
+
     likelihood: Likelihood
     rows: Ints
     """The study's row at each of the likelihood's, or -1 for padding."""
@@ -94,6 +108,25 @@ class Family:
     """What the compiled log likelihood leaves out."""
     in_time: bool = False
     """Whether a case is compared only with the controls before it in its block."""
+    has_dispersion: bool = False
+    quadratic: bool = False
+    """Whether the compiled log likelihood is minus half a sum of squares."""
+    discounts_wild_rows: bool = True
+    """Whether the prior's weights may differ from the likelihood's, as `columns.standardise` explains."""
+
+    def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
+        """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
+        return found if self.has_dispersion else found._replace(dispersion=None)
+
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+        """With all constants, for each row of `beta`, which multiplies columns of the likelihood's `x`."""
+        likelihood, levels = self.likelihood, intercept - (self.intercept or 0.0)
+        x, point, values = likelihood.x[columns], new_point(likelihood), np.empty(len(beta))
+        point.holds_dispersion = dispersion is not None
+        for i, theta in enumerate(np.broadcast_to(1.0 if dispersion is None else dispersion, len(beta))):
+            point.dispersion = theta
+            values[i] = evaluate(likelihood, likelihood.offset + levels[i] + beta[i] @ x, point)
+        return values + self.constant
 
 
 def new_point(likelihood: Likelihood, scratch: Floats | None = None) -> Point:
@@ -120,7 +153,7 @@ def diagonal_curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> 
         store(out, i, load(weight, i) * load(z, i))
 
 
-def diagonal_inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, room: Matrix) -> None:
+def diagonal_inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
     gram(family.x, columns, k, family.n, point.rows[WEIGHT], out)
 
 

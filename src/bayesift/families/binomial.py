@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
-from bayesift.families.base import RESIDUAL, WEIGHT, Family, Likelihood, Point
-from bayesift.families.glm import glm_family, log_factorials
+from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.glm import glm_family, sum_over_values
 from bayesift.runtime import simd
 from bayesift.runtime.simd import LANES, load, splat, store, total
 
@@ -39,7 +39,13 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return total(loglik)
 
 
-def binomial(outcome: Response) -> Family:
+def _log_orderings(y: Floats, trials: Floats, weights: Floats) -> float:
+    """The sum of the log binomial coefficients."""
+    whole, successes, failures = (sum_over_values(math.lgamma, v + 1, weights) for v in (trials, y, trials - y))
+    return whole - successes - failures
+
+
+def binomial(outcome: Response) -> BoundFamily:
     y, weights = outcome.y, outcome.weights
     trials = np.ones(len(y)) if outcome.trials is None else outcome.trials
     count = weights * trials
@@ -47,10 +53,11 @@ def binomial(outcome: Response) -> Family:
     return glm_family(
         outcome,
         _evaluate,
+        y=weights * y,
         count=count,
         controls=trials - y,
         start=math.log(successes / (n - successes)),
         constants=np.array([[float(count.max() == 1)]]),
         n_scarce=min(successes, n - successes),
-        constant=sum(sign * log_factorials(v, weights) for sign, v in ((1, trials), (-1, y), (-1, trials - y))),
+        constant=_log_orderings(y, trials, weights) if trials.max() > 1 else 0.0,
     )

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily, lay_out
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.structs import Matrix, Struct, pointer
 
 _CELLS_AT_ONCE = 4_000_000
+# A value is wild when the gap between it and the rest of its column is this many times the range of that rest.
+_WILD_GAP = 10.0
+# No more than one row in this many can be wild. Where more are, long tails are the nature of the table.
+_ROWS_PER_WILD_ROW = 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Columns:
     skew: Floats
     """The third absolute moment after scaling: how fast the information moves with the coefficient."""
     separates: Floats
+    farthest: Floats
+    """How many standard deviations the farthest value lies from the centre."""
 
 
 class _Layout(Struct):
@@ -44,7 +50,13 @@ class _Layout(Struct):
     controls: Floats
     in_time: int
     x: Matrix
-    facts: Matrix
+    centre: Floats
+    sd: Floats
+    origin: Floats
+    scale: Floats
+    skew: Floats
+    separates: Floats
+    farthest: Floats
 
 
 @routine
@@ -70,18 +82,21 @@ def _separates(layout: _Layout, x: Floats, sign: float) -> bool:
 def _standardise(layout: _Layout, memory: Floats, first: int, last: int, column_step: int, row_step: int) -> None:
     n, rows, weight, frequency = layout.n, layout.rows, layout.prior_weight, layout.frequency
     for j in range(first, last):
-        source, x, facts = pointer(memory)[j * column_step :], layout.x[j], layout.facts[j]
+        source, x = pointer(memory)[j * column_step :], layout.x[j]
         # Measuring from a value of the column keeps the digits of one with a huge mean.
         anchor = source[rows[0] * row_step]
         for i in range(n):
             x[i] = source[rows[i] * row_step] - anchor if rows[i] >= 0 else 0.0
-        units = first_moment = second_moment = 0.0
+        units = first_moment = second_moment = largest = 0.0
         for i in range(n):
             units, first_moment = units + frequency[i], first_moment + frequency[i] * x[i]
         for i in range(n):
-            second_moment += frequency[i] * (x[i] - first_moment / units) ** 2
-        facts[0], facts[1] = anchor + first_moment / units, math.sqrt(second_moment / (units - 1))
-        facts[5] = _separates(layout, x, 1.0) or _separates(layout, x, -1.0)
+            square = (x[i] - first_moment / units) ** 2
+            second_moment += frequency[i] * square
+            largest = max(largest, square)
+        layout.centre[j], layout.sd[j] = anchor + first_moment / units, math.sqrt(second_moment / (units - 1))
+        layout.farthest[j] = math.sqrt(largest) / layout.sd[j]
+        layout.separates[j] = _separates(layout, x, 1.0) or _separates(layout, x, -1.0)
         squares = cubes = 0.0
         for block in range(layout.n_blocks):
             start, stop = layout.blocks[block], layout.blocks[block + 1]
@@ -92,17 +107,50 @@ def _standardise(layout: _Layout, memory: Floats, first: int, last: int, column_
             for i in range(start, stop):
                 v = x[i] = x[i] - mean if frequency[i] > 0 and mass > 0 else 0.0
                 squares, cubes = squares + weight[i] * v * v, cubes + weight[i] * v * v * abs(v)
-            facts[2] = anchor + mean
+            layout.origin[j] = anchor + mean
         varies = squares > 1e-24 * second_moment / units
         inverse = 1 / math.sqrt(squares) if varies else 0.0
         for i in range(n):
             x[i] *= inverse
-        facts[3], facts[4] = squares * inverse, cubes * inverse * inverse * inverse
+        layout.scale[j], layout.skew[j] = squares * inverse, cubes * inverse * inverse * inverse
 
 
-def standardise(study: Study, family: Family) -> Columns:
-    """Gives the family's likelihood its `x`."""
+def standardise(study: Study, family: BoundFamily) -> Columns:
+    """Gives the family's likelihood its `x`.
+
+    One wild value would set its column's scale, and so shrink the prior for that effect to nothing. Its row therefore
+    weighs so little in scales and in the prior that the value counts as an ordinary one. The likelihood keeps it whole.
+    """
+    facts = _lay_out_columns(study, family, family.frequency)
+    discount = _wild_row_discounts(study.x, facts.farthest) if family.discounts_wild_rows else None
+    if discount is None:
+        return facts
+    discount = lay_out(discount, family.rows)
+    family.likelihood.prior_weight = family.likelihood.prior_weight * discount
+    return _lay_out_columns(study, family, family.frequency * discount)
+
+
+def _wild_row_discounts(x: Floats, farthest: Floats) -> Floats | None:
+    """A factor for each row's weight, or None if there are no wild rows to discount."""
+    n = x.shape[1]
+    most, discount = max(1, n // _ROWS_PER_WILD_ROW), np.ones(n)
+    # Only values that hold half of a column's variance between them can do harm.
+    suspects = np.flatnonzero(farthest**2 > n / (2 * most)) if n >= 20 else []
+    for chunk in np.array_split(suspects, 1 + len(suspects) * n // _CELLS_AT_ONCE) if len(suspects) else []:
+        ascending = np.sort(x[chunk], axis=1)
+        for sign, ordered in ((1, ascending), (-1, -ascending[:, ::-1])):
+            spans, gaps = ordered[:, -most - 1 : -1] - ordered[:, [most]], np.diff(ordered[:, -most - 1 :])
+            for i, at in zip(*np.nonzero((gaps > _WILD_GAP * spans) & (spans[:, :1] > 0)), strict=True):
+                distance = sign * x[chunk[i]] - ordered[i, most]
+                discount = np.minimum(discount, (spans[i, at] / np.maximum(distance, spans[i, at])) ** 2)
+        if (discount < 1).sum() > max(most, 2):
+            return None
+    return discount if (discount < 1).any() else None
+
+
+def _lay_out_columns(study: Study, family: BoundFamily, frequency: Floats) -> Columns:
     likelihood, source = family.likelihood, study.x
+    facts = {field.name: np.zeros(len(source)) for field in fields(Columns)}
     if min(source.strides) < 0:
         source = source.copy()
     likelihood.x = aligned_zeros(len(source) + 1, likelihood.n)
@@ -113,17 +161,18 @@ def standardise(study: Study, family: Family) -> Columns:
         n_blocks=len(family.blocks) - 1,
         blocks=family.blocks,
         prior_weight=likelihood.prior_weight,
-        frequency=family.frequency,
+        frequency=frequency,
         cases=family.cases,
         controls=family.controls,
         in_time=family.in_time,
         x=likelihood.x,
-        facts=np.zeros((len(source), 6)),
+        **facts,
     )
     # One type for the kernel, whatever the table's layout and whether or not it may be written to.
-    memory = as_strided(source, (1,), (source.itemsize,), writeable=False)
     steps = [stride // source.itemsize for stride in source.strides]
+    span = 1 + sum((size - 1) * step for size, step in zip(source.shape, steps, strict=True))
+    memory = as_strided(source, (span,), (source.itemsize,), writeable=False)
     at_once = max(1, _CELLS_AT_ONCE // likelihood.n)
     for first in range(0, len(source), at_once):
         _standardise(layout, memory, first, min(first + at_once, len(source)), *steps)
-    return Columns(*layout.facts.T.copy())
+    return Columns(**facts)

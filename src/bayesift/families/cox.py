@@ -7,13 +7,13 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
 from bayesift.families import cox_kernels
-from bayesift.families.base import Family, Likelihood, RiskTable, lay_out
+from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
 from bayesift.families.risk_sets import RiskSets
 from bayesift.families.ties import tie_nodes
 from bayesift.runtime.simd import LANES, padded
 
 
-def cox(outcome: Survival, ties: str, prior_weight: Floats) -> Family:
+def cox(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:
     sets = RiskSets.of(outcome)
     sizes = np.diff(sets.starts)
     blocks = np.concatenate([[0], np.cumsum(-(-sizes // LANES) * LANES)])
@@ -69,13 +69,13 @@ def cox(outcome: Survival, ties: str, prior_weight: Floats) -> Family:
         evaluate=cox_kernels.evaluate,
         curve=cox_kernels.curve,
         inform=cox_kernels.inform,
-        room=LANES * n_slots,
+        buffer_width=LANES * n_slots,
         risk_sets=table,
     )
     events, frequency = float(sets.deaths.sum()), lay_out(outcome.weights * _share_of_subject(outcome), rows)
     units = round(frequency.sum())
     cases, controls = likelihood.y, likelihood.count
-    return Family(likelihood, rows, blocks, frequency, cases, controls, units, events, events, in_time=True)
+    return BoundFamily(likelihood, rows, blocks, frequency, cases, controls, units, events, events, in_time=True)
 
 
 def _share_of_subject(outcome: Survival) -> Floats | float:

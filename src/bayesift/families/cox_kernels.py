@@ -16,14 +16,18 @@ from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, Point, RiskTable
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import four, gram
+from bayesift.runtime.linalg import copy, four, gram
 from bayesift.runtime.simd import LANES, load, pick, splat, store, total
 from bayesift.runtime.structs import Matrix
 
 _RISK, _LONE, _RISK_RISK, _RISK_DEATH, _DEATH_DEATH = range(2, 7)
-_SUMS, _LATE_SUMS, _MARKS, _LATE_MARKS = range(4)
+_SUMS, _LATE_SUMS, _MARKS, _LATE_MARKS, _NARROWED = range(5)
 # Past this, a risk set's squared total leaves the range of doubles.
 _LARGEST_PREDICTOR = 330.0
+# A row this far above the others outweighs them all, to the last digit.
+_WIDEST_GAP = 50.0
+# With delayed entry a row's risk is added and later taken off again, which must leave the others some digits.
+_WIDEST_DELAYED_GAP = 20.0
 # With less of a running sum than this left once the rows yet to enter are taken off, too few digits remain.
 _LEAST_LEFT = 1e-11
 # A product of this many rows' factors near 1 stays finite in every lane.
@@ -87,7 +91,49 @@ def _mark_group(sets: RiskTable, point: Point, g: int, at_risk: float, less_for_
         point.scratch[_LATE_MARKS][sets.not_entered[g]] += at_risk
 
 
+@routine
+def _narrow_gaps(eta: Floats, n: int, widest: float, sign: float, out: Floats) -> None:
+    """Copies the predictors on one side of zero, moving them towards it until no gap between them is over `widest`."""
+    edge = shift = 0.0
+    while edge - shift <= _LARGEST_PREDICTOR:
+        nearest, farthest = math.inf, edge
+        for i in range(n):
+            v = sign * eta[i]
+            if v > edge:
+                out[i], nearest = sign * (v - shift), min(nearest, v)
+                farthest = max(farthest, v) if v <= edge + widest else farthest
+        if nearest == math.inf:
+            return
+        if farthest == edge:
+            shift, farthest = shift + (nearest - edge - widest), nearest
+            for i in range(n):
+                out[i] = sign * (nearest - shift) if sign * eta[i] == nearest else out[i]
+        edge = farthest
+
+
 def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
+    """A wild value can put a row's risk beyond what doubles hold, so wide gaps between the predictors are narrowed.
+
+    The log likelihood is linear in the width of such a gap, and its derivatives do not depend on it.
+    """
+    widest = _WIDEST_DELAYED_GAP if family.risk_sets.delayed else _WIDEST_GAP
+    loglik = _partial_likelihood(family, eta, point, widest)
+    if loglik > -math.inf:
+        return loglik
+    narrowed = point.scratch[_NARROWED]
+    copy(eta, narrowed, family.n)
+    _narrow_gaps(eta, family.n, widest, 1.0, narrowed)
+    _narrow_gaps(eta, family.n, widest, -1.0, narrowed)
+    loglik = _partial_likelihood(family, narrowed, point, _LARGEST_PREDICTOR)
+    if loglik > -math.inf:
+        for i in range(family.n):
+            loglik += point.rows[RESIDUAL][i] * (eta[i] - narrowed[i])
+    return loglik
+
+
+@routine
+def _partial_likelihood(family: Likelihood, eta: Floats, point: Point, largest: float) -> float:
+    """Minus infinity if a predictor is farther from zero than `largest`, or if rounding would spoil the sums."""
     n, sets, rows, events, count = family.n, family.risk_sets, point.rows, family.y, family.count
     risk, lone, sums, marks = rows[_RISK], rows[_LONE], point.scratch[_SUMS], point.scratch[_MARKS]
     carry, lone_deaths = sets.carry, sets.lone_deaths
@@ -97,7 +143,7 @@ def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
         store(risk, i, simd.exp(v) * load(count, i))
         loglik += v * load(events, i)
         reach = simd.maximum(reach, simd.absolute(v))
-    if total(simd.where_above(reach, _LARGEST_PREDICTOR, 1.0, 0.0)):
+    if total(simd.where_above(reach, largest, 1.0, 0.0)):
         return -math.inf
     for start in range(0, n, _RUN):
         product, powers = splat(1.0), splat(0.0)
@@ -187,13 +233,13 @@ def _sum_four(family: Likelihood, point: Point, columns: Ints, j: int, k: int, s
         store(sums, slots[n + 1 + i], running)
 
 
-def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, room: Matrix) -> None:
+def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
     """The weighted products of the columns, less those of their means over the risk sets."""
     n, sets, rows = family.n, family.risk_sets, point.rows
     gram(family.x, columns, k, n, rows[WEIGHT], out)
-    slots, slot_rows, lone, marks, end = sets.slots, sets.slot_rows, rows[_LONE], room[0], LANES * sets.n_slots
+    slots, slot_rows, lone, marks, end = sets.slots, sets.slot_rows, rows[_LONE], buffer[0], LANES * sets.n_slots
     for j in range(0, k, LANES):
-        sums = room[1 + (j >> 2)]
+        sums = buffer[1 + (j >> 2)]
         _sum_four(family, point, columns, j, k, sums)
         for slot in range(sets.n_slots):
             store(marks, LANES * slot, load(sums, LANES * slot) * lone[slot_rows[slot]])
@@ -207,7 +253,7 @@ def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix,
             store(marks, before, load(marks, before) + less)
             store(marks, late, load(marks, late) - at_risk)
         for h in range(0, j + 1, LANES):
-            other = room[1 + (h >> 2)]
+            other = buffer[1 + (h >> 2)]
             a = b = c = d = e = f = p = q = splat(0.0)
             for at in range(0, end, 2 * LANES):
                 u, v, m = load(other, at), load(other, at + LANES), marks[at:]

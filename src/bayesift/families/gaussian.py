@@ -7,15 +7,18 @@ no closed form gets the likelihood with the variance integrated out.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response
 from bayesift.families.base import (
     RESIDUAL,
     WEIGHT,
-    Family,
+    BoundFamily,
+    Estimates,
     Likelihood,
     Point,
     diagonal_curve,
@@ -53,18 +56,41 @@ def _variance_integrated(family: Likelihood, eta: Floats, point: Point) -> float
     return -0.5 * df * math.log(point.dispersion)
 
 
-def response_scale(outcome: Response) -> tuple[Floats, float, float]:
-    """The response less its offset and mean, that mean, and its standard deviation."""
-    y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
-    shifted = y - y[0]
-    mean = float(np.average(shifted, weights=outcome.weights))
-    centred = shifted - mean
-    return centred, float(y[0]) + mean, math.sqrt(outcome.weights @ centred**2 / (outcome.weights.sum() - 1))
+@dataclass(frozen=True, kw_only=True)
+class _Standardised(BoundFamily):
+    """The kernels see the response without its mean and standard deviation, which these methods put back."""
+
+    mean: float
+    sd: float
+
+    def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
+        n, (mean, root, variance, df) = self.n_units, found
+        if self.quadratic:
+            df = np.where(precision > 0, n - 1, n - 1 - mean.shape[1])
+            shrink = 1 / (1 + precision / n)
+            unexplained = np.maximum(-2 * loglik / (n - 1), PERFECT_FIT)
+            variance = (n - 1) * (1 - shrink + shrink * unexplained) / df
+            mean, root = mean * shrink[:, None], root * np.sqrt(shrink * variance)[:, None, None]
+        assert variance is not None
+        # The intercept comes first, and is independent of the slopes.
+        mean, root = np.pad(mean * self.sd, ((0, 0), (1, 0))), np.pad(root * self.sd, ((0, 0), (1, 0), (0, 1)))
+        mean[:, 0], root[:, 0, -1] = self.mean, self.sd * np.sqrt(variance / n)
+        return Estimates(mean, root, variance * self.sd**2, df)
+
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+        n, x, y = self.n_units, self.likelihood.x[columns], self.sd * self.likelihood.y
+        squares = np.array([((y - b @ x) ** 2).sum() for b in beta]) + n * (intercept - self.mean) ** 2
+        variance = np.maximum(squares / n, PERFECT_FIT * self.sd**2) if dispersion is None else dispersion
+        return -0.5 * (n * np.log(2 * math.pi * variance) + squares / variance)
 
 
-def gaussian(outcome: Response, closed_form: bool) -> Family:
+def gaussian(outcome: Response, closed_form: bool) -> BoundFamily:
     rows, n = padded_rows(len(outcome.y)), float(outcome.weights.sum())
-    centred, _, sd = response_scale(outcome)
+    y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
+    # Measuring from one of the values keeps the digits of a response with a huge mean.
+    shift = float(np.average(y - y[0], weights=outcome.weights))
+    centred = y - y[0] - shift
+    sd = math.sqrt(outcome.weights @ centred**2 / (n - 1))
     likelihood = Likelihood(
         n=len(rows),
         prior_weight=lay_out(outcome.weights / n, rows),
@@ -76,7 +102,22 @@ def gaussian(outcome: Response, closed_form: bool) -> Family:
         constants=np.array([[n - 1]]),
     )
     nobody = np.zeros(len(rows))
-    return Family(likelihood, rows, np.array([0, len(rows)]), likelihood.count, nobody, nobody, n, n, n)
+    return _Standardised(
+        likelihood,
+        rows,
+        blocks=np.array([0, len(rows)]),
+        frequency=likelihood.count,
+        cases=nobody,
+        controls=nobody,
+        n_units=n,
+        n_bic=n,
+        n_scarce=n,
+        has_dispersion=True,
+        quadratic=closed_form,
+        discounts_wild_rows=False,
+        mean=float(y[0]) + shift,
+        sd=sd,
+    )
 
 
 def compress(likelihood: Likelihood, n: float) -> None:

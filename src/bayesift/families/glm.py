@@ -12,7 +12,7 @@ from bayesift.data.study import Response
 from bayesift.families.base import (
     RESIDUAL,
     WEIGHT,
-    Family,
+    BoundFamily,
     Likelihood,
     Point,
     diagonal_curve,
@@ -28,6 +28,7 @@ def glm_family(
     outcome: Response,
     likelihood_at: Callable[[Likelihood, Floats, Point], float],
     *,
+    y: Floats,
     count: Floats,
     controls: Floats,
     start: float,
@@ -35,13 +36,13 @@ def glm_family(
     n_scarce: float,
     constant: float,
     working_weight: Callable[[Floats, Point], Floats] | None = None,
-) -> Family:
+) -> BoundFamily:
     """`start` is near the null intercept; `working_weight` is needed only where it is not the observed one."""
     rows = padded_rows(len(count))
     offset = np.zeros(len(count)) if outcome.offset is None else outcome.offset
     likelihood = Likelihood(
         n=len(rows),
-        y=lay_out(outcome.weights * outcome.y, rows),
+        y=lay_out(y, rows),
         count=lay_out(count, rows),
         evaluate=likelihood_at,
         curve=diagonal_curve,
@@ -65,24 +66,31 @@ def glm_family(
         likelihood.prior_weight = point.rows[WEIGHT, : len(rows)] / n
     else:
         likelihood.prior_weight = working_weight(likelihood.offset, point) * likelihood.count / n
-    blocks, others = np.array([0, len(rows)]), lay_out(controls, rows)
-    return Family(
+    return BoundFamily(
         likelihood,
         rows,
-        blocks,
-        lay_out(outcome.weights, rows),
-        likelihood.y,
-        others,
-        n,
-        n,
-        n_scarce,
-        intercept,
-        constant,
+        blocks=np.array([0, len(rows)]),
+        frequency=lay_out(outcome.weights, rows),
+        cases=likelihood.y,
+        controls=lay_out(controls, rows),
+        n_units=n,
+        n_bic=n,
+        n_scarce=n_scarce,
+        intercept=intercept,
+        constant=constant,
+        has_dispersion=point.dispersion > 0,
     )
 
 
-def log_factorials(values: Floats, weights: Floats) -> float:
-    if values.max() <= 1:
-        return 0.0
+def sum_over_values(function: Callable[[float], float], values: Floats, weights: Floats) -> float:
+    """The weighted sum of a function of the values, which is called once for each distinct one."""
     distinct, kind = np.unique(values, return_inverse=True)
-    return float(np.bincount(kind, weights) @ [math.lgamma(value + 1) for value in distinct])
+    return float(np.bincount(kind, weights) @ [function(value) for value in distinct.tolist()])
+
+
+def saturated_poisson(y: float) -> float:
+    """The log probability of a count under the Poisson distribution with that mean."""
+    if y > 1000:
+        # Stirling's series avoids a difference of huge numbers.
+        return -0.5 * math.log(2 * math.pi * y) - 1 / (12 * y)
+    return y * math.log(max(y, 1.0)) - y - math.lgamma(y + 1)

@@ -1,101 +1,119 @@
 """Negative binomial regression with a log link: the variance is mu + mu**2 / theta.
 
-Theta is maximised out at every value of the linear predictor, so the engine sees a profile likelihood.
+Theta is maximised out at every value of the linear predictor, so the engine sees a profile likelihood. That is
+computed as the saturated model's, less half the deviance. Both stay small, so huge counts lose no digits.
 """
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
-from bayesift.families.base import RESIDUAL, WEIGHT, Family, Likelihood, Point
-from bayesift.families.glm import glm_family, log_factorials
+from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
 from bayesift.runtime import simd
-from bayesift.runtime.jit import routine
+from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, store, total
 
 _MEAN = 2
+"""A row of the point."""
 _VALUES, _FREQUENCIES, _LARGEST_THETA = range(3)
 _SMALLEST_THETA = 1e-6
-# Up to this, ratios of gamma functions are plain products.
-_SMALL = 16
+_STIRLING_FROM = 10.0
 
 
 @routine
-def _gamma_ratio(theta: float, y: float) -> tuple[float, float, float]:
-    """log(Gamma(theta + y) / (Gamma(theta) theta**y)) and its first two derivatives in theta."""
-    product, first, second = 1.0, 0.0, 0.0
-    for j in range(int(min(y, _SMALL))):
-        inverse = 1 / (theta + j)
-        product, first, second = product * (1 + j / theta), first + inverse, second - inverse * inverse
-    value = math.log(product)
-    if y > _SMALL:
-        # Stirling's series, differenced so that a huge theta loses no digits.
-        low, gap = theta + _SMALL, y - _SMALL
-        a, b, growth = 1 / low, 1 / (theta + y), math.log1p(gap / low)
-        a2, b2 = a * a, b * b
-        value += (low - 0.5) * growth + gap * (math.log1p(y / theta) - 1)
-        value += (b - a) / 12 - (b * b2 - a * a2) / 360 + (b * b2 * b2 - a * a2 * a2) / 1260
-        first += growth - (b - a) / 2 - (b2 - a2) / 12 + (b2 * b2 - a2 * a2) / 120
-        second += b - a + (b2 - a2) / 2 + (b * b2 - a * a2) / 6
-    return value, first - y / theta, second + y / (theta * theta)
+def _reduced_log_gamma(z: float) -> tuple[float, float, float]:
+    """log Gamma(z) - z log z + z, up to a constant, and its first two derivatives."""
+    far, product, first, second = z, 1.0, 0.0, 0.0
+    while far < _STIRLING_FROM:
+        inverse = 1 / far
+        far, product, first, second = far + 1, product * far, first - inverse, second + inverse * inverse
+    a, log_far = 1 / far, math.log(far)
+    a2 = a * a
+    value = -0.5 * log_far + a * (1 / 12 - a2 * (1 / 360 - a2 * (1 / 1260 - a2 / 1680)))
+    first -= a / 2 + a2 * (1 / 12 - a2 * (1 / 120 - a2 * (1 / 252 - a2 / 240)))
+    second += a2 / 2 + a * a2 * (1 / 6 - a2 * (1 / 30 - a2 / 42))
+    if far > z:
+        log_z = math.log(z)
+        value += far * (log_far - 1) - z * (log_z - 1) - math.log(product)
+        first, second = first + log_far - log_z, second + a - 1 / z
+    return value, first, second
+
+
+@inline
+def _log_ratio(ratio: Any, excess: Any) -> Any:
+    """The log of a ratio, using `excess`, which is the ratio less 1, where that has more digits."""
+    series = excess * (1.0 - excess * (0.5 - excess * (1 / 3 - excess * (0.25 - excess * 0.2))))
+    return simd.where_above(simd.absolute(excess), 1e-3, simd.log(ratio), series)
 
 
 @routine
 def _at_theta(family: Likelihood, point: Point, theta: float) -> tuple[float, float, float]:
-    """Fills the point. Returns what depends on theta in the log likelihood, and two derivatives in log theta."""
+    """The log likelihood without the part that `_fill` gives, and the whole one's two derivatives in log theta."""
     y, count, mean = family.y, family.count, point.rows[_MEAN]
-    residual, weight = point.rows[RESIDUAL], point.rows[WEIGHT]
-    values = slopes = bends = splat(0.0)
-    inverse = 1 / theta
+    logs = slopes = bends = splat(0.0)
     for i in range(0, family.n, LANES):
-        mu, observed, sizes = load(mean, i), load(y, i), load(count, i) * theta
-        spread = 1.0 + mu * inverse
-        logs, kept = simd.log(spread), 1.0 / spread
-        share = mu * inverse * kept
-        pull = (observed + sizes) * share
-        store(residual, i, observed - pull)
-        store(weight, i, pull * kept)
-        values -= (observed + sizes) * logs
-        slopes += pull - sizes * logs
-        bends += sizes * (2.0 * share - logs) - pull * kept
-    value, slope, bend = total(values), total(slopes), total(bends)
+        mu, observed, weight = load(mean, i), load(y, i), load(count, i)
+        fitted, saturated = mu + theta, observed + theta
+        inverse = 1.0 / (fitted * saturated)
+        over_saturated, error = inverse * fitted, (observed - mu) * (inverse * saturated)
+        log_ratio = _log_ratio(fitted * over_saturated, (mu - observed) * over_saturated)
+        logs += weight * log_ratio
+        slopes += weight * (log_ratio + error)
+        bends += weight * error * error * over_saturated
+    value, first, second = -theta * total(logs), -total(slopes), total(bends)
+    base, base_first, base_second = _reduced_log_gamma(theta)
     for j in range(family.n_constants):
-        ratio, first, second = _gamma_ratio(theta, family.constants[_VALUES][j])
+        own, own_first, own_second = _reduced_log_gamma(theta + family.constants[_VALUES][j])
         frequency = family.constants[_FREQUENCIES][j]
-        value += frequency * ratio
-        slope += frequency * theta * first
-        bend += frequency * theta * (first + theta * second)
-    return value, slope, bend
+        value += frequency * (own - base)
+        first += frequency * (own_first - base_first)
+        second += frequency * (own_second - base_second)
+    return value, theta * first, theta * (first + theta * second)
+
+
+@routine
+def _fill(family: Likelihood, point: Point, theta: float) -> float:
+    """Fills the point, and returns the part of the log likelihood in which the counts multiply logs."""
+    y, count, mean, logs = family.y, family.count, point.rows[_MEAN], splat(0.0)
+    for i in range(0, family.n, LANES):
+        mu, observed, weight = load(mean, i), load(y, i), load(count, i)
+        fitted, saturated = mu + theta, observed + theta
+        share, inverse = theta / fitted, 1.0 / (mu * saturated)
+        store(point.rows[RESIDUAL], i, weight * (observed - mu) * share)
+        store(point.rows[WEIGHT], i, weight * saturated * share * (mu * share * (1 / theta)))
+        ratio = simd.maximum(observed * fitted * inverse, 1e-300)
+        logs += weight * observed * _log_ratio(ratio, theta * (observed - mu) * inverse)
+    return -total(logs)
 
 
 def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
-    y, mean, linear = family.y, point.rows[_MEAN], splat(0.0)
     for i in range(0, family.n, LANES):
-        v = simd.minimum(load(eta, i), 300.0)
-        store(mean, i, simd.exp(v))
-        linear += load(y, i) * v
+        store(point.rows[_MEAN], i, simd.exp(simd.maximum(simd.minimum(load(eta, i), 300.0), -300.0)))
     theta, reach, last = point.dispersion or 1.0, 2.0, 0.0
-    for _ in range(100):
+    for steps_left in range(100, -1, -1):
         value, slope, bend = _at_theta(family, point, theta)
+        # Newton's method in log theta. Halving its reach at each change of direction rules out cycles.
         reach *= 0.5 if slope * last < 0 else 1.0
         step = max(-reach, min(-slope / bend, reach)) if bend < 0 else math.copysign(reach, slope)
         moved = max(_SMALLEST_THETA, min(theta * math.exp(step), family.constants[_LARGEST_THETA][0]))
-        if point.holds_dispersion or moved == theta or abs(step) < 2e-6 or abs(slope * step) < 1e-10:
+        if point.holds_dispersion or moved == theta or abs(step) < 2e-6 or abs(slope * step) < 1e-10 or not steps_left:
             break
         theta, last = moved, slope
     point.dispersion = theta
-    return total(linear) + value
+    return value + _fill(family, point, theta)
 
 
 def _expected_weight(eta: Floats, point: Point) -> Floats:
     return 1 / (np.exp(-eta) + 1 / point.dispersion)
 
 
-def negative_binomial(outcome: Response) -> Family:
+def negative_binomial(outcome: Response) -> BoundFamily:
     weights = outcome.weights
     values, kind = np.unique(outcome.y, return_inverse=True)
     mean = float(np.average(outcome.y, weights=weights))
@@ -104,11 +122,12 @@ def negative_binomial(outcome: Response) -> Family:
     return glm_family(
         outcome,
         _evaluate,
+        y=outcome.y,
         count=weights,
         controls=weights,
         start=math.log(mean),
         constants=np.array([values, np.bincount(kind, weights), largest]),
         n_scarce=float(weights.sum()),
-        constant=-log_factorials(outcome.y, weights),
+        constant=sum_over_values(saturated_poisson, outcome.y, weights),
         working_weight=_expected_weight,
     )

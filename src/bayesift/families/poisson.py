@@ -1,4 +1,7 @@
-"""Poisson regression."""
+"""Poisson regression.
+
+The kernel measures each row from its own best fit. Its terms then stay small, and huge counts lose no digits.
+"""
 
 from __future__ import annotations
 
@@ -8,33 +11,39 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
-from bayesift.families.base import RESIDUAL, WEIGHT, Family, Likelihood, Point
-from bayesift.families.glm import glm_family, log_factorials
+from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
 from bayesift.runtime import simd
-from bayesift.runtime.simd import LANES, load, splat, store, total
+from bayesift.runtime.simd import LANES, load, padded, splat, store, total
+
+# Rows of the constants: each count, or 1 where it is 0, and the log of that.
+_SIZE, _LOG_SIZE = range(2)
 
 
 def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     y, count, residual, weight = family.y, family.count, point.rows[RESIDUAL], point.rows[WEIGHT]
-    loglik = splat(0.0)
+    size, log_size, loglik = family.constants[_SIZE], family.constants[_LOG_SIZE], splat(0.0)
     for i in range(0, family.n, LANES):
-        v, observed = load(eta, i), load(y, i)
-        expected = load(count, i) * simd.exp(v)
+        log_ratio, observed = load(eta, i) - load(log_size, i), load(y, i)
+        expected = load(count, i) * load(size, i) * simd.exp(log_ratio)
         store(residual, i, observed - expected)
         store(weight, i, expected)
-        loglik += observed * v - expected
+        loglik += observed * log_ratio + (observed - expected)
     return total(loglik)
 
 
-def poisson(outcome: Response) -> Family:
+def poisson(outcome: Response) -> BoundFamily:
     weights = outcome.weights
+    size = np.ones(padded(len(weights)))
+    size[: len(weights)] = np.maximum(outcome.y, 1.0)
     return glm_family(
         outcome,
         _evaluate,
+        y=weights * outcome.y,
         count=weights,
         controls=weights,
         start=math.log(np.average(outcome.y, weights=weights)),
-        constants=np.zeros((1, 0)),
+        constants=np.array([size, np.log(size)]),
         n_scarce=float(weights.sum()),
-        constant=-log_factorials(outcome.y, weights),
+        constant=sum_over_values(saturated_poisson, outcome.y, weights),
     )

@@ -3,6 +3,9 @@
 `begin` lays a model out from its parent: it copies what they share, adds rows for new columns from the parent's
 point, and takes a Newton step without touching the likelihood. `converge` keeps that matrix for as long as it
 works, so a fit usually costs a few gradients and one information matrix, at the mode.
+
+The loop knows the conventional normal prior, at any precision. An evidence with another prior supplies it as
+`Scorer.barrier`, and `least_squares.py` replaces the loop where one step is exact.
 """
 
 from __future__ import annotations
@@ -20,27 +23,33 @@ from bayesift.runtime.structs import Matrix, Struct
 DEPENDENT = 1e-10
 """A column is linearly dependent when the others leave less than this share of its variance."""
 _KEPT, _WANTED = 2, 1
+_MOST_STEPS = 200
 
 
 class Fit(Struct):
     """A model at a value of its coefficients. Matrices hold lower triangles."""
 
     key: int
+    """Which model this is, for a search that keeps fits."""
     k: int
     columns: Ints
     owner: Ints
+    """Each column's term."""
     beta: Floats
     step: Floats
     """What is left of the way to the mode."""
     gradient: Floats
     information: Matrix
     prior: Matrix
+    """The conventional prior's precision matrix when g is 1."""
     prior_factor: Matrix
+    """Its Cholesky factor. The diagonal of a factor holds reciprocals."""
     factor: Matrix
     """Of the information plus the prior's curvature."""
     precision: float
     """1/g."""
-    nonlocal_prior: int
+    uses_barrier: int
+    """Whether `Scorer.barrier` is part of the prior. `begin` turns it off."""
     plain_factor: int
     """Whether `factor` is exactly that of information + precision * prior, so that a child may extend it."""
     loglik: float
@@ -57,14 +66,24 @@ class Work(Struct):
     stop: Ints
     tolerance: float
     marks: Ints
+    """By term: whether the model that is being laid out wants it, or has kept it from its parent."""
     source: Ints
+    """Where each kept column stands in the parent."""
     dropped: Ints
+    """Where the parent's other columns stand in it."""
     eta: Floats
-    u: Floats
-    v: Floats
-    room: Matrix
+    curved: Floats
+    weighted: Floats
+    """A new column, times the likelihood's curvature and times the prior's weights."""
+    buffer: Matrix
+    """For `Likelihood.inform`."""
     pull: Floats
+    """Minus the log prior's gradient."""
+    barrier_curvature: Floats
+    to_barrier: Floats
+    """The move that would take each coefficient to where its prior density is zero."""
     base: Floats
+    """The coefficients from which a step starts."""
     spare: Floats
     kept: int
     """How many columns `begin` took from the parent."""
@@ -73,9 +92,12 @@ class Work(Struct):
     floor: float
     """An objective that the model is known to reach: at the parent's coefficients, or if `cold` at zero."""
     cold: int
+    """Whether columns were dropped, so that the parent's coefficients may be a worse start than zero."""
     decrement: float
+    """The squared Newton decrement where `begin` left off."""
     stalled: int
     failed: int
+    """Counts of the fits that stopped short of the mode, and of those that gave no number."""
     mixture: Floats
     nodes: Matrix
 
@@ -95,7 +117,7 @@ class Scorer(Struct):
     unit: Floats
     """Each column's standard deviation, in the likelihood's units."""
     quadratic: int
-    """Whether the information is the same everywhere."""
+    """Whether fits are by least squares, with no prior, so that the evidence must apply its closed form."""
     null_loglik: float
     precision: Floats
     """By number of columns."""
@@ -109,6 +131,11 @@ class Scorer(Struct):
     """After `begin`: the log evidence, or NaN."""
     guess: Callable[[Scorer, Work, Fit, Fit], float]
     """After `begin` has added a term to a parent: roughly the log Bayes factor between them."""
+    barrier: Callable[[Scorer, Work, Fit], float]
+    """The log kernel of a prior that is a product over the coefficients, and that vanishes somewhere.
+
+    It adds to `Work.pull`, and sets `Work.barrier_curvature` and `Work.to_barrier`. Most evidences have none.
+    """
 
 
 @inline
@@ -124,28 +151,18 @@ def score(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: 
 
 
 @routine
-def _penalise(scorer: Scorer, work: Work, fit: Fit) -> float:
+def log_prior(scorer: Scorer, work: Work, fit: Fit) -> float:
     """The log prior's kernel, leaving its gradient, negated, in `work.pull`."""
-    pull = work.pull
-    if scorer.quadratic:
-        for j in range(fit.k):
-            pull[j] = 0.0
-        return 0.0
-    fit.form = symmetric_product(fit.prior, scorer.flat, fit.k, fit.beta, pull)
-    kernel = -0.5 * fit.precision * fit.form
+    fit.form = symmetric_product(fit.prior, scorer.flat, fit.k, fit.beta, work.pull)
     for j in range(scorer.flat, fit.k):
-        pull[j] *= fit.precision
-        if fit.nonlocal_prior:
-            b = fit.beta[j] * scorer.unit[fit.columns[j]]
-            barrier, tail = scorer.settings[0] / (b * b), scorer.settings[1] + 1
-            kernel -= barrier + tail * math.log(abs(b))
-            pull[j] += (tail - 2 * barrier) / fit.beta[j]
-    return kernel
+        work.pull[j] *= fit.precision
+    kernel = -0.5 * fit.precision * fit.form
+    return kernel + scorer.barrier(scorer, work, fit) if fit.uses_barrier else kernel
 
 
 @routine
-def _factorise(scorer: Scorer, fit: Fit, first: int) -> bool:
-    """Where the curvature is not positive, a ridge grows until it is."""
+def factorise(scorer: Scorer, work: Work, fit: Fit, first: int) -> bool:
+    """Factorises the posterior's curvature from row `first` on. Where it is not positive, a ridge grows until it is."""
     ridge = 0.0
     while ridge < 1e12:
         for i in range(first, fit.k):
@@ -153,20 +170,18 @@ def _factorise(scorer: Scorer, fit: Fit, first: int) -> bool:
             precision = fit.precision if i >= scorer.flat else 0.0
             for j in range(0, i + 1, LANES):
                 store(row, j, load(information, j) + load(prior, j) * precision)
-            if fit.nonlocal_prior and i >= scorer.flat:
-                b = fit.beta[i] * scorer.unit[fit.columns[i]]
-                bend = (6 * scorer.settings[0] / (b * b) - scorer.settings[1] - 1) / fit.beta[i] ** 2
-                row[i] += max(bend, 0.0) if ridge else bend
+            if fit.uses_barrier and i >= scorer.flat:
+                row[i] += max(work.barrier_curvature[i], 0.0) if ridge else work.barrier_curvature[i]
             row[i] += ridge
         if cholesky(fit.factor, fit.factor, first, fit.k, 0.0):
-            fit.plain_factor = ridge == 0 and not fit.nonlocal_prior
+            fit.plain_factor = ridge == 0 and not fit.uses_barrier
             return True
         ridge, first = max(30 * ridge, 1e-10), 0
     return False
 
 
 @routine
-def _newton_step(work: Work, fit: Fit) -> float:
+def newton_step(work: Work, fit: Fit) -> float:
     """Sets the step and returns the squared Newton decrement."""
     for j in range(fit.k):
         fit.step[j] = fit.gradient[j] - work.pull[j]
@@ -203,13 +218,16 @@ def _choose_columns(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: In
     return n_dropped, first
 
 
-def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
-    """False if the model's columns are dependent."""
+@inline
+def inherit(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
+    """Gives the fit its columns, and its matrices and gradient as seen from the parent's point.
+
+    Returns how many leading columns are the parent's own, or -1 if the columns are dependent.
+    """
     family = scorer.family
     n_dropped, first = _choose_columns(scorer, work, parent, fit, terms, size)
-    fit.precision, fit.nonlocal_prior = 0.0 if scorer.quadratic else scorer.precision[fit.k - scorer.flat], 0
-    fit.point.dispersion = parent.point.dispersion
-    same = first if parent.plain_factor and parent.precision == fit.precision else 0
+    fit.point.dispersion, fit.loglik = parent.point.dispersion, parent.loglik
+    fit.uses_barrier, work.cold = False, n_dropped > 0
     for i in range(work.kept):
         c = work.source[i]
         if i < first:
@@ -226,24 +244,31 @@ def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: 
             gone = work.dropped[j]
             gradient += parent.information[max(c, gone)][min(c, gone)] * parent.beta[gone]
         fit.gradient[i] = gradient
-    u, v, weight, residual = work.u, work.v, family.prior_weight, parent.point.rows[RESIDUAL]
+    curved, weighted, weight, residual = work.curved, work.weighted, family.prior_weight, parent.point.rows[RESIDUAL]
     for i in range(work.kept, fit.k):
         z, slope = family.x[fit.columns[i]], splat(0.0)
-        family.curve(family, parent.point, z, u)
+        family.curve(family, parent.point, z, curved)
         for row in range(0, family.n, LANES):
-            store(v, row, load(z, row) * load(weight, row))
+            store(weighted, row, load(z, row) * load(weight, row))
             slope += load(z, row) * load(residual, row)
-        cross(family.x, fit.columns, i + 1, family.n, u, v, fit.information[i], fit.prior[i])
+        cross(family.x, fit.columns, i + 1, family.n, curved, weighted, fit.information[i], fit.prior[i])
         fit.gradient[i] = total(slope)
         for j in range(n_dropped):
             gone = work.dropped[j]
-            fit.gradient[i] += dot(family.x[parent.columns[gone]], u, family.n) * parent.beta[gone]
-    if not (cholesky(fit.prior, fit.prior_factor, first, fit.k, DEPENDENT) and _factorise(scorer, fit, same)):
+            fit.gradient[i] += dot(family.x[parent.columns[gone]], curved, family.n) * parent.beta[gone]
+    return first if cholesky(fit.prior, fit.prior_factor, first, fit.k, DEPENDENT) else -1
+
+
+def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
+    """False if the model's columns are dependent."""
+    shared = inherit(scorer, work, parent, fit, terms, size)
+    fit.precision = scorer.precision[fit.k - scorer.flat]
+    reusable = parent.plain_factor and parent.precision == fit.precision
+    if shared < 0 or not factorise(scorer, work, fit, shared if reusable else 0):
         return False
-    kernel = _penalise(scorer, work, fit)
-    fit.loglik, work.cold = parent.loglik, n_dropped > 0
+    kernel = log_prior(scorer, work, fit)
     work.floor = scorer.null_loglik if work.cold else parent.loglik + kernel
-    work.decrement = _newton_step(work, fit)
+    work.decrement = newton_step(work, fit)
     return True
 
 
@@ -255,17 +280,17 @@ def _move(scorer: Scorer, work: Work, fit: Fit, length: float) -> float:
         fit.beta[j] = work.base[j] + length * fit.step[j]
     combine(family.x, fit.columns, fit.k, family.n, fit.beta, family.offset, work.eta)
     fit.loglik = family.evaluate(family, work.eta, fit.point)
-    return fit.loglik + _penalise(scorer, work, fit)
+    return fit.loglik + log_prior(scorer, work, fit)
 
 
 @routine
-def _near(scorer: Scorer, fit: Fit, decrement: float, tolerance: float) -> bool:
+def _near(scorer: Scorer, work: Work, fit: Fit, decrement: float, tolerance: float) -> bool:
     """Whether the rest of the way changes neither the objective nor, to first order, the log determinant."""
     drift = 0.0
     for j in range(fit.k):
         drift += abs(fit.step[j]) * scorer.skew[fit.columns[j]]
-        if fit.nonlocal_prior and j >= scorer.flat:
-            drift += 5 * abs(fit.step[j] / fit.beta[j])
+        if fit.uses_barrier and j >= scorer.flat:
+            drift += 5 * abs(fit.step[j] / work.to_barrier[j])
     return decrement < 1e-4 * tolerance * tolerance or (decrement < min(tolerance, 1e-3) and drift < tolerance)
 
 
@@ -273,23 +298,23 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
     """Goes on from `begin`, or from a mode if the prior has changed."""
     family, last, floor, cold = scorer.family, work.decrement, work.floor, work.cold
     work.cold = 0
-    if precision != fit.precision or fit.nonlocal_prior:
+    if precision != fit.precision or fit.uses_barrier:
         fit.precision = precision
-        reached = fit.loglik + _penalise(scorer, work, fit)
-        floor = floor if cold else -math.inf if fit.nonlocal_prior else reached
-        if not _factorise(scorer, fit, 0):
+        reached = fit.loglik + log_prior(scorer, work, fit)
+        floor = floor if cold else -math.inf if fit.uses_barrier else reached
+        if not factorise(scorer, work, fit, 0):
             return False
-        last = _newton_step(work, fit)
-    for left in range(200, -1, -1):
+        last = newton_step(work, fit)
+    for steps_left in range(_MOST_STEPS, -1, -1):
         copy(fit.beta, work.base, fit.k)
         length = 1.0
-        for j in range(scorer.flat, fit.k if fit.nonlocal_prior else 0):
-            # Stay in the orthant.
-            length = min(length, 0.5 / max(-fit.step[j] / fit.beta[j], 0.5))
-        slack = 1e-8 + 1e-13 * abs(floor)
+        for j in range(scorer.flat, fit.k if fit.uses_barrier else 0):
+            # No coefficient goes more than half of the way to its barrier.
+            length = min(length, 0.5 / max(fit.step[j] / work.to_barrier[j], 0.5))
+        rounding = 1e-8 + 1e-13 * abs(floor)
         while True:
             objective = _move(scorer, work, fit, length)
-            if objective >= floor - slack or length == 0:
+            if objective >= floor - rounding or length == 0:
                 break
             if cold:
                 for j in range(fit.k):
@@ -297,23 +322,18 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
             length = 0.0 if cold or length < 1e-12 else 0.25 * length
         if work.stop[0] or not objective > -math.inf:
             return False
-        stuck = length < 1 and not cold and (objective < floor + 1e-7 or left == 0)
+        stuck = length < 1 and not cold and (objective < floor + 1e-7 or steps_left == 0)
         residual = fit.point.rows[RESIDUAL]
         cross(family.x, fit.columns, fit.k, family.n, residual, residual, fit.gradient, work.spare)
-        if scorer.quadratic and length == 1:
-            # One whole step is exact. The gradient is kept so that rounding does not build up from fit to fit.
-            for j in range(fit.k):
-                fit.step[j] = 0.0
-            fit.objective = objective
-            return True
-        decrement = _newton_step(work, fit)
-        near = _near(scorer, fit, decrement, tolerance)
+        decrement = newton_step(work, fit)
+        near = _near(scorer, work, fit, decrement, tolerance)
+        # The information is computed afresh at the end, and whenever the old one has stopped giving fast progress.
         if near or length < 1 or decrement > 0.1 * last:
-            family.inform(family, fit.point, fit.columns, fit.k, fit.information, work.room)
-            if not _factorise(scorer, fit, 0):
+            family.inform(family, fit.point, fit.columns, fit.k, fit.information, work.buffer)
+            if not factorise(scorer, work, fit, 0):
                 return False
-            decrement = _newton_step(work, fit)
-            if stuck or _near(scorer, fit, decrement, tolerance):
+            decrement = newton_step(work, fit)
+            if stuck or _near(scorer, work, fit, decrement, tolerance):
                 # A fit that cannot go on is scored where it stands, and counted.
                 work.stalled += decrement > 1e-3
                 fit.objective = objective + (0.0 if stuck else 0.5 * decrement)

@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.study import Response
-from bayesift.families.gaussian import PERFECT_FIT, response_scale
+from bayesift.arrays import Floats, Ints
+from bayesift.families.base import BoundFamily, Estimates
+from bayesift.families.columns import Columns
 from bayesift.scores.batch import Batch
-from bayesift.scores.evidence import Bic, Robust
-from bayesift.scores.evidence.robust import MIXTURE
-
-if TYPE_CHECKING:
-    from bayesift.scores.problem import Problem
-
-# Data that leave a coefficient this many times looser than the conventional prior alone would separate the outcome.
-_SEPARATED = 10.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +30,20 @@ class Mode:
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """Modes as the engine found them, in the likelihood's units. Each has one index on the leading axis."""
+
+    columns: Ints
+    """Rows of the likelihood's `x`, with the intercept's first if it is fitted."""
+    beta: Floats
+    root: Floats
+    """With the same z, beta + root @ z here and mean + root @ z in `Modes` are one point, unless least squares."""
+    precision: Floats
+    """The 1/g of a refit under the conventional prior; 0 where the mode is the evidence's own."""
+    dispersion: Floats
+
+
+@dataclass(frozen=True)
 class Modes:
     """Modes with equally many columns: the fields of `Mode`, with one more leading axis."""
 
@@ -50,6 +55,9 @@ class Modes:
     covariance: Floats
     dispersion: Floats | None
     df: Floats
+    root: Floats
+    """This times its transpose is the covariance."""
+    fitted: Fitted
 
     def __iter__(self) -> Iterator[Mode]:
         for i, weight in enumerate(self.weight):
@@ -57,63 +65,41 @@ class Modes:
             yield Mode(weight, self.columns[i], self.mean[i], self.covariance[i], dispersion, float(self.df[i]))
 
 
-def modes_of(problem: Problem, models: Sequence[Model], tolerance: float) -> list[Modes]:
-    batch, widths = problem.fit_models(models, tolerance)
-    which, weight = np.arange(len(models)), np.ones(len(models))
-    fitted = np.isfinite(batch.log_bayes_factor)
-    precision: Floats = np.zeros(len(models))
-    if isinstance(problem.evidence, Robust):
-        which = np.repeat(which, MIXTURE)
-        weight, fitted = weight[which] / MIXTURE, fitted[which]
-        precision = np.where(batch.mixture[:, :1] > 0, batch.mixture, 1.0).ravel()
-    elif isinstance(problem.evidence, Bic):
-        # Where no maximum exists, intervals come from the conventional prior.
-        precision = (batch.looseness > _SEPARATED).astype(float)
-    elif problem.scorer.quadratic:
-        precision += problem.scorer.precision[0]
-    if precision.any():
-        batch, widths = problem.fit_models([models[i] for i in which.tolist()], tolerance, precision)
-        fitted &= np.isfinite(batch.log_bayes_factor)
+def modes_in(
+    batch: Batch, widths: Ints, precisions: Floats, family: BoundFamily, facts: Columns, scored: np.ndarray
+) -> list[Modes]:
+    """The modes of the `scored` models, grouped by width. The batch has one fit for each of the `precisions`."""
+    per_model, precision = precisions.shape[1], precisions.ravel()
+    usable = np.repeat(scored, per_model) & np.isfinite(batch.log_bayes_factor)
     starts, cells = np.cumsum(widths) - widths, np.cumsum(widths**2) - widths**2
     groups = []
-    for k in np.unique(widths[fitted]):
-        at = np.flatnonzero(fitted & (widths == k))
+    for k in np.unique(widths[usable]):
+        at = np.flatnonzero(usable & (widths == k))
         place = starts[at, None] + np.arange(k)
         factor = batch.factor[cells[at, None] + np.arange(k * k)].reshape(len(at), k, k)
         factor[:, np.arange(k), np.arange(k)] **= -1
         root = np.linalg.inv(factor).swapaxes(1, 2)
-        parts = _on_users_scale(problem, batch, at, batch.columns[place], batch.beta[place], root, precision[at])
-        groups.append(Modes(which[at], weight[at], *parts))
+        fitted = Fitted(batch.columns[place], batch.beta[place], root, precision[at], batch.dispersion[at])
+        columns, mean, root = _undo_scaling(family, facts, fitted.columns, fitted.beta, root)
+        found = Estimates(mean, root, batch.dispersion[at], np.full(len(at), np.inf))
+        mean, root, dispersion, df = family.complete(found, batch.loglik[at], precision[at])
+        weight = np.full(len(at), 1 / per_model)
+        covariance = root @ root.swapaxes(1, 2)
+        groups.append(Modes(at // per_model, weight, columns, mean, covariance, dispersion, df, root, fitted))
     return groups
 
 
-def _on_users_scale(
-    problem: Problem, batch: Batch, at: Ints, columns: Ints, mean: Floats, root: Floats, precision: Floats
-) -> tuple[Ints, Floats, Floats, Floats | None, Floats]:
-    """`root` times its transpose is the covariance."""
-    outcome, facts, flat = problem.study.outcome, problem.columns, problem.scorer.flat
+def _undo_scaling(
+    family: BoundFamily, facts: Columns, columns: Ints, mean: Floats, root: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """Puts the columns in the study's order and units. `root` times its transpose is the covariance."""
+    flat = int(family.intercept is not None)
     order = np.argsort(np.where(np.arange(columns.shape[1]) < flat, -1, columns), axis=1)
     columns = np.take_along_axis(columns, order, 1)[:, flat:]
     # The mean rides along as one more column of the root, since the same linear map applies to both.
     both = np.take_along_axis(np.concatenate([mean[:, :, None], root], axis=2), order[:, :, None], 1)
     both[:, flat:] /= facts.scale[columns][:, :, None]
-    df, dispersion = np.full(len(at), np.inf), None
-    if problem.family.intercept is not None:
+    if family.intercept is not None:
         both[:, 0] += np.einsum("mk,mkj->mj", (facts.centre - facts.origin)[columns], both[:, 1:])
-        both[:, 0, 0] += problem.family.intercept
-    if problem.study.family == "negative-binomial":
-        dispersion = batch.dispersion[at]
-    if isinstance(outcome, Response) and outcome.family == "gaussian":
-        n, (_, level, sd) = problem.family.n_units, response_scale(outcome)
-        variance = batch.dispersion[at]
-        if problem.scorer.quadratic:
-            df = np.where(precision > 0, n - 1, n - 1 - columns.shape[1])
-            shrink = 1 / (1 + precision / n)
-            left = np.maximum(batch.loglik[at] / problem.scorer.null_loglik, PERFECT_FIT)
-            variance = (n - 1) * (1 - shrink + shrink * left) / df
-            both[:, :, 0] *= shrink[:, None]
-            both[:, :, 1:] *= np.sqrt(shrink * variance)[:, None, None]
-        dispersion = variance * sd**2
-        both = np.pad(both * sd, ((0, 0), (1, 0), (0, 1)))
-        both[:, 0, 0], both[:, 0, -1] = level, np.sqrt(dispersion / n)
-    return columns, both[:, :, 0], both[:, :, 1:] @ both[:, :, 1:].swapaxes(1, 2), dispersion, df
+        both[:, 0, 0] += family.intercept
+    return columns, both[:, :, 0], both[:, :, 1:]

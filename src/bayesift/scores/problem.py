@@ -13,13 +13,13 @@ import numpy as np
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
-from bayesift.families.assemble import assemble, log_likelihood, pearson
+from bayesift.families.assemble import assemble, pearson
 from bayesift.families.base import evaluate, new_point
-from bayesift.scores import fitting
+from bayesift.scores import fitting, least_squares
 from bayesift.scores.batch import Batch, first_gains, fit_batch
 from bayesift.scores.evidence import Conventional, Evidence
 from bayesift.scores.evidence.robust import MIXTURE
-from bayesift.scores.modes import Mode, Modes, modes_of
+from bayesift.scores.modes import Mode, Modes, modes_in
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
 
 MOST_COLUMNS = 2_000
@@ -42,9 +42,9 @@ class Problem:
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
         self._is_forced = np.isin(np.arange(len(terms.names)), terms.forced)
         flat = int(self.family.intercept is not None)
-        in_all = [*[len(usable)] * flat, *np.flatnonzero(usable & self._is_forced[owner])]
+        in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
-        quadratic = study.family == "gaussian" and self.evidence.closed_form
+        solver = least_squares if self.family.quadratic else fitting
         self.scorer = fitting.Scorer(
             family=likelihood,
             n_terms=len(terms.names),
@@ -54,15 +54,17 @@ class Problem:
             most_columns=self.most_columns,
             skew=np.append(self.columns.skew, 1.0) * self.evidence.uses_curvature,
             unit=self.sd / np.where(usable, self.columns.scale, 1.0),
-            quadratic=quadratic,
+            quadratic=self.family.quadratic,
             null_loglik=evaluate(likelihood, likelihood.offset, new_point(likelihood)),
             precision=np.full(self.most_columns + 1, recipe.precision),
             settings=np.array(recipe.settings, dtype=float),
-            begin=fitting.begin,
-            converge=fitting.converge,
+            begin=solver.begin,
+            converge=solver.converge,
             finish=recipe.finish,
             guess=recipe.guess,
         )
+        if recipe.barrier is not None:
+            self.scorer.barrier = recipe.barrier
         self.bench = Bench(self.scorer)
         self.scorer.reference = self.log_bayes_factor(())
         if not math.isfinite(self.scorer.reference):
@@ -99,7 +101,7 @@ class Problem:
 
     def modes(self, model: Model) -> list[Mode]:
         """One model's posterior for its coefficients: a single mode, or several under the robust prior."""
-        found = modes_of(self, [model], _TIGHT) if self.width_of(model) <= self.most_columns else []
+        found = self.modes_of([model], _TIGHT) if self.width_of(model) <= self.most_columns else []
         if not found:
             raise InputError(
                 f"This model of {self.width_of(model):,} columns cannot be fitted: they are linearly dependent, or"
@@ -107,9 +109,15 @@ class Problem:
             )
         return list(found[0])
 
-    def modes_of(self, models: Sequence[Model]) -> list[Modes]:
+    def modes_of(self, models: Sequence[Model], tolerance: float = SEARCH_TOLERANCE) -> list[Modes]:
         """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first."""
-        return modes_of(self, models, SEARCH_TOLERANCE)
+        batch, widths = self.fit_models(models, tolerance)
+        fitted = np.isfinite(batch.log_bayes_factor)
+        precisions = self.evidence.posterior_precisions(self.scorer, batch.mixture, batch.looseness)
+        if precisions.any():
+            repeated = [model for model in models for _ in range(precisions.shape[1])]
+            batch, widths = self.fit_models(repeated, tolerance, precisions.ravel())
+        return modes_in(batch, widths, precisions, self.family, self.columns, fitted)
 
     def fit_models(
         self, models: Sequence[Model], tolerance: float, precision: Floats | None = None
@@ -127,7 +135,7 @@ class Problem:
             size=len(models),
             starts=np.searchsorted(owner, np.arange(len(models) + 1)),
             terms=terms,
-            precision=np.zeros(len(models)) if precision is None or self.scorer.quadratic else precision,
+            precision=np.zeros(len(models)) if precision is None else precision,
             log_bayes_factor=scores,
             loglik=loglik,
             dispersion=dispersion,
@@ -151,7 +159,10 @@ class Problem:
 
         Without a dispersion, the negative binomial and the Gaussian maximise over theirs.
         """
-        return log_likelihood(self.study, self.family, self.columns, columns, coefficients, intercept, dispersion)
+        facts, levels = self.columns, np.zeros(len(coefficients))
+        if intercept is not None:
+            levels = intercept - coefficients @ (facts.centre - facts.origin)[columns]
+        return self.family.log_likelihood(columns, coefficients * facts.scale[columns], levels, dispersion)
 
     def dispersion(self, model: Model) -> float | None:
         """Pearson's statistic over its degrees of freedom, for Poisson and grouped binomial outcomes."""

@@ -41,18 +41,20 @@ class Workspace:
     def __init__(self, scorer: Scorer) -> None:
         self._family = family = scorer.family
         self._width = width = padded(scorer.most_columns + 2) + LANES
-        eta, u, v = aligned_zeros(3, family.n + LANES)
-        pull, base, spare = aligned_zeros(3, width)
+        eta, curved, weighted = aligned_zeros(3, family.n + LANES)
+        pull, barrier_curvature, to_barrier, base, spare = aligned_zeros(5, width)
         source, dropped = np.zeros((2, width), dtype=np.int64)
         self.work = Work(
             marks=np.zeros(scorer.n_terms + 1, dtype=np.int64),
             source=source,
             dropped=dropped,
             eta=eta,
-            u=u,
-            v=v,
-            room=aligned_zeros(width // LANES, family.room),
+            curved=curved,
+            weighted=weighted,
+            buffer=aligned_zeros(width // LANES, family.buffer_width),
             pull=pull,
+            barrier_curvature=barrier_curvature,
+            to_barrier=to_barrier,
             base=base,
             spare=spare,
             mixture=np.zeros(MIXTURE),

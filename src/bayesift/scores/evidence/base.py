@@ -8,8 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from bayesift.arrays import Floats
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily
 from bayesift.families.gaussian import PERFECT_FIT
 from bayesift.runtime.jit import inline
 from bayesift.runtime.linalg import half_log_determinant
@@ -24,6 +26,7 @@ class Recipe:
     settings: list[float]
     finish: Callable[[Scorer, Work, Fit], float]
     guess: Callable[[Scorer, Work, Fit, Fit], float]
+    barrier: Callable[[Scorer, Work, Fit], float] | None = None
 
 
 class Evidence(ABC):
@@ -31,10 +34,18 @@ class Evidence(ABC):
     closed_form: ClassVar[bool] = True
     """Whether the Gaussian family's evidence follows from least squares."""
     uses_curvature: ClassVar[bool] = True
+    """Whether the evidence depends on the information at the mode, which must then be found more exactly."""
 
     @abstractmethod
-    def recipe(self, family: Family, k: Floats) -> Recipe:
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         """`k` holds each possible number of columns."""
+
+    def posterior_precisions(self, scorer: Scorer, mixture: Floats, looseness: Floats) -> Floats:
+        """For each model, a row of equally likely values of 1/g whose modes together stand for its posterior.
+
+        A zero keeps the mode that the evidence itself found. The arrays are those of a fitted `Batch`.
+        """
+        return np.full((len(looseness), 1), scorer.precision[0] if scorer.quadratic else 0.0)
 
 
 @inline

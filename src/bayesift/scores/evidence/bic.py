@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesift.arrays import Floats
 from bayesift.data.options import check_number
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily
 from bayesift.runtime.jit import inline
 from bayesift.scores.evidence.base import Evidence, Recipe, unexplained
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 # Under separation the likelihood has a supremum but no maximum. This much prior puts a mode next to it.
 _RIDGE = 1e-10
+# Data that leave a coefficient this many times looser than the conventional prior alone would separate the outcome.
+_SEPARATED = 10.0
 _N, _PENALTY = range(2)
 
 
@@ -33,8 +37,12 @@ class Bic(Evidence):
         if self.window is not None:
             check_number("window", self.window, at_least=1)
 
-    def recipe(self, family: Family, k: Floats) -> Recipe:
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         return Recipe(_RIDGE, [family.n_bic, math.log(family.n_bic) / 2], _finish, _guess)
+
+    def posterior_precisions(self, scorer: Scorer, mixture: Floats, looseness: Floats) -> Floats:
+        """Where no maximum exists, intervals come from the conventional prior."""
+        return np.where(looseness > _SEPARATED, 1.0, 0.0)[:, None]
 
 
 @inline

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bayesift.arrays import Floats
 from bayesift.data.options import check_choice, check_number
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
 from bayesift.scores.fitting import Fit, Scorer, Work
 
@@ -31,7 +31,7 @@ class Conventional(Evidence):
         check_number("g", self.g, above=0)
         check_choice("baseline", self.baseline, ("breslow", "weibull"))
 
-    def recipe(self, family: Family, k: Floats) -> Recipe:
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         return Recipe(1 / self.g, [family.n_units, self.g], _finish, _guess)
 
 

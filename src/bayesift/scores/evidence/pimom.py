@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from bayesift.arrays import Floats
 from bayesift.data.options import check_number
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily
 from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import half_log_determinant
 from bayesift.scores.evidence.base import Evidence, Recipe
 from bayesift.scores.fitting import Fit, Scorer, Work
 
-# `fitting.py` reads the first two.
 _TAU, _R, _CONSTANT = range(3)
 
 
@@ -35,9 +34,23 @@ class PiMom(Evidence):
         check_number("tau", self.tau, above=0)
         check_number("r", self.r, above=0)
 
-    def recipe(self, family: Family, k: Floats) -> Recipe:
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         constant = self.r / 2 * math.log(self.tau) - math.lgamma(self.r / 2) + math.log(2 * math.pi) / 2
-        return Recipe(1.0, [self.tau, self.r, constant], _finish, _guess)
+        return Recipe(1.0, [self.tau, self.r, constant], _finish, _guess, _barrier)
+
+
+def _barrier(scorer: Scorer, work: Work, fit: Fit) -> float:
+    """The density of a standardised coefficient b is proportional to exp(-tau / b**2) / |b|**(r + 1)."""
+    kernel, tail = 0.0, scorer.settings[_R] + 1
+    for j in range(scorer.flat, fit.k):
+        beta = fit.beta[j]
+        b = beta * scorer.unit[fit.columns[j]]
+        repulsion = scorer.settings[_TAU] / (b * b)
+        kernel -= repulsion + tail * math.log(abs(b))
+        work.pull[j] += (tail - 2 * repulsion) / beta
+        work.barrier_curvature[j] = (6 * repulsion - tail) / (beta * beta)
+        work.to_barrier[j] = -beta
+    return kernel
 
 
 @routine
@@ -72,7 +85,7 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
         for i in range(fit.k):
             fit.gradient[i] -= fit.information[max(i, j)][min(i, j)] * (fit.beta[j] - old)
         jacobian += math.log(unit) + scorer.settings[_CONSTANT]
-    fit.nonlocal_prior = 1
+    fit.uses_barrier = True
     if not scorer.converge(scorer, work, fit, 0.0, work.tolerance):
         return math.nan
     return fit.objective + jacobian - half_log_determinant(fit.factor, fit.k)

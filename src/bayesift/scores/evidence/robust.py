@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.families.base import Family
+from bayesift.families.base import BoundFamily
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, forward, symmetric_product
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
@@ -28,8 +29,19 @@ _STRIDE, _STRAIGHT, _NEGLIGIBLE = 0.25, 0.06, 1e-3
 # Under complete separation the flat intercept makes the integral grow with log g for ever, so it has to end.
 _LEAST_PRECISION = 1e-7
 Cubic = tuple[float, float, float, float]
-Anchor = tuple[float, float, float, float, float]
-"""At one s: s itself, the objective, its slope, the Laplace volume, and the prior's pull."""
+
+
+class Anchor(NamedTuple):
+    """The mode at one value of s."""
+
+    s: float
+    objective: float
+    slope: float
+    """The objective's derivative in s."""
+    volume: float
+    """The Laplace volume."""
+    pull: float
+    """How fast the prior moves the mode and the volume as s changes."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +50,13 @@ class Robust(Evidence):
 
     name = "robust"
 
-    def recipe(self, family: Family, k: Floats) -> Recipe:
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         n = family.n_units
         return Recipe(n * (k + 1) / np.maximum(n - k, 1), [n], _finish, _guess)
+
+    def posterior_precisions(self, scorer: Scorer, mixture: Floats, looseness: Floats) -> Floats:
+        # A model with no columns has no mixture, and any precision will do for it.
+        return np.where(mixture[:, :1] > 0, mixture, 1.0)
 
 
 @routine
@@ -54,24 +70,24 @@ def _anchor(scorer: Scorer, work: Work, fit: Fit) -> Anchor:
     for j in range(scorer.flat, fit.k):
         drift = abs(work.spare[j]) * scorer.skew[fit.columns[j]]
         pull = max(pull, drift, (fit.factor[j][j] / fit.prior_factor[j][j]) ** 2)
-    return fit.precision, fit.objective, -0.5 * form, laplace_volume(fit), min(pull, 1 / fit.precision)
+    return Anchor(fit.precision, fit.objective, -0.5 * form, laplace_volume(fit), min(pull, 1 / fit.precision))
 
 
 @inline
 def _place(high: Anchor, low: Anchor, s: float) -> float:
     """0 at `high` and 1 at `low`."""
-    return math.log1p((s - high[0]) * high[4]) / math.log1p((low[0] - high[0]) * high[4])
+    return math.log1p((s - high.s) * high.pull) / math.log1p((low.s - high.s) * high.pull)
 
 
 @inline
 def _curve(high: Anchor, low: Anchor, third: Anchor) -> Cubic:
     """The objective, from its ends and their slopes, plus the volume, as a parabola through three anchors."""
-    span = math.log1p((low[0] - high[0]) * high[4])
-    rise, start = low[1] - high[1], high[2] * span / high[4]
-    end = low[2] * span * (1 / high[4] + low[0] - high[0])
-    growth, t = low[3] - high[3], _place(high, low, third[0])
-    bow = (third[3] - high[3] - t * growth) / (t * (t - 1)) if t else 0.0
-    return high[1] + high[3], start + growth - bow, 3 * rise - 2 * start - end + bow, start + end - 2 * rise
+    span = math.log1p((low.s - high.s) * high.pull)
+    rise, start = low.objective - high.objective, high.slope * span / high.pull
+    end = low.slope * span * (1 / high.pull + low.s - high.s)
+    growth, t = low.volume - high.volume, _place(high, low, third.s)
+    bow = (third.volume - high.volume - t * growth) / (t * (t - 1)) if t else 0.0
+    return high.objective + high.volume, start + growth - bow, 3 * rise - 2 * start - end + bow, start + end - 2 * rise
 
 
 @routine
@@ -80,7 +96,7 @@ def _integrate(
 ) -> tuple[int, float, bool]:
     """Adds nodes (log s, log mass) from the first anchor down to `bottom`. Says whether the rest is negligible."""
     n, k, (high, low, third) = scorer.settings[0], fit.k - scorer.flat, anchors
-    width, top, before = min(2.0, 3.5 / math.sqrt(k + 1)), math.log(high[0]), -math.inf
+    width, top, before = min(2.0, 3.5 / math.sqrt(k + 1)), math.log(high.s), -math.inf
     c = _curve(high, low, third)
     while top > bottom and used + len(_POINTS) <= MOST_NODES:
         half = 0.5 * min(width, top - bottom)
@@ -126,13 +142,14 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
         return math.nan
     if k == 0:
         return 0.0 if scorer.quadratic else fit.objective + laplace_volume(fit)
-    high = low = third = (scorer.precision[k], 0.0, 0.0, 0.0, 0.0) if scorer.quadratic else _anchor(scorer, work, fit)
+    high = Anchor(scorer.precision[k], 0.0, 0.0, 0.0, 0.0) if scorer.quadratic else _anchor(scorer, work, fit)
+    low = third = high
     used, peak, done, bottom, stalled = 0, -math.inf, False, -math.inf, work.stalled
     while not done:
         if not scorer.quadratic:
-            s = max(high[0] - _STRIDE / high[4], 0.1 * high[0])
-            if not used and (high[0] - s) * high[4] * math.sqrt(k) > _STRAIGHT:
-                if not scorer.converge(scorer, work, fit, (high[0] + s) / 2, work.tolerance):
+            s = max(high.s - _STRIDE / high.pull, 0.1 * high.s)
+            if not used and (high.s - s) * high.pull * math.sqrt(k) > _STRAIGHT:
+                if not scorer.converge(scorer, work, fit, (high.s + s) / 2, work.tolerance):
                     return math.nan
                 third = _anchor(scorer, work, fit)
             if not scorer.converge(scorer, work, fit, s, work.tolerance):
@@ -140,9 +157,9 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
             if used and work.stalled > stalled:
                 break
             low = _anchor(scorer, work, fit)
-            bottom = -math.inf if s * max(low[4], high[4]) < 0.05 else math.log(s)
+            bottom = -math.inf if s * max(low.pull, high.pull) < 0.05 else math.log(s)
         used, peak, done = _integrate(scorer, work, fit, (high, low, third), bottom, used, peak)
-        done, third, high = done or low[0] < _LEAST_PRECISION or used + len(_POINTS) > MOST_NODES, high, low
+        done, third, high = done or low.s < _LEAST_PRECISION or used + len(_POINTS) > MOST_NODES, high, low
     return _total(work, used, peak) + math.log(0.5 * math.sqrt((1 + n) / (n * (k + 1))))
 
 
