@@ -20,6 +20,8 @@ _CELLS_AT_ONCE = 4_000_000
 _WILD_GAP = 10.0
 # No more than one row in this many can be wild. Where more are, long tails are the nature of the table.
 _ROWS_PER_WILD_ROW = 100
+# With fewer rows than this, the range of the rest says too little.
+_FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,10 @@ def _wild_row_discounts(x: Floats, farthest: Floats) -> Floats | None:
     n = x.shape[1]
     most, discount = max(1, n // _ROWS_PER_WILD_ROW), np.ones(n)
     # Only values that hold half of a column's variance between them can do harm.
-    suspects = np.flatnonzero(farthest**2 > n / (2 * most)) if n >= 20 else []
-    for chunk in np.array_split(suspects, 1 + len(suspects) * n // _CELLS_AT_ONCE) if len(suspects) else []:
+    suspects = np.flatnonzero(farthest**2 > n / (2 * most))
+    if n < _FEWEST_ROWS or not len(suspects):
+        return None
+    for chunk in np.array_split(suspects, 1 + len(suspects) * n // _CELLS_AT_ONCE):
         ascending = np.sort(x[chunk], axis=1)
         for sign, ordered in ((1, ascending), (-1, -ascending[:, ::-1])):
             spans, gaps = ordered[:, -most - 1 : -1] - ordered[:, [most]], np.diff(ordered[:, -most - 1 :])

@@ -55,9 +55,9 @@ class Modes:
     covariance: Floats
     dispersion: Floats | None
     df: Floats
-    root: Floats
+    root: Floats | None = None
     """This times its transpose is the covariance."""
-    fitted: Fitted
+    fitted: Fitted | None = None
 
     def __iter__(self) -> Iterator[Mode]:
         for i, weight in enumerate(self.weight):
