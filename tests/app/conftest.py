@@ -1,8 +1,7 @@
-import os
-
 import pytest
 from app import driving
 from playwright.sync_api import expect
+from support import lacking
 
 expect.set_options(timeout=20_000)
 
@@ -26,8 +25,7 @@ def url(storage, tmp_path_factory):
 def browser():
     """Playwright keeps an event loop running, so it must not outlive the tests that use it."""
     if not driving.find_chromium():
-        missing = "Chromium is not on PATH. Install it, or set BAYESIFT_CHROMIUM."
-        (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(missing)
+        lacking("Chromium is not on PATH. Install it, or set BAYESIFT_CHROMIUM.")
     with driving.chromium() as launched:
         yield launched
 

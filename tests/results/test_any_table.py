@@ -1,4 +1,4 @@
-"""On any small table that can be fitted, every member answers sensibly or raises InputError."""
+"""On any small table that can be fitted, every member answers sensibly."""
 
 import contextlib
 import os
@@ -42,13 +42,18 @@ def awkward(seed):
     return frame, family, options
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("BAYESIFT_TABLES", 14))))
-def test_every_member_answers_or_explains(seed, tmp_path):
+def must_be_fitted(seed):
+    """All but an outcome that never varies, and forced terms that are copies or too many for a handful of rows."""
+    frame, _, options = awkward(seed)
+    forced = set(options.get("always", []))
+    copies = {"x0", "x1"} <= forced and (frame.x1 == 2 * frame.x0).all()
+    return frame.y.nunique() > 1 and not copies and not (len(frame) <= 7 and len(forced) >= 3)
+
+
+@pytest.mark.parametrize("seed", list(filter(must_be_fitted, range(int(os.environ.get("BAYESIFT_TABLES", 14))))))
+def test_every_member_answers(seed, tmp_path):
     frame, family, options = awkward(seed)
-    try:
-        fit = fit_of(frame, family, **options)
-    except bs.InputError as error:
-        pytest.skip(str(error))
+    fit = fit_of(frame, family, **options)
     fit.save(tmp_path / "fit")
     loaded = bs.load(tmp_path / "fit")
     assert str(loaded) == str(fit) and "nan" not in str(fit).split()
@@ -62,5 +67,6 @@ def test_every_member_answers_or_explains(seed, tmp_path):
             assert curves.survival.between(0, 1).all() and curves.row.nunique() == len(frame)
     assert len(loaded.equation()) and len(loaded.typical()) == 1 and np.isfinite(loaded.draws(9)).all(axis=None)
     assert np.isfinite(bs.compare({"fit": loaded}).median_deviance).all() and loaded.diagnostics().notes
-    with contextlib.suppress(bs.InputError):
+    # Half of a dozen rows may be too few to fit, and the refusal is then the right answer.
+    with contextlib.suppress(bs.InputError) if len(frame) <= 12 else contextlib.nullcontext():
         assert np.isfinite(fit.validate(2).scores.log_score).all()

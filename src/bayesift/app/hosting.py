@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import ipaddress
 import signal
 import socket
@@ -9,6 +10,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -44,7 +46,7 @@ def create_app(allowed_hosts: str | Iterable[str], *, upload_megabytes: float = 
 
 
 def serve(port: int = 8000, browser: bool = True, host: str = "127.0.0.1") -> None:
-    """Run the app until Ctrl-C.
+    """Run the app until Ctrl-C, or in a notebook until the cell is interrupted.
 
     Args:
         port: The port to listen on; 0 takes a free one.
@@ -69,7 +71,30 @@ def serve(port: int = 8000, browser: bool = True, host: str = "127.0.0.1") -> No
         server = uvicorn.Server(config)
         _stop_on_hangup(server)
         with suppress(KeyboardInterrupt):
-            server.run([listener])
+            _run(server, listener)
+
+
+def _run(server: uvicorn.Server, listener: socket.socket) -> None:
+    if not _has_event_loop():
+        server.run([listener])
+        return
+    # A notebook's own event loop occupies this thread, so the server gets another.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            serving = pool.submit(server.run, [listener])
+            while not wait([serving], timeout=0.2).done:
+                pass
+            serving.result()
+        finally:
+            server.should_exit = True
+
+
+def _has_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _stop_on_hangup(server: uvicorn.Server) -> None:
