@@ -1,8 +1,15 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest/bin
 
-.PHONY: demo app test lint docs
+# These runs compile every kernel again, so they take only the tests that can tell them something.
+BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/engine/test_evidence.py tests/utility/test_scores.py \
+	tests/results/test_any_table.py
+LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data tests/cli/test_commands.py tests/results/test_saving.py \
+	tests/presentation/test_report.py tests/app/test_hosting.py
+
+.PHONY: demo app test kernels test-bounds test-lowest test-released lint docs
 
 demo: .venv/core
 	$(BIN)/bayesift demo
@@ -10,14 +17,29 @@ demo: .venv/core
 app: .venv/all
 	$(BIN)/bayesift app
 
-test: .venv/dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+test: kernels
+	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15 --ignore tests/test_tour.py
+
+# One process compiles the kernels first. Otherwise each worker would compile them all.
+kernels: .venv/dev
+	$(BIN)/pytest -q tests/test_tour.py
+
+# An overrun aborts the process, which would lose its message if pytest held the file descriptors.
+test-bounds: .venv/dev
+	BAYESIFT_BOUNDSCHECK=1 $(BIN)/pytest -q --capture=sys $(BOUNDS_TESTS)
+
+test-lowest: .venv-lowest/installed
+	$(LOWEST)/pytest -q --disable-warnings $(LOWEST_TESTS)
+
+test-released: .venv/dev
+	$(BIN)/pytest -q tests/released_docs.py
 
 lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python .ci/structure.py
 
 docs: .venv/dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
@@ -36,4 +58,11 @@ $(BIN)/python:
 
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[all]" --group dev
+	touch $@
+
+# The lowest version that pyproject.toml allows of each dependency, and today's test tools.
+.venv-lowest/installed: .venv/dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python .venv-lowest --group test
 	touch $@
