@@ -31,7 +31,7 @@ def read_prices(costs: object) -> pd.DataFrame:
     return pd.DataFrame(
         [(name, price, group or None, group_prices.get(group, np.nan)) for name, (price, group) in rows.items()],
         columns=["variable", "cost", "group", "group_cost"],
-    ).astype({"variable": "str", "cost": float, "group": "str", "group_cost": float})
+    ).astype({"cost": float, "group_cost": float})
 
 
 def _cost_table(costs: object) -> pd.DataFrame:
