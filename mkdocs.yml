@@ -55,4 +55,5 @@ nav:
       - api.md
       - command-line.md
       - benchmarks.md
+      - simulation-study.md
       - architecture.md

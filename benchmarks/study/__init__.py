@@ -1,1 +1,1 @@
-"""The simulation study behind docs/priors.md. Run it with `python -m benchmarks.study`."""
+"""The simulation study behind docs/simulation-study.md. Run it with `python -m benchmarks.study`."""
