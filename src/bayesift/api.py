@@ -7,9 +7,11 @@ import inspect
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from bayesift.data.options import check_choice
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing.costs import read_costs
 from bayesift.errors import InputError
+from bayesift.families.registry import GLM_FAMILIES
 from bayesift.posterior import Posterior
 from bayesift.search.analysis import Analysis, Settings
 
@@ -130,7 +132,8 @@ def glm(
         trials: The column of trials, where a binomial response counts successes.
         offset: A column that is added to the linear predictor, such as the log of exposure.
     """
-    return _posterior(response_study, locals())
+    check_choice("family", family, GLM_FAMILIES)
+    return _posterior(response_study, locals() | {"family": GLM_FAMILIES[family].outcome_rule})
 
 
 def maximize_utility(

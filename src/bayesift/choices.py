@@ -1,8 +1,35 @@
 """The values that each keyword of a choice takes. Nothing is imported here, so that `--help` can list them quickly."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-GlmFamily = Literal["binomial", "poisson", "negative-binomial", "gaussian"]
+OutcomeKind = Literal["survival", "binary", "count", "measurement"]
+
+
+class FamilyListing(NamedTuple):
+    """What a menu needs to know of a family. All else is in the module of its name under `families/`."""
+
+    outcome: OutcomeKind
+    label: str
+
+
+FAMILY_LISTINGS = {
+    "cox": FamilyListing("survival", "Cox"),
+    "binomial": FamilyListing("binary", "Logistic"),
+    "negative-binomial": FamilyListing("count", "Negative binomial"),
+    "poisson": FamilyListing("count", "Poisson"),
+    "gaussian": FamilyListing("measurement", "Gaussian"),
+}
+"""For each kind of outcome, the app chooses the first family unless told otherwise."""
+
+
+def families_for(*outcomes: OutcomeKind) -> tuple[str, ...]:
+    return tuple(name for name, listing in FAMILY_LISTINGS.items() if listing.outcome in outcomes)
+
+
+if TYPE_CHECKING:
+    GlmFamily = str
+else:
+    GlmFamily = Literal[families_for("binary", "count", "measurement")]
 Ties = Literal["efron", "breslow"]
 MissingRule = Literal["drop", "median", "error"]
 EvidenceName = Literal["conventional", "robust", "bic", "pimom"]

@@ -7,6 +7,7 @@ from support import run_r
 import bayesift as bs
 from bayesift.data.prepare import response_study
 from bayesift.data.terms.design import natural_spline
+from bayesift.families.registry import GLM_FAMILIES
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -21,7 +22,7 @@ TABLE = pd.DataFrame(
 
 
 def study(terms, table=TABLE, **options):
-    return response_study(table, response="y", family="gaussian", terms=terms, **options)
+    return response_study(table, response="y", family=GLM_FAMILIES["gaussian"].outcome_rule, terms=terms, **options)
 
 
 @pytest.mark.parametrize(

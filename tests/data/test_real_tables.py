@@ -6,6 +6,9 @@ from support import shared
 
 import bayesift as bs
 from bayesift.data.prepare import response_study, survival_study
+from bayesift.families.registry import GLM_FAMILIES
+
+GAUSSIAN, POISSON = (GLM_FAMILIES[name].outcome_rule for name in ("gaussian", "poisson"))
 
 # File, outcome, what the first message must offer, that step, then rows, terms and a phrase of the notes.
 TABLES = [
@@ -20,8 +23,8 @@ TABLES = [
     ("survival/dlbcl.csv.gz", "time event", None, {}, 240, 7399, ""),
     ("glm/pima532.csv", "type", None, {}, 532, 7, ""),
     ("glm/birthwt.csv", "low", None, {}, 189, 9, "exclude=['bwt']"),
-    ("glm/uscrime.csv", "y", 'family="gaussian"', {"family": "gaussian"}, 47, 15, ""),
-    ("glm/quine.csv", "Days", 'family="poisson"', {"family": "poisson"}, 146, 4, ""),
+    ("glm/uscrime.csv", "y", 'family="gaussian"', {"family": GAUSSIAN}, 47, 15, ""),
+    ("glm/quine.csv", "Days", 'family="poisson"', {"family": POISSON}, 146, 4, ""),
     ("glm/spambase.csv.gz", "type", "'spam' (1,813 rows)", {"event_value": "spam"}, 4601, 57, ""),
     ("costs/cleveland.csv", "disease", None, {}, 297, 13, "'ca' (4)"),
     ("costs/hepatitis.csv", "died", None, {}, 80, 19, "'protime' (67)"),

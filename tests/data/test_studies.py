@@ -13,6 +13,7 @@ from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.saved import DesignSizes
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.variables import quantiles
+from bayesift.families.registry import GLM_FAMILIES
 from bayesift.storage import codec
 
 
@@ -200,7 +201,7 @@ def test_a_warning_of_dropped_rows_ends_with_the_remedy():
 
     def warning(**gaps):
         holed = frame.assign(**{name: frame[name].mask(gap) for name, gap in gaps.items()})
-        return response_study(holed, response="y", family="gaussian").warnings[0]
+        return response_study(holed, response="y", family=GLM_FAMILIES["gaussian"].outcome_rule).warnings[0]
 
     assert warning(a=row < 20, b=row.isin([0, 50, 51]), y=row.isin([1, 99])).endswith(
         "'a' out with `exclude` would keep 95 rows, and filling the gaps with missing=\"median\" would keep 98."

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing.costs import read_costs
+from bayesift.families.registry import GLM_FAMILIES
 from bayesift.search.analysis import Analysis, Settings
 
 
@@ -39,7 +40,7 @@ def run(frame, family="cox", **options):
     if family == "cox":
         study = survival_study(frame, **{"time": "time", "event": "y", **options})
     else:
-        study = response_study(frame, **{"response": "y", "family": family, **options})
+        study = response_study(frame, **{"response": "y", "family": GLM_FAMILIES[family].outcome_rule, **options})
     if "costs" in engine:
         engine["costs"] = read_costs(engine["costs"], study.terms)
     return Analysis(study, Settings(**engine))

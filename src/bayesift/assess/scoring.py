@@ -11,7 +11,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.assess.folds import Folds, narrowed, partial_likelihood_gain, reweighted
 from bayesift.data.study import Response
 from bayesift.errors import InputError
-from bayesift.families.traits import log_density, slope_and_curvature
+from bayesift.families.registry import GLM_FAMILIES
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.noise import DRAWS
@@ -59,27 +59,19 @@ def leave_one_out(problem: Problem, mode: Mode) -> Floats:
     x = np.vstack([np.ones(len(outcome.y)), study.x[mode.columns] - problem.centre[mode.columns, None]])
     eta = mode.mean @ x + (0 if outcome.offset is None else outcome.offset)
     variance = np.maximum(np.einsum("in,in->n", mode.covariance @ x, x), 1e-300)
-    if outcome.family == "gaussian":
-        assert mode.dispersion is not None
-        return _gaussian(outcome.y - eta, variance / mode.dispersion, mode.dispersion, mode.df)
-    slope, curvature = slope_and_curvature(outcome, eta, mode.dispersion)
+    family, dispersion = GLM_FAMILIES[outcome.family], mode.dispersion or 1.0
+    if (exact := family.exact_left_out(outcome, eta, variance, dispersion, mode.df)) is not None:
+        return exact
+    slope, curvature = family.derivatives(outcome, eta, dispersion)
     left = np.maximum(1 - curvature * variance, 1e-6)
     total = np.full(len(eta), -np.inf)
     # The nodes follow the posterior with the row in it, which is where the integrand lies.
     for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True):
         away = node + np.sqrt(variance) * slope / left
         ratio = 0.5 * (np.log(left) + node**2 - left * away**2)
-        density = log_density(outcome, eta + node * np.sqrt(variance), mode.dispersion)
+        density = family.log_density(outcome, eta + node * np.sqrt(variance), dispersion)
         total = np.logaddexp(total, np.log(weight) + ratio + density)
     return total
-
-
-def _gaussian(residual: Floats, leverage: Floats, variance: float, df: float) -> Floats:
-    """Exactly a t, whose residual sum of squares has lost the row too."""
-    left, df = np.maximum(1 - leverage, 1e-9), float(np.clip(df, 2, 1e7))
-    squares = np.maximum(df * variance - residual**2 / left, 1e-9 * variance) / left
-    tail = np.log1p((residual / left) ** 2 / squares)
-    return -special.betaln(0.5, (df - 1) / 2) - 0.5 * np.log(squares) - df / 2 * tail
 
 
 def _cross_validated(problem: Problem, model: Model) -> float:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import get_args
-
 import numpy as np
 import pandas as pd
 
@@ -13,9 +11,11 @@ from bayesift.data.files.reading import file_notes, read_table
 from bayesift.data.names import Lookup, as_list, quote
 from bayesift.data.options import check_choice
 from bayesift.data.outcomes.outcome import ResponseColumns, SurvivalColumns
-from bayesift.data.study import GlmFamily, Study
+from bayesift.data.study import OutcomeRule, Study
 from bayesift.data.terms.candidates import choose
 from bayesift.errors import InputError
+
+_YES_OR_NO = OutcomeRule("binomial", "binary", log_offset=True)
 
 
 def survival_study(
@@ -49,7 +49,7 @@ def response_study(
     data: object,
     *,
     response: object,
-    family: str = "binomial",
+    family: OutcomeRule = _YES_OR_NO,
     event_value: object = None,
     trials: object = None,
     offset: object = None,
@@ -61,14 +61,12 @@ def response_study(
     weights: object = None,
 ) -> Study:
     """Validate and encode a table for a generalised linear model."""
-    families: dict[str, GlmFamily] = {name: name for name in get_args(GlmFamily)}
-    check_choice("family", family, families)
     check_choice("missing", missing, RULES)
     frame = _table(data)
     claims = _Claims(frame)
     roles = claims.roles({"response": response}, trials=trials, offset=offset, weights=weights)
     candidates = choose(claims.columns, claims.claimed, terms, always, exclude, categorical)
-    outcome = ResponseColumns(frame, roles, families[family], event_value, file_notes(frame))
+    outcome = ResponseColumns(frame, roles, family, event_value, file_notes(frame))
     return assemble(outcome, candidates, missing)
 
 

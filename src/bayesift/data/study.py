@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.choices import OutcomeKind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +17,17 @@ if TYPE_CHECKING:
     from bayesift.data.outcomes.coding import Coding
     from bayesift.data.terms.encoder import Encoder
 
-GlmFamily = Literal["binomial", "poisson", "negative-binomial", "gaussian"]
+
+@dataclass(frozen=True)
+class OutcomeRule:
+    """What a family requires of a GLM's response."""
+
+    family: str
+    kind: OutcomeKind
+    log_offset: bool
+    """Whether an offset is a logarithm, so that a large one must be a mistake."""
+    above: float | None = None
+    """A limit that every response must exceed."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +45,17 @@ class Survival:
     """Codes from 0, where `id` was given."""
     censor_time: Floats | None = None
     """Never below `time`, and equal to it on censored rows."""
+    family: str = "cox"
 
 
 @dataclass(frozen=True)
 class Response:
     """The outcome of a GLM."""
 
-    family: GlmFamily
+    family: str
+    kind: OutcomeKind
     y: Floats
-    """For the binomial, the count of successes."""
+    """For a binary outcome, the count of successes."""
     weights: Floats
     """Whole numbers above zero."""
     trials: Floats | None = None
@@ -91,7 +104,7 @@ class Study:
 
     @property
     def family(self) -> str:
-        return "cox" if isinstance(self.outcome, Survival) else self.outcome.family
+        return self.outcome.family
 
     @property
     def n_rows(self) -> int:
@@ -103,7 +116,7 @@ class Study:
         """Events, or binomial successes, frequency weights counted. None for the other families."""
         if isinstance(self.outcome, Survival):
             return int(self.outcome.weights[self.outcome.event].sum())
-        return int(self.outcome.weights @ self.outcome.y) if self.outcome.family == "binomial" else None
+        return int(self.outcome.weights @ self.outcome.y) if self.outcome.kind == "binary" else None
 
     def take(self, rows: Ints | NDArray[np.bool_]) -> Study:
         """A fold: these row positions, with the same terms, encoding and stratum codes.

@@ -1,1 +1,1 @@
-"""Likelihoods and their derivatives."""
+"""All that is particular to a kind of regression. Start at `family.py`."""

@@ -114,6 +114,9 @@ class BoundFamily:
     discounts_wild_rows: bool = True
     """Whether the prior's weights may differ from the likelihood's, as `columns.standardise` explains."""
 
+    def condense(self) -> None:
+        """Once the likelihood has its `x`, a family may replace the rows by fewer that give the same likelihood."""
+
     def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
         """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
         return found if self.has_dispersion else found._replace(dispersion=None)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.family import GlmBase, LikelihoodOptions
 from bayesift.families.glm import glm_family, sum_over_values
+from bayesift.messages import Message, say
 from bayesift.runtime import simd
 from bayesift.runtime.simd import LANES, load, splat, store, total
 
@@ -45,19 +48,47 @@ def _log_orderings(y: Floats, trials: Floats, weights: Floats) -> float:
     return whole - successes - failures
 
 
-def binomial(outcome: Response) -> BoundFamily:
-    y, weights = outcome.y, outcome.weights
-    trials = np.ones(len(y)) if outcome.trials is None else outcome.trials
-    count = weights * trials
-    n, successes = float(count.sum()), float(weights @ y)
-    return glm_family(
-        outcome,
-        _evaluate,
-        y=weights * y,
-        count=count,
-        controls=trials - y,
-        start=math.log(successes / (n - successes)),
-        constants=np.array([[float(count.max() == 1)]]),
-        n_scarce=min(successes, n - successes),
-        constant=_log_orderings(y, trials, weights) if trials.max() > 1 else 0.0,
-    )
+def _trials(outcome: Response) -> Floats:
+    return np.ones(len(outcome.y)) if outcome.trials is None else outcome.trials
+
+
+class Binomial(GlmBase):
+    name = "binomial"
+    title = "Logistic regression"
+    models = "logistic regression models"
+    link = "logit"
+    ratio = "odds ratio"
+    from_score = "probability = 1 / (1 + exp(-score))"
+    scarce = "in the rarer class"
+
+    def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
+        y, weights, trials = outcome.y, outcome.weights, _trials(outcome)
+        count = weights * trials
+        n, successes = float(count.sum()), float(weights @ y)
+        return glm_family(
+            outcome,
+            _evaluate,
+            y=weights * y,
+            count=count,
+            controls=trials - y,
+            start=math.log(successes / (n - successes)),
+            constants=np.array([[float(count.max() == 1)]]),
+            n_scarce=min(successes, n - successes),
+            constant=_log_orderings(y, trials, weights) if trials.max() > 1 else 0.0,
+        )
+
+    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+        y, n = outcome.y, _trials(outcome)
+        return y * eta - n * np.logaddexp(0, eta) - np.log1p(n) - special.betaln(y + 1, n - y + 1)
+
+    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        expected = _trials(outcome) * special.expit(eta)
+        return outcome.y - expected, expected * special.expit(-eta)
+
+    def overdispersion_remedy(self, outcome: Response) -> Message | None:
+        if _trials(outcome).max() <= 1:
+            return None
+        return say("Look for a missing predictor, or model the counts with the negative binomial.")
+
+
+FAMILY = Binomial()

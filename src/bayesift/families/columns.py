@@ -125,11 +125,12 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
     """
     facts = _lay_out_columns(study, family, family.frequency)
     discount = _wild_row_discounts(study.x, facts.farthest) if family.discounts_wild_rows else None
-    if discount is None:
-        return facts
-    discount = lay_out(discount, family.rows)
-    family.likelihood.prior_weight = family.likelihood.prior_weight * discount
-    return _lay_out_columns(study, family, family.frequency * discount)
+    if discount is not None:
+        discount = lay_out(discount, family.rows)
+        family.likelihood.prior_weight = family.likelihood.prior_weight * discount
+        facts = _lay_out_columns(study, family, family.frequency * discount)
+    family.condense()
+    return facts
 
 
 def _wild_row_discounts(x: Floats, farthest: Floats) -> Floats | None:

@@ -1,4 +1,4 @@
-"""Cox regression: the outcome laid out as `cox_kernels.py` wants it."""
+"""Cox regression."""
 
 from __future__ import annotations
 
@@ -8,12 +8,31 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
 from bayesift.families import cox_kernels
 from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
+from bayesift.families.cox_weights import prior_weights
+from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.risk_sets import RiskSets
 from bayesift.families.ties import tie_nodes
 from bayesift.runtime.simd import LANES, padded
 
 
-def cox(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:
+class Cox(Family[Survival]):
+    name = "cox"
+    title = "Cox regression"
+    models = "Cox proportional hazards models"
+    link = "identity"
+    ratio = "hazard ratio"
+    from_score = "the score is the log hazard relative to the average patient"
+    scarce = "events"
+
+    def bind(self, outcome: Survival, options: LikelihoodOptions) -> BoundFamily:
+        return partial_likelihood(outcome, options.ties, prior_weights(outcome, options.baseline))
+
+
+FAMILY = Cox()
+
+
+def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:
+    """The outcome's risk sets, laid out as `cox_kernels.py` explains."""
     sets = RiskSets.of(outcome)
     sizes = np.diff(sets.starts)
     blocks = np.concatenate([[0], np.cumsum(-(-sizes // LANES) * LANES)])
@@ -74,8 +93,18 @@ def cox(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:
     )
     events, frequency = float(sets.deaths.sum()), lay_out(outcome.weights * _share_of_subject(outcome), rows)
     units = round(frequency.sum())
-    cases, controls = likelihood.y, likelihood.count
-    return BoundFamily(likelihood, rows, blocks, frequency, cases, controls, units, events, events, in_time=True)
+    return BoundFamily(
+        likelihood,
+        rows,
+        blocks,
+        frequency,
+        cases=likelihood.y,
+        controls=likelihood.count,
+        n_units=units,
+        n_bic=events,
+        n_scarce=events,
+        in_time=True,
+    )
 
 
 def _share_of_subject(outcome: Survival) -> Floats | float:

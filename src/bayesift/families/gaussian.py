@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response
@@ -26,12 +27,13 @@ from bayesift.families.base import (
     lay_out,
     padded_rows,
 )
+from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.runtime.jit import inline
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 
 PERFECT_FIT = 1e-14
 """The least share of the variance that counts as unexplained."""
-_MOST_COMPRESSED = 1000
+_MOST_CONDENSED = 1000
 
 
 @inline
@@ -63,6 +65,18 @@ class _Standardised(BoundFamily):
     mean: float
     sd: float
 
+    def condense(self) -> None:
+        """Replaces the rows by as few unweighted ones as have the same sums of squares and products."""
+        likelihood, table = self.likelihood, self.likelihood.x
+        table[-1] = likelihood.y
+        table *= np.sqrt(likelihood.count)
+        if len(table) < min(likelihood.n, _MOST_CONDENSED):
+            values, vectors = np.linalg.eigh(table @ table.T)
+            table = aligned_zeros(len(values), padded(len(values)))
+            table[:, : len(values)] = vectors * np.sqrt(np.maximum(values, 0))
+        likelihood.x, likelihood.y, likelihood.n = table, table[-1], table.shape[1]
+        likelihood.offset, likelihood.prior_weight = np.zeros(likelihood.n), np.full(likelihood.n, 1 / self.n_units)
+
     def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
         n, (mean, root, variance, df) = self.n_units, found
         if self.quadratic:
@@ -84,50 +98,66 @@ class _Standardised(BoundFamily):
         return -0.5 * (n * np.log(2 * math.pi * variance) + squares / variance)
 
 
-def gaussian(outcome: Response, closed_form: bool) -> BoundFamily:
-    rows, n = padded_rows(len(outcome.y)), float(outcome.weights.sum())
-    y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
-    # Measuring from one of the values keeps the digits of a response with a huge mean.
-    shift = float(np.average(y - y[0], weights=outcome.weights))
-    centred = y - y[0] - shift
-    sd = math.sqrt(outcome.weights @ centred**2 / (n - 1))
-    likelihood = Likelihood(
-        n=len(rows),
-        prior_weight=lay_out(outcome.weights / n, rows),
-        y=lay_out(centred / sd, rows),
-        count=lay_out(outcome.weights, rows),
-        evaluate=_least_squares if closed_form else _variance_integrated,
-        curve=diagonal_curve,
-        inform=diagonal_inform,
-        constants=np.array([[n - 1]]),
-    )
-    nobody = np.zeros(len(rows))
-    return _Standardised(
-        likelihood,
-        rows,
-        blocks=np.array([0, len(rows)]),
-        frequency=likelihood.count,
-        cases=nobody,
-        controls=nobody,
-        n_units=n,
-        n_bic=n,
-        n_scarce=n,
-        has_dispersion=True,
-        quadratic=closed_form,
-        discounts_wild_rows=False,
-        mean=float(y[0]) + shift,
-        sd=sd,
-    )
+class Gaussian(GlmBase):
+    name = "gaussian"
+    title = "Linear regression"
+    models = "linear regression models"
+    link = "identity"
+    ratio = None
+    from_score = "mean = score"
+    closed_form = True
+
+    def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
+        rows, n = padded_rows(len(outcome.y)), float(outcome.weights.sum())
+        y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
+        # Measuring from one of the values keeps the digits of a response with a huge mean.
+        shift = float(np.average(y - y[0], weights=outcome.weights))
+        centred = y - y[0] - shift
+        sd = math.sqrt(outcome.weights @ centred**2 / (n - 1))
+        likelihood = Likelihood(
+            n=len(rows),
+            prior_weight=lay_out(outcome.weights / n, rows),
+            y=lay_out(centred / sd, rows),
+            count=lay_out(outcome.weights, rows),
+            evaluate=_least_squares if options.closed_form else _variance_integrated,
+            curve=diagonal_curve,
+            inform=diagonal_inform,
+            constants=np.array([[n - 1]]),
+        )
+        nobody = np.zeros(len(rows))
+        return _Standardised(
+            likelihood,
+            rows,
+            blocks=np.array([0, len(rows)]),
+            frequency=likelihood.count,
+            cases=nobody,
+            controls=nobody,
+            n_units=n,
+            n_bic=n,
+            n_scarce=n,
+            has_dispersion=True,
+            quadratic=options.closed_form,
+            discounts_wild_rows=False,
+            mean=float(y[0]) + shift,
+            sd=sd,
+        )
+
+    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+        return -0.5 * (np.log(2 * np.pi * dispersion) + (outcome.y - eta) ** 2 / dispersion)
+
+    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        return (outcome.y - eta) / dispersion, np.full(eta.shape, 1 / dispersion)
+
+    def exact_left_out(self, outcome: Response, eta: Floats, variance: Floats, dispersion: float, df: float) -> Floats:
+        """A t distribution, whose residual sum of squares has lost the row too."""
+        residual, df = outcome.y - eta, float(np.clip(df, 2, 1e7))
+        left = np.maximum(1 - variance / dispersion, 1e-9)
+        squares = np.maximum(df * dispersion - residual**2 / left, 1e-9 * dispersion) / left
+        tail = np.log1p((residual / left) ** 2 / squares)
+        return -special.betaln(0.5, (df - 1) / 2) - 0.5 * np.log(squares) - df / 2 * tail
+
+    def dispersion_note(self, dispersion: float) -> str:
+        return f"The residual standard deviation is {three_digits(dispersion**0.5)}."
 
 
-def compress(likelihood: Likelihood, n: float) -> None:
-    """Replace the rows by as few unweighted ones as have the same sums of squares and products."""
-    table = likelihood.x
-    table[-1] = likelihood.y
-    table *= np.sqrt(likelihood.count)
-    if len(table) < min(likelihood.n, _MOST_COMPRESSED):
-        values, vectors = np.linalg.eigh(table @ table.T)
-        table = aligned_zeros(len(values), padded(len(values)))
-        table[:, : len(values)] = vectors * np.sqrt(np.maximum(values, 0))
-    likelihood.x, likelihood.y, likelihood.n = table, table[-1], table.shape[1]
-    likelihood.offset, likelihood.prior_weight = np.zeros(likelihood.n), np.full(likelihood.n, 1 / n)
+FAMILY = Gaussian()

@@ -10,10 +10,12 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
@@ -113,21 +115,45 @@ def _expected_weight(eta: Floats, point: Point) -> Floats:
     return 1 / (np.exp(-eta) + 1 / point.dispersion)
 
 
-def negative_binomial(outcome: Response) -> BoundFamily:
-    weights = outcome.weights
-    values, kind = np.unique(outcome.y, return_inverse=True)
-    mean = float(np.average(outcome.y, weights=weights))
-    # Here the variance is the Poisson's to within a part in 100,000.
-    largest = np.full(len(values), 1e5 * max(mean, 1.0))
-    return glm_family(
-        outcome,
-        _evaluate,
-        y=outcome.y,
-        count=weights,
-        controls=weights,
-        start=math.log(mean),
-        constants=np.array([values, np.bincount(kind, weights), largest]),
-        n_scarce=float(weights.sum()),
-        constant=sum_over_values(saturated_poisson, outcome.y, weights),
-        working_weight=_expected_weight,
-    )
+class NegativeBinomial(GlmBase):
+    name = "negative-binomial"
+    title = "Negative binomial regression"
+    models = "negative binomial regression models, each with its own dispersion,"
+    link = "log"
+    ratio = "rate ratio"
+    from_score = "mean = exp(score)"
+
+    def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
+        weights = outcome.weights
+        values, kind = np.unique(outcome.y, return_inverse=True)
+        mean = float(np.average(outcome.y, weights=weights))
+        # Here the variance is the Poisson's to within a part in 100,000.
+        largest = np.full(len(values), 1e5 * max(mean, 1.0))
+        return glm_family(
+            outcome,
+            _evaluate,
+            y=outcome.y,
+            count=weights,
+            controls=weights,
+            start=math.log(mean),
+            constants=np.array([values, np.bincount(kind, weights), largest]),
+            n_scarce=float(weights.sum()),
+            constant=sum_over_values(saturated_poisson, outcome.y, weights),
+            working_weight=_expected_weight,
+        )
+
+    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+        y, theta, log_odds = outcome.y, dispersion, eta - np.log(dispersion)
+        ways = -np.log(y + theta) - special.betaln(y + 1, theta)
+        return ways - y * np.logaddexp(0, -log_odds) - theta * np.logaddexp(0, log_odds)
+
+    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        y, theta, log_odds = outcome.y, dispersion, eta - np.log(dispersion)
+        share, rest = special.expit(log_odds), special.expit(-log_odds)
+        return y * rest - theta * share, (y + theta) * share * rest
+
+    def dispersion_note(self, dispersion: float) -> str:
+        return f"Theta is {three_digits(dispersion)}: a count's variance is its mean plus the mean squared over theta."
+
+
+FAMILY = NegativeBinomial()

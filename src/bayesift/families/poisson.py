@@ -8,11 +8,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.family import GlmBase, LikelihoodOptions
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
+from bayesift.messages import Message, Setting, say
 from bayesift.runtime import simd
 from bayesift.runtime.simd import LANES, load, padded, splat, store, total
 
@@ -32,18 +35,42 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return total(loglik)
 
 
-def poisson(outcome: Response) -> BoundFamily:
-    weights = outcome.weights
-    size = np.ones(padded(len(weights)))
-    size[: len(weights)] = np.maximum(outcome.y, 1.0)
-    return glm_family(
-        outcome,
-        _evaluate,
-        y=weights * outcome.y,
-        count=weights,
-        controls=weights,
-        start=math.log(np.average(outcome.y, weights=weights)),
-        constants=np.array([size, np.log(size)]),
-        n_scarce=float(weights.sum()),
-        constant=sum_over_values(saturated_poisson, outcome.y, weights),
-    )
+def _mean(eta: Floats) -> Floats:
+    return np.exp(np.clip(eta, -300, 300))
+
+
+class Poisson(GlmBase):
+    name = "poisson"
+    title = "Poisson regression"
+    models = "Poisson regression models"
+    link = "log"
+    ratio = "rate ratio"
+    from_score = "mean = exp(score)"
+
+    def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
+        weights = outcome.weights
+        size = np.ones(padded(len(weights)))
+        size[: len(weights)] = np.maximum(outcome.y, 1.0)
+        return glm_family(
+            outcome,
+            _evaluate,
+            y=weights * outcome.y,
+            count=weights,
+            controls=weights,
+            start=math.log(np.average(outcome.y, weights=weights)),
+            constants=np.array([size, np.log(size)]),
+            n_scarce=float(weights.sum()),
+            constant=sum_over_values(saturated_poisson, outcome.y, weights),
+        )
+
+    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+        return outcome.y * eta - _mean(eta) - special.gammaln(outcome.y + 1)
+
+    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        return outcome.y - _mean(eta), _mean(eta)
+
+    def overdispersion_remedy(self, outcome: Response) -> Message:
+        return say("Use the negative binomial: {family}.", family=Setting("family", "negative-binomial"))
+
+
+FAMILY = Poisson()

@@ -13,8 +13,10 @@ import numpy as np
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
-from bayesift.families.assemble import assemble, pearson
 from bayesift.families.base import evaluate, new_point
+from bayesift.families.columns import standardise
+from bayesift.families.family import LikelihoodOptions
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.scores import fitting, least_squares
 from bayesift.scores.batch import Batch, first_gains, fit_batch
 from bayesift.scores.evidence import Conventional, Evidence
@@ -32,8 +34,9 @@ class Problem:
 
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
-        baseline = getattr(self.evidence, "baseline", "breslow")
-        self.family, self.columns = assemble(study, ties, baseline, self.evidence.closed_form)
+        options = LikelihoodOptions(ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
+        self.family = FAMILIES[study.family].bind(study.outcome, options)
+        self.columns = standardise(study, self.family)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
         self.usable = usable
@@ -165,18 +168,17 @@ class Problem:
         return self.family.log_likelihood(columns, coefficients * facts.scale[columns], levels, dispersion)
 
     def dispersion(self, model: Model) -> float | None:
-        """Pearson's statistic over its degrees of freedom, for Poisson and grouped binomial outcomes."""
-        outcome = self.study.outcome
-        grouped = getattr(outcome, "trials", None)
-        if not isinstance(outcome, Response) or not (
-            outcome.family == "poisson" or (grouped is not None and grouped.max() > 1)
-        ):
+        """Pearson's statistic over its degrees of freedom, where the outcome can vary more than the family allows."""
+        outcome, family = self.study.outcome, GLM_FAMILIES.get(self.study.family)
+        if family is None or not isinstance(outcome, Response) or family.overdispersion_remedy(outcome) is None:
             return None
         modes = self.modes(model)
         mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
         eta = mean[0] + mean[1:] @ (self.study.x[columns] - self.centre[columns, None])
+        eta += 0 if outcome.offset is None else outcome.offset
+        residual, variance = family.derivatives(outcome, eta, 1.0)
         df = outcome.weights.sum() - len(mean)
-        return pearson(outcome, eta) / df if df > 0 else None
+        return float(outcome.weights @ (residual**2 / np.maximum(variance, 1e-300))) / df if df > 0 else None
 
     @functools.cached_property
     def separating_terms(self) -> Model:

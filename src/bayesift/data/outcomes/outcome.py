@@ -12,7 +12,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import counted, join, quote
 from bayesift.data.outcomes.coding import Coding, Status
-from bayesift.data.study import GlmFamily, Response, Survival
+from bayesift.data.study import OutcomeRule, Response, Survival
 from bayesift.data.terms.encoder import cross
 from bayesift.data.values import columns
 from bayesift.data.values.columns import Factor, reject
@@ -221,14 +221,14 @@ def _snap(values: Floats, times: Floats) -> Floats:
 
 class ResponseColumns(OutcomeColumns):
     def __init__(
-        self, frame: pd.DataFrame, roles: Mapping[str, str], family: GlmFamily, event_value: object, notes: list[str]
+        self, frame: pd.DataFrame, roles: Mapping[str, str], rule: OutcomeRule, event_value: object, notes: list[str]
     ) -> None:
         super().__init__(frame, roles, notes)
-        self.family = family
+        self.rule = rule
         self.trials = None
-        if "trials" in roles and family != "binomial":
+        if "trials" in roles and rule.kind != "binary":
             raise InputError("`trials` is only for the binomial family. For exposure, give its log as `offset`.")
-        if event_value is not None and (family != "binomial" or "trials" in roles):
+        if event_value is not None and (rule.kind != "binary" or "trials" in roles):
             raise InputError("`event_value` is only for a binomial response without `trials`. Leave it out.")
         if "trials" in roles:
             self.trials = self._counts("trials", "Trials are counts, so each must be a whole number, 0 or more.")
@@ -237,18 +237,21 @@ class ResponseColumns(OutcomeColumns):
             advice = f"That is more successes than the trials in {quote(roles['trials'])}. Correct one of them."
             reject(self._column("response"), self.y > self.trials, advice)
             self._skip(self.trials == 0, "trials")
-        elif family == "binomial":
+        elif rule.kind == "binary":
             self.y = self._status("response", event_value).event.astype(float)
-        elif family == "gaussian":
+        elif rule.kind == "measurement":
             self.y = self._numbers("response")
         else:
             self.y = self._counts(
                 "response",
-                f"The {family} family needs counts: whole numbers, 0 or more. For a rate, give the count and "
+                f"The {rule.family} family needs counts: whole numbers, 0 or more. For a rate, give the count and "
                 'the log of the exposure as `offset`; for a measurement, use family="gaussian".',
             )
+        if rule.above is not None:
+            advice = f"The {rule.family} family needs values above {rule.above:g}."
+            reject(self._column("response"), self.y <= rule.above, advice)
         self.offset = self._numbers("offset") if "offset" in roles else None
-        if self.offset is not None and family != "gaussian":
+        if self.offset is not None and rule.log_offset:
             advice = "An offset is on the link scale: give the logarithm of an exposure, not the exposure."
             reject(self._column("offset"), np.abs(self.offset) > _MOST_OFFSET, advice)
 
@@ -256,12 +259,12 @@ class ResponseColumns(OutcomeColumns):
         y = self.y[rows].copy()
         trials = None if self.trials is None else self.trials[rows]
         offset = None if self.offset is None else self.offset[rows].copy()
-        if self.family == "gaussian":
+        if self.rule.kind == "measurement":
             left = y if offset is None else y - offset
             if np.ptp(left) <= 4 * np.finfo(float).eps * np.abs(y).max():
                 raise self._refuse_uniform("only one value" + ("" if offset is None else " beyond the offset"), rows)
         elif not y.any():
-            raise self._refuse_uniform("no events" if self.family == "binomial" else "only zeros", rows)
-        elif self.family == "binomial" and (y == (1 if trials is None else trials)).all():
+            raise self._refuse_uniform("no events" if self.rule.kind == "binary" else "only zeros", rows)
+        elif self.rule.kind == "binary" and (y == (1 if trials is None else trials)).all():
             raise self._refuse_uniform("only events (one class)", rows)
-        return Response(self.family, y, self.weights[rows], trials, offset)
+        return Response(self.rule.family, self.rule.kind, y, self.weights[rows], trials, offset)

@@ -1,0 +1,109 @@
+"""What the rest of the package may ask of a family."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from bayesift.arrays import Floats
+from bayesift.choices import FAMILY_LISTINGS, OutcomeKind
+from bayesift.data.study import OutcomeRule, Response, Survival
+from bayesift.families.base import BoundFamily
+from bayesift.messages import Message
+
+Outcome = TypeVar("Outcome", Response, Survival)
+
+
+@dataclass(frozen=True)
+class LikelihoodOptions:
+    """The settings that can shape a likelihood or its prior's weights. A family reads those that concern it."""
+
+    ties: str = "efron"
+    baseline: str = "breslow"
+    closed_form: bool = True
+    """Whether the evidence can work from least squares."""
+
+
+class Family(ABC, Generic[Outcome]):
+    """One kind of regression. A subclass of this, or of `GlmBase`, is all that the package knows about it."""
+
+    name: ClassVar[str]
+    """Its key in `choices.FAMILY_LISTINGS`."""
+    title: ClassVar[str]
+    models: ClassVar[str]
+    """As a methods paragraph names them."""
+    link: ClassVar[Literal["identity", "logit", "log"]]
+    """Between the linear predictor and what `predict` gives."""
+    ratio: ClassVar[str | None]
+    """What the exponential of a coefficient is called; None where effects are differences."""
+    from_score: ClassVar[str]
+    """How to finish a prediction by hand."""
+    scarce: ClassVar[str] = "rows"
+    """What `BoundFamily.n_scarce` counts, as words that follow the number."""
+    has_intercept: ClassVar[bool] = False
+    closed_form: ClassVar[bool] = False
+    """Whether evidence under a normal prior is exact, with no Laplace approximation."""
+
+    @property
+    def outcome(self) -> OutcomeKind:
+        return FAMILY_LISTINGS[self.name].outcome
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether fits have follow-up times, a baseline hazard and survival curves."""
+        return self.outcome == "survival"
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the outcome is yes or no, or successes out of trials, so that `predict` gives a probability."""
+        return self.outcome == "binary"
+
+    @property
+    def predicts_risk(self) -> bool:
+        return self.is_survival or self.is_binary
+
+    @abstractmethod
+    def bind(self, outcome: Outcome, options: LikelihoodOptions) -> BoundFamily:
+        """Lays the outcome out for the family's kernels."""
+
+    def overdispersion_remedy(self, outcome: Outcome) -> Message | None:
+        """What to do if the outcome varies more than the family allows; None if it cannot, so nothing is checked."""
+        return None
+
+    def dispersion_note(self, dispersion: float) -> str:
+        """For a family that estimates a dispersion, a sentence on what it means."""
+        raise NotImplementedError
+
+
+class GlmBase(Family[Response]):
+    """A family with an intercept whose likelihood is a product over the rows.
+
+    In its methods `eta` is the linear predictor with the offset included, and has the rows on its last axis.
+    """
+
+    has_intercept = True
+    response_above: ClassVar[float | None] = None
+    """A limit that every response must exceed, beyond what its kind of outcome requires."""
+
+    @property
+    def outcome_rule(self) -> OutcomeRule:
+        return OutcomeRule(self.name, self.outcome, self.link != "identity", self.response_above)
+
+    @abstractmethod
+    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+        """Each row's, with all constants. A family without a dispersion ignores that argument."""
+
+    @abstractmethod
+    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        """The log density's first derivative in eta, and minus its second."""
+
+    def exact_left_out(
+        self, outcome: Response, eta: Floats, variance: Floats, dispersion: float, df: float
+    ) -> Floats | None:
+        """Each row's log predictive density given the others, if that has a closed form. `variance` is eta's."""
+        return None
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:#.3g}"
