@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Response, Study
@@ -38,12 +39,15 @@ class Problem:
         self.family = FAMILIES[study.family].bind(study.outcome, options)
         self.columns = standardise(study, self.family)
         self.centre, self.sd = self.columns.centre, self.columns.sd
-        usable, terms, likelihood = self._usable_columns(), study.terms, self.family.likelihood
+        self._is_forced = np.isin(np.arange(len(study.terms.names)), study.terms.forced)
+        self._use_columns(self._usable_columns())
+
+    def _use_columns(self, usable: NDArray[np.bool_]) -> None:
+        """Builds the scorer, which knows only these design columns."""
+        terms, owner, likelihood = self.study.terms, self.study.terms.owners, self.family.likelihood
         self.usable = usable
-        owner = terms.owners
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
-        self._is_forced = np.isin(np.arange(len(terms.names)), terms.forced)
         flat = int(self.family.intercept is not None)
         in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
@@ -71,10 +75,10 @@ class Problem:
         self.bench = Bench(self.scorer)
         self.scorer.reference = self.log_bayes_factor(())
         if not math.isfinite(self.scorer.reference):
-            names = ", ".join(terms.names[t] for t in terms.forced)
             raise InputError(
-                f"The terms in every model ({names}) are linearly dependent, or have more columns than the rows"
-                " can support. Name fewer in always=."
+                "The terms in every model ({names}) are linearly dependent, or have more columns than the rows"
+                " can support. Name fewer in {@always}.",
+                names=", ".join(terms.names[t] for t in terms.forced),
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -104,13 +108,36 @@ class Problem:
 
     def modes(self, model: Model) -> list[Mode]:
         """One model's posterior for its coefficients: a single mode, or several under the robust prior."""
-        found = self.modes_of([model], _TIGHT) if self.width_of(model) <= self.most_columns else []
-        if not found:
+        return list(self.posterior_of(model))
+
+    def posterior_of(self, model: Model) -> Modes:
+        """The same modes, as one stack. They leave out any of the model's `aliased_columns`."""
+        if self.width_of(model) > self.most_columns:
             raise InputError(
-                f"This model of {self.width_of(model):,} columns cannot be fitted: they are linearly dependent, or"
-                f" more than the {self.most_columns:,} that these data allow. Use a smaller model or the average."
+                "This model cannot be fitted: it has {width:,} columns, and these data allow {most:,}."
+                " Use a smaller model or the average.",
+                width=self.width_of(model),
+                most=self.most_columns,
             )
-        return list(found[0])
+        found = self.modes_of([model], _TIGHT) or self._without(self.aliased_columns(model)).modes_of([model], _TIGHT)
+        if not found:
+            raise InputError("This model cannot be fitted: no mode was found. Use a smaller model or the average.")
+        return found[0]
+
+    def aliased_columns(self, model: Model) -> Ints:
+        """The model's design columns that earlier ones determine, with the forced terms' coming first."""
+        owner = self.study.terms.owners
+        forced = self._is_forced[owner]
+        parts = (forced, np.isin(owner, model) & ~forced)
+        columns = np.concatenate([np.flatnonzero(self.usable & part) for part in parts])
+        return columns[~self._independent(columns)]
+
+    def _without(self, columns: Ints) -> Problem:
+        narrower, usable = object.__new__(Problem), self.usable.copy()
+        vars(narrower).update(vars(self))
+        usable[columns] = False
+        narrower._use_columns(usable)
+        return narrower
 
     def modes_of(self, models: Sequence[Model], tolerance: float = SEARCH_TOLERANCE) -> list[Modes]:
         """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first."""
@@ -131,7 +158,7 @@ class Problem:
         terms, owner = terms[~self._is_forced[terms]], owner[~self._is_forced[terms]]
         widths = np.bincount(owner, self.widths[terms], len(models)).astype(np.int64) + self.width_of(())
         if widths.max(initial=0) > self.most_columns:
-            raise InputError(f"A model may have at most {self.most_columns:,} columns with these data.")
+            raise InputError("A model may have at most {most:,} columns with these data.", most=self.most_columns)
         widths += self.scorer.flat
         scores, loglik, dispersion, looseness = np.zeros((4, len(models)))
         batch = Batch(
@@ -192,18 +219,23 @@ class Problem:
                 found[term] = family.cases.any() and not (family.cases[level].any() and family.controls[level].any())
         return tuple(np.flatnonzero(found & (self.widths > 0)).tolist())
 
-    def _usable_columns(self) -> Any:
+    def _usable_columns(self) -> NDArray[np.bool_]:
         """Those that vary, less any that the rest of their own term, or its parents, determine."""
-        terms, likelihood = self.study.terms, self.family.likelihood
-        usable = self.columns.scale > 0
+        terms, usable = self.study.terms, self.columns.scale > 0
         for term in {*np.flatnonzero(np.diff(terms.starts) > 1).tolist(), *terms.parents}:
             spans = [np.arange(*terms.starts[t : t + 2]) for t in (*terms.parents.get(term, ()), term)]
-            block = likelihood.x[np.concatenate(spans)] * np.sqrt(likelihood.prior_weight)
-            gram = block @ block.T
-            independent = np.zeros(len(gram), dtype=bool)
-            for j in range(len(gram)):
-                independent[j] = gram[j, j] > 10 * fitting.DEPENDENT
-                if independent[j]:
-                    gram[j + 1 :, j + 1 :] -= np.outer(gram[j + 1 :, j], gram[j, j + 1 :] / gram[j, j])
-            usable[spans[-1]] &= independent[len(gram) - len(spans[-1]) :]
+            usable[spans[-1]] &= self._independent(np.concatenate(spans))[-len(spans[-1]) :]
         return usable
+
+    def _independent(self, columns: Ints) -> NDArray[np.bool_]:
+        """Whether each column varies beyond what the ones before it explain."""
+        likelihood = self.family.likelihood
+        block = likelihood.x[columns] * np.sqrt(likelihood.prior_weight)
+        gram = block @ block.T
+        factor, independent = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
+        for j in range(len(gram)):
+            left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+            independent[j] = left[0] > 10 * fitting.DEPENDENT
+            if independent[j]:
+                factor[j:, j] = left / math.sqrt(left[0])
+        return independent
