@@ -13,15 +13,15 @@ from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.found import Found
-from bayesift.search.table import Table
+from bayesift.search.table import ModelTable
 
 
 @dataclass(frozen=True)
 class Survey:
     found: Found
-    best: Table
+    best: ModelTable
     """The rows of `found.models`."""
-    efficient: Table | None
+    efficient: ModelTable | None
     """With costs: the models that no cheaper one that was scored beats."""
     interrupted: bool = False
     free: Found | None = None

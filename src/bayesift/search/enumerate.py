@@ -17,9 +17,9 @@ from bayesift.scores.space import Rules, Space
 from bayesift.scores.workspace import Bench
 from bayesift.search.base import Search, Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
-from bayesift.search.table import NO_TERM, Table, systematic
-from bayesift.search.tally import Tally
-from bayesift.search.tree import Block, Cursor, score_block, skip
+from bayesift.search.table import NO_TERM, ModelTable, systematic
+from bayesift.search.tally import WeightSums
+from bayesift.search.tree import ModelBlock, Cursor, score_block, skip
 
 MOST_MODELS = 2**30
 _MOST_COUNTED = 2**23
@@ -87,13 +87,13 @@ def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> t
 
 
 def summarise(
-    tally: Tally,
+    tally: WeightSums,
     space: Space,
     rng: np.random.Generator,
     scored: int,
     converged: bool,
     warnings: tuple[str, ...],
-) -> tuple[Found, Table]:
+) -> tuple[Found, ModelTable]:
     best, mass = tally.best.ranked(tally.slope, KEPT_MODELS), tally.by_size.sum()
     inclusion = np.minimum(tally.inclusion, 1.0)
     inclusion[list(space.forced)] = 1.0
@@ -153,16 +153,16 @@ class _Part:
     count: int
     stalled: int
     failed: int
-    tallies: list[Tally]
+    tallies: list[WeightSums]
     """One for each slope; none if no model could be fitted."""
-    efficient: Table
+    efficient: ModelTable
 
     @classmethod
     def join(cls, parts: list[_Part], rng: np.random.Generator) -> _Part:
         by_slope = zip(*(part.tallies for part in parts if part.tallies), strict=True)
         count, stalled, failed = np.sum([(part.count, part.stalled, part.failed) for part in parts], axis=0).tolist()
-        efficient = Table.join([part.efficient for part in parts]).efficient()
-        return cls(count, stalled, failed, [Tally.join(list(tallies), rng) for tallies in by_slope], efficient)
+        efficient = ModelTable.join([part.efficient for part in parts]).efficient()
+        return cls(count, stalled, failed, [WeightSums.join(list(tallies), rng) for tallies in by_slope], efficient)
 
 
 @dataclass(frozen=True)
@@ -176,20 +176,20 @@ class _Job:
 
     def __call__(self, task: tuple[Ints, int, int]) -> _Part:
         start, count, deepest = task
-        room = self.bench.workspace()
-        block = Block(
+        workspace = self.bench.workspace()
+        block = ModelBlock(
             count=count,
             terms=np.full((count, deepest), NO_TERM),
             numbers=np.zeros((4, count)),
-            fits=[room.empty, *room.fits(deepest + 1)],
+            fits=[workspace.empty, *workspace.fits(deepest + 1)],
             sound=np.zeros(deepest + 1, dtype=np.int64),
         )
-        score_block(self.bench.scorer, room.work, _cursor(self.rules, self.order, start), block)
-        table = Table(block.terms, *block.numbers)
+        score_block(self.bench.scorer, workspace.work, _cursor(self.rules, self.order, start), block)
+        table = ModelTable(block.terms, *block.numbers)
         if not (fitted := table.log_bayes_factor > -math.inf).all():
             table = table[fitted]
         rng = np.random.default_rng([self.seed, *start.tolist()])
         slopes = enumerate(self.slopes if len(table) else [])
-        tallies = [Tally.of(table, slope, self.shape, rng if i < 2 else None) for i, slope in slopes]
+        tallies = [WeightSums.of(table, slope, self.shape, rng if i < 2 else None) for i, slope in slopes]
         efficient = table.efficient() if len(self.slopes) > 1 else table[:0]
-        return _Part(count, room.work.stalled, room.work.failed, tallies, efficient)
+        return _Part(count, workspace.work.stalled, workspace.work.failed, tallies, efficient)

@@ -17,7 +17,7 @@ _FEW = 100
 
 
 @dataclass(frozen=True)
-class Table:
+class ModelTable:
     """One row per model."""
 
     terms: Ints
@@ -31,12 +31,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.cost)
 
-    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Table:
+    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> ModelTable:
         at = np.arange(len(self))[rows] if isinstance(rows, slice) or rows.dtype == bool else rows
-        return Table(*(getattr(self, field.name).take(at, axis=0) for field in fields(self)))
+        return ModelTable(*(getattr(self, field.name).take(at, axis=0) for field in fields(self)))
 
     @classmethod
-    def join(cls, tables: Sequence[Table]) -> Table:
+    def join(cls, tables: Sequence[ModelTable]) -> ModelTable:
         terms = np.full((sum(map(len, tables)), max(table.terms.shape[1] for table in tables)), NO_TERM)
         for table, end in zip(tables, np.cumsum([len(table) for table in tables]), strict=True):
             terms[end - len(table) : end, : table.terms.shape[1]] = table.terms
@@ -54,14 +54,14 @@ class Table:
         """The rows of the best models, in no order."""
         return np.argpartition(-self.log_weight(slope), count)[:count] if len(self) > count else np.arange(len(self))
 
-    def best(self, slope: float, count: int) -> Table:
+    def best(self, slope: float, count: int) -> ModelTable:
         return self[self.leading(slope, count)] if len(self) > count else self
 
-    def ranked(self, slope: float, count: int) -> Table:
+    def ranked(self, slope: float, count: int) -> ModelTable:
         best = self.best(slope, count)
         return best[np.argsort(-best.log_weight(slope), kind="stable")]
 
-    def efficient(self) -> Table:
+    def efficient(self) -> ModelTable:
         """By rising cost, the models that no cheaper or equally dear one beats."""
         order = np.argsort(self.cost, kind="stable")
         value = self.log_bayes_factor[order]

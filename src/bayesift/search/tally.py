@@ -10,24 +10,24 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
-from bayesift.search.table import NO_TERM, Table, systematic
+from bayesift.search.table import NO_TERM, ModelTable, systematic
 
 
 @dataclass(frozen=True)
-class Tally:
+class WeightSums:
     """Some models' weights, as multiples of exp(level)."""
 
     slope: float
     level: float
     by_term: Floats
     by_size: Floats
-    best: Table
-    pool: Table
+    best: ModelTable
+    pool: ModelTable
     pool_weights: Floats
     """A weighted sample that stands for all the models."""
 
     @classmethod
-    def of(cls, table: Table, slope: float, shape: tuple[int, int], rng: np.random.Generator | None) -> Tally:
+    def of(cls, table: ModelTable, slope: float, shape: tuple[int, int], rng: np.random.Generator | None) -> WeightSums:
         """`shape` is the number of terms and of sizes. Without `rng`, no models are kept."""
         log_weight = table.log_weight(slope)
         level = float(log_weight.max())
@@ -39,14 +39,14 @@ class Tally:
         return cls(slope, level, by_term, by_size, best, *_thinned(table, weights, rng))
 
     @classmethod
-    def join(cls, tallies: list[Tally], rng: np.random.Generator) -> Tally:
+    def join(cls, tallies: list[WeightSums], rng: np.random.Generator) -> WeightSums:
         slope, level = tallies[0].slope, max(tally.level for tally in tallies)
         scaled = [(math.exp(tally.level - level), tally) for tally in tallies]
         by_term = np.sum([scale * tally.by_term for scale, tally in scaled], axis=0)
         by_size = np.sum([scale * tally.by_size for scale, tally in scaled], axis=0)
         weights = np.concatenate([scale * tally.pool_weights for scale, tally in scaled])
-        pool = _thinned(Table.join([tally.pool for tally in tallies]), weights, rng, 4 * SAMPLED_MODELS)
-        best = Table.join([tally.best for tally in tallies]).best(slope, KEPT_MODELS)
+        pool = _thinned(ModelTable.join([tally.pool for tally in tallies]), weights, rng, 4 * SAMPLED_MODELS)
+        best = ModelTable.join([tally.best for tally in tallies]).best(slope, KEPT_MODELS)
         return cls(slope, level, by_term, by_size, best, *pool)
 
     @property
@@ -55,8 +55,8 @@ class Tally:
 
 
 def _thinned(
-    table: Table, weights: Floats, rng: np.random.Generator, count: int = SAMPLED_MODELS
-) -> tuple[Table, Floats]:
+    table: ModelTable, weights: Floats, rng: np.random.Generator, count: int = SAMPLED_MODELS
+) -> tuple[ModelTable, Floats]:
     if len(table) <= count:
         return table, weights
     rows, repeats = np.unique(systematic(weights, count, rng), return_counts=True)

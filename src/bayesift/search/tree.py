@@ -25,8 +25,8 @@ class Cursor(Struct):
     tried: int
 
 
-class Block(Struct):
-    """The columns of a `Table`, to be filled."""
+class ModelBlock(Struct):
+    """The columns of a `ModelTable`, to be filled."""
 
     count: int
     terms: IntMatrix
@@ -64,7 +64,7 @@ def skip(cursor: Cursor, seconds: Floats, allowance: float, most_tried: int) -> 
 
 
 @kernel
-def score_block(scorer: Scorer, work: Work, cursor: Cursor, block: Block) -> None:
+def score_block(scorer: Scorer, work: Work, cursor: Cursor, block: ModelBlock) -> None:
     # The first model's ancestors are fitted too, and not recorded.
     for i in range(-cursor.depth, block.count):
         depth = cursor.depth + min(i, 0)

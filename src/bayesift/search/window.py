@@ -13,7 +13,7 @@ from bayesift.scores.space import Space
 from bayesift.search.base import Survey
 from bayesift.search.enumerate import summarise
 from bayesift.search.found import KEPT_MODELS
-from bayesift.search.tally import Tally
+from bayesift.search.tally import WeightSums
 
 
 def occams_window(survey: Survey, space: Space, window: float) -> Survey:
@@ -23,7 +23,7 @@ def occams_window(survey: Survey, space: Space, window: float) -> Survey:
     inside = survey.best[log_weight >= log_weight.max() - math.log(window)]
     if len(inside) == KEPT_MODELS:
         raise InputError(f"A window of {window:g} holds over {KEPT_MODELS:,} models. Narrow it, or leave it out.")
-    tally = Tally.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
+    tally = WeightSums.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
     kept, best = summarise(tally, space, rng, found.n_scored, found.converged, found.warnings)
     among = " among those that the chains visited" if found.chains else ""
     note = f"Occam's window keeps the {counted(len(best), 'model')} within a factor {window:g} of the best{among}."

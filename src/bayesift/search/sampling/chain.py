@@ -14,7 +14,7 @@ from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.structs import IntMatrix, Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.space import Rules, weigh
-from bayesift.search.sampling.sketch import Sketch, sketched
+from bayesift.search.sampling.quadratic import Quadratic, quadratic_guess
 
 CACHE_SLOTS = 2**17
 NOTHING = -1
@@ -33,38 +33,40 @@ class Walker(Struct):
     noise: float
     """With coefficients in the state: the log of their importance weight, over the Laplace approximation."""
     power: float
-    """On the Bayes factor."""
+    """The power to which the Bayes factor is raised, which is below 1 for a tempered walker."""
 
 
-class Plan(Struct):
-    """How the moves are aimed. It is fixed while chains run, so any plan leaves the posterior invariant."""
+class Tuning(Struct):
+    """How the moves are aimed. It is fixed while chains run, so any tuning leaves the posterior invariant."""
 
     term_keys: Ints
     """One for each term, then the empty model's."""
-    look: Floats
-    """The chance that a sweep looks at an absent term."""
-    hazard: Floats
-    """-log(1 - look)."""
-    heed: Floats
-    """The chance that it goes past a glance, whatever that shows. Where this equals `look` there is no glance."""
+    visit_rate: Floats
+    """The chance that a sweep visits an absent term."""
+    visit_hazard: Floats
+    """-log(1 - visit_rate), so that one random number can skip a run of terms."""
+    test_rate: Floats
+    """The least chance that an absent term gets a full score test. Where this is below `visit_rate`, the cheaper
+    marginal test decides the rest of the visits."""
     probes: Ints
-    doubt: Floats
-    """The chance that it looks at a present one."""
+    """A few fixed terms on which the marginal test is calibrated."""
+    review_rate: Floats
+    """The chance that a sweep considers dropping a present term."""
     screen: int
-    """Whether a score test decides which of those are fitted."""
-    sketch: Sketch
+    """Whether a score test decides which of the visited terms are fitted."""
+    quadratic: Quadratic
     floor: Floats
     """The least chance of a fit that the test can give."""
-    slack: Floats
+    tail_allowance: Floats
     """By what share the test may understate a term's gain in likelihood, as it does for heavy tails."""
-    occam: float
-    """About what a term's log Bayes factor falls short of that gain."""
+    occam_penalty: float
+    """Roughly how far a term's log Bayes factor falls short of its gain in likelihood."""
     n_pairs: int
     pairs: IntMatrix
     pair_rates: Floats
     swaps: int
     """Whether each sweep tries, for each present term, a swap of a random one for a random other."""
-    running_heed: Floats
+    running_test_rate: Floats
     """Cumulative, over the free terms."""
     n_good: int
     good_keys: Ints
@@ -78,7 +80,7 @@ class Chain(Struct):
     scorer: Scorer
     work: Work
     rules: Rules
-    plan: Plan
+    tuning: Tuning
     current: Fit
     trial: Fit
     spare: Fit
@@ -100,13 +102,13 @@ class Chain(Struct):
     weigh_draw: Callable[[Chain], float]
     """If `joint`: draws the proposal's coefficients and returns its `noise`."""
     included: Floats
-    appetite: Floats
+    guessed_inclusion: Floats
     """Sums of absent terms' guessed conditional probabilities."""
     sums: Matrix
-    """Rows for `included` and `appetite`: the first walker's, then the others', which nobody reads."""
-    glance_key: int
-    glance_scale: float
-    glance_offset: float
+    """Rows for `included` and `guessed_inclusion`: the first walker's, then the others', which nobody reads."""
+    marginal_key: int
+    marginal_scale: float
+    marginal_offset: float
     fits: int
     guesses: int
 
@@ -134,7 +136,7 @@ def bisect(running: Floats | Ints, count: int, value: float) -> int:
 @routine
 def propose(chain: Chain, terms: Ints, size: int, drop: int, add: int) -> bool:
     """Makes the proposal these terms, less one and with one more; either may be NOTHING. Says if it is allowed."""
-    proposal, keys, count = chain.proposal, chain.plan.term_keys, 0
+    proposal, keys, count = chain.proposal, chain.tuning.term_keys, 0
     proposal.key = keys[chain.scorer.n_terms]
     for i in range(size + (add != NOTHING)):
         term = terms[i] if i < size else add
@@ -197,11 +199,11 @@ def fit_of(chain: Chain, model: Walker) -> Fit:
 @routine
 def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, term: int) -> float:
     """A score test's view of a term. It depends only on the model without the term."""
-    key = without.key + chain.plan.term_keys[term] * _GUESS_SALT
+    key = without.key + chain.tuning.term_keys[term] * _GUESS_SALT
     if not is_cached(chain, key):
         scorer, work, spare, value = chain.scorer, chain.work, chain.spare, -math.inf
-        if chain.plan.sketch.exists:
-            value = sketched(chain.plan.sketch, scorer, work, spare, without.terms, without.size, term)
+        if chain.tuning.quadratic.exists:
+            value = quadratic_guess(chain.tuning.quadratic, scorer, work, spare, without.terms, without.size, term)
         else:
             parent, chain.guesses = fit_of(chain, without), chain.guesses + 1
             if parent.key == without.key and scorer.begin(scorer, work, parent, spare, holding.terms, holding.size):

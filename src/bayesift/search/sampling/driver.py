@@ -20,16 +20,16 @@ from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.chain import CACHE_SLOTS
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
-from bayesift.search.sampling.rounds import Leg, Moves, Outcome, Round, State, Visits
+from bayesift.search.sampling.rounds import Leg, Moves, RoundResult, Round, ChainState, Visits
 from bayesift.search.sampling.tuning import Tuner
-from bayesift.search.table import NO_TERM, Table, log_sum, systematic
+from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
 if TYPE_CHECKING:
     from bayesift.search.sampling.samplers import Sampler
 
 # By the problem's yardstick, summed over the chains.
 _ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 6.0
-_RESTARTS, _HEEDED = 24, 200
+_RESTARTS, _STRONGEST_TERMS = 24, 200
 
 
 class Driver:
@@ -46,16 +46,16 @@ class Driver:
         self.rules, self.started = space.rules, time.monotonic()
         self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
         self.tuner = Tuner(problem, space, self.rng)
-        self.plan = self.tuner.first_plan()
+        self.tuning = self.tuner.first_tuning()
         self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
-        self.states = [State(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
+        self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
         self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
         self.seconds = 0.0
-        self.appetite = np.zeros(space.n_terms)
+        self.guessed_inclusion = np.zeros(space.n_terms)
         self.batches: Batches | None = None
         self.seen: Visits | None = None
         self.warm: Visits | None = None
-        self.efficient: Table | None = None
+        self.efficient: ModelTable | None = None
 
     def run(self) -> Survey:
         interrupted = False
@@ -84,7 +84,7 @@ class Driver:
                 return False
             inclusion = self.batches.inclusion()[0]
             self._tune(inclusion)
-            if stage == 1 and self.plan.swaps:
+            if stage == 1 and self.tuning.swaps:
                 self._explore()
                 self._tune(inclusion)
         self.warm = self.seen
@@ -97,9 +97,11 @@ class Driver:
     def _explore(self) -> None:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
         assert self.seen
-        strongest = self.rules.free[np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_HEEDED]]
-        heeded = np.isin(np.arange(self.space.n_terms), strongest).astype(float)
-        self.plan = self.tuner.plan(np.zeros(self.space.n_terms), heeded, self.seen)
+        strongest = self.rules.free[
+            np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_STRONGEST_TERMS]
+        ]
+        is_strong = np.isin(np.arange(self.space.n_terms), strongest).astype(float)
+        self.tuning = self.tuner.tuning(np.zeros(self.space.n_terms), is_strong, self.seen)
         # Some runs stay on their first term's island, and the others cool slowly from a flattened posterior.
         runs = [[Leg(1, start=np.array([term])), Leg(1), Leg(1)] for term in strongest[: 2 * _RESTARTS]]
         first, *cooler = np.geomspace(1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0), 1, 5)
@@ -148,19 +150,19 @@ class Driver:
         """Shares out runs that only add to the models seen."""
         count = min(len(self.states), len(runs))
         streams = zip(self.rng.spawn(count), self.states, strict=False)
-        states = [State(rng, state.models) for rng, state in streams]
+        states = [ChainState(rng, state.models) for rng, state in streams]
         self._meet(states, [[leg for run in runs[i::count] for leg in run] for i in range(count)])
 
     def _tune(self, inclusion: Floats) -> None:
         assert self.seen
-        self.plan = self.tuner.plan(inclusion, self.appetite / (self.sweeps * len(self.states)), self.seen)
+        self.tuning = self.tuner.tuning(inclusion, self.guessed_inclusion / (self.sweeps * len(self.states)), self.seen)
 
-    def _round(self, legs: list[Leg]) -> list[Outcome]:
+    def _round(self, legs: list[Leg]) -> list[RoundResult]:
         """Takes every chain further."""
         outcomes = self._meet(self.states, [legs] * len(self.states))
         sweeps = sum(leg.sweeps for leg in legs)
         self.states, self.sweeps = [outcome.state for outcome in outcomes], self.sweeps + sweeps
-        self.appetite += sum(outcome.appetite for outcome in outcomes)
+        self.guessed_inclusion += sum(outcome.guessed_inclusion for outcome in outcomes)
         fits, guesses = np.sum([outcome.counts[:2] for outcome in outcomes], axis=0)
         size = np.mean([len(state.models[0]) for state in self.states])
         seconds = self.problem.seconds_per_fit(size) * (fits + guesses / 10)
@@ -168,9 +170,9 @@ class Driver:
         self.seconds += self.seconds_per_sweep * sweeps
         return outcomes
 
-    def _meet(self, states: list[State], legs: list[list[Leg]]) -> list[Outcome]:
+    def _meet(self, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
         """Runs the legs, and pools what they learnt."""
-        work = Round(self.problem.bench, self.rules, self.moves, self.plan, *self.cache)
+        work = Round(self.problem.bench, self.rules, self.moves, self.tuning, *self.cache)
         outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
         for outcome in outcomes:
@@ -181,7 +183,7 @@ class Driver:
         seen = Visits.join([*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]).distinct()
         self.seen = seen.best(self.rules.slope, KEPT_MODELS)
         if self.space.priced:
-            self.efficient = Table.join([seen.table, self.efficient or seen.table[:0]]).efficient()
+            self.efficient = ModelTable.join([seen.table, self.efficient or seen.table[:0]]).efficient()
         return outcomes
 
     def _survey(self, interrupted: bool) -> Survey:

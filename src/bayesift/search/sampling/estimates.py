@@ -10,7 +10,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.search.found import Trace
 from bayesift.search.sampling.rounds import Visits
-from bayesift.search.table import Table, log_sum
+from bayesift.search.table import ModelTable, log_sum
 
 MOST_BATCHES = 32
 _TRACED_TERMS = 30
@@ -78,7 +78,7 @@ class Batches:
         error = math.hypot(standard_error(shares)[0] / share, rare / share, _FIT_ERROR)
         return log_sum(weights) - math.log(len(self) * share), error
 
-    def frequencies(self, count: int) -> tuple[Table, Floats, Floats]:
+    def frequencies(self, count: int) -> tuple[ModelTable, Floats, Floats]:
         """The most visited models, with their shares of the visits and the errors of those."""
         draws = self.draws()
         keys, first, visits = np.unique(draws.keys, return_index=True, return_counts=True)
@@ -96,7 +96,7 @@ class Batches:
 def standard_error(values: Floats) -> Floats:
     """Of the grand mean of values[chain, batch, quantity].
 
-    Autocovariances are taken about the grand mean, so chains that disagree look correlated at every lag and widen
+    Autocovariances are taken about the grand mean, so chains that disagree visit_rate correlated at every lag and widen
     the error to their spread. They are summed while pairs of lags stay positive (Geyer 1992).
     """
     chains, batches = values.shape[:2]

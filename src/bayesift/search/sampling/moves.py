@@ -22,8 +22,8 @@ from bayesift.search.sampling.chain import (
 )
 
 
-class Record(Struct):
-    """The first walker's model at every `stride` sweeps: the columns of a `Table`, and keys."""
+class VisitLog(Struct):
+    """The first walker's model at every `stride` sweeps: the columns of a `ModelTable`, and keys."""
 
     stride: int
     count: int
@@ -36,31 +36,31 @@ class Record(Struct):
 @routine
 def random_swap(chain: Chain, walker: Walker) -> None:
     """Any present term for any absent one, which moves along a budget or a size limit."""
-    plan, p = chain.plan, chain.rules.n_free
+    tuning, p = chain.tuning, chain.rules.n_free
     if walker.size:
         drop = walker.terms[int(uniform(chain) * walker.size)]
-        add = chain.rules.free[bisect(plan.running_heed, p, uniform(chain) * plan.running_heed[p - 1])]
+        add = chain.rules.free[bisect(tuning.running_test_rate, p, uniform(chain) * tuning.running_test_rate[p - 1])]
         if not walker.member[add]:
-            metropolis(chain, walker, drop, add, math.log(plan.heed[drop] / plan.heed[add]))
+            metropolis(chain, walker, drop, add, math.log(tuning.test_rate[drop] / tuning.test_rate[add]))
 
 
 @inline
 def _swap_pairs(chain: Chain, walker: Walker) -> None:
     """Correlated terms trade places."""
-    plan, member = chain.plan, walker.member
-    for i in range(plan.n_pairs):
-        a, b = plan.pairs[0][i], plan.pairs[1][i]
-        if member[a] != member[b] and uniform(chain) < plan.pair_rates[i]:
+    tuning, member = chain.tuning, walker.member
+    for i in range(tuning.n_pairs):
+        a, b = tuning.pairs[0][i], tuning.pairs[1][i]
+        if member[a] != member[b] and uniform(chain) < tuning.pair_rates[i]:
             metropolis(chain, walker, a if member[a] else b, b if member[a] else a, 0.0)
 
 
 @inline
 def _jump(chain: Chain, walker: Walker) -> None:
     """From a good model to any other, in proportion to their probabilities. This is what crosses between islands."""
-    plan = chain.plan
-    if plan.n_good and plan.good_keys[bisect(plan.good_keys, plan.n_good, walker.key - 1)] == walker.key:
-        to = bisect(plan.running_good, plan.n_good, uniform(chain))
-        propose(chain, plan.good_terms[to], plan.good_sizes[to], NOTHING, NOTHING)
+    tuning = chain.tuning
+    if tuning.n_good and tuning.good_keys[bisect(tuning.good_keys, tuning.n_good, walker.key - 1)] == walker.key:
+        to = bisect(tuning.running_good, tuning.n_good, uniform(chain))
+        propose(chain, tuning.good_terms[to], tuning.good_sizes[to], NOTHING, NOTHING)
         if log_odds(chain, walker) > -math.inf:
             accept(chain, walker)
 
@@ -94,14 +94,14 @@ def place(chain: Chain, walker: Walker, terms: Ints) -> None:
 
 
 @kernel
-def run(chain: Chain, sweeps: int, record: Record) -> None:
+def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
     for sweep in range(sweeps):
         for i in range(chain.n_walkers):
             walker = chain.walkers[i]
-            chain.included, chain.appetite = chain.sums[2 if i else 0], chain.sums[3 if i else 1]
+            chain.included, chain.guessed_inclusion = chain.sums[2 if i else 0], chain.sums[3 if i else 1]
             chain.sweep(chain, walker)
             _swap_pairs(chain, walker)
-            for _ in range(walker.size if chain.plan.swaps else 0):
+            for _ in range(walker.size if chain.tuning.swaps else 0):
                 random_swap(chain, walker)
             if chain.jumps and i == 0:
                 _jump(chain, walker)

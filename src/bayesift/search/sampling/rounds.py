@@ -11,9 +11,9 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
-from bayesift.search.sampling.chain import Chain, Plan, Walker
-from bayesift.search.sampling.moves import Record, place, run
-from bayesift.search.table import Table
+from bayesift.search.sampling.chain import Chain, Tuning, Walker
+from bayesift.search.sampling.moves import VisitLog, place, run
+from bayesift.search.table import ModelTable
 
 _RECORDS_PER_LEG = 128
 
@@ -28,7 +28,7 @@ class Moves:
 
 
 @dataclass(frozen=True)
-class State:
+class ChainState:
     rng: np.random.Generator
     models: Sequence[Ints]
     """One for each walker."""
@@ -44,20 +44,20 @@ class Leg:
     sharpness: float = 1.0
     start: Ints | None = None
     settling: bool = False
-    """Whether the chain is still too far from the posterior for its appetites to count."""
+    """Whether the chain is still too far from the posterior for its guesses to count."""
 
 
 @dataclass(frozen=True)
 class Visits:
     keys: Ints
-    table: Table
+    table: ModelTable
 
     def __getitem__(self, rows: Ints | slice) -> Visits:
         return Visits(self.keys[rows], self.table[rows])
 
     @classmethod
     def join(cls, parts: Sequence[Visits]) -> Visits:
-        return cls(np.concatenate([part.keys for part in parts]), Table.join([part.table for part in parts]))
+        return cls(np.concatenate([part.keys for part in parts]), ModelTable.join([part.table for part in parts]))
 
     def best(self, slope: float, count: int) -> Visits:
         """In their present order."""
@@ -69,12 +69,12 @@ class Visits:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    state: State
+class RoundResult:
+    state: ChainState
     means: list[Floats]
     """Each leg's estimate of the inclusion probabilities."""
     visits: list[Visits]
-    appetite: Floats
+    guessed_inclusion: Floats
     learnt: tuple[Ints, Floats]
     """New entries for the cache."""
     counts: Ints
@@ -86,11 +86,11 @@ class Round:
     bench: Bench
     rules: Rules
     moves: Moves
-    plan: Plan
+    tuning: Tuning
     cache_keys: Ints
     cache_values: Floats
 
-    def __call__(self, task: tuple[State, list[Leg]]) -> Outcome:
+    def __call__(self, task: tuple[ChainState, list[Leg]]) -> RoundResult:
         state, legs = task
         rng = copy.deepcopy(state.rng)
         chain = self._chain(rng)
@@ -111,24 +111,28 @@ class Round:
             means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
             chain.sums[: 1 + leg.settling] = 0.0
         walkers = sorted(walkers, key=lambda walker: -walker.power)
-        state = State(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
+        state = ChainState(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
         new = np.flatnonzero(chain.cache_keys != self.cache_keys)
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
-        return Outcome(state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts)
+        return RoundResult(
+            state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts
+        )
 
     def _run(self, chain: Chain, sweeps: int) -> Visits:
         stride = -(-sweeps // _RECORDS_PER_LEG)
         count = sweeps // stride
         terms = np.zeros((count, self.rules.max_size), dtype=np.int64)
-        record = Record(stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count)))
+        record = VisitLog(
+            stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count))
+        )
         run(chain, sweeps, record)
-        return Visits(record.keys, Table(terms[:, : record.widest] - 1, *record.numbers))
+        return Visits(record.keys, ModelTable(terms[:, : record.widest] - 1, *record.numbers))
 
     def _chain(self, rng: np.random.Generator) -> Chain:
-        scorer, room = self.bench.scorer, self.bench.workspace()
-        current, trial, spare = room.fits(3)
+        scorer, workspace = self.bench.scorer, self.bench.workspace()
+        current, trial, spare = workspace.fits(3)
         # A fit with no columns is the same start whatever this thread did before.
-        room.clear(current)
+        workspace.clear(current)
         trial.key = 0
 
         def walker(members: int, power: float = 1.0) -> Walker:
@@ -141,9 +145,9 @@ class Round:
         bits = rng.bit_generator.ctypes
         chain = Chain(
             scorer=scorer,
-            work=room.work,
+            work=workspace.work,
             rules=self.rules,
-            plan=self.plan,
+            tuning=self.tuning,
             current=current,
             trial=trial,
             spare=spare,

@@ -14,18 +14,18 @@ from bayesift.runtime.simd import LANES, aligned_zeros
 from bayesift.runtime.structs import pointer
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.sampling.chain import Plan
-from bayesift.search.sampling.glance import PROBES
+from bayesift.search.sampling.chain import Tuning
+from bayesift.search.sampling.marginal import PROBES
 from bayesift.search.sampling.rounds import Visits
-from bayesift.search.sampling.sketch import Sketch, sketch_of
+from bayesift.search.sampling.quadratic import Quadratic, quadratic_of
 
-# Past this many rows a score test costs too nearly a fit. A sketch stands in for it or, failing that, nothing:
-# conditional odds then hardly vary between models.
+# Past this many rows a score test costs nearly as much as a fit, so a quadratic approximation takes its place. Where
+# there is none, the fixed rates serve alone: with so many rows, conditional odds hardly vary between models.
 _TALL = 20_000
 # What a sweep may spend on unpromising terms, in cells of the table.
-_TESTED_CELLS, _GLANCED_CELLS = 40_000, 400_000
+_TESTED_CELLS, _MARGINAL_CELLS = 40_000, 400_000
 _WIDE = 200
-_LEAST_LOOK, _STAND_IN_LOOK, _LEAST_DOUBT = 0.01, 0.2, 0.05
+_LEAST_VISIT_RATE, _STAND_IN_RATE, _LEAST_REVIEW_RATE = 0.01, 0.2, 0.05
 _FLOOR, _PROVEN_FLOOR = 0.003, 0.1
 _GOOD_MODELS = 4096
 _PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.3
@@ -39,49 +39,57 @@ class Tuner:
         self._rows = problem.family.likelihood.n
         free = space.rules.free
         self._probes = rng.permutation(free[problem.widths[free] == 1])[:PROBES]
-        self._glanced = (
+        self._has_marginal_test = (
             (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE and self._rows <= _TALL)
         )
         # Third moments in standard deviations, of which a normal column has 1.6.
         skew = problem.columns.skew * math.sqrt(problem.family.likelihood.prior_weight.sum())
         skew = np.maximum.reduceat(skew, problem.study.terms.starts[:-1]) * (not problem.scorer.quadratic)
-        self._slack = np.clip((skew - 2) / 4, 0, 6)
-        self._sketch = sketch_of(problem, free) if self._rows > _TALL else Sketch()
+        self._tail_allowance = np.clip((skew - 2) / 4, 0, 6)
+        self._quadratic = quadratic_of(problem, free) if self._rows > _TALL else Quadratic()
 
     def start(self, chain: int, rng: np.random.Generator) -> Ints:
         """Random terms, more for each chain. Where fits are dear, the sure terms spare the climb to them."""
         terms = rng.choice(self._rules.free, min(chain % 6, self._rules.n_free), replace=False)
-        return np.concatenate([terms, np.setdiff1d(self._sketch.sure, terms)]) if self._sketch.exists else terms
+        return np.concatenate([terms, np.setdiff1d(self._quadratic.sure, terms)]) if self._quadratic.exists else terms
 
-    def first_plan(self) -> Plan:
+    def first_tuning(self) -> Tuning:
         """Looks at every term."""
         always = np.ones(len(self._keys) - 1)
-        return self._plan(always, np.where(self._glanced, self._share(_TESTED_CELLS), 1.0), always, screen=True)
+        return self._tuning(
+            always, np.where(self._has_marginal_test, self._share(_TESTED_CELLS), 1.0), always, screen=True
+        )
 
     def _share(self, cells: int) -> float:
         return min(1.0, cells / (self._rows * self._rules.n_free))
 
-    def plan(self, inclusion: Floats, appetite: Floats, seen: Visits) -> Plan:
-        rules, tall = self._rules, self._rows > _TALL and not self._sketch.exists
-        margin, least = 4 if tall else 12, max(_LEAST_LOOK, self._share(_TESTED_CELLS))
-        least = 1.0 if self._sketch.exists else least
-        heed = np.where(self._glanced, least / 10, least) + margin * np.maximum(inclusion, appetite)
+    def tuning(self, inclusion: Floats, guessed_inclusion: Floats, seen: Visits) -> Tuning:
+        rules, tall = self._rules, self._rows > _TALL and not self._quadratic.exists
+        margin, least = 4 if tall else 12, max(_LEAST_VISIT_RATE, self._share(_TESTED_CELLS))
+        least = 1.0 if self._quadratic.exists else least
+        test_rate = np.where(self._has_marginal_test, least / 10, least) + margin * np.maximum(
+            inclusion, guessed_inclusion
+        )
         pairs, rates = self._pairs(np.clip(inclusion, 1e-6, 1.0))
         if not tall:
             # A stand-in has a chance only while the term it stands in for is out, so the chains underrate it.
-            heed[pairs.ravel()] += _STAND_IN_LOOK
-        look = np.maximum(heed, self._glanced * max(_LEAST_LOOK, self._share(_GLANCED_CELLS)))
-        doubt = _LEAST_DOUBT + margin * (1 - inclusion)
-        plan = self._plan(np.minimum(look, 1.0), np.minimum(heed, 1.0), np.minimum(doubt, 1.0), screen=not tall)
-        plan.floor += _PROVEN_FLOOR * inclusion
-        plan.n_pairs, plan.pairs, plan.pair_rates = len(rates), pairs, rates
+            test_rate[pairs.ravel()] += _STAND_IN_RATE
+        visit_rate = np.maximum(
+            test_rate, self._has_marginal_test * max(_LEAST_VISIT_RATE, self._share(_MARGINAL_CELLS))
+        )
+        review_rate = _LEAST_REVIEW_RATE + margin * (1 - inclusion)
+        tuning = self._tuning(
+            np.minimum(visit_rate, 1.0), np.minimum(test_rate, 1.0), np.minimum(review_rate, 1.0), screen=not tall
+        )
+        tuning.floor += _PROVEN_FLOOR * inclusion
+        tuning.n_pairs, tuning.pairs, tuning.pair_rates = len(rates), pairs, rates
         good = seen.best(rules.slope, _GOOD_MODELS)
         log_weight = good.table.log_weight(rules.slope)
         running = np.cumsum(np.exp(log_weight - log_weight.max()))
-        plan.n_good, plan.good_keys, plan.running_good = len(running), good.keys, running / running[-1]
-        plan.good_terms, plan.good_sizes = good.table.terms, good.table.sizes
-        plan.swaps = self._constrained(seen)
-        return plan
+        tuning.n_good, tuning.good_keys, tuning.running_good = len(running), good.keys, running / running[-1]
+        tuning.good_terms, tuning.good_sizes = good.table.terms, good.table.sizes
+        tuning.swaps = self._constrained(seen)
+        return tuning
 
     def _constrained(self, seen: Visits) -> bool:
         """Whether a budget or a size limit may stand between good models."""
@@ -89,23 +97,23 @@ class Tuner:
         at_limit = seen.table.terms.shape[1] >= rules.max_size and rules.max_size < rules.n_free
         return at_limit or math.isfinite(rules.ceiling)
 
-    def _plan(self, look: Floats, heed: Floats, doubt: Floats, screen: bool) -> Plan:
+    def _tuning(self, visit_rate: Floats, test_rate: Floats, review_rate: Floats, screen: bool) -> Tuning:
         with np.errstate(divide="ignore"):
-            hazard = -np.log1p(-look)
-        running = np.cumsum(heed[self._rules.free])
-        return Plan(
+            hazard = -np.log1p(-visit_rate)
+        running = np.cumsum(test_rate[self._rules.free])
+        return Tuning(
             term_keys=self._keys,
-            look=look,
-            hazard=hazard,
-            heed=heed,
+            visit_rate=visit_rate,
+            visit_hazard=hazard,
+            test_rate=test_rate,
             probes=self._probes,
-            doubt=doubt,
+            review_rate=review_rate,
             screen=screen,
-            sketch=self._sketch,
-            floor=heed * (_FLOOR / 10 if self._sketch.exists else _FLOOR),
-            slack=self._slack,
-            occam=math.log(self._problem.family.n_bic) / 2,
-            running_heed=running,
+            quadratic=self._quadratic,
+            floor=test_rate * (_FLOOR / 10 if self._quadratic.exists else _FLOOR),
+            tail_allowance=self._tail_allowance,
+            occam_penalty=math.log(self._problem.family.n_bic) / 2,
+            running_test_rate=running,
         )
 
     def _pairs(self, inclusion: Floats) -> tuple[Ints, Floats]:

@@ -1,7 +1,8 @@
-"""The cheapest view of an absent term: two passes over its column, against the model's residuals.
+"""The marginal test of an absent term: one pass over its column, against the model's residuals.
 
 A proper score test also needs the term's variance given the model's own columns, which costs a pass over each of
-them. A glance takes the plain variance and shrinks it by as much as a few fixed terms' variances shrink, and more.
+them. This test takes the plain variance instead. It shrinks that by as much as the variances of a few probe terms
+shrink, and then halves it, so that it errs towards a full test.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
     scorer, spare, plain, given = chain.scorer, chain.spare, 1e-9, 1e-9
     displaced = model.terms[model.size]
     for i in range(PROBES):
-        model.terms[model.size] = probe = chain.plan.probes[i]
+        model.terms[model.size] = probe = chain.tuning.probes[i]
         absent = True
         for j in range(model.size):
             absent &= model.terms[j] != probe
@@ -43,13 +44,13 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
             given += spare.factor[fit.k][fit.k] ** -2
     model.terms[model.size] = displaced
     noise = fit.objective / scorer.null_loglik if scorer.quadratic else 1.0
-    chain.glance_key, chain.glance_scale = model.key, plain / (2 * _CAUTION * given * noise)
+    chain.marginal_key, chain.marginal_scale = model.key, plain / (2 * _CAUTION * given * noise)
     size_odds = chain.rules.by_size[model.size + 1] - chain.rules.by_size[model.size]
-    chain.glance_offset = size_odds + _BONUS - 0.5 * math.log(max(given / PROBES, 1.0))
+    chain.marginal_offset = size_odds + _BONUS - 0.5 * math.log(max(given / PROBES, 1.0))
 
 
 @routine
-def glance(chain: Chain, without: Walker, term: int) -> float:
+def marginal_odds(chain: Chain, without: Walker, term: int) -> float:
     """A generous guess at a term's conditional odds. It depends only on the model without the term."""
     fit, rules = fit_of(chain, without), chain.rules
     if (
@@ -58,9 +59,9 @@ def glance(chain: Chain, without: Walker, term: int) -> float:
         or fit.k - chain.scorer.flat == chain.scorer.most_columns
     ):
         return 0.0
-    if chain.glance_key != without.key:
+    if chain.marginal_key != without.key:
         _calibrate(chain, without, fit)
     score, variance = _score_and_variance(chain, fit, term)
     prior = rules.by_term[term] - rules.slope * rules.own_excess[term]
-    gain = chain.glance_scale * score * score / (variance + 1e-300)
-    return math.exp(chain.glance_offset + prior + gain * (1 + chain.plan.slack[term] / 2))
+    gain = chain.marginal_scale * score * score / (variance + 1e-300)
+    return math.exp(chain.marginal_offset + prior + gain * (1 + chain.tuning.tail_allowance[term] / 2))

@@ -22,7 +22,7 @@ _ROUGH = 0.3
 _SURE = 5.0
 
 
-class Sketch(Struct):
+class Quadratic(Struct):
     """The quadratic, by design column. Empty where it cannot be had."""
 
     exists: int
@@ -33,13 +33,13 @@ class Sketch(Struct):
     """Terms whose effect is beyond doubt in the full model."""
 
 
-def sketch_of(problem: Problem, free: Ints) -> Sketch:
+def quadratic_of(problem: Problem, free: Ints) -> Quadratic:
     model = tuple(free.tolist())
     if problem.scorer.quadratic or problem.width_of(model) > min(_MOST_COLUMNS, problem.most_columns):
-        return Sketch()
+        return Quadratic()
     batch, (k,) = problem.fit_models([model], _ROUGH, precision=np.ones(1))
     if not math.isfinite(batch.log_bayes_factor[0]):
-        return Sketch()
+        return Quadratic()
     factor = batch.factor.reshape(k, k)
     factor[np.diag_indices(k)] **= -1
     size = batch.columns.max() + 1
@@ -48,11 +48,13 @@ def sketch_of(problem: Problem, free: Ints) -> Sketch:
     strong = batch.columns[np.abs(batch.beta) > _SURE * np.linalg.norm(np.linalg.inv(factor), axis=0)]
     owners = problem.study.terms.owners
     sure = np.intersect1d(owners[strong[strong < len(owners)]], free)
-    return Sketch(exists=True, curvature=curvature, slope=curvature @ beta, sure=sure)
+    return Quadratic(exists=True, curvature=curvature, slope=curvature @ beta, sure=sure)
 
 
 @routine
-def sketched(sketch: Sketch, scorer: Scorer, work: Work, fit: Fit, terms: Ints, size: int, added: int) -> float:
+def quadratic_guess(
+    quadratic: Quadratic, scorer: Scorer, work: Work, fit: Fit, terms: Ints, size: int, added: int
+) -> float:
     """What `begin` and `guess` would say of adding a term to a model."""
     k = 0
     for i in range(-1, size + 1):
@@ -61,9 +63,9 @@ def sketched(sketch: Sketch, scorer: Scorer, work: Work, fit: Fit, terms: Ints, 
         for c in range(scorer.starts[term], scorer.starts[term + 1]):
             fit.columns[k], k = scorer.columns[c], k + 1
     for i in range(k):
-        fit.step[i] = sketch.slope[fit.columns[i]]
+        fit.step[i] = quadratic.slope[fit.columns[i]]
         for j in range(i + 1):
-            fit.factor[i][j] = sketch.curvature[fit.columns[i]][fit.columns[j]]
+            fit.factor[i][j] = quadratic.curvature[fit.columns[i]][fit.columns[j]]
     if not cholesky(fit.factor, fit.factor, 0, k, 0.0):
         return 0.0
     forward(fit.factor, k, fit.step, fit.step)
@@ -71,6 +73,6 @@ def sketched(sketch: Sketch, scorer: Scorer, work: Work, fit: Fit, terms: Ints, 
     backward(fit.factor, k, fit.step)
     for i in range(k):
         # The other columns are taken to explain as much of this one under the prior as under the likelihood.
-        fit.prior_factor[i][i] = fit.factor[i][i] * math.sqrt(sketch.curvature[fit.columns[i]][fit.columns[i]])
+        fit.prior_factor[i][i] = fit.factor[i][i] * math.sqrt(quadratic.curvature[fit.columns[i]][fit.columns[i]])
     fit.k, fit.precision, fit.form = k, scorer.precision[k - scorer.flat], dot(fit.step, fit.step, k)
     return scorer.guess(scorer, work, fit, fit)
