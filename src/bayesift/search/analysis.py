@@ -24,9 +24,9 @@ from bayesift.scores.space import Space
 from bayesift.search.base import Search, Survey
 from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
+from bayesift.search.frontier import search_frontier
 from bayesift.search.remarks import remarked
-from bayesift.search.strategies import SEARCHES, Auto
-from bayesift.search.table import Table
+from bayesift.search.strategies import SEARCHES, Auto, TwoStep
 from bayesift.search.window import occams_window
 
 _MOST_TRIED = 20_000
@@ -145,9 +145,12 @@ class Analysis:
 
     def frontier(self) -> list[tuple[Model, float]]:
         """By rising cost, each model that no cheaper one beats, with its log Bayes factor."""
-        surveys = [self._survey, *([] if self._survey.found.method == Enumerate.name else self._along_path)]
-        nothing = Table(np.zeros((1, 0), dtype=np.int64), *np.zeros((4, 1)))
-        table = Table.join([nothing, *(survey.efficient for survey in surveys if survey.efficient)]).efficient()
+        table = self._survey.efficient
+        if table is None:
+            raise InputError("This needs an analysis with {@costs}.")
+        if self.found.chains or isinstance(self.settings.search, TwoStep):
+            with Workers(self.settings.jobs, self.settings.progress, "Searching the frontier", local=True) as workers:
+                table = search_frontier(self.problem, self.space, self._survey, workers)
         return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 
     @functools.cached_property

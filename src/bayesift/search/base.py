@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from bayesift.arrays import Floats
+import numpy as np
+
+from bayesift.arrays import Floats, Model
 from bayesift.data.names import counted
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
@@ -28,6 +31,8 @@ class Survey:
     path: Sequence[Floats] = field(default=())
     """With costs, a search may give these at little extra work: the posterior at a cost weight of 0, and the
     inclusion probabilities at each of `Space.cost_weights`."""
+    joint_terms: Sequence[Model] = ()
+    """Sets of terms that a sampler found may matter only together."""
 
 
 class Search(ABC):
@@ -36,6 +41,15 @@ class Search(ABC):
     @abstractmethod
     def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
         """On Ctrl-C, returns what it has if it has anything."""
+
+
+def tail_allowances(problem: Problem) -> Floats:
+    """For each term, by what share a score test may understate its gain in likelihood, as it does for heavy tails."""
+    if problem.scorer.quadratic:
+        return np.zeros(len(problem.widths))
+    # These are third absolute moments in standard deviations, of which a normal column has 1.6.
+    moments = problem.columns.skew * math.sqrt(problem.family.likelihood.prior_weight.sum())
+    return np.clip((np.maximum.reduceat(moments, problem.study.terms.starts[:-1]) - 2) / 4, 0, 6)
 
 
 def trouble(stalled: int, failed: int) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from bayesift.search.base import Search, Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.table import NO_TERM, ModelTable, systematic
 from bayesift.search.tally import WeightSums
-from bayesift.search.tree import ModelBlock, Cursor, score_block, skip
+from bayesift.search.tree import Cursor, ModelBlock, score_block, skip
 
 MOST_MODELS = 2**30
 _MOST_COUNTED = 2**23

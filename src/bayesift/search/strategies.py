@@ -63,7 +63,7 @@ class TwoStep(Search):
             warnings=(*first.found.warnings, *second.found.warnings, cut),
         )
         # The cut depends on the costs, so other cost weights need searches of their own.
-        return Survey(found, second.best, second.efficient, second.interrupted)
+        return Survey(found, second.best, second.efficient, second.interrupted, joint_terms=first.joint_terms)
 
 
 SEARCHES: dict[str, type[Search]] = {

@@ -61,9 +61,12 @@ class Tuning(Struct):
     """By what share the test may understate a term's gain in likelihood, as it does for heavy tails."""
     occam_penalty: float
     """Roughly how far a term's log Bayes factor falls short of its gain in likelihood."""
-    n_pairs: int
-    pairs: IntMatrix
-    pair_rates: Floats
+    n_switches: int
+    switch_starts: Ints
+    switch_terms: Ints
+    """Switch i trades the terms from switch_starts[2i] for those from switch_starts[2i + 1], or the other way."""
+    switch_rates: Floats
+    """The chance that a sweep tries each switch, where the model has one side of it and none of the other."""
     swaps: int
     """Whether each sweep tries, for each present term, a swap of a random one for a random other."""
     running_test_rate: Floats
@@ -86,6 +89,8 @@ class Chain(Struct):
     spare: Fit
     """Only guesses write to it."""
     proposal: Walker
+    switched: Ints
+    """Scratch for the terms of a model after a switch."""
     n_walkers: int
     walkers: list[Walker]
     """The first samples the posterior, and the others flatter versions of it."""

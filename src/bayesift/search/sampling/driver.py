@@ -20,7 +20,7 @@ from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.chain import CACHE_SLOTS
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
-from bayesift.search.sampling.rounds import Leg, Moves, RoundResult, Round, ChainState, Visits
+from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, RoundResult, Visits
 from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
@@ -45,7 +45,7 @@ class Driver:
         )
         self.rules, self.started = space.rules, time.monotonic()
         self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
-        self.tuner = Tuner(problem, space, self.rng)
+        self.tuner = Tuner(problem, space, self.rng, workers)
         self.tuning = self.tuner.first_tuning()
         self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
         self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
@@ -83,6 +83,8 @@ class Driver:
             if self._out_of_time:
                 return False
             inclusion = self.batches.inclusion()[0]
+            if stage:
+                self.tuner.find_rivals(inclusion)
             self._tune(inclusion)
             if stage == 1 and self.tuning.swaps:
                 self._explore()
@@ -134,6 +136,7 @@ class Driver:
                     batches = batches.halved()
                 wanted = min(MOST_BATCHES, 2 * math.ceil(len(batches) * (1 + 0.8 * (shortfall - 1)) / 2) + 2)
             if self.sweeps > 1.9 * tuned_at:
+                self.tuner.find_rivals(inclusion)
                 self._tune(inclusion)
                 tuned_at = self.sweeps
 
@@ -222,7 +225,8 @@ class Driver:
             trace=trace,
             warnings=warnings,
         )
-        return Survey(found, best, self.efficient, interrupted)
+        joint_terms = [side for switch in self.tuner.switches for side in switch if len(side) > 1]
+        return Survey(found, best, self.efficient, interrupted, joint_terms=joint_terms)
 
     def _excuse(self, interrupted: bool, error: float) -> str:
         sampler = self.sampler

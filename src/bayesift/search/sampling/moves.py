@@ -45,13 +45,41 @@ def random_swap(chain: Chain, walker: Walker) -> None:
 
 
 @inline
-def _swap_pairs(chain: Chain, walker: Walker) -> None:
-    """Correlated terms trade places."""
-    tuning, member = chain.tuning, walker.member
-    for i in range(tuning.n_pairs):
-        a, b = tuning.pairs[0][i], tuning.pairs[1][i]
-        if member[a] != member[b] and uniform(chain) < tuning.pair_rates[i]:
-            metropolis(chain, walker, a if member[a] else b, b if member[a] else a, 0.0)
+def _count_present(walker: Walker, terms: Ints, first: int, last: int) -> int:
+    count = 0
+    for at in range(first, last):
+        count += walker.member[terms[at]]
+    return count
+
+
+@routine
+def _try_switches(chain: Chain, walker: Walker) -> None:
+    """Correlated terms trade places, as do rival explanations, and terms that matter only together come or go."""
+    tuning = chain.tuning
+    starts, terms = tuning.switch_starts, tuning.switch_terms
+    for i in range(tuning.n_switches):
+        first, middle, last = starts[2 * i], starts[2 * i + 1], starts[2 * i + 2]
+        one, other = _count_present(walker, terms, first, middle), _count_present(walker, terms, middle, last)
+        applies = (one == middle - first and other == 0) or (one == 0 and other == last - middle)
+        if applies and uniform(chain) < tuning.switch_rates[i]:
+            _flip_all(chain, walker, terms[first:], last - first)
+
+
+@routine
+def _flip_all(chain: Chain, walker: Walker, terms: Ints, count: int) -> None:
+    size = 0
+    for i in range(walker.size):
+        stays = True
+        for j in range(count):
+            stays &= walker.terms[i] != terms[j]
+        if stays:
+            chain.switched[size], size = walker.terms[i], size + 1
+    for j in range(count):
+        if not walker.member[terms[j]]:
+            chain.switched[size], size = terms[j], size + 1
+    allowed = size <= chain.rules.max_size and propose(chain, chain.switched, size, NOTHING, NOTHING)
+    if allowed and log_odds(chain, walker) > -exponential(chain):
+        accept(chain, walker)
 
 
 @inline
@@ -100,7 +128,7 @@ def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
             walker = chain.walkers[i]
             chain.included, chain.guessed_inclusion = chain.sums[2 if i else 0], chain.sums[3 if i else 1]
             chain.sweep(chain, walker)
-            _swap_pairs(chain, walker)
+            _try_switches(chain, walker)
             for _ in range(walker.size if chain.tuning.swaps else 0):
                 random_swap(chain, walker)
             if chain.jumps and i == 0:

@@ -152,6 +152,7 @@ class Round:
             trial=trial,
             spare=spare,
             proposal=walker(0),
+            switched=np.zeros(scorer.n_terms, dtype=np.int64),
             n_walkers=len(self.moves.powers),
             walkers=[walker(scorer.n_terms, power) for power in self.moves.powers],
             cache_keys=self.cache_keys.copy(),

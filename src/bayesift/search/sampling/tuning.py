@@ -12,12 +12,15 @@ from bayesift.runtime.jit import kernel
 from bayesift.runtime.linalg import cross
 from bayesift.runtime.simd import LANES, aligned_zeros
 from bayesift.runtime.structs import pointer
+from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
+from bayesift.search.base import tail_allowances
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.marginal import PROBES
-from bayesift.search.sampling.rounds import Visits
 from bayesift.search.sampling.quadratic import Quadratic, quadratic_of
+from bayesift.search.sampling.rivals import RivalFinder, Switch
+from bayesift.search.sampling.rounds import Visits
 
 # Past this many rows a score test costs nearly as much as a fit, so a quadratic approximation takes its place. Where
 # there is none, the fixed rates serve alone: with so many rows, conditional odds hardly vary between models.
@@ -28,11 +31,12 @@ _WIDE = 200
 _LEAST_VISIT_RATE, _STAND_IN_RATE, _LEAST_REVIEW_RATE = 0.01, 0.2, 0.05
 _FLOOR, _PROVEN_FLOOR = 0.003, 0.1
 _GOOD_MODELS = 4096
+_SWITCH_RATE = 0.6
 _PAIRED_TERMS, _PARTNERS, _CORRELATED = 200, 12, 0.3
 
 
 class Tuner:
-    def __init__(self, problem: Problem, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, space: Space, rng: np.random.Generator, workers: Workers) -> None:
         self._problem, self._rules = problem, space.rules
         self._keys = rng.integers(1, 2**63, space.n_terms + 1)
         self._partners: dict[int, tuple[Ints, Floats]] = {}
@@ -42,10 +46,10 @@ class Tuner:
         self._has_marginal_test = (
             (problem.widths == 1) & (len(self._probes) == PROBES) & (len(free) > _WIDE and self._rows <= _TALL)
         )
-        # Third moments in standard deviations, of which a normal column has 1.6.
-        skew = problem.columns.skew * math.sqrt(problem.family.likelihood.prior_weight.sum())
-        skew = np.maximum.reduceat(skew, problem.study.terms.starts[:-1]) * (not problem.scorer.quadratic)
-        self._tail_allowance = np.clip((skew - 2) / 4, 0, 6)
+        self._tail_allowance = tail_allowances(problem)
+        self._rivals = RivalFinder(problem, space, workers)
+        self._rivals_from: set[int] | None = None
+        self.switches: list[Switch] = []
         self._quadratic = quadratic_of(problem, free) if self._rows > _TALL else Quadratic()
 
     def start(self, chain: int, rng: np.random.Generator) -> Ints:
@@ -59,6 +63,15 @@ class Tuner:
         return self._tuning(
             always, np.where(self._has_marginal_test, self._share(_TESTED_CELLS), 1.0), always, screen=True
         )
+
+    def find_rivals(self, inclusion: Floats) -> None:
+        """Adds switches from the model of the likely terms, unless nothing sure has joined it since the last time."""
+        free = self._rules.free
+        if self._rivals_from is not None and self._rivals_from.issuperset(free[inclusion[free] > 0.9].tolist()):
+            return
+        likely = tuple(free[inclusion[free] > 0.5].tolist())
+        self._rivals_from = set(likely).union(self._rivals_from or ())
+        self.switches = sorted({*self.switches, *self._rivals.switches(likely)})
 
     def _share(self, cells: int) -> float:
         return min(1.0, cells / (self._rows * self._rules.n_free))
@@ -82,7 +95,11 @@ class Tuner:
             np.minimum(visit_rate, 1.0), np.minimum(test_rate, 1.0), np.minimum(review_rate, 1.0), screen=not tall
         )
         tuning.floor += _PROVEN_FLOOR * inclusion
-        tuning.n_pairs, tuning.pairs, tuning.pair_rates = len(rates), pairs, rates
+        sides = [side for switch in self.switches for side in switch]
+        tuning.n_switches = len(rates) + len(self.switches)
+        tuning.switch_starts = np.cumsum([0, *np.ones(pairs.size, dtype=np.int64), *map(len, sides)])
+        tuning.switch_terms = np.concatenate([pairs.T.ravel(), *sides]).astype(np.int64)
+        tuning.switch_rates = np.append(rates, np.full(len(self.switches), _SWITCH_RATE))
         good = seen.best(rules.slope, _GOOD_MODELS)
         log_weight = good.table.log_weight(rules.slope)
         running = np.cumsum(np.exp(log_weight - log_weight.max()))
