@@ -172,7 +172,11 @@ def _quantiles(scores: Singles, shift: Singles, tail: tuple[int, int, float], ke
 def _mean(scores: Singles, shift: Singles, link: int, level: np.float32) -> float:
     """On the link's scale. For the identity and the logarithm, `level` is still to be added."""
     n = _HALF if link == SURVIVAL else DRAWS
-    sums = splat(_ZERO)
+    sums, top = splat(_ZERO), _ZERO
+    if link == LOG:
+        # A one-sided posterior puts the draws that matter far above their mean.
+        for d in range(n):
+            top = max(top, scores[np.uint64(d)] + shift[np.uint64(d)])
     for d in range(0, n, _LANES):
         value = load(scores, d) + load(shift, d)
         if link == SURVIVAL:
@@ -180,9 +184,9 @@ def _mean(scores: Singles, shift: Singles, link: int, level: np.float32) -> floa
         elif link == LOGIT:
             value = 1.0 / (1.0 + exp(-level - value))
         elif link == LOG:
-            value = exp(minimum(value, 70.0))
+            value = exp(value - top)
         sums += value
-    return np.log(total(sums) / n) if link == LOG else total(sums) / n
+    return top + np.log(total(sums) / n) if link == LOG else total(sums) / n
 
 
 @routine
@@ -234,7 +238,7 @@ def _bands(
             _linear_predictor(x[row], common, dense, rare, sparse, scores[row - start])
             for column in common:
                 base[row] += x[row, column] * mean[column]
-            for d in range(0, _HALF * (link == SURVIVAL), _LANES):
+            for d in range(0, _HALF if link == SURVIVAL else 0, _LANES):
                 store(risks[row - start], d, exp(load(scores[row - start], d) + base[row]))
         for time in range(len(shifts)):
             for row in range(start, end):

@@ -1,4 +1,7 @@
-"""Each coefficient's distribution given that it is in the model: a mixture of normals or t's, solved exactly."""
+"""Each coefficient's distribution given that it is in the model: a mixture of normals or t's, solved exactly.
+
+A posterior that is neither enters as many narrow normals, made from its exact draws or from its density.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,10 @@ from scipy import special
 from bayesift.arrays import Floats, Ints
 from bayesift.data.saved import DesignSizes, require_indices, require_shape
 from bayesift.inference.mixture import INTERCEPT, Mixture
+
+ENOUGH_DRAWS = 1000
+"""With fewer draws than this, a column's limits would be rougher than those of the normal approximation."""
+_SLICES = 500
 
 
 @dataclass(frozen=True)
@@ -25,14 +32,34 @@ class Marginals:
 
     @classmethod
     def of(cls, mixture: Mixture, sd: Floats) -> Marginals:
-        counts = np.bincount(mixture.picks, minlength=sum(len(stack.mean) for stack in mixture.stacks))
-        parts, first = [], 0
-        for stack in mixture.stacks:
-            weight = counts[first : (first := first + len(stack.mean))]
+        """A column with few draws keeps its normal distributions, even where the mixture has exact draws."""
+        is_exact, parts = np.isin(np.arange(len(mixture.picks)), mixture.exact_rows), []
+        drawn = well_drawn_columns(mixture)
+        for stack, (rows, which) in zip(mixture.stacks, mixture.by_stack(mixture.picks), strict=True):
+            weight = np.bincount(which, minlength=len(stack.mean))
+            replaced = np.bincount(which, is_exact[rows], len(stack.mean))[:, None] > 0
             scale, unit = np.linalg.norm(stack.factor.astype(float), axis=2), np.append(sd, 1.0)[stack.columns]
-            wanted = stack.columns != INTERCEPT
+            wanted = (stack.columns != INTERCEPT) & ~(replaced & np.isin(stack.columns, drawn))
             parts.append(cls.where(wanted, stack.columns, weight, stack.mean / unit, scale / unit, stack.df))
+        if len(drawn):
+            draws = mixture.draws
+            column = np.append(draws.columns, INTERCEPT)[draws.place[is_exact]]
+            wanted = np.isin(column, drawn)
+            parts.append(cls._of_draws(column[wanted], draws.values[is_exact][wanted] / sd[column[wanted]]))
         return cls.join(parts)
+
+    @classmethod
+    def _of_draws(cls, column: Ints, values: Floats) -> Marginals:
+        """Each column's draws, sorted and cut into equal slices, each of which is all but a point at its mean."""
+        order = np.lexsort((values, column))
+        present, first, group, counts = np.unique(
+            column[order], return_index=True, return_inverse=True, return_counts=True
+        )
+        rank = np.arange(len(order)) - first[group]
+        slices, member = np.unique(group * _SLICES + rank * _SLICES // counts[group], return_inverse=True)
+        weight = np.bincount(member).astype(float)
+        mean = np.bincount(member, values[order]) / weight
+        return cls(present[slices // _SLICES], weight, mean, 1e-9 * np.abs(mean) + 1e-300, np.full(len(mean), np.inf))
 
     @classmethod
     def where(
@@ -82,7 +109,7 @@ class Marginals:
         mixed = (high > low)[group]
         group = group[mixed]
         weight, mean, scale, df = (values[mixed] for values in (weight, self.mean, self.scale, self.df))
-        for _ in range(24):
+        for _ in range(30):
             middle = (low + high) / 2
             z = (middle[group] - mean) / scale
             below = special.ndtr(z) if np.isinf(dfs).all() else special.stdtr(df, z)
@@ -93,3 +120,12 @@ class Marginals:
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((len(self.column),), *vars(self).values())
         require_indices(self.column, below=sizes.columns)
+
+
+def well_drawn_columns(mixture: Mixture) -> Ints:
+    """The design columns that are in enough draws to be summarised from them. None without exact draws."""
+    if not len(mixture.exact_rows):
+        return np.zeros(0, np.int64)
+    draws = mixture.draws
+    counts = np.bincount(draws.place.ravel(), minlength=len(draws.columns) + 1)[:-1]
+    return draws.columns[(counts >= ENOUGH_DRAWS) & (draws.columns != INTERCEPT)]

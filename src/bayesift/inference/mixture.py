@@ -6,8 +6,8 @@ Coefficients here are per standard deviation of their column, and the intercept 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.saved import DesignSizes, require_indices, require_shape
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
+from bayesift.inference import exact
 from bayesift.inference.noise import DRAWS, evenly, normals, places
 from bayesift.runtime.workers import Workers
 
@@ -64,9 +65,7 @@ class Stack:
 
     @classmethod
     def of(cls, modes: Modes, sd: Floats) -> Stack:
-        flat = modes.mean.shape[1] - modes.columns.shape[1]
-        columns = np.pad(modes.columns, ((0, 0), (flat, 0)), constant_values=INTERCEPT)
-        unit = np.where(columns == INTERCEPT, 1.0, sd[columns])
+        columns, unit = _columns_and_units(modes, sd)
         # The loading keeps a nearly singular covariance positive after rounding.
         covariance = modes.covariance * unit[:, :, None] * unit[:, None, :] * (1 + 1e-12 * np.eye(unit.shape[1]))
         factor = np.linalg.cholesky(covariance).astype(np.float32)
@@ -79,34 +78,28 @@ class Stack:
         require_shape((count,), self.df)
         require_indices(self.columns[self.columns != INTERCEPT], below=sizes.columns)
 
-    def take(self, which: Ints) -> Stack:
-        return Stack(*(values[which] for values in vars(self).values()))
-
-    def spread(self, which: Ints, noise: Floats) -> Floats:
-        """Each row of noise times the factor of the distribution that `which` names, in rising order."""
-        if len(self.mean) > 32 and noise.shape[1] < 48:
-            return np.einsum("dij,dj->di", self.factor[which], noise)
-        parts = np.split(noise, np.searchsorted(which, np.arange(1, len(self.mean))))
-        return np.concatenate([part @ factor.T for part, factor in zip(parts, self.factor, strict=True)])
-
 
 @dataclass(frozen=True)
 class Mixture:
-    """DRAWS equally weighted picks among distributions, which are numbered through the stacks."""
+    """DRAWS equally weighted picks among distributions, which are numbered through the stacks.
+
+    Where a distribution is too far from its model's true posterior, all its picks have draws from the latter.
+    """
 
     stacks: tuple[Stack, ...]
     picks: Ints
+    exact_rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The places in `picks` that have such draws, in rising order."""
+    exact_values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """Those draws, less their distribution's mean, and padded with zeros to one width."""
 
     @classmethod
-    def of_model(cls, problem: Problem, model: Model) -> Mixture:
+    def of_model(cls, problem: Problem, model: Model, workers: Workers | None = None) -> Mixture:
         """An InputError if the model cannot be fitted."""
-        from bayesift.scores.modes import Modes
-
-        modes = problem.modes(model)
-        names = ("weight", "columns", "mean", "covariance", "df")
-        fields = {name: np.array([getattr(mode, name) for mode in modes]) for name in names}
-        together = Modes(model=np.zeros(len(modes), np.int64), dispersion=None, **fields)
-        return cls._picking([together], problem.sd, np.zeros(DRAWS, np.int64))
+        if workers is None:
+            with Workers(1, False, local=True) as one_thread:
+                return cls.of_model(problem, model, one_thread)
+        return cls._picking(problem, [problem.posterior_of(model)], np.zeros(DRAWS, np.int64), workers)
 
     @classmethod
     def of_sample(cls, problem: Problem, sample: Sequence[Model], workers: Workers) -> Mixture:
@@ -114,10 +107,10 @@ class Mixture:
         ordered = sorted(sample)
         numbers = {model: k for k, model in enumerate(dict.fromkeys(ordered))}
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
-        return cls._picking(fit_all(problem, list(numbers), workers), problem.sd, picks[places()])
+        return cls._picking(problem, fit_all(problem, list(numbers), workers), picks[places()], workers)
 
     @classmethod
-    def _picking(cls, found: Sequence[Modes], sd: Floats, models: Ints) -> Mixture:
+    def _picking(cls, problem: Problem, found: Sequence[Modes], models: Ints, workers: Workers) -> Mixture:
         """Each draw takes one of its model's modes. A model that could not be fitted yields to its neighbour."""
         if not found:
             raise InputError("None of the likely models can be fitted. Look for a column that gives the outcome away.")
@@ -126,15 +119,43 @@ class Mixture:
         rank = np.minimum(np.searchsorted(fitted, models), len(fitted) - 1)
         along = rank + evenly(DRAWS // 2)[places() // 2] * (1 - 2e-9) + 1e-9
         picked = order[np.minimum(np.searchsorted(np.cumsum(weight[order]), along), len(order) - 1)]
-        used, picks = np.unique(picked, return_inverse=True)
         ends = np.cumsum([len(modes.model) for modes in found])
-        parts = np.split(used, np.searchsorted(used, ends[:-1]))
-        stacks = [
-            Stack.of(modes, sd).take(part - (end - len(modes.model)))
-            for modes, part, end in zip(found, parts, ends, strict=True)
-            if len(part)
+        counts = np.split(np.bincount(picked, minlength=len(owner)), ends[:-1])
+        groups = [
+            exact.Wanted(modes, own).take(np.flatnonzero(own))
+            for modes, own in zip(found, counts, strict=True)
+            if own.any()
         ]
-        return cls(tuple(stacks), picks)
+        stacks = tuple(Stack.of(group.modes, problem.sd) for group in groups)
+        normal = cls(stacks, np.unique(picked, return_inverse=True)[1])
+        return normal._corrected(problem, groups, workers)
+
+    def _corrected(self, problem: Problem, groups: Sequence[exact.Wanted], workers: Workers) -> Mixture:
+        """With exact draws wherever they are needed. There is a group for each stack."""
+        misleading = exact.misleading(problem, groups, workers)
+        if not any(flags.any() for flags in misleading):
+            return self
+        noise, wanted, rows = normals("coefficients", self.width).T.astype(float), [], []
+        for group, flags, (own, which) in zip(groups, misleading, self.by_stack(self.picks), strict=True):
+            if flags.any():
+                wanted.append(group.take(np.flatnonzero(flags)))
+                rows.append(own[flags[which]])
+        noises = [noise[own, : group.modes.mean.shape[1]] for own, group in zip(rows, wanted, strict=True)]
+        values = np.zeros(noise.shape, np.float32)
+        for own, group, away in zip(rows, wanted, exact.departures_from_modes(problem, wanted, noises, workers), strict=True):
+            unit = np.repeat(_columns_and_units(group.modes, problem.sd)[1], group.counts, axis=0)
+            values[own, : away.shape[1]] = away * unit
+        exact_rows = np.sort(np.concatenate(rows))
+        return replace(self, exact_rows=exact_rows, exact_values=values[exact_rows])
+
+    def by_stack(self, picks: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """For each stack, the places in `picks` that name it, and the distribution in it, by which they are sorted."""
+        order, first = np.argsort(picks, kind="stable"), 0
+        ordered = picks[order]
+        for stack in self.stacks:
+            rows = order[slice(*np.searchsorted(ordered, [first, first + len(stack.mean)]))]
+            yield rows, picks[rows] - first
+            first += len(stack.mean)
 
     @functools.cached_property
     def columns(self) -> Ints:
@@ -149,34 +170,45 @@ class Mixture:
         """The fixed draws behind every prediction."""
         # A pair shares its scale, so that it stays mirrored.
         scale = normals("scale", 1)[0] * (1 - 2.0 * (places() % 2))
-        return self._draws(self.picks, normals("coefficients", self.width).T.astype(float), scale)
+        return self._draws(np.arange(DRAWS), normals("coefficients", self.width).T.astype(float), scale)
 
     def random_draws(self, n: int, seed: int) -> Draws:
-        """Draws in random order, whose models are as evenly spread over the picks as `n` allows."""
-        random = np.random.RandomState(seed % 2**32)
-        picks = np.sort(self.picks)[((np.arange(n) + random.uniform()) * DRAWS / n).astype(np.int64) % DRAWS]
-        return self._draws(
-            random.permutation(picks), random.standard_normal((n, self.width)), random.standard_normal(n)
-        )
+        """Draws in random order, whose models are as evenly spread over the picks as `n` allows.
 
-    def _draws(self, picks: Ints, noise: Floats, scale_noise: Floats) -> Draws:
+        Normal draws are fresh. Exact ones are those that are kept, so past DRAWS they repeat.
+        """
+        random = np.random.RandomState(seed % 2**32)
+        spaced = ((np.arange(n) + random.uniform()) * DRAWS / n).astype(np.int64) % DRAWS
+        chosen = random.permutation(np.argsort(self.picks, kind="stable")[spaced])
+        return self._draws(chosen, random.standard_normal((n, self.width)), random.standard_normal(n))
+
+    def _draws(self, chosen: Ints, noise: Floats, scale_noise: Floats) -> Draws:
+        """A draw for each chosen place in `picks`."""
         place, values = np.full(noise.shape, len(self.columns)), np.zeros(noise.shape)
-        order, first = np.argsort(picks, kind="stable"), 0
-        ordered = picks[order]
-        for stack in self.stacks:
-            rows = order[slice(*np.searchsorted(ordered, [first, first + len(stack.mean)]))]
-            which, k = picks[rows] - first, stack.columns.shape[1]
-            spread, df = stack.spread(which, noise[rows, :k]), stack.df[which]
+        is_exact, kept_at = np.isin(chosen, self.exact_rows), np.searchsorted(self.exact_rows, chosen)
+        for stack, (rows, which) in zip(self.stacks, self.by_stack(self.picks[chosen]), strict=True):
+            k = stack.columns.shape[1]
+            spread, df = exact.products(stack.factor, which, noise[rows, :k]), stack.df[which]
             if np.isfinite(df).any():
                 spread *= np.sqrt(df / special.chdtri(df, special.ndtr(scale_noise[rows])))[:, None]
+            if (replaced := is_exact[rows]).any():
+                spread[replaced] = self.exact_values[kept_at[rows[replaced]], :k]
             place[rows, :k] = np.searchsorted(self.columns, stack.columns)[which]
             values[rows, :k] = stack.mean[which] + spread
-            first += len(stack.mean)
         return Draws(self.columns, place, values)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((DRAWS,), self.picks)
         require_indices(self.picks, below=sum(len(stack.mean) for stack in self.stacks))
+        require_indices(self.exact_rows, below=DRAWS)
+        require(not len(self.exact_rows) or self.exact_values.shape == (len(self.exact_rows), self.width))
+
+
+def _columns_and_units(modes: Modes, sd: Floats) -> tuple[Ints, Floats]:
+    """Each coefficient's design column, with the intercept among them, and that column's standard deviation."""
+    flat = modes.mean.shape[1] - modes.columns.shape[1]
+    columns = np.pad(modes.columns, ((0, 0), (flat, 0)), constant_values=INTERCEPT)
+    return columns, np.append(sd, 1.0)[columns]
 
 
 def fit_all(problem: Problem, models: Sequence[Model], workers: Workers) -> list[Modes]:

@@ -148,10 +148,10 @@ class Predictor:
                 workers.report((done := done + count) / x.shape[1])
 
     def _mixture(self, analysis: Analysis) -> Mixture:
-        if self.choice != "average":
-            return Mixture.of_model(analysis.problem, self.choice)
-        with self.state.workers("Fitting the models to average") as workers:
-            return Mixture.of_sample(analysis.problem, self.record.found.sample, workers)
+        with self.state.workers("Drawing the coefficients") as workers:
+            if self.choice == "average":
+                return Mixture.of_sample(analysis.problem, self.record.found.sample, workers)
+            return Mixture.of_model(analysis.problem, self.choice, workers)
 
     def _baseline(self, analysis: Analysis) -> Baseline:
         study, record = analysis.study, self.record

@@ -1,0 +1,159 @@
+"""The exact log posterior of one model's coefficients, in the likelihood's own units."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints
+from bayesift.families.base import RESIDUAL, Point, new_point
+from bayesift.runtime.jit import kernel, routine
+from bayesift.runtime.linalg import combine, cross
+from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
+from bayesift.runtime.structs import IntMatrix, Struct, pointer
+from bayesift.scores.fitting import Fit, Scorer, Work
+
+if TYPE_CHECKING:
+    from bayesift.scores.modes import Fitted
+
+
+class Density(Struct):
+    """Several posteriors over k columns each, of which one is selected at a time. One thread's scratch goes with it."""
+
+    scorer: Scorer
+    k: int
+    columns: IntMatrix
+    precision: Floats
+    dispersion: Floats
+    nonlocal_prior: int
+    """Whether the prior is the scorer's barrier, which reads `fit` and writes to `work`."""
+    fit: Fit
+    work: Work
+    selected: int
+    point: Point
+    zeros: Floats
+    eta: Floats
+    """The linear predictor, offset included."""
+    pull: Floats
+    """The log posterior's derivative with respect to each row's linear predictor."""
+    gradient: Floats
+    spare: Floats
+
+
+def density_of(scorer: Scorer, fitted: Fitted) -> Density:
+    k, point = fitted.columns.shape[1], new_point(scorer.family)
+    point.holds_dispersion = True
+    zeros, eta, pull = aligned_zeros(3, scorer.family.n + LANES)
+    gradient, spare, barrier_pull, curvature, to_barrier = aligned_zeros(5, padded(k) + LANES)
+    nonlocal_prior = hasattr(scorer, "barrier")
+    own_precision = 0.0 if nonlocal_prior else scorer.precision[k - scorer.flat]
+    return Density(
+        scorer=scorer,
+        k=k,
+        columns=np.ascontiguousarray(fitted.columns),
+        precision=np.where(fitted.precision > 0, fitted.precision, own_precision),
+        dispersion=fitted.dispersion,
+        nonlocal_prior=nonlocal_prior,
+        fit=Fit(k=k),
+        work=Work(pull=barrier_pull, barrier_curvature=curvature, to_barrier=to_barrier),
+        point=point,
+        zeros=zeros,
+        eta=eta,
+        pull=pull,
+        gradient=gradient,
+        spare=spare,
+    )
+
+
+@routine
+def select(density: Density, which: int) -> None:
+    density.selected, density.point.dispersion = which, density.dispersion[which]
+
+
+@routine
+def predictor(density: Density, beta: Floats, start: Floats, out: Floats) -> None:
+    """out = start + the selected columns times beta."""
+    family = density.scorer.family
+    combine(family.x, density.columns[density.selected], density.k, family.n, beta, start, out)
+
+
+@routine
+def log_density(density: Density, beta: Floats) -> float:
+    """Up to a constant, where `density.eta` already goes with `beta`. Minus infinity where it cannot be computed."""
+    scorer, family, eta = density.scorer, density.scorer.family, density.eta
+    value = family.evaluate(family, eta, density.point)
+    # The normal prior's quadratic form is the weighted sum of squares of the linear predictor, less its intercept.
+    intercept, precision = beta[0] if scorer.flat else 0.0, density.precision[density.selected]
+    residual, form = density.point.rows[RESIDUAL], splat(0.0)
+    for i in range(0, family.n, LANES):
+        centred = load(eta, i) - load(family.offset, i) - intercept
+        weighted = centred * load(family.prior_weight, i) * precision
+        form += weighted * centred
+        store(density.pull, i, load(residual, i) - weighted)
+    value -= 0.5 * total(form)
+    if density.nonlocal_prior:
+        density.fit.columns, density.fit.beta = density.columns[density.selected], beta
+        for j in range(density.k):
+            density.work.pull[j] = 0.0
+        value += scorer.barrier(scorer, density.work, density.fit)
+    return value if abs(value) < math.inf else -math.inf
+
+
+@routine
+def log_density_at(density: Density, beta: Floats) -> float:
+    predictor(density, beta, density.scorer.family.offset, density.eta)
+    return log_density(density, beta)
+
+
+@routine
+def set_gradient(density: Density) -> None:
+    """Fills `density.gradient` for the point whose log density was last computed."""
+    family, columns = density.scorer.family, density.columns[density.selected]
+    cross(family.x, columns, density.k, family.n, density.pull, density.pull, density.gradient, density.spare)
+    for j in range(density.k):
+        density.gradient[j] -= density.work.pull[j]
+
+
+@kernel
+def _probe(density: Density, which: Ints, points: Floats, values: Floats, slopes: Floats) -> None:
+    for i in range(len(which)):
+        select(density, which[i])
+        values[i] = log_density_at(density, pointer(points[i]))
+        if len(slopes):
+            set_gradient(density)
+            for j in range(density.k):
+                slopes[i, j] = density.gradient[j] if values[i] > -math.inf else math.nan
+
+
+@kernel
+def _largest_changes(density: Density, which: Ints, steps: Floats, changes: Floats) -> None:
+    for i in range(len(which)):
+        select(density, which[i])
+        predictor(density, pointer(steps[i]), density.zeros, density.eta)
+        largest = 0.0
+        for row in range(density.scorer.family.n):
+            largest = max(largest, abs(density.eta[row]))
+        changes[i] = largest
+
+
+def log_densities(density: Density, which: Ints, points: Floats) -> Floats:
+    """Of posterior `which[i]` at `points[i]`."""
+    values = np.empty(len(which))
+    _probe(density, np.ascontiguousarray(which), np.ascontiguousarray(points), values, np.empty((0, density.k)))
+    return values
+
+
+def gradients(density: Density, which: Ints, points: Floats) -> Floats:
+    """Of the same log densities. NaN where they cannot be computed."""
+    found = np.empty(points.shape)
+    _probe(density, np.ascontiguousarray(which), np.ascontiguousarray(points), np.empty(len(which)), found)
+    return found
+
+
+def largest_changes(density: Density, which: Ints, steps: Floats) -> Floats:
+    """The most that each step in the coefficients of posterior `which[i]` changes any row's linear predictor."""
+    changes = np.empty(len(which))
+    _largest_changes(density, np.ascontiguousarray(which), np.ascontiguousarray(steps), changes)
+    return changes

@@ -1,0 +1,159 @@
+"""Where the normal distribution at a mode misleads, and draws from the exact posterior in its place."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints
+from bayesift.inference.density import Density, density_of, gradients, largest_changes, log_densities
+from bayesift.inference.markov import run_chains
+from bayesift.runtime.workers import Workers
+
+if TYPE_CHECKING:
+    from bayesift.scores.modes import Fitted, Modes
+    from bayesift.scores.problem import Problem
+
+_TOLERANCE = 0.04
+"""The normal may misplace the mean of any row's linear predictor by this. A limit then moves by about twice as much,
+and a probability's limit by at most 0.02."""
+_OUTLYING = 10 * _TOLERANCE
+"""One mode among many is held only to this, as long as the mixture as a whole meets the tolerance."""
+_MOST_PAIRS = 128
+_ONE_SIDED = 1.0
+"""An axis is one-sided if the log density two standard deviations along it is this far from the normal's."""
+_SUSPECT = 0.5
+"""No axis is, unless its column's standard deviation times its third absolute moment reaches this."""
+_OTHER_SIGN = -7.0
+"""Under a non-local prior, a mode of the other sign matters if its relative log density is above this."""
+_DRAWS_PER_CHAIN = 500
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Modes of one width, and how many draws each is to give."""
+
+    modes: Modes
+    counts: Ints
+
+    def take(self, which: Ints) -> Wanted:
+        return Wanted(self.modes.take(which), self.counts[which])
+
+
+def misleading(problem: Problem, groups: Sequence[Wanted], workers: Workers) -> list[NDArray[np.bool_]]:
+    """For each group, the modes whose draws must come from the exact posterior."""
+    parts = [list(_in_parts(group)) for group in groups]
+    found = workers.map(functools.partial(_errors, problem), [part for own in parts for part in own])
+    errors = [np.concatenate([next(found) for _ in own]) for own in parts]
+    counts = np.concatenate([group.counts for group in groups])
+    overall = np.average(np.minimum(np.concatenate(errors), _OUTLYING), weights=counts)
+    return [error > (_TOLERANCE / 2 if overall > _TOLERANCE else _OUTLYING) for error in errors]
+
+
+def departures_from_modes(
+    problem: Problem, groups: Sequence[Wanted], noise: Sequence[Floats], workers: Workers
+) -> list[Floats]:
+    """For each group, exact draws less their modes, on the user's scale. Each has a row of normals in `noise`."""
+    tasks, owners = [], []
+    for place, (group, normals) in enumerate(zip(groups, noise, strict=True)):
+        mode_of_draw = np.repeat(np.arange(len(group.counts)), group.counts)
+        for start in range(0, len(mode_of_draw), _DRAWS_PER_CHAIN):
+            part = slice(start, start + _DRAWS_PER_CHAIN)
+            which, counts = np.unique(mode_of_draw[part], return_counts=True)
+            tasks.append((Wanted(group.modes.take(which), counts), normals[part], len(tasks)))
+            owners.append(place)
+    drawn: list[list[Floats]] = [[normals[:0]] for normals in noise]
+    for done, values in enumerate(workers.map(lambda task: _draw(problem, *task), tasks)):
+        drawn[owners[done]].append(values)
+        workers.report(done / len(tasks))
+    return [np.concatenate(parts) for parts in drawn]
+
+
+def misfits(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Floats:
+    """How far the log density is from the normal's at two of each step, which is one standard deviation, either way."""
+    at_mode = log_densities(density, np.arange(len(fitted.beta)), fitted.beta)[which]
+    sides = [log_densities(density, which, fitted.beta[which] + length * steps) for length in (-2, 2)]
+    return np.abs(sides - at_mode + 2).max(axis=0)
+
+
+def _in_parts(group: Wanted) -> Iterator[Wanted]:
+    for start in range(0, len(group.counts), _DRAWS_PER_CHAIN):
+        yield group.take(np.arange(start, min(start + _DRAWS_PER_CHAIN, len(group.counts))))
+
+
+def _errors(problem: Problem, wanted: Wanted) -> Floats:
+    """For each mode, about the most by which the normal misplaces the mean of a row's linear predictor.
+
+    To first order the posterior's mean is the mode plus the covariance times the mean gradient under the normal.
+    Mirrored points cancel the gradient's linear part, so that a few of them are enough.
+    """
+    fitted = wanted.modes.fitted
+    count, k = fitted.beta.shape
+    if k == 0 or np.isfinite(wanted.modes.df).all():
+        return np.zeros(count)
+    density, pairs = density_of(problem.scorer, fitted), np.clip(wanted.counts // 16, 1, _MOST_PAIRS)
+    which = np.repeat(np.arange(count), pairs)
+    steps = products(fitted.root, which, np.random.RandomState(0).standard_normal((len(which), k)))
+    with np.errstate(all="ignore"):
+        both = sum(gradients(density, which, fitted.beta[which] + sign * steps) for sign in (-1, 1))
+        mean = np.add.reduceat(both, np.cumsum(pairs) - pairs) / (2 * pairs[:, None])
+        shift = np.einsum("mij,mj->mi", fitted.root, np.einsum("mij,mi->mj", fitted.root, mean))
+    errors = largest_changes(density, np.arange(count), shift)
+    errors[~np.isfinite(shift).all(axis=1)] = np.inf
+    if density.nonlocal_prior:
+        errors[_has_other_sign(density, fitted, problem.scorer.flat)] = np.inf
+    return errors
+
+
+def _has_other_sign(density: Density, fitted: Fitted, flat: int) -> NDArray[np.bool_]:
+    """Whether any coefficient could as well be the negative of its mode, with the others following it."""
+    which, covariance = np.arange(len(fitted.beta)), fitted.root @ fitted.root.swapaxes(1, 2)
+    at_mode, found = log_densities(density, which, fitted.beta), np.zeros(len(which), dtype=bool)
+    for j in range(flat, density.k):
+        mirrored = fitted.beta - covariance[:, j] * (2 * fitted.beta[:, j] / covariance[:, j, j])[:, None]
+        found |= log_densities(density, which, mirrored) - at_mode > _OTHER_SIGN
+    return found
+
+
+def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
+    modes, fitted = wanted.modes, wanted.modes.fitted
+    density, k = density_of(problem.scorer, fitted), fitted.beta.shape[1]
+    rotation = _rotation(fitted.root, problem.scorer.flat)
+    axes = (fitted.root @ rotation).swapaxes(1, 2)
+    skew = np.append(problem.columns.skew, 1.0)[fitted.columns]
+    which, axis = np.nonzero(np.linalg.norm(fitted.root, axis=2) * skew > _SUSPECT)
+    one_sided = np.zeros(fitted.beta.shape, np.int64)
+    one_sided[which, axis] = misfits(density, fitted, which, axes[which, axis]) > _ONE_SIDED
+    starts = np.append(0, np.cumsum(wanted.counts))
+    positions = run_chains(density, fitted.beta, axes, one_sided, starts, noise[:, :k], seed)
+    # The Gaussian family's intercept is not in its likelihood, and keeps its normal noise.
+    which = np.repeat(np.arange(len(wanted.counts)), wanted.counts)
+    whitened = np.hstack([products(rotation, which, positions), noise[:, k:]])
+    return products(modes.root, which, whitened)
+
+
+def _rotation(root: Floats, flat: int) -> Floats:
+    """Turns a root of the covariance into the Cholesky factor that takes the loosest coefficients first.
+
+    Column j of the result belongs to coefficient j. A loose coefficient's axis then moves all the others as they
+    follow it, and the others' axes leave it alone, so that they do not run into its wall.
+    """
+    looseness = np.linalg.norm(root, axis=2)
+    looseness[:, :flat] = 0
+    order = np.argsort(-looseness, axis=1, kind="stable")
+    rotation, triangle = np.linalg.qr(np.take_along_axis(root, order[:, :, None], axis=1).swapaxes(1, 2))
+    rotation *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None, :]
+    return np.take_along_axis(rotation, np.argsort(order, axis=1)[:, None, :], axis=2)
+
+
+def products(matrices: NDArray[np.floating], which: Ints, vectors: Floats) -> Floats:
+    """Each vector times the matrix that `which` names, in rising order."""
+    if len(matrices) > 32 and vectors.shape[1] < 48:
+        return np.einsum("dij,dj->di", matrices[which], vectors)
+    parts = np.split(vectors, np.searchsorted(which, np.arange(1, len(matrices))))
+    return np.concatenate([part @ matrix.T for part, matrix in zip(parts, matrices, strict=True)])
