@@ -175,8 +175,10 @@ def _mean(scores: Singles, shift: Singles, link: int, level: np.float32) -> floa
     sums, top = splat(_ZERO), _ZERO
     if link == LOG:
         # A one-sided posterior puts the draws that matter far above their mean.
-        for d in range(n):
-            top = max(top, scores[np.uint64(d)] + shift[np.uint64(d)])
+        greatest = splat(-_INFINITY)
+        for d in range(0, n, _LANES):
+            greatest = maximum(greatest, load(scores, d) + load(shift, d))
+        top = np.float32(total(greatest) / _LANES)
     for d in range(0, n, _LANES):
         value = load(scores, d) + load(shift, d)
         if link == SURVIVAL:
@@ -184,7 +186,7 @@ def _mean(scores: Singles, shift: Singles, link: int, level: np.float32) -> floa
         elif link == LOGIT:
             value = 1.0 / (1.0 + exp(-level - value))
         elif link == LOG:
-            value = exp(value - top)
+            value = exp(minimum(value - top, 70.0))
         sums += value
     return top + np.log(total(sums) / n) if link == LOG else total(sums) / n
 

@@ -74,9 +74,11 @@ class Marginals:
         empty = cls(np.zeros(0, np.int64), *np.zeros((4, 0)))
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in (empty, *parts)), strict=True)))
 
+    def take(self, which: np.ndarray) -> Marginals:
+        return Marginals(*(values[which] for values in vars(self).values()))
+
     def only(self, columns: Ints) -> Marginals:
-        wanted = np.isin(self.column, columns)
-        return Marginals(*(values[wanted] for values in vars(self).values()))
+        return self.take(np.isin(self.column, columns))
 
     def summarise(self, columns: Ints, level: float) -> Floats:
         """The columns by mean, sd, lower and upper. NaN for a column without components."""

@@ -1,0 +1,161 @@
+"""The coefficients of terms that too few of the draws hold. Each such term gets models of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.inference.density import Density, density_of, largest_changes, log_densities
+from bayesift.inference.exact import misfits
+from bayesift.inference.marginals import Marginals, well_drawn_columns
+from bayesift.inference.mixture import fit_all
+from bayesift.inference.predictor import Predictor
+from bayesift.inference.record import flatten
+from bayesift.inference.state import State
+
+if TYPE_CHECKING:
+    from bayesift.scores.modes import Fitted, Modes
+    from bayesift.scores.problem import Problem
+    from bayesift.search.analysis import Analysis
+
+_ENOUGH_MODELS = 40
+"""A term in fewer of the sampled models is rare."""
+_SECONDS = 2.0
+"""All the terms' fits together should take about this long, by the problem's own yardstick."""
+_MODELS_AT_ONCE = 10_000
+_SKEWED = 0.2
+"""A coefficient is skewed if its log density two standard deviations from the mode is this far from the normal's."""
+_GRID = np.linspace(-1, 1, 64)
+_REACH = 40.0
+"""The grid extends this many of the normal's standard deviations to each side."""
+
+
+class _Request(NamedTuple):
+    """A model, the term whose coefficients are wanted from it, and its weight among that term's models."""
+
+    model: Model
+    term: int
+    weight: float
+
+
+def rare_marginals(state: State, terms: Ints | None = None) -> Marginals:
+    """For those of the terms (by default, of all) that are rare, or skewed and in too few draws to show it."""
+    if "rare" in state.kept or state.analysis is None or terms is None or len(terms) == len(state.record.terms.names):
+        return state.once("rare", "This", lambda analysis: _fit_terms(state, analysis, None))
+    return _fit_terms(state, state.analysis, terms)
+
+
+def _fit_terms(state: State, analysis: Analysis, terms: Ints | None) -> Marginals:
+    record, found, owners = state.record, state.record.found, state.record.terms.owners
+    counts = np.bincount(flatten(found.sample)[1], minlength=len(record.terms.names))
+    rare, mixture = np.flatnonzero(counts < _ENOUGH_MODELS), Predictor(state, "average").mixture
+    scarce = np.zeros(0, np.int64)
+    if len(mixture.exact_rows):
+        scarce = np.setdiff1d(np.flatnonzero(counts >= _ENOUGH_MODELS), owners[well_drawn_columns(mixture)])
+    best = found.models[0]
+    affordable = _SECONDS / analysis.problem.seconds_per_fit(len(best) + 1) / max(len(rare) + len(scarce), 1)
+    most = int(np.clip(affordable, 1, _ENOUGH_MODELS))
+    if terms is not None:
+        rare, scarce = np.intersect1d(rare, terms), np.intersect1d(scarce, terms)
+
+    def added_to(model: Model, term: int) -> list[_Request]:
+        larger = analysis.space.make_room(model, term, found.inclusion)
+        return [_Request(larger, term, 1.0)] if larger else []
+
+    # A rare term takes the most probable kept models that hold it or, failing those, is added to the best model.
+    requests: list[_Request] = []
+    for term, holders in _holders(found.models, rare):
+        kept = [_Request(found.models[k], term, max(found.probability[k], 1e-300)) for k in holders[:most]]
+        requests += kept or added_to(best, term)
+    fitted, _ = _fit(state, analysis.problem, requests)
+    # The best model may hold what the term duplicates, or have no room for it.
+    left = np.setdiff1d(rare, owners[fitted.column]).tolist()
+    alone, _ = _fit(state, analysis.problem, [request for term in left for request in added_to((), term)])
+    # The mixture's own normal distributions serve for a scarce term, unless it is skewed.
+    sample = sorted(found.sample)
+    requests = [
+        _Request(sample[holders[(2 * k + 1) * len(holders) // (2 * most)]], term, 1.0)
+        for term, holders in _holders(sample, scarce)
+        for k in range(most)
+    ]
+    sampled, skewed = _fit(state, analysis.problem, requests)
+    return Marginals.join([fitted, alone, sampled.only(skewed)])
+
+
+def _holders(models: list[Model], terms: Ints) -> Iterator[tuple[int, list[int]]]:
+    """Each term, with the positions of the models that hold it."""
+    holder, held = flatten(models)
+    order = np.argsort(held, kind="stable")
+    firsts, lasts = (np.searchsorted(held[order], terms, side=side).tolist() for side in ("left", "right"))
+    for term, first, last in zip(terms.tolist(), firsts, lasts, strict=True):
+        yield term, holder[order[first:last]].tolist()
+
+
+def _fit(state: State, problem: Problem, requests: list[_Request]) -> tuple[Marginals, Ints]:
+    """The requested terms' distributions, and the columns that are skewed in any of their models."""
+    widths = problem.widths.tolist()
+    requests = [one for one in requests if sum(widths[term] for term in one.model) <= problem.most_columns]
+    normal, skewed = [], []
+    with state.workers("Fitting the rare terms") as workers:
+        for start in range(0, len(requests), _MODELS_AT_ONCE):
+            models, terms, weights = zip(*requests[start : start + _MODELS_AT_ONCE], strict=True)
+            for modes in fit_all(problem, models, workers):
+                own = state.record.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
+                weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
+                parts = _marginals(problem, weighted, own)
+                normal.append(parts.normal)
+                skewed.append(parts.skewed)
+    return Marginals.join(normal + skewed), Marginals.join(skewed).column
+
+
+class _Parts(NamedTuple):
+    normal: Marginals
+    skewed: Marginals
+
+
+def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:
+    """For the wanted cells of modes by columns.
+
+    A skewed coefficient gets the posterior's density along the line on which the others follow it as they do under
+    the normal. That is its marginal density when the others, given it, are about normal.
+    """
+    which, place = np.nonzero(wanted)
+    row = place + modes.mean.shape[1] - modes.columns.shape[1]
+    root, fitted = modes.root[which, row], modes.fitted
+    scale = np.linalg.norm(root, axis=1)
+    normal = Marginals(modes.columns[which, place], modes.weight[which], modes.mean[which, row], scale, modes.df[which])
+    if np.isfinite(modes.df).all():
+        return _Parts(normal, Marginals.join([]))
+    density = density_of(problem.scorer, fitted)
+    steps = np.einsum("cij,cj->ci", fitted.root[which], root[:, : density.k] / scale[:, None])
+    is_skewed = (misfits(density, fitted, which, steps) > _SKEWED) | bool(density.nonlocal_prior)
+    lengths, spacing, mass = _along_lines(density, fitted, which[is_skewed], steps[is_skewed])
+    line, point = np.nonzero(mass > 1e-5)
+    own = normal.take(np.flatnonzero(is_skewed)[line])
+    skewed = replace(
+        own,
+        weight=own.weight * mass[line, point],
+        mean=own.mean + own.scale * lengths[line, point],
+        scale=own.scale * 0.35 * spacing[line, point],
+    )
+    return _Parts(normal.take(~is_skewed), skewed)
+
+
+def _along_lines(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> tuple[Floats, Floats, Floats]:
+    """Lines by grid points: the distance from the mode in steps, the spacing there, and the share of the mass.
+
+    The grid is finest at the mode, where it resolves a change of well under 1 in any row's linear predictor.
+    """
+    unit = 1 / np.maximum(largest_changes(density, which, steps), 0.5)[:, None]
+    stretch = np.arcsinh(_REACH / unit)
+    lengths = unit * np.sinh(stretch * _GRID)
+    spacing = unit * np.cosh(stretch * _GRID) * stretch * (_GRID[1] - _GRID[0])
+    logs = np.column_stack(
+        [log_densities(density, which, fitted.beta[which] + length[:, None] * steps) for length in lengths.T]
+    )
+    mass = np.exp(logs - logs.max(axis=1, keepdims=True)) * spacing
+    return lengths, spacing, mass / mass.sum(axis=1, keepdims=True)
