@@ -4,28 +4,22 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats, Ints, Model
+from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.marginals import Marginals
-from bayesift.inference.mixture import INTERCEPT, fit_all
+from bayesift.inference.mixture import INTERCEPT
 from bayesift.inference.predictor import Predictor, check_level
-from bayesift.inference.record import Record, flatten
+from bayesift.inference.rare import rare_marginals
+from bayesift.inference.record import Record
 from bayesift.inference.state import Choice, State
-
-if TYPE_CHECKING:
-    from bayesift.search.analysis import Analysis
-
-_ENOUGH_MODELS = 40
-"""A term in fewer of the sampled models is rare, and gets models of its own."""
 
 
 def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str] | None) -> pd.DataFrame:
@@ -83,15 +77,6 @@ def effect_draws(state: State, term: str, n: int, choice: Choice) -> pd.DataFram
     return pd.DataFrame(values, columns=_labels(record, columns))
 
 
-def rare_marginals(state: State, terms: Ints | None = None) -> Marginals:
-    """For those of the terms (by default, of all) that too few sampled models hold."""
-    rare = _rare_terms(state.record)
-    wanted = rare if terms is None else np.intersect1d(rare, terms)
-    if len(wanted) == len(rare) or "rare" in state.kept:
-        return state.once("rare", "This", lambda analysis: _fit_rare(state, analysis, rare, len(rare)))
-    return _fit_rare(state, state.data("This"), wanted, len(rare))
-
-
 def _chosen(record: Record, terms: Sequence[str] | None) -> Ints:
     if terms is None:
         return np.arange(len(record.terms.names))
@@ -109,7 +94,10 @@ def _count(n: int, width: int) -> int:
 
 
 def _untouched_zeros(rows: int, columns: int) -> Floats:
-    """Takes memory only where it is written to. NumPy asks for huge pages, which scattered values would all touch."""
+    """Zeros that take memory only where they are written to.
+
+    NumPy's own would come in huge pages, and scattered values would touch every one of them.
+    """
     pages = mmap.mmap(-1, 8 * max(rows * columns, 1), access=mmap.ACCESS_COPY)
     return np.frombuffer(pages, count=rows * columns).reshape(rows, columns)
 
@@ -121,48 +109,3 @@ def _marginals(state: State, choice: Choice, terms: Ints) -> Marginals:
         return sampled
     rare = rare_marginals(state, terms).only(record.columns_of(terms))
     return Marginals.join([rare, sampled.only(np.setdiff1d(sampled.column, rare.column))])
-
-
-def _rare_terms(record: Record) -> Ints:
-    counts = np.bincount(flatten(record.found.sample)[1], minlength=len(record.terms.names))
-    return np.flatnonzero(counts < _ENOUGH_MODELS)
-
-
-def _fit_rare(state: State, analysis: Analysis, terms: Ints, n_rare: int) -> Marginals:
-    """Each term's most probable kept models or, failing those, the best model with the term added."""
-    record, problem, found = state.record, analysis.problem, state.record.found
-    best = found.models[0]
-    affordable = 2.0 / problem.seconds_per_fit(len(best) + 1) / max(n_rare, 1)
-    most = int(np.clip(affordable, 1, _ENOUGH_MODELS))
-    holder, held = flatten(found.models)
-    order = np.argsort(held, kind="stable")
-    firsts, lasts = (np.searchsorted(held[order], terms, side=side).tolist() for side in ("left", "right"))
-    wanted: list[tuple[Model, int, float]] = []
-    for term, first, last in zip(terms.tolist(), firsts, lasts, strict=True):
-        if kept := holder[order[first : min(last, first + most)]].tolist():
-            wanted += [(found.models[k], term, max(found.probability[k], 1e-300)) for k in kept]
-        elif model := analysis.space.make_room(best, term, found.inclusion):
-            wanted.append((model, term, 1.0))
-    fitted = _fit_terms(state, analysis, wanted)
-    # The best model may hold what the term duplicates, or have no room for it.
-    left = np.setdiff1d(terms, record.terms.owners[fitted.column]).tolist()
-    alone = [(model, term, 1.0) for term in left if (model := analysis.space.make_room((), term, found.inclusion))]
-    return Marginals.join([fitted, _fit_terms(state, analysis, alone)])
-
-
-def _fit_terms(state: State, analysis: Analysis, wanted: list[tuple[Model, int, float]]) -> Marginals:
-    """Each entry has a model, the term whose columns are wanted from it, and a weight."""
-    problem = analysis.problem
-    widths = problem.widths.tolist()
-    wanted = [entry for entry in wanted if sum(widths[term] for term in entry[0]) <= problem.most_columns]
-    parts = []
-    with state.workers("Fitting the rare terms") as workers:
-        for start in range(0, len(wanted), 10_000):
-            models, terms, weights = zip(*wanted[start : start + 10_000], strict=True)
-            for modes in fit_all(problem, models, workers):
-                flat = modes.mean.shape[1] - modes.columns.shape[1]
-                own = state.record.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
-                weight = modes.weight * np.array(weights)[modes.model]
-                scale = np.sqrt(np.diagonal(modes.covariance, axis1=1, axis2=2))[:, flat:]
-                parts.append(Marginals.where(own, modes.columns, weight, modes.mean[:, flat:], scale, modes.df))
-    return Marginals.join(parts)
