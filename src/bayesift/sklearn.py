@@ -48,7 +48,8 @@ class _Estimator(SelectorMixin, BaseEstimator):
 
     Args:
         missing: "error" or "median". An estimator cannot drop rows.
-        using: What predicts: "average", "best", "median" or "full".
+        using: What predicts: "average", "best", "median" or "full". By default it is the average, or the best model
+            if the `budget` cannot buy all the columns that the average reads.
         select: Whose columns `transform` keeps: the "median" or "best" model's, or those of the terms whose
             inclusion probability is above this number.
         random_state: The seed.
@@ -72,7 +73,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
     cost_weight: float | None = None
     budget: float | None = None
     search: Any = "auto"
-    using: str = "average"
+    using: str | None = None
     select: str | float = "median"
     random_state: Any = 0
     n_jobs: int | None = None
@@ -81,7 +82,8 @@ class _Estimator(SelectorMixin, BaseEstimator):
         """Each role is a keyword of `analyse` that names a column, given as the column itself."""
         options = self.get_params(deep=False)
         check_choice("missing", self.missing, ("error", "median"))
-        check_choice("using", options.pop("using"), get_args(ModelChoice))
+        if (using := options.pop("using")) is not None:
+            check_choice("using", using, get_args(ModelChoice))
         if isinstance(select := options.pop("select"), str):
             check_choice("select", select, ("median", "best"))
         else:

@@ -206,7 +206,7 @@ def predict(
     times
         Cox: give survival at these times, in place of the relative log hazard.
     using
-        average (the default), best, median or full.
+        average, best, median or full. Default: average, or best if a budget cannot buy all that the average reads.
     level
         The intervals' coverage. Default: 0.95.
     keep

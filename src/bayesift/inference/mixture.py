@@ -142,9 +142,8 @@ class Mixture:
                 rows.append(own[flags[which]])
         noises = [noise[own, : group.modes.mean.shape[1]] for own, group in zip(rows, wanted, strict=True)]
         values = np.zeros(noise.shape, np.float32)
-        for own, group, away in zip(
-            rows, wanted, exact.departures_from_modes(problem, wanted, noises, workers), strict=True
-        ):
+        departures = exact.departures_from_modes(problem, wanted, noises, workers)
+        for own, group, away in zip(rows, wanted, departures, strict=True):
             unit = np.repeat(_columns_and_units(group.modes, problem.sd)[1], group.counts, axis=0)
             values[own, : away.shape[1]] = away * unit
         exact_rows = np.sort(np.concatenate(rows))
