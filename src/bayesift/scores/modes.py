@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,9 +55,14 @@ class Modes:
     covariance: Floats
     dispersion: Floats | None
     df: Floats
-    root: Floats | None = None
+    root: Floats
     """This times its transpose is the covariance."""
-    fitted: Fitted | None = None
+    fitted: Fitted
+
+    def take(self, which: Ints) -> Modes:
+        arrays = {name: values[which] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        fitted = Fitted(**{name: values[which] for name, values in vars(self.fitted).items()})
+        return replace(self, fitted=fitted, **arrays)
 
     def __iter__(self) -> Iterator[Mode]:
         for i, weight in enumerate(self.weight):
