@@ -60,7 +60,7 @@ def test_a_wild_cell_leaves_other_rows_predictions_alone(family, options):
     frame.loc[0, "a"] = 999
     found = fit(frame, family, **options)
     pd.testing.assert_frame_equal(found.predict(new), expected.predict(new), atol=0.03)
-    if family == "cox" and not options:
+    if family == "cox":
         times = [1.2, 1.6, 2.5]
         pd.testing.assert_frame_equal(found.survival(new, times=times), expected.survival(new, times=times), atol=0.01)
 

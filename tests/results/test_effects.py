@@ -16,7 +16,8 @@ LINKS = {"binomial": special.expit, "poisson": np.exp, "negative-binomial": np.e
     ("family", "evidence"), [*((family, "conventional") for family in FAMILIES), ("binomial", "robust")]
 )
 def test_averaging_follows_the_definition(family, evidence):
-    frame = table(family, 25 if family == "gaussian" else 90)
+    """On tables where each model's posterior is all but normal, or exactly a t."""
+    frame = table(family, {"gaussian": 25, "binomial": 1200}.get(family, 90))
     offset = {} if family == "cox" else {"offset": "exposure"}
     frame = frame.assign(**{name: np.linspace(-0.3, 0.3, len(frame)) for name in offset.values()})
     fit = fit_of(frame, family, evidence=evidence, **offset)
@@ -128,7 +129,7 @@ def test_new_rows_in_any_form():
     ("call", "message"),
     [
         (lambda fit: fit.coefficients("bets"), "'average', 'best'"),
-        (lambda fit: fit.coefficients(None), "`using`"),
+        (lambda fit: fit.coefficients(3), "`using`"),
         (lambda fit: fit.coefficients(["agee"]), "Did you mean 'age'"),
         (lambda fit: fit.coefficients(level=95), "`level`"),
         (lambda fit: fit.draws(0), "whole number"),

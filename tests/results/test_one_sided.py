@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from results.made_up import fit_of, modes, pbc_fit
+from results.made_up import fit_of, modes
 from scipy import special
 
 import bayesift as bs

@@ -24,7 +24,7 @@ _TOLERANCE = 0.04
 and a probability's limit by at most 0.02."""
 _OUTLYING = 10 * _TOLERANCE
 """One mode among many is held only to this, as long as the mixture as a whole meets the tolerance."""
-_MOST_PAIRS = 128
+_MOST_PAIRS = 48
 _ONE_SIDED = 1.0
 """An axis is one-sided if the log density two standard deviations along it is this far from the normal's."""
 _SUSPECT = 0.5
@@ -59,7 +59,8 @@ def departures_from_modes(
     problem: Problem, groups: Sequence[Wanted], noise: Sequence[Floats], workers: Workers
 ) -> list[Floats]:
     """For each group, exact draws less their modes, on the user's scale. Each has a row of normals in `noise`."""
-    tasks, owners = [], []
+    tasks: list[tuple[Wanted, Floats, int]] = []
+    owners = []
     for place, (group, normals) in enumerate(zip(groups, noise, strict=True)):
         mode_of_draw = np.repeat(np.arange(len(group.counts)), group.counts)
         for start in range(0, len(mode_of_draw), _DRAWS_PER_CHAIN):
@@ -96,7 +97,7 @@ def _errors(problem: Problem, wanted: Wanted) -> Floats:
     count, k = fitted.beta.shape
     if k == 0 or np.isfinite(wanted.modes.df).all():
         return np.zeros(count)
-    density, pairs = density_of(problem.scorer, fitted), np.clip(wanted.counts // 16, 1, _MOST_PAIRS)
+    density, pairs = density_of(problem.scorer, fitted), np.clip(wanted.counts // 32, 1, _MOST_PAIRS)
     which = np.repeat(np.arange(count), pairs)
     steps = products(fitted.root, which, np.random.RandomState(0).standard_normal((len(which), k)))
     with np.errstate(all="ignore"):

@@ -12,8 +12,10 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study, Survival
 from bayesift.families.risk_sets import RiskSets
 
-LARGEST_SCORE = 300.0
+LEAST_SCORE, _GREATEST_SCORE = -300.0, 300.0
 """Log hazards are cut off here, so that their exponentials can be squared and summed."""
+_GREATEST_DELAYED_SCORE = 25.0
+"""With delayed entry a row's risk is added to a running sum and taken off again, and must leave the rest its digits."""
 
 
 class Deaths:
@@ -26,6 +28,7 @@ class Deaths:
     def __init__(self, outcome: Survival, ties: str) -> None:
         self.outcome = outcome
         self.sets = sets = RiskSets.of(outcome)
+        self.greatest_score = _GREATEST_SCORE if sets.by_entry is None else _GREATEST_DELAYED_SCORE
         edges = _piece_edges() if ties == "efron" else np.array([0.0, np.inf])
         pieces = np.searchsorted(edges, sets.deaths)
         self.starts: Ints = np.concatenate([[0], np.cumsum(pieces)])
@@ -37,7 +40,7 @@ class Deaths:
 
     def risks(self, score: Floats) -> Floats:
         """Each row's weight times its relative hazard."""
-        return self.outcome.weights * np.exp(np.clip(score, -LARGEST_SCORE, LARGEST_SCORE))
+        return self.outcome.weights * np.exp(np.clip(score, LEAST_SCORE, self.greatest_score))
 
     def among_dead(self, values: Floats) -> Floats:
         """For each group, the sum over its deaths of `values` (rows by columns)."""
@@ -66,7 +69,7 @@ class Deaths:
 
     def log_likelihood(self, score: Floats) -> float:
         """The log partial likelihood of each row's log hazard."""
-        own = (self.outcome.weights * np.clip(score, -LARGEST_SCORE, LARGEST_SCORE))[self.outcome.event].sum()
+        own = (self.outcome.weights * np.clip(score, LEAST_SCORE, self.greatest_score))[self.outcome.event].sum()
         return float(own - self.count @ np.log(self.rates(self.risks(score))))
 
     def _running(self, values: Floats, order: Ints, until: Ints) -> Floats:

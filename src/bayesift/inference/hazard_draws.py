@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.inference.hazard import LARGEST_SCORE, Deaths
+from bayesift.inference.hazard import LEAST_SCORE, Deaths
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import LANES, aligned_zeros, exp, load, maximum, minimum, splat, store
 from bayesift.runtime.workers import stop_flag
@@ -32,6 +32,7 @@ class RiskWalk:
     piece_starts: Ints
     count: Floats
     share: Floats
+    greatest_score: float
 
     @classmethod
     def of(cls, deaths: Deaths, x: NDArray[np.float32], knot: Ints) -> RiskWalk:
@@ -41,7 +42,7 @@ class RiskWalk:
         leaving = place if sets.by_entry is None else place[sets.by_entry]
         groups = np.column_stack([sets.starts[sets.stratum], sets.first_death, sets.end, sets.entered, knot])
         weights = deaths.outcome.weights[sets.order]
-        return cls(x, weights, leaving, groups, deaths.starts, deaths.count, deaths.share)
+        return cls(x, weights, leaving, groups, deaths.starts, deaths.count, deaths.share, deaths.greatest_score)
 
     def log_increments(self, groups: tuple[int, int], draws: tuple[Ints, Floats]) -> Floats:
         """Knots by draws, for a run of groups that covers whole strata. Draws are padded columns and values."""
@@ -51,26 +52,28 @@ class RiskWalk:
         width = self.x.shape[1]
         scratch = aligned_zeros(width + 1, BLOCK), np.empty(width, np.int64), aligned_zeros(2, BLOCK)
         pieces = self.piece_starts[first:], self.count, self.share
-        rows = self.x, self.weights, self.leaving
+        rows = self.x, self.weights, self.leaving, self.greatest_score
         _walk(rows, self.groups[first:last], pieces, draws, scratch, knots.min(), stop_flag(), out)
         return np.log(np.maximum(out, 1e-300, out=out), out=out)
 
 
 @routine
-def _add_risk(x: Any, row: int, weight: float, used: Ints, k: int, beta: Floats, sums: Floats, at: Any) -> None:
+def _add_risk(
+    x: Any, row: int, weight: float, used: Ints, k: int, beta: Floats, cap: float, sums: Floats, at: Any
+) -> None:
     a = b = c = d = splat(0.0)
     for j in range(k):
         value, i = splat(np.float64(x[row, used[j]])), used[j] * BLOCK
         a, b = a + value * load(beta, i), b + value * load(beta, i + LANES)
         c, d = c + value * load(beta, i + 2 * LANES), d + value * load(beta, i + 3 * LANES)
     for score in (a, b, c, d):
-        store(sums, at, load(sums, at) + weight * exp(minimum(maximum(score, -LARGEST_SCORE), LARGEST_SCORE)))
+        store(sums, at, load(sums, at) + weight * exp(minimum(maximum(score, LEAST_SCORE), cap)))
         at += LANES
 
 
 @kernel
 def _walk(
-    rows: tuple[Any, Floats, Ints],
+    rows: tuple[Any, Floats, Ints, float],
     groups: Ints,
     pieces: tuple[Ints, Floats, Floats],
     draws: tuple[Ints, Floats],
@@ -79,7 +82,7 @@ def _walk(
     stop: Ints,
     out: Floats,
 ) -> None:
-    (x, weights, leaving), (piece_starts, count, share) = rows, pieces
+    (x, weights, leaving, cap), (piece_starts, count, share) = rows, pieces
     (columns, values), (beta, used, sums) = draws, scratch
     for block in range(0, out.shape[1], BLOCK):
         if stop[0]:
@@ -108,9 +111,9 @@ def _walk(
             for i in range(BLOCK, 2 * BLOCK, LANES):
                 store(sums, i, 0.0)
             for row in range(joined, end):
-                _add_risk(x, row, weights[row], used, k, beta, sums, BLOCK * (row >= first_death))
+                _add_risk(x, row, weights[row], used, k, beta, cap, sums, BLOCK * (row >= first_death))
             for place in range(left, gone):
-                _add_risk(x, leaving[place], -weights[leaving[place]], used, k, beta, sums, np.int64(0))
+                _add_risk(x, leaving[place], -weights[leaving[place]], used, k, beta, cap, sums, np.int64(0))
             joined, left = end, gone
             for i in range(0, BLOCK, LANES):
                 survivors, dead = maximum(load(sums, i), 0.0), load(sums, BLOCK + i)

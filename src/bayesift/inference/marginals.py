@@ -52,14 +52,18 @@ class Marginals:
     def _of_draws(cls, column: Ints, values: Floats) -> Marginals:
         """Each column's draws, sorted and cut into equal slices, each of which is all but a point at its mean."""
         order = np.lexsort((values, column))
-        present, first, group, counts = np.unique(
-            column[order], return_index=True, return_inverse=True, return_counts=True
-        )
-        rank = np.arange(len(order)) - first[group]
+        present, group, counts = np.unique(column[order], return_inverse=True, return_counts=True)
+        rank = np.arange(len(order)) - (np.cumsum(counts) - counts)[group]
         slices, member = np.unique(group * _SLICES + rank * _SLICES // counts[group], return_inverse=True)
         weight = np.bincount(member).astype(float)
         mean = np.bincount(member, values[order]) / weight
-        return cls(present[slices // _SLICES], weight, mean, 1e-9 * np.abs(mean) + 1e-300, np.full(len(mean), np.inf))
+        return cls(
+            present[slices.astype(np.int64) // _SLICES],
+            weight,
+            mean,
+            1e-9 * np.abs(mean) + 1e-300,
+            np.full(len(mean), np.inf),
+        )
 
     @classmethod
     def where(

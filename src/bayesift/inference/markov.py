@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -80,8 +81,8 @@ def run_chains(
     )
     origins = -np.linalg.solve(axes.swapaxes(1, 2), modes[:, :, None])[:, :, 0]
     positions = np.zeros(momenta.shape)
-    given = (modes, origins, axes, one_sided, starts, momenta)
-    _run(chain, *map(np.ascontiguousarray, given), positions)
+    given: list[Any] = [np.ascontiguousarray(values) for values in (modes, origins, axes, one_sided, starts, momenta)]
+    _run(chain, positions, *given)
     if chain.stop[0]:
         raise KeyboardInterrupt
     return positions
@@ -259,13 +260,13 @@ def _warm_up(chain: CoefficientChain, n_draws: int) -> None:
 @kernel
 def _run(
     chain: CoefficientChain,
+    positions: Floats,
     modes: Floats,
     origins: Floats,
     axes: Floats,
     one_sided: Ints,
     starts: Ints,
     momenta: Floats,
-    positions: Floats,
 ) -> None:
     k = chain.density.k
     for which in range(len(modes)):

@@ -99,9 +99,8 @@ class Mixture:
         if workers is None:
             with Workers(1, False, local=True) as one_thread:
                 return cls.of_model(problem, model, one_thread)
-        return cls._picking(
-            problem, problem.modes(model) and problem.modes_of([model], 1e-7), np.zeros(DRAWS, np.int64), workers
-        )
+        problem.modes(model)
+        return cls._picking(problem, problem.modes_of([model], 1e-7), np.zeros(DRAWS, np.int64), workers)
 
     @classmethod
     def of_sample(cls, problem: Problem, sample: Sequence[Model], workers: Workers) -> Mixture:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -86,7 +86,7 @@ def _fit_terms(state: State, analysis: Analysis, terms: Ints | None) -> Marginal
     return Marginals.join([fitted, alone, sampled.only(skewed)])
 
 
-def _holders(models: list[Model], terms: Ints) -> Iterator[tuple[int, list[int]]]:
+def _holders(models: Sequence[Model], terms: Ints) -> Iterator[tuple[int, list[int]]]:
     """Each term, with the positions of the models that hold it."""
     holder, held = flatten(models)
     order = np.argsort(held, kind="stable")
