@@ -25,25 +25,32 @@ class Point(Struct):
     rows: Matrix
     scratch: Matrix
     dispersion: float
+    """A family that has one maximises over it at each evaluation, starting from this value, and leaves it here."""
     holds_dispersion: int
+    """Whether to keep the dispersion as it is instead."""
 
 
 class RiskTable(Struct):
     """Risk sets, as places in running sums over the rows. `cox_kernels.py` explains them."""
 
     carry: Floats
+    """For each vector of rows: 0 if it starts a stratum, and otherwise 1."""
     lone_deaths: Floats
     n_groups: int
     last: Ints
+    """For each group, the last row of its risk set, which is one of its deaths."""
     before_deaths: Ints
     not_entered: Ints
+    """For each group, the last place in `by_entry` of the rows that have yet to enter."""
     node_starts: Ints
     fractions: Floats
     masses: Floats
+    """These three give each group's sum over its tied deaths: see `ties.py`."""
     delayed: int
+    """Whether any row enters after some death."""
     by_entry: Ints
     slots: Ints
-    """For each row, then the zero cell, then each row by entry: the next running sum that some death needs."""
+    """Where `inform` writes each running sum: by row, then the zero cell, then by entry. Unneeded sums share a slot."""
     n_slots: int
     slot_rows: Ints
 
@@ -100,6 +107,7 @@ class BoundFamily:
     n_units: float
     """Independent observations."""
     n_bic: float
+    """The sample size in BIC's penalty."""
     n_scarce: float
     """The events, the rarer class or the rows: whichever limits how many terms the data can carry."""
     intercept: float | None = None

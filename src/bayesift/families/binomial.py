@@ -22,6 +22,7 @@ _RUN = 2048
 
 def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     y, count, residual, weight = family.y, family.count, point.rows[RESIDUAL], point.rows[WEIGHT]
+    # Where every row is one trial, a single log of a product replaces a log for each row.
     single_trials = family.constants[0][0]
     loglik = splat(0.0)
     for start in range(0, family.n, _RUN):

@@ -20,7 +20,11 @@ from bayesift.runtime.linalg import copy, four, gram
 from bayesift.runtime.simd import LANES, load, pick, splat, store, total
 from bayesift.runtime.structs import Matrix
 
+# Rows of the point. Each row's risk; a lone death's squared hazard; and for each group, the weights that the
+# information gives to the products of its sums over the risk set and over the deaths.
 _RISK, _LONE, _RISK_RISK, _RISK_DEATH, _DEATH_DEATH = range(2, 7)
+# Rows of the scratch. A mark is an amount, left at a risk set's last row, that a backward sum spreads over the set.
+# The late ones are for the rows that have yet to enter, in order of entry.
 _SUMS, _LATE_SUMS, _MARKS, _LATE_MARKS, _NARROWED = range(5)
 # Past this, a risk set's squared total leaves the range of doubles.
 _LARGEST_PREDICTOR = 330.0

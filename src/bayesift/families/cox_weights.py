@@ -47,6 +47,8 @@ def prior_weights(outcome: Survival, baseline: str) -> Floats:
     subject = np.arange(n) if outcome.subject is None else np.unique(outcome.subject, return_inverse=True)[1]
     finals = subject if outcome.subject is None else _final_rows(subject, outcome.time)
     h = np.bincount(subject, own)
+    # Where u is the further hazard from an event until censoring, `stay` is the mean of exp(-u) and `extra` of
+    # u exp(-u). A censored subject has u = 0.
     at, hidden = leaves[finals], outcome.event[finals]
     if outcome.censor_time is None:
         censoring = tally(at, weights[finals] * ~hidden) / np.maximum(at_risk - deaths, 1)

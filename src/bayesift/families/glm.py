@@ -30,14 +30,27 @@ def glm_family(
     *,
     y: Floats,
     count: Floats,
-    controls: Floats,
     start: float,
-    constants: Floats,
-    n_scarce: float,
     constant: float,
+    constants: Floats | None = None,
+    controls: Floats | None = None,
+    n_scarce: float | None = None,
     working_weight: Callable[[Floats, Point], Floats] | None = None,
 ) -> BoundFamily:
-    """`start` is near the null intercept; `working_weight` is needed only where it is not the observed one."""
+    """Fits the model with only an intercept, and lays the outcome out around it.
+
+    Args:
+        likelihood_at: The kernel. It fills each row's residual and weight, and returns the log likelihood.
+        y: The outcome as the kernel wants it.
+        count: How many observations each row stands for.
+        start: A value near the intercept of that model.
+        constant: What the kernel leaves out of the log likelihood.
+        constants: Any further table for the kernel.
+        controls: For a binary outcome, each row's failures.
+        n_scarce: What limits the size of a model, if not the observations.
+        working_weight: The expected information of one observation, where it differs from the observed.
+    """
+    constants = np.zeros((1, 0)) if constants is None else constants
     rows = padded_rows(len(count))
     offset = np.zeros(len(count)) if outcome.offset is None else outcome.offset
     likelihood = Likelihood(
@@ -72,10 +85,10 @@ def glm_family(
         blocks=np.array([0, len(rows)]),
         frequency=lay_out(outcome.weights, rows),
         cases=likelihood.y,
-        controls=lay_out(controls, rows),
+        controls=lay_out(count if controls is None else controls, rows),
         n_units=n,
         n_bic=n,
-        n_scarce=n_scarce,
+        n_scarce=n if n_scarce is None else n_scarce,
         intercept=intercept,
         constant=constant,
         has_dispersion=point.dispersion > 0,

@@ -134,10 +134,8 @@ class NegativeBinomial(GlmBase):
             _evaluate,
             y=outcome.y,
             count=weights,
-            controls=weights,
             start=math.log(mean),
             constants=np.array([values, np.bincount(kind, weights), largest]),
-            n_scarce=float(weights.sum()),
             constant=sum_over_values(saturated_poisson, outcome.y, weights),
             working_weight=_expected_weight,
         )

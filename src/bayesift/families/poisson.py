@@ -56,10 +56,8 @@ class Poisson(GlmBase):
             _evaluate,
             y=weights * outcome.y,
             count=weights,
-            controls=weights,
             start=math.log(np.average(outcome.y, weights=weights)),
             constants=np.array([size, np.log(size)]),
-            n_scarce=float(weights.sum()),
             constant=sum_over_values(saturated_poisson, outcome.y, weights),
         )
 

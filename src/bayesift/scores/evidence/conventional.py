@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import get_args
 
 from bayesift.arrays import Floats
+from bayesift.choices import NullHazard
 from bayesift.data.options import check_choice, check_number
 from bayesift.families.base import BoundFamily
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
@@ -29,7 +31,7 @@ class Conventional(Evidence):
 
     def __post_init__(self) -> None:
         check_number("g", self.g, above=0)
-        check_choice("baseline", self.baseline, ("breslow", "weibull"))
+        check_choice("baseline", self.baseline, get_args(NullHazard))
 
     def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         return Recipe(1 / self.g, [family.n_units, self.g], _finish, _guess)
