@@ -99,8 +99,7 @@ class Mixture:
         if workers is None:
             with Workers(1, False, local=True) as one_thread:
                 return cls.of_model(problem, model, one_thread)
-        problem.modes(model)
-        return cls._picking(problem, problem.modes_of([model], 1e-7), np.zeros(DRAWS, np.int64), workers)
+        return cls._picking(problem, [problem.posterior_of(model)], np.zeros(DRAWS, np.int64), workers)
 
     @classmethod
     def of_sample(cls, problem: Problem, sample: Sequence[Model], workers: Workers) -> Mixture:
