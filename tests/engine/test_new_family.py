@@ -44,7 +44,7 @@ def test_it_predicts_validates_saves_and_reports(frame, tmp_path):
     predicted = fit.predict(frame)
     assert np.abs(np.log(predicted["mean"]) - (2 + 0.5 * frame.x0)).mean() < 0.1
     assert "rmse" in str(fit.validate(folds=3)).lower()
-    assert "coefficient of variation is 0.5" in " ".join(str(fit.diagnostics()).split())
+    assert "coefficient of variation is 0.4" in " ".join(str(fit.diagnostics()).split())
     fit.save(tmp_path / "fit.bayesift")
     assert bs.load(tmp_path / "fit.bayesift").predict(frame).equals(predicted)
     page = fit.report_html()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import bayesift
+from bayesift.choices import FAMILY_LISTINGS
 from bayesift.cli import terminal
 from bayesift.cli.analysis import names
 from bayesift.errors import InputError
@@ -49,6 +50,6 @@ def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
         options["using"] = options["using"][0]
     if "times" not in options:
         return fit.predict(frame, **options).reset_index(names="row")
-    if fit.family != "cox":
+    if FAMILY_LISTINGS[fit.family].outcome != "survival":
         raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
     return fit.survival(frame, **options)

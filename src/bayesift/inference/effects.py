@@ -13,7 +13,7 @@ from bayesift.data import limits
 from bayesift.data.names import resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.marginals import Marginals
 from bayesift.inference.mixture import INTERCEPT
 from bayesift.inference.predictor import Predictor, check_level
@@ -61,7 +61,7 @@ def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, int
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]
     frame = pd.DataFrame(table.T, columns=_labels(record, columns), copy=False)
-    if intercept and record.family != "cox":
+    if intercept and FAMILIES[record.family].has_intercept:
         at_zero = (values * np.append(-record.centre, 1.0)[used]).sum(axis=1)
         frame.insert(0, "(intercept)", at_zero, allow_duplicates=True)
     return frame

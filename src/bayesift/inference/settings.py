@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesift.families.registry import FAMILIES
 from bayesift.scores.evidence import Evidence
 from bayesift.scores.priors import ModelPrior
 from bayesift.search.analysis import Analysis
@@ -34,7 +35,7 @@ class UsedSettings:
             model_prior=given.model_prior,
             max_size=None if given.max_size is None else int(given.max_size),
             search=given.search,
-            ties=given.ties if analysis.study.family == "cox" else None,
+            ties=given.ties if FAMILIES[analysis.study.family].is_survival else None,
             budget=None if given.budget == math.inf else given.budget,
             seed=int(given.seed),
             cost_weight=None if given.costs is None else analysis.cost_weight,

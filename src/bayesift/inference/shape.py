@@ -13,7 +13,7 @@ from bayesift.data.names import quote, resolve
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.columns import numbers
 from bayesift.errors import InputError
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.noise import DRAWS
 from bayesift.inference.predictor import Predictor, check_level
 

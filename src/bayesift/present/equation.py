@@ -13,7 +13,7 @@ from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.data.terms.design import Piece
 from bayesift.data.terms.encoder import Encoder
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import Predictor, check_times
 from bayesift.inference.record import Record
 from bayesift.present.text import amount
@@ -34,7 +34,7 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
-    if record.family == "cox" or times is not None:
+    if FAMILIES[record.family].is_survival or times is not None:
         rows += _baseline_survival(predictor, _round_times(predictor) if times is None else check_times(times))
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 

@@ -6,11 +6,12 @@ import functools
 import heapq
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from bayesift.arrays import Floats, Model
+from bayesift.choices import Ties
 from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study
@@ -55,7 +56,7 @@ class Settings:
         kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
         for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
             object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
-        check_choice("ties", self.ties, ("efron", "breslow"))
+        check_choice("ties", self.ties, get_args(Ties))
         check_number("seed", self.seed, at_least=0, whole=True)
         if self.max_size is not None:
             check_number("max_size", self.max_size, at_least=0, whole=True)

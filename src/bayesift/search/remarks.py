@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.data.names import listing
+from bayesift.families.registry import FAMILIES
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -21,13 +22,11 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
     notes, warnings = list(found.notes), list(found.warnings)
     dispersion = problem.dispersion(found.models[0])
     if dispersion is not None and dispersion > OVERDISPERSED:
-        remedy = 'Use the negative binomial: family="negative-binomial".'
-        if getattr(problem.study.outcome, "trials", None) is not None:
-            remedy = "Look for a missing predictor, or model the counts with the negative binomial."
+        remedy = FAMILIES[problem.study.family].overdispersion_remedy(problem.study.outcome)
         overstated = "so the outcome varies more than this family allows and all evidence is overstated"
         warnings.insert(not found.converged, f"The dispersion is {dispersion:.1f}, {overstated}. {remedy}")
     if space.default_cap and rules.max_size:
-        scarce = {"cox": "events", "binomial": "in the rarer class"}.get(problem.study.family, "rows")
+        scarce = FAMILIES[problem.study.family].scarce
         notes.append(
             f"With {rules.n_free:,} free terms and only {problem.family.n_scarce:,.0f} {scarce}, models are"
             f" limited to {rules.max_size:,} free terms. `max_size` changes that."

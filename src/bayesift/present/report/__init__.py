@@ -12,6 +12,7 @@ import pandas as pd
 from bayesift.assess.validation import Validation
 from bayesift.data.files.output import check_writable
 from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import check_times
 from bayesift.present.report import checks, methods, page, pricing, profiles, repeat, sections
 from bayesift.present.views import PosteriorView
@@ -24,7 +25,7 @@ def report_html(
 
     For Cox regression, predictions are given at `times`: by default the validation's horizon, or else round numbers.
     """
-    if times is not None and fit.family != "cox":
+    if times is not None and not FAMILIES[fit.family].is_survival:
         raise InputError("{@times} apply only to Cox regression.")
     times = None if times is None else np.unique(check_times(times))
     page.check_section("validate", validate, Validation)
