@@ -147,7 +147,7 @@ def say(template: str, /, *, about: str | Column | None = None, **facts: object)
     return Message(template, named, Setting(about) if isinstance(about, str) else about)
 
 
-def sentences(messages: Iterable[Message | str], between: str = " ") -> Message:
+def sentences(messages: Iterable[Message | Fact | str], between: str = " ") -> Message:
     """Several messages as one. Plain text is taken as it stands, and empty text is left out."""
     facts = {f"part{place}": message for place, message in enumerate(messages) if message}
     return Message(between.join(f"{{{name}}}" for name in facts), tuple(facts.items()))

@@ -71,10 +71,11 @@ def test_names_stay_text():
 def test_a_budget_binds_each_model_and_not_the_average():
     frame, costs = table("binomial", 150, 4), dict.fromkeys(["x0", "x1", "x2", "x3"], 1)
     tight, ample = (fit_of(frame, "binomial", costs=costs, budget=budget) for budget in (2, 4))
-    assert "can need more columns than the budget buys" in words(tight)
-    assert 'using="best"' in words(tight)
+    assert "needs more columns than the budget buys" in words(tight)
+    assert 'using="average"' in words(tight)
     assert "prefer the average" not in words(tight)
-    assert "binds" not in words(ample)
+    assert "budget buys" not in words(ample)
+    assert "No candidate is affordable" in fit_of(frame, "binomial", costs=costs, budget=0.5).findings()[0]
     checked = tight.validate(2)
     assert checked.scores.index.tolist() == ["average", "best", "full"]
     assert "full (over budget)" in str(checked)

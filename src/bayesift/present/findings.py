@@ -10,12 +10,13 @@ import numpy as np
 from bayesift.arrays import Ints
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding
+from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.data.study import Terms
 from bayesift.families.traits import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.state import State
-from bayesift.messages import Setting, say
+from bayesift.messages import InPython, say
 from bayesift.present.document import Prose
 from bayesift.present.plain import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
@@ -93,19 +94,22 @@ def findings(state: State) -> list[str]:
 
 def statements(state: State) -> list[Prose]:
     record = state.record
-    sentences: list[Prose] = [*_evidence(record)]
+    sentences: list[Prose] = (
+        [*unaffordable(record.terms, record.pricing.costs, record.pricing.budget)] if record.pricing else []
+    )
+    sentences += _evidence(record)
     for group, probability in stand_ins(state)[:3]:
         sentences.append(
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
             f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
         )
-    sentences += [_best_model(record), *(_costs(record, record.pricing) if record.pricing else [])]
-    if _binds(record):
+    sentences += [_best_model(record, state.default_using), *(_costs(record, record.pricing) if record.pricing else [])]
+    if state.default_using == "best":
         sentences.append(
             say(
-                "The budget binds each model, so the average over them can need more columns than the budget buys. To"
-                " stay within it, predict with {best}.",
-                best=Setting("using", "best"),
+                "The average over models needs more columns than the budget buys, so predictions use the best model."
+                "{otherwise}",
+                otherwise=InPython(' For the average, predict with using="average".'),
             )
         )
     return sentences
@@ -130,7 +134,7 @@ def _evidence(record: Record) -> list[str]:
                 grade = grade.replace(" of an effect", "").replace("evidence", "case for collecting")
             sentences.append(f"{grade}: {_list(record, terms)}.")
         top = floor
-    if len(order) and not sentences:
+    if values.any() and not sentences:
         sentences.append(
             f"No term is more likely in the model than out of it; the nearest is {_list(record, order[:1])}"
             f" ({percent(values[0])})."
@@ -140,19 +144,32 @@ def _evidence(record: Record) -> list[str]:
     return sentences
 
 
-def _best_model(record: Record) -> str:
+def _best_model(record: Record, using: str) -> str:
     found, best = record.found, record.found.models[0]
     share = min(float(found.probability[0]), NEARLY_ONE if len(found.models) > 1 else 1)
     what = f"holds {_list(record, best)}" if best else "has no terms"
     sentence = f"The best model {what}. Its probability is {percent(share)}"
     if share >= 0.5:
         return f"{sentence}."
-    advice = "" if _binds(record) else ", so prefer the average to any one"
+    advice = "" if using == "best" else ", so prefer the average to any one"
     return f"{sentence}; other models are plausible too{advice}."
 
 
-def _binds(record: Record) -> bool:
-    return record.pricing is not None and record.pricing.full_is_over_budget
+def unaffordable(terms: Terms, costs: Costs, budget: float | None) -> list[str]:
+    """A sentence if the budget buys no candidate at all."""
+    if budget is None or len(terms.forced) == len(terms.names):
+        return []
+    prices = {}
+    for term, name in enumerate(terms.names):
+        if term not in terms.forced:
+            prices[name] = costs.of((*terms.forced, term))
+            if prices[name] <= ceiling(budget):
+                return []
+    cheapest = min(prices, key=prices.__getitem__)
+    return [
+        f"No candidate is affordable within the budget of {amount(budget)}: the cheapest, {cheapest}, would bring the"
+        f" cost to {amount(prices[cheapest])}."
+    ]
 
 
 def _costs(record: Record, pricing: Pricing) -> list[str]:

@@ -30,8 +30,7 @@ class PosteriorView(Protocol):
     search: SearchFacts
     settings: dict[str, str]
     versions: dict[str, str]
-    evidence: str
-    model_prior: str
+    default_using: str
     coding: Coding
     encoder: Encoder
     ratio_name: str | None

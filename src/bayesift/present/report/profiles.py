@@ -68,8 +68,9 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
     moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." if varied else ""
+    whose = "Averaged predictions" if fit.default_using == "average" else "The best affordable model's predictions"
     caption = (
-        "Averaged predictions with 95% credible intervals for made-up profiles. The typical one has every variable at"
+        f"{whose} with 95% credible intervals for made-up profiles. The typical one has every variable at"
         f" its median or commonest level.{moved}"
     )
     frame = pd.DataFrame(cells, index=names, columns=rows.index)

@@ -7,6 +7,9 @@ from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
 from bayesift.present.text import literal
 from bayesift.present.views import PosteriorView
+from bayesift.scores.evidence import Evidence
+from bayesift.scores.priors import ModelPrior
+from bayesift.search.base import Search
 
 
 @section("To repeat it")
@@ -38,9 +41,10 @@ def call(fit: PosteriorView) -> str:
         lines.append(f"terms=terms,  # the {len(fit.inclusion):,} names in this fit's inclusion.index")
     if fit.has_costs:
         lines.append("costs=costs,")
-    names = {"evidence": fit.evidence, "model_prior": fit.model_prior, "search": fit.search.method}
-    for name, value in fit.settings.items():
-        source = value if name not in names else repr(names[name]) if value.endswith("()") else f"bs.{value}"
+    for name, source in fit.settings.items():
+        option = getattr(fit._record.settings, name, None)
+        if isinstance(option, Evidence | ModelPrior | Search):
+            source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")
     arguments = "".join(f"    {line}\n" for line in lines)
     return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
