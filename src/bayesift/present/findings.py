@@ -12,7 +12,7 @@ from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.data.study import Terms
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.state import State
@@ -70,7 +70,7 @@ def candidates(terms: Terms) -> str:
 
 
 def title(record: Record) -> str:
-    time = f" over {record.coding.columns['time']}" if record.family == "cox" else ""
+    time = f" over {record.coding.columns['time']}" if FAMILIES[record.family].is_survival else ""
     return f"{FAMILIES[record.family].title} of {outcome(record.coding)}{time}"
 
 
@@ -83,7 +83,7 @@ def sample_size(record: Record) -> str:
         text += f" in {len(record.encoder.strata_levels):,} strata"
     if counts.events is not None:
         text += f": {counted(counts.events, 'event')}, {counts.others:,} "
-        text += "censored" if record.family == "cox" else "without"
+        text += "censored" if FAMILIES[record.family].is_survival else "without"
     return f"{text}. {candidates(record.terms)}."
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from bayesift.data.names import counted, join
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.report.references import Citations
 from bayesift.present.text import amount
@@ -26,12 +26,14 @@ def methods(fit: PosteriorView, folds: int | None = None) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
     cite = Citations()
     sentences = [_models(fit), _evidence(fit, cite), _prior(fit, cite), _costs(fit, cite), _search(fit, cite)]
-    baseline = ", and survival bands the uncertainty of the baseline hazard too" if fit.family == "cox" else ""
+    baseline = (
+        ", and survival bands the uncertainty of the baseline hazard too" if FAMILIES[fit.family].is_survival else ""
+    )
     sentences.append(
         "Effects are posterior means of the coefficients given inclusion, with equal-tailed 95% credible intervals"
         f" that carry the uncertainty of both model and coefficients{baseline}."
     )
-    if fit.family == "cox" and fit.best_model:
+    if FAMILIES[fit.family].is_survival and fit.best_model:
         sentences.append(
             f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."
         )
@@ -58,7 +60,7 @@ def _models(fit: PosteriorView) -> str:
         text += f" Every model included {join(fit.always)}."
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
-    if fit.family == "cox":
+    if FAMILIES[fit.family].is_survival:
         ties = "Breslow" if fit._record.settings.ties == "breslow" else "Efron"
         parts = [f"was stratified by {join(strata)}"] if strata else []
         if "entry" in roles:
@@ -72,7 +74,7 @@ def _models(fit: PosteriorView) -> str:
 
 
 def _evidence(fit: PosteriorView, cite: Citations) -> str:
-    cox, exact = fit.family == "cox", fit.family == "gaussian"
+    cox, exact = FAMILIES[fit.family].is_survival, FAMILIES[fit.family].closed_form
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     evidence = fit._record.settings.evidence
     if isinstance(evidence, Bic):

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.data.names import join
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.present.document import Block, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import picture
@@ -63,7 +63,7 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
         )
         blocks.append(picture(lambda: PosteriorPlots(fit).survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
     else:
-        answers.append(("Probability" if fit.family == "binomial" else "Mean", fit.predict(rows)))
+        answers.append(("Probability" if FAMILIES[fit.family].is_binary else "Mean", fit.predict(rows)))
     write = probability if FAMILIES[fit.family].predicts_risk else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)

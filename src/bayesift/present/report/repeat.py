@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
@@ -26,7 +27,10 @@ def settings(fit: PosteriorView) -> list[Block]:
 def call(fit: PosteriorView) -> str:
     """Python source that repeats the analysis."""
     encoder, candidates = fit.encoder, _candidates(fit)
-    given: dict[str, object] = {"family": None if fit.family == "cox" else fit.family, **fit.coding.columns}
+    given: dict[str, object] = {
+        "family": None if FAMILIES[fit.family].is_survival else fit.family,
+        **fit.coding.columns,
+    }
     events = list(fit.coding.event_values)
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
@@ -47,7 +51,7 @@ def call(fit: PosteriorView) -> str:
             source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")
     arguments = "".join(f"    {line}\n" for line in lines)
-    return f"import bayesift as bs\n\nfit = bs.{'cox' if fit.family == 'cox' else 'glm'}(\n{arguments})"
+    return f"import bayesift as bs\n\nfit = bs.{'cox' if FAMILIES[fit.family].is_survival else 'glm'}(\n{arguments})"
 
 
 def _candidates(fit: PosteriorView) -> dict[str, list[str]]:
