@@ -30,6 +30,7 @@ class ModelPrior(ABC):
 
 
 def _beta_binomial(b: float, p: int, largest: int) -> Floats:
+    """One model's log prior by size, against the empty model's, when the rate of inclusion is Beta(1, b)."""
     k = np.arange(largest)
     return np.concatenate([[0.0], np.cumsum(np.log((k + 1) / (b + p - k - 1)))])
 
@@ -70,7 +71,7 @@ class Bernoulli(ModelPrior):
             object.__setattr__(self, "probability", dict(self.probability.items()))
         for value in self.probability.values() if isinstance(self.probability, Mapping) else [self.probability]:
             if isinstance(value, int | float) and value in (0, 1):
-                raise InputError("A prior probability of 1 or 0 is a constraint: use `always` or `exclude` for it.")
+                raise InputError("A prior probability of 1 or 0 is a constraint: use {@always} or {@exclude} for it.")
             check_number("probability", value, above=0, below=1)
 
     def by_size(self, p: int, largest: int) -> Floats:
@@ -101,7 +102,7 @@ class Sparse(ModelPrior):
 
     def by_size(self, p: int, largest: int) -> Floats:
         if self.expected_size >= p:
-            raise InputError(f"`expected_size` must be below {p:,}, the number of free terms.")
+            raise InputError("{@expected_size} must be below {p:,}, the number of free terms.", p=p)
         return _beta_binomial((p - self.expected_size) / self.expected_size, p, largest)
 
 
