@@ -178,7 +178,7 @@ def maximize_utility(
     """
     given = dict(locals())
     from bayesift.decision import Decision
-    from bayesift.inference.decision_record import Record
+    from bayesift.inference.decision_record import DecisionRecord
     from bayesift.search.utility.decide import decide
 
     search_options = inspect.signature(decide).parameters
@@ -188,7 +188,7 @@ def maximize_utility(
         raise InputError("Give either {@response}, a yes/no outcome, or all of {@time}, {@event} and {@horizon}.")
     study = (survival_study if response is None else response_study)(**coding | {"data": data})
     run = decide(study, **{name: value for name, value in given.items() if name in search_options})
-    return Decision(Record.of(run), run)
+    return Decision(DecisionRecord.of(run), run)
 
 
 def _posterior(make_study: Callable[..., Study], arguments: dict[str, Any]) -> Posterior:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,16 +11,17 @@ import pandas as pd
 
 from bayesift.assess.decision_sensitivity import sensitivity
 from bayesift.assess.decision_validation import FOLDS, ValidatedUtility, validate
-from bayesift.data.files.output import check_writable
 from bayesift.data.names import counted
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.inference.decision_record import Record
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.predictor import as_frame
 from bayesift.present.decision import findings
 from bayesift.present.decision.summary import summary
+from bayesift.present.document import Block
 from bayesift.present.equation import instructions
-from bayesift.present.text import as_html, as_text
+from bayesift.present.plain import as_text
+from bayesift.result import Result
 from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.run import Run
 
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 LEADING_MODELS = 20
 
 
-class Decision:
+class Decision(Result):
     """The variables that are worth the most money per case, and the cutoff to use with them.
 
     Attributes:
@@ -51,22 +50,20 @@ class Decision:
 
     family = "binomial"
 
-    def __init__(self, record: Record, run: Run | None = None) -> None:
-        self.record, self._run = record, run
+    def __init__(self, record: DecisionRecord, run: Run | None = None) -> None:
+        super().__init__(record)
+        self.record, self._record, self._run = record, record, run
         self._validations: dict[int, ValidatedUtility] = {}
         self._sensitivity: pd.DataFrame | None = None
         self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
-        self.best_model, self.always = record.names(record.models[0]), record.names(record.terms.forced)
+        self.best_model, self.terms = record.names(record.models[0]), record.terms
         self.cutoff, self.utility = float(record.cutoff[0]), float(record.utility[0])
         self.horizon = record.horizon
         self.cost = record.costs.of(record.models[0])
         self.payoffs, self.costs, self.budget = record.payoffs, record.costs, record.budget
-        self.terms, self.encoder, self.coding = record.terms, record.encoder, record.coding
         self.n_rows, self.n_events = record.n_rows, record.n_events
         self.title, self.search = findings.title(record), record.method
-        self.interrupted, self.converged = record.interrupted, not record.interrupted
-        self.messages = (*record.warnings, *record.notes)
-        self.warnings, self.notes = list(map(str, record.warnings)), list(map(str, self.messages))
+        self.converged = not record.interrupted
         self.study: Study | None = run.study if run else None
 
     @cached_property
@@ -161,13 +158,6 @@ class Decision:
 
         return DecisionPlots(self.record)
 
-    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
-        """Write one self-contained HTML file. The options are those of `report_html`."""
-        from bayesift.present.report.page import write
-
-        check_writable(path)
-        return write(self.report_html(**options), path)
-
     def report_html(self, *, validate: Any = True, sensitivity: Any = True, title: str | None = None) -> str:
         """The report as text. `validate` and `sensitivity` may be False, or what those methods returned."""
         from bayesift.present.decision.report import page
@@ -178,7 +168,7 @@ class Decision:
         validation = validate if isinstance(validate, ValidatedUtility) else self.quoted_validation(run=bool(validate))
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
-        return page(self, validation, sensitivity, title)
+        return page(self._shareable(), validation, sensitivity, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The main results as plain values."""
@@ -199,30 +189,36 @@ class Decision:
             "notes": self.notes,
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `bayesift.load`. It holds no rows, so `validate` and `sensitivity` run first."""
-        from bayesift.storage import archive, contents
-
-        check_writable(path)
-        self.quoted_validation()
-        changes = self.quoted_sensitivity()
-        archive.write(path, contents.SavedDecision(self.record, list(self._validations.values()), changes))
-
     @classmethod
-    def restored(cls, saved: SavedDecision) -> Decision:
+    def from_saved(cls, saved: SavedDecision) -> Decision:
         decision = cls(saved.record)
         decision._validations = {found.folds: found for found in saved.validations}
         decision._sensitivity = saved.sensitivity
         return decision
 
+    def _shareable(self) -> Decision:
+        from bayesift.storage.sharing import shareable_decision
+
+        return Decision(shareable_decision(self.record, self.study))
+
+    def _saved(self) -> SavedDecision:
+        from bayesift.storage.contents import SavedDecision
+        from bayesift.storage.sharing import check_safe_to_save
+
+        record = self._shareable().record
+        check_safe_to_save(record, record.n_rows)
+        self.quoted_validation()
+        changes = self.quoted_sensitivity()
+        return SavedDecision(record, list(self._validations.values()), changes)
+
+    def _blocks(self) -> list[Block]:
+        return summary(self.record, self.quoted_validation())
+
     def __str__(self) -> str:
-        return as_text(summary(self.record, self.quoted_validation()))
+        return as_text(self._blocks())
 
     def __repr__(self) -> str:
         return as_text(summary(self.record, self.quoted_validation(run=False)))
-
-    def _repr_html_(self) -> str:
-        return as_html(summary(self.record, self.quoted_validation()))
 
     def _table(self, count: int) -> pd.DataFrame:
         record, models = self.record, self.record.models[:count]

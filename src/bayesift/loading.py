@@ -13,4 +13,4 @@ from bayesift.storage.contents import SavedPosterior
 def load(path: str | os.PathLike[str]) -> Posterior | Decision:
     """Open a file written by `save`. It holds only numbers and text, so opening it runs no code."""
     with archive.reading(path) as saved:
-        return Posterior(saved.state()) if isinstance(saved, SavedPosterior) else Decision.restored(saved)
+        return Posterior(saved.state()) if isinstance(saved, SavedPosterior) else Decision.from_saved(saved)

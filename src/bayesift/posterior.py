@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from bayesift.data.names import resolve
 from bayesift.errors import InputError
 from bayesift.families.traits import FAMILIES
 from bayesift.inference import joint, tables
+from bayesift.inference.pooling import curve_limit
 from bayesift.inference.record import Record
 from bayesift.inference.state import State, Using
 from bayesift.present import findings
@@ -57,7 +60,7 @@ class Posterior(Result):
         coding: The outcome's columns and labels.
         encoder: How rows are encoded; `encoder.variables` describes each source column.
         ratio_name: "hazard ratio", "odds ratio", "rate ratio", or None for a linear regression.
-        follow_up: For Cox regression, the last follow-up time.
+        follow_up: For Cox regression, the last follow-up time; for a loaded fit, the time at which its curves end.
         has_data: False for a loaded fit.
         has_costs: Whether there are costs; `budget` and `cost_weight` are None without them.
     """
@@ -79,6 +82,9 @@ class Posterior(Result):
         self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
         self.budget = record.pricing.budget if record.pricing else None
         self.cost_weight = record.pricing.weight if record.pricing else None
+        if record.shareable and self.follow_up is not None:
+            self.messages += (curve_limit(self.follow_up),)
+            self.notes.append(str(self.messages[-1]))
 
     @classmethod
     def from_analysis(cls, analysis: Analysis) -> Posterior:
@@ -203,8 +209,16 @@ class Posterior(Result):
         """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
 
         Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
+        A loaded fit's curves end before the last five patients do, and it warns of any time past that.
         """
-        return self._predictor(using).survival(new, times, level)
+        if self._record.shareable and self.follow_up == 0 and not self.encoder.strata_columns:
+            raise InputError(curve_limit(0))
+        table = self._predictor(using).survival(new, times, level)
+        if self._record.shareable and not self.has_data and times is not None:
+            known = table["survival"].notna().to_numpy().reshape(-1, np.size(times) or 1)
+            if (known.any(axis=1) & ~known.all(axis=1)).any() or (table["time"] > self.follow_up).any():
+                warnings.warn(self.notes[-1], stacklevel=2)
+        return table
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
         """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""
@@ -266,12 +280,22 @@ class Posterior(Result):
         """
         from bayesift.present.report import report_html
 
-        return report_html(self, **options)
+        # These two repeat the analysis, so they start from the original and not from its shareable form.
+        for name, run in (("validate", self.validate), ("sensitivity", self.sensitivity)):
+            if options.get(name) is True:
+                options[name] = run()
+        return report_html(Posterior(self._shareable), **options)
+
+    @cached_property
+    def _shareable(self) -> State:
+        from bayesift.storage.sharing import shareable_state
+
+        return shareable_state(self._state)
 
     def _saved(self) -> SavedPosterior:
         from bayesift.storage.contents import SavedPosterior
 
-        return SavedPosterior.of(self._state)
+        return SavedPosterior.of(self._shareable)
 
     def _predictor(self, using: Using | None) -> Predictor:
         from bayesift.inference.predictor import Predictor

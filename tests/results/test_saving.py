@@ -15,6 +15,7 @@ from results.made_up import fit_of, follow_up
 import bayesift as bs
 from bayesift.storage import archive as storage
 
+pytestmark = pytest.mark.filterwarnings("ignore:In a saved fit")
 FIXTURES = Path(__file__).parent / "saved"
 COSTS = {"x0": 1, "x1": 1.5, "x2": 30, "x3": 2, "grade": 1}
 
@@ -79,9 +80,12 @@ def test_a_loaded_fit_gives_the_same_numbers(tmp_path, frame, family, options):
     fit.save(tmp_path / "first")
     bs.load(tmp_path / "first").save(tmp_path / "second")
     loaded, expected = bs.load(tmp_path / "second"), answers(fit, frame.head(4))
+    shared = answers(bs.Posterior(fit._shareable), frame.head(4))
     for copy in (loaded, pickle.loads(pickle.dumps(fit))):
         for name, found in answers(copy, frame.head(4)).items():
-            pd.testing.assert_frame_equal(found, expected[name], check_exact=True)
+            # Saving pools a baseline hazard and moves a spline's knots; test_privacy.py bounds what that changes.
+            same = copy is not loaded or family != "cox" or name in ("inclusion", "models", "compare")
+            pd.testing.assert_frame_equal(found, (expected if same else shared)[name], check_exact=True)
     assert (str(loaded), str(loaded.diagnostics())) == (str(fit), str(fit.diagnostics()))
     assert loaded.log_bayes_factor(fit.best_model) == fit.models.log_bayes_factor[0]
 
@@ -114,7 +118,7 @@ def test_a_loaded_fit_says_when_it_needs_the_data(saved):
 
 
 def test_a_full_model_that_cannot_be_fitted_is_still_an_error_after_loading(tmp_path):
-    frame = table("binomial").assign(twin=lambda rows: 2 * rows.x0)
+    frame = table("binomial", n=12, p=12)
     fit_of(frame, "binomial").save(tmp_path / "fit")
     with pytest.raises(bs.InputError, match="cannot be fitted"):
         bs.load(tmp_path / "fit").predict(frame, using="full")

@@ -26,6 +26,8 @@ _MOST_VARIABLES = 40
 _MOST_LEVELS = 20
 _FEWEST_VALUES = 5
 """With fewer, the quartiles would be worked out from the smallest and the largest value."""
+_FEWEST_TO_SHARE = 17
+"""In a report, so many rows keep the quartiles from lying beyond the fifth most extreme, whatever the weights."""
 _QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
 _COLUMNS = ["variable", "level", "group", "n", "missing", "count", "percent", *_QUARTILES]
 
@@ -74,13 +76,15 @@ def _cell(row: dict[Any, Any]) -> str:
 
 def characteristics(state: State, variables: Sequence[str] | None) -> Characteristics:
     study, notes = state.data("The table of characteristics").study, []
-    encoder, outcome = study.encoder, study.outcome
+    record, outcome = state.record, study.outcome
+    encoder = record.encoder
     if variables is None:
         names = _leading(state.record)
         if left := len(encoder.variables) - len(names):
             notes.append(f"These are the variables of the most probable terms. Not shown: {counted(left, 'variable')}.")
         # Many strata, such as matched sets, are labels of patients and no characteristic.
-        names += list(encoder.strata_columns) * (len(encoder.strata_levels) <= _MOST_LEVELS)
+        if encoder.n_strata <= _MOST_LEVELS and not encoder.withheld_strata:
+            names += encoder.strata_columns
     else:
         known = [*encoder.variables, *encoder.strata_columns]
         names = [known[k] for k in resolve(variables, known, "variable")]
@@ -92,6 +96,8 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Characteri
         rows, weights, event = (subjects[name].to_numpy() for name in ("first_row", "weight", "event"))
         groups = {"all": weights, "event": weights * event, "censored": weights * ~event}
         follow_up = _median_follow_up((subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy(), event, weights)
+        if record.shareable and follow_up is not None and follow_up > (record.counts.last_time or 0):
+            follow_up = None
         length = "not reached" if follow_up is None else number(follow_up)
         notes.append(f"The median follow-up, by reverse Kaplan-Meier, is {length}.")
         notes += ["Each subject counts once, with the values of the first interval."] * (outcome.subject is not None)
@@ -100,7 +106,8 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Characteri
         if outcome.family == "binomial":
             groups |= {"event": outcome.weights * outcome.y, "no event": groups["all"] - outcome.weights * outcome.y}
         notes += ["Each trial counts once."] * (outcome.trials is not None)
-    found = [{"variable": name, **row} for name in dict.fromkeys(names) for row in _describe(study, name, rows, groups)]
+    described = {name: _describe(study, name, rows, groups, record.shareable) for name in names}
+    found = [{"variable": name, **row} for name, lines in described.items() for row in lines]
     sizes = {group: int(weights.sum()) for group, weights in groups.items()}
     return Characteristics(pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, tuple(notes))
 
@@ -121,7 +128,9 @@ def _median_follow_up(time: Floats, event: np.ndarray, weights: Floats) -> float
     return float(ends.mean()) if len(ends) else None
 
 
-def _describe(study: Study, name: str, rows: Ints, groups: dict[str, Floats]) -> Iterator[dict[str, object]]:
+def _describe(
+    study: Study, name: str, rows: Ints, groups: dict[str, Floats], shareable: bool
+) -> Iterator[dict[str, object]]:
     """A number with only two values, both whole, is counted, like a factor."""
     column, variables = study.frame[name], study.encoder.variables
     if name in variables.factors or name not in variables:
@@ -131,12 +140,14 @@ def _describe(study: Study, name: str, rows: Ints, groups: dict[str, Floats]) ->
     known = ~np.isnan(values)
     if known.any() and np.isin(values[known], np.round([np.nanmin(values), np.nanmax(values)])).all():
         codes, distinct = pd.factorize(values, sort=True)
-        yield from _counts(columns.Factor(codes, tuple(map(cells.label, distinct.tolist()))), groups)
-        return
+        # A rare value, unless it is only a code, would be a patient's extreme.
+        if not shareable or np.ptp(distinct) <= 1 or np.bincount(codes[known]).min() >= _FEWEST_VALUES:
+            yield from _counts(columns.Factor(codes, tuple(map(cells.label, distinct.tolist()))), groups)
+            return
     for group, weights in groups.items():
         used = (weights > 0) & known
         n, found = int(weights[used].sum()), {}
-        if n >= _FEWEST_VALUES:
+        if (used.sum() >= _FEWEST_TO_SHARE) if shareable else (n >= _FEWEST_VALUES):
             quartiles = quantiles(values[None, used], weights[used], list(_QUARTILES.values()))[0]
             found = dict(zip(_QUARTILES, quartiles, strict=True))
         yield {"level": "", "group": group, "n": n, "missing": int(weights.sum()) - n, **found}

@@ -3,12 +3,13 @@
 Given the coefficients, the hazard is a sum of independent exponentials. Neighbouring event times are pooled into
 knots wherever that moves no band by 0.002; a knot's increment is a gamma variable with the sum's mean and variance.
 How that mean moves with the coefficients is kept as a few components, rounded to the precision of the Monte Carlo
-noise, so that a saved fit says no more about a risk set than its predictions do.
+noise. A saved fit has coarser steps: see `pooled_baseline`.
 """
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -24,7 +25,7 @@ from bayesift.inference.noise import DRAWS, evenly, gammas, normals
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
 
-_PRECISION = 0.03
+PRECISION = 0.03
 """Of the components, in standard deviations of a knot's own noise."""
 _LOG_STEP = 0.002
 """Event times that move the log hazard by less than this share one step of the curve."""
@@ -50,50 +51,69 @@ class Baseline:
     """The mean log increment of each knot."""
     shape: Floats
     loadings: NDArray[np.int32]
-    """Knots by components, in units of _PRECISION."""
+    """Knots by components, in units of PRECISION."""
     components: NDArray[np.float32]
     """Components by draws."""
+    begin: Floats | None = None
+    """Pooled steps accrue evenly, from here to `time`. Otherwise a step is a jump at `time`."""
+    whole_times: bool = False
+    """Whether pooled steps accrue only at whole times."""
 
     @classmethod
     def of(cls, deaths: Deaths, x: NDArray[np.float32], draws: Draws, workers: Workers) -> Baseline:
         """`x` holds the draws' columns, standardised, for the rows in the risk sets' order."""
         sets, outcome = deaths.sets, deaths.outcome
-        score = np.empty(len(x))
-        score[sets.order] = x @ draws.mean().astype(np.float32)
-        rates = deaths.rates(deaths.risks(score))
+        _, rise, variance = usual_increments(deaths, x, draws)
         # Groups run backwards in time; this order turns each stratum round.
         forward = np.lexsort((sets.time, sets.stratum))
-        stratum, time = sets.stratum[forward], sets.time[forward]
-        rise, variance = deaths.by_group(1 / rates)[forward], deaths.by_group(rates**-2.0)[forward]
+        stratum, time, rise, variance = (values[forward] for values in (sets.stratum, sets.time, rise, variance))
         knot, steps = _pool(rise, variance, stratum)
         knot_rise = np.bincount(knot, rise)
         shape = np.maximum(knot_rise**2 / np.bincount(knot, variance), 1.0)
         share = np.minimum(cumulative(rise, knot) / knot_rise[knot], 1.0)
-        walk = RiskWalk.of(deaths, x, knot[forward])
         last_time = outcome.time[sets.order[np.minimum(sets.starts[:-1], len(x) - 1)]]
         last_time[np.diff(sets.starts) == 0] = -1.0
         starts = np.searchsorted(stratum[steps], np.arange(len(last_time) + 1))
-        level, loadings, components = _compress(walk, _batches(stratum, knot), draws, shape, workers)
+        batches = log_increments(deaths, x, knot[forward], draws, shape, workers)
+        level, loadings, components = compress((moves for _, moves in batches), shape)
         return cls(last_time, starts, time[steps], knot[steps], share[steps], level, shape, loadings, components)
 
-    def steps_at(self, stratum: int, times: Floats) -> Ints:
-        """The step in force at each time: -1 before the stratum's first event, -2 after its follow-up."""
-        if stratum >= len(self.last_time):
-            return np.full(len(times), -2)
-        first, last = self.starts[stratum : stratum + 2]
-        passed = np.searchsorted(self.time[first:last], times * (1 + 1e-12), side="right")
-        steps = np.where(passed > 0, first + passed - 1, -1)
-        return np.where(times * (1 - 1e-12) > self.last_time[stratum], -2, steps)
+    def steps_at(self, stratum: int, times: Floats) -> Floats:
+        """How far along the steps each time is: -1 before the stratum's first event, -2 after its follow-up.
 
-    def log_hazard(self, stratum: int, steps: Ints) -> NDArray[np.float32]:
+        Step s is complete at s + 1. Only a pooled step is ever partly complete.
+        """
+        if stratum >= len(self.last_time):
+            return np.full(len(times), -2.0)
+        first, last = self.starts[stratum : stratum + 2]
+        now = np.nextafter(times * (1 + 1e-12), np.inf)
+        now = np.floor(now) + 0.5 if self.whole_times else now
+        passed = first + np.searchsorted(self.time[first:last], now, side="right")
+        steps = passed.astype(float)
+        if self.begin is not None:
+            inside = np.flatnonzero(passed < last)
+            begin, end = self.begin[passed[inside]], self.time[passed[inside]]
+            steps[inside] += np.maximum(now[inside] - begin, 0) / (end - begin)
+        return np.where(times * (1 - 1e-12) > self.last_time[stratum], -2, np.where(steps > first, steps, -1))
+
+    def corners(self) -> Floats:
+        """The times between which every curve is flat or, if pooled, rises evenly."""
+        return np.unique(self.time if self.begin is None else np.maximum([self.begin, self.time], 0))
+
+    def _place(self, steps: Floats) -> tuple[Ints, Floats]:
+        """The knot that each result of `steps_at` is in, and the share of that knot's increment that has accrued."""
+        step = np.maximum(np.ceil(steps).astype(np.int64) - 1, 0)
+        return self.knot[step], self.share[step] * (steps - step)
+
+    def log_hazard(self, stratum: int, steps: Floats) -> NDArray[np.float32]:
         """The log cumulative hazard at some of a stratum's steps, by draw."""
         curves = self._recent.get(stratum)
         if curves is None:
             self._recent.clear()
             curves = self._recent[stratum] = self._knot_curves(stratum)
-        (before, rise), knots = curves, self.knot[steps] - self.knot[self.starts[stratum]]
+        (before, rise), (knots, shares) = curves, self._place(steps)
         out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
-        for row, knot, share in zip(out, knots, self.share[steps], strict=True):
+        for row, knot, share in zip(out, knots - self.knot[self.starts[stratum]], shares, strict=True):
             row[:] = np.log(before[knot] + share * rise[knot])
         return out
 
@@ -106,7 +126,7 @@ class Baseline:
         first, last = self.starts[stratum : stratum + 2]
         knots = slice(self.knot[first], self.knot[last - 1] + 1)
         shape = self.shape[knots]
-        rise = (self.loadings[knots] * (_PRECISION / np.sqrt(shape))[:, None]) @ self.components
+        rise = (self.loadings[knots] * (PRECISION / np.sqrt(shape))[:, None]) @ self.components
         rise += self.level[knots, None]
         np.exp(np.clip(rise, -600, 600, out=rise), out=rise)
         rise *= gammas(shape, normals("baseline", len(shape)))
@@ -120,21 +140,31 @@ class Baseline:
         steps = self.steps_at(stratum, np.append(np.minimum(times, end), end))
         if steps[-1] < 0:
             return np.zeros(len(times))
-        first = self.knot[self.starts[stratum]]
-        rise = np.exp(self.level[first : self.knot[steps[-1]] + 1])
-        knot = np.where(steps < 0, 0, self.knot[steps] - first)
-        hazard = np.where(steps < 0, 0, np.cumsum(rise)[knot] - (1 - self.share[steps]) * rise[knot])
+        first, (knots, shares) = self.knot[self.starts[stratum]], self._place(steps)
+        rise = np.exp(self.level[first : knots[-1] + 1])
+        knot = np.where(steps < 0, 0, knots - first)
+        hazard = np.where(steps < 0, 0, np.cumsum(rise)[knot] - (1 - shares) * rise[knot])
         return np.clip(hazard[:-1] / hazard[-1], 0, 1)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         steps, knots, components = len(self.time), len(self.level), len(self.components)
         require_shape((steps,), self.time, self.knot, self.share)
+        require(self.begin is None or (self.begin.shape == (steps,) and (self.begin < self.time).all()))
         require_shape((knots,), self.level, self.shape)
         require_shape((knots, components), self.loadings)
         require_shape((components, DRAWS), self.components)
         require_starts(self.starts, len(self.last_time), steps)
         require_indices(self.knot, below=knots)
         require(self.last_time.ndim == 1 and np.isin(np.diff(self.knot), (0, 1)).all())
+
+
+def usual_increments(deaths: Deaths, x: NDArray[np.float32], draws: Draws) -> tuple[Floats, Floats, Floats]:
+    """At the mean coefficients: each row's risk, and each group of deaths' increment of the hazard and its variance."""
+    score = np.empty(len(x))
+    score[deaths.sets.order] = x @ draws.mean().astype(np.float32)
+    risks = deaths.risks(score)
+    rates = deaths.rates(risks)
+    return risks, deaths.by_group(1 / rates), deaths.by_group(rates**-2.0)
 
 
 def _pool(rise: Floats, variance: Floats, stratum: Ints) -> tuple[Ints, NDArray[np.bool_]]:
@@ -148,37 +178,42 @@ def _pool(rise: Floats, variance: Floats, stratum: Ints) -> tuple[Ints, NDArray[
     return np.cumsum(opens) - 1, moved | opens | np.roll(opens, -1)
 
 
-def _batches(stratum: Ints, knot: Ints) -> list[tuple[int, int]]:
-    """Runs of groups that cover whole strata and a few hundred knots."""
-    firsts = np.flatnonzero(np.diff(stratum, prepend=-1))
-    opening = firsts[np.diff(knot[firsts] // _KNOTS_AT_ONCE, prepend=-1) != 0]
-    return list(pairwise([*opening.tolist(), len(knot)]))
+def log_increments(
+    deaths: Deaths, x: NDArray[np.float32], knot: Ints, draws: Draws, shape: Floats, workers: Workers
+) -> Iterator[tuple[slice, Floats]]:
+    """Runs of a few hundred knots that cover whole strata, each with its log increments by draw.
+
+    `knot` is that of each group of deaths.
+    """
+    walk = RiskWalk.of(deaths, x, knot)
+    firsts = np.flatnonzero(np.diff(deaths.sets.stratum, prepend=-1))
+    opening = firsts[np.diff(np.minimum.reduceat(knot, firsts) // _KNOTS_AT_ONCE, prepend=-1) != 0]
+    for done, (first, last) in enumerate(pairwise([*opening.tolist(), len(knot)])):
+        workers.report(done / len(opening))
+        knots = slice(knot[first:last].min(), knot[first:last].max() + 1)
+        yield knots, _log_increments(walk, (first, last), draws, shape[knots], workers)
 
 
-def _compress(
-    walk: RiskWalk, batches: list[tuple[int, int]], draws: Draws, shape: Floats, workers: Workers
-) -> tuple[Floats, NDArray[np.int32], NDArray[np.float32]]:
+def compress(batches: Iterable[Floats], shape: Floats) -> tuple[Floats, NDArray[np.int32], NDArray[np.float32]]:
     """The knots' mean log increments, and the principal components of their movement from draw to draw."""
     level, components = np.empty(len(shape)), np.empty((0, DRAWS))
     loadings = np.zeros((len(shape), _MOST_COMPONENTS), np.int32)
     dither, first = evenly(len(shape) + _MOST_COMPONENTS), 0
-    for done, batch in enumerate(batches):
-        workers.report(done / len(batches))
-        knots = slice(first, first := walk.groups[slice(*batch), 4].max() + 1)
-        moves = _log_increments(walk, batch, draws, shape[knots], workers)
+    for moves in batches:
+        knots = slice(first, first := first + len(moves))
         level[knots] = moves.mean(axis=1)
         moves -= level[knots, None]
         moves *= np.sqrt(shape[knots])[:, None]
         known = moves @ components.T / DRAWS
         variances, axes = np.linalg.eigh(moves @ moves.T / DRAWS - known @ known.T)
-        wanted = np.flatnonzero(variances > max(_PRECISION**2, 1e-13 * variances[-1]))[::-1]
+        wanted = np.flatnonzero(variances > max(PRECISION**2, 1e-13 * variances[-1]))[::-1]
         wanted = wanted[: _MOST_COMPONENTS - len(components)]
         spread, axes = np.sqrt(variances[wanted]), axes[:, wanted] * np.copysign(1, axes[:, wanted].sum(axis=0))
         added = (axes.T @ moves - (axes.T @ known) @ components) / spread[:, None]
         components = np.concatenate([components, added])
         # Dithering keeps the rounding unbiased along a curve, where small loadings add up.
         shifts = dither[np.add.outer(np.arange(knots.start, knots.stop), np.arange(len(components)))]
-        scaled = np.floor(np.hstack([known, axes * spread]) / _PRECISION + shifts)
+        scaled = np.floor(np.hstack([known, axes * spread]) / PRECISION + shifts)
         loadings[knots, : len(components)] = np.clip(scaled, -2e9, 2e9)
     return level, loadings[:, : len(components)].copy(), components.astype(np.float32)
 
@@ -196,6 +231,6 @@ def _log_increments(walk: RiskWalk, batch: tuple[int, int], draws: Draws, shape:
         design = np.column_stack([np.ones(DRAWS), draws.dense() - draws.mean()])
         found = exact(pilot)
         slopes = np.linalg.lstsq(design[pilot], found.T, rcond=None)[0].T
-        if np.sum(shape * np.mean((found - slopes @ design[pilot].T) ** 2, axis=1)) < (2 * _PRECISION) ** 2:
+        if np.sum(shape * np.mean((found - slopes @ design[pilot].T) ** 2, axis=1)) < (2 * PRECISION) ** 2:
             return slopes @ design.T
     return exact(np.arange(DRAWS))

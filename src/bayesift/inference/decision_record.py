@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
-from bayesift.data.study import Terms
-from bayesift.data.terms.encoder import Encoder
-from bayesift.inference.record import check_terms, distinct, flatten, versions
-from bayesift.messages import Message, say
+from bayesift.inference.record import BaseRecord, distinct, flatten, versions
+from bayesift.messages import say
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.scores.utility.tally import CUTOFF, ERROR, PAYOFF
@@ -23,21 +19,16 @@ from bayesift.search.utility.run import Run
 KEPT_MODELS = 100_000
 
 
-@dataclass(frozen=True)
-class Record:
-    terms: Terms
-    encoder: Encoder
-    coding: Coding
+@dataclass(frozen=True, kw_only=True)
+class DecisionRecord(BaseRecord):
     costs: Costs
     payoffs: Payoffs
     budget: float | None
-    seed: int
     n_rows: int
     n_events: int
     n_splits: int
     validation_share: float
     method: str
-    interrupted: bool
     models: list[Model]
     """The best, best first. The next three arrays go with them."""
     utility: Floats
@@ -49,16 +40,13 @@ class Record:
     rule: Rule
     nothing: Rule
     everything: Rule | None
-    versions: dict[str, str]
-    warnings: tuple[Message, ...]
-    notes: tuple[Message, ...]
     horizon: float | None = None
     """With a time to an event, the time by which it is called. `n_events` counts those seen by then."""
     n_censored: int = 0
     """The rows whose follow-up ended without the event before the horizon."""
 
     @classmethod
-    def of(cls, run: Run) -> Record:
+    def of(cls, run: Run) -> DecisionRecord:
         study, plan, choice, notes = run.study, run.plan, run.choice, list(run.notes)
         scored = {model: row for model, row in choice.objective.scores.items() if row[PAYOFF] > -np.inf}
         models = sorted(scored, key=choice.objective.rank)[:KEPT_MODELS]
@@ -100,9 +88,6 @@ class Record:
     def all_terms(self) -> Model:
         return tuple(range(len(self.terms.names)))
 
-    def names(self, model: Iterable[int]) -> tuple[str, ...]:
-        return tuple(self.terms.names[term] for term in model)
-
     def sources(self, model: Model) -> tuple[str, ...]:
         """The table's columns that a model reads."""
         return tuple(dict.fromkeys(column for term in model for column in self.terms.sources[term]))
@@ -118,8 +103,8 @@ class Record:
         return {name: rule.payoff(payoffs) - self.costs.of(model) for name, (rule, model) in rules.items() if rule}
 
     def check_saved(self, sizes: DesignSizes) -> None:
-        check_terms(self.terms, sizes)
-        require(self.encoder.names == self.terms.names and 0 < self.n_events < self.n_rows)
+        super().check_saved(sizes)
+        require(0 < self.n_events < self.n_rows)
         require_indices(flatten(self.models)[1], below=sizes.terms)
         require_shape((len(self.models),), self.utility, self.se, self.cutoff)
         require(np.isin(self.cutoff, self.rule.cutoffs).all())

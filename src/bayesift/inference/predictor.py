@@ -20,6 +20,7 @@ from bayesift.inference.baseline import Baseline
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.mixture import INTERCEPT, Mixture
 from bayesift.inference.noise import DRAWS
+from bayesift.inference.pooled_baseline import pooled_baseline
 from bayesift.inference.state import Choice, State
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Predictor:
         values: dict[str, Any] = {
             name: encoder.variables[name].typical if name in encoder.variables else 0.0 for name in needed
         }
-        if encoder.strata_columns:
+        if encoder.strata_columns and encoder.strata_levels:
             most_events = np.diff(self.baseline.starts).argmax()
             values |= dict(zip(encoder.strata_columns, encoder.strata_levels[most_events], strict=True))
         return pd.DataFrame(values, index=[0])
@@ -84,10 +85,10 @@ class Predictor:
         return pd.DataFrame(table, copy=False)
 
     def default_times(self) -> Floats:
-        times = np.unique(self.baseline.time)
+        times = self.baseline.corners()
         if len(times) > _DEFAULT_TIMES:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
-        return np.unique([0.0, *times, self.baseline.last_time.max()])
+        return np.unique([0.0, *times, self.baseline.last_time.max(initial=0)])
 
     def responses(self, x: Floats, offset: Floats | None, level: float) -> Floats:
         """Mean, lower and upper by rows, for `x` in the form of a study's but with only `columns`."""
@@ -160,6 +161,8 @@ class Predictor:
         for place, column in enumerate(self.columns):
             x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
         with self.state.workers("Drawing the baseline hazard") as workers:
+            if self.state.pooling is not None:
+                return pooled_baseline(self.state.pooling, deaths, x, self.mixture.draws, workers)
             return Baseline.of(deaths, x, self.mixture.draws, workers)
 
 

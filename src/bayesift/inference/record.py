@@ -94,6 +94,8 @@ class BaseRecord:
     interrupted: bool
     warnings: tuple[Message, ...]
     notes: tuple[Message, ...]
+    shareable: bool = False
+    """Whether this is the form that is saved and reported, which holds no patient's extreme value or time."""
 
     def names(self, model: Iterable[int]) -> tuple[str, ...]:
         return tuple(map(self.terms.names.__getitem__, model))
@@ -109,8 +111,10 @@ class BaseRecord:
         return np.repeat(first - (np.cumsum(widths) - widths), widths) + np.arange(widths.sum())
 
     def check_saved(self, sizes: DesignSizes) -> None:
-        require(self.encoder.names == self.terms.names)
-        check_terms(self.terms, sizes)
+        terms = self.terms
+        require(self.encoder.names == terms.names and len(terms.sources) == sizes.terms)
+        require_starts(terms.starts, sizes.terms, sizes.columns)
+        require_indices(flatten([terms.forced, tuple(terms.parents), *terms.parents.values()])[1], below=sizes.terms)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +173,7 @@ class Record(BaseRecord):
     def continuous(self) -> NDArray[np.bool_]:
         """The design columns for which an effect per standard deviation means something."""
         # Only a column of two neighbouring whole numbers has a variance this low for its mean.
-        share, variance, n = self.centre % 1, self.sd**2, self.counts.rows
+        share, variance, n = self.centre % 1, self.sd**2, self.counts.subjects or self.counts.rows
         least = share * (1 - share)
         found = (variance < least * (1 - 1e-9)) | (variance > least * (1 + 1e-9) * n / max(n - 1, 1))
         splines = [name for name, recipe in self.encoder.recipes.items() if any(piece.knots for piece in recipe)]
@@ -207,12 +211,6 @@ def _unused(study: Study) -> tuple[str, ...] | None:
     if not in_order or len(others) - len(kept) > MOST_LISTED:
         return None
     return tuple(name for name in others if name not in read)
-
-
-def check_terms(terms: Terms, sizes: DesignSizes) -> None:
-    require_starts(terms.starts, sizes.terms, sizes.columns)
-    require(len(terms.sources) == sizes.terms)
-    require_indices(flatten([terms.forced, tuple(terms.parents), *terms.parents.values()])[1], below=sizes.terms)
 
 
 def _check_found(found: Found, sizes: DesignSizes) -> None:

@@ -11,6 +11,7 @@ from bayesift.choices import ModelChoice
 from bayesift.data.names import quote
 from bayesift.data.pricing.costs import ceiling
 from bayesift.errors import InputError
+from bayesift.inference.pooling import Pooling
 from bayesift.inference.record import Record
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
@@ -36,6 +37,12 @@ class State:
         self.kept: dict[Hashable, Any] = {}
         self.refused: dict[Hashable, Message] = {}
         """Why something could not be worked out before saving."""
+        self.pooling: Pooling | None = None
+        """The steps that baseline hazards must have, if this state is about to be saved or reported."""
+
+    def has(self, key: Hashable) -> bool:
+        """Whether this has been worked out already."""
+        return key in self.kept
 
     def data(self, purpose: str) -> Analysis:
         if self.analysis is None:

@@ -80,7 +80,7 @@ def sample_size(record: Record) -> str:
     if counts.subjects is not None:
         text += f" of {counted(counts.subjects, 'subject')}"
     if record.encoder.strata_columns:
-        text += f" in {len(record.encoder.strata_levels):,} strata"
+        text += f" in {record.encoder.n_strata:,} strata"
     if counts.events is not None:
         text += f": {counted(counts.events, 'event')}, {counts.others:,} "
         text += "censored" if FAMILIES[record.family].is_survival else "without"

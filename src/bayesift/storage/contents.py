@@ -17,14 +17,16 @@ from bayesift.assess.diagnostics import Diagnostics, diagnose
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
-from bayesift.inference import decision_record, effects, joint, tables
+from bayesift.inference import effects, joint, tables
 from bayesift.inference.baseline import Baseline
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.marginals import Marginals
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import Record
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 from bayesift.messages import Message, say
+from bayesift.storage.sharing import check_safe_to_save
 
 _PATH_SECONDS = 2.0
 """A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
@@ -69,6 +71,8 @@ class SavedPosterior:
 
     @classmethod
     def of(cls, state: State) -> SavedPosterior:
+        """`state` must be shareable."""
+        check_safe_to_save(state.record, state.record.counts.rows)
         record, saved = state.record, cls(state.record, Kept(), [])
         best = record.found.models[0]
 
@@ -85,7 +89,7 @@ class SavedPosterior:
 
         for choice in dict.fromkeys(map(state.choice, STANDARD)):
             wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
-            if wide and ("mixture", choice) not in state.kept:
+            if wide and not state.has(("mixture", choice)):
                 reason = say(
                     "A full model of over {n:,} columns is saved only if it was used before saving.",
                     n=MOST_FULL_COLUMNS,
@@ -99,7 +103,7 @@ class SavedPosterior:
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):
                 keep("scoring", model, kept_scores)
-        elif ("scoring", best) in state.kept or record.counts.rows <= MANY_ROWS:
+        elif state.has(("scoring", best)) or record.counts.rows <= MANY_ROWS:
             keep("scoring", best, kept_scores)
         if record.pricing and _path_is_cheap(state):
             keep("frontier", None, tables.frontier_points)
@@ -119,7 +123,7 @@ class SavedPosterior:
 
 @dataclass(frozen=True)
 class SavedDecision:
-    record: decision_record.Record
+    record: DecisionRecord
     validations: list[ValidatedUtility]
     sensitivity: pd.DataFrame | None
 
@@ -133,7 +137,7 @@ def _key(name: str, choice: Choice | None) -> Hashable:
 
 def _path_is_cheap(state: State) -> bool:
     found, analysis = state.record.found, state.analysis
-    if analysis is None or "frontier" in state.kept or "cost_path" in state.kept:
+    if analysis is None or state.has("frontier") or state.has("cost_path"):
         return True
     size = float(np.arange(len(found.sizes)) @ found.sizes)
     quick = not found.chains or found.n_scored * analysis.problem.seconds_per_fit(size + 1) < _PATH_SECONDS

@@ -33,6 +33,12 @@ class Encoder:
     strata_levels: tuple[tuple[str, ...], ...] = ((),)
     """For each stratum, its level in each of `strata_columns`."""
     offset_column: str | None = None
+    withheld_strata: int = 0
+    """How many more strata there were, which are too small for a saved fit to name."""
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.strata_levels) + self.withheld_strata
 
     @property
     def stratum_labels(self) -> tuple[str, ...]:
@@ -74,15 +80,29 @@ class Encoder:
         for k, position in enumerate(_positions(frame, self.strata_columns)):
             column = frame.iloc[:, position]
             levels = tuple(dict.fromkeys(stratum[k] for stratum in self.strata_levels))
-            factors.append(columns.Factor(columns.codes(column, levels), levels))
+            try:
+                factors.append(columns.Factor(columns.codes(column, levels), levels))
+            except InputError as error:
+                raise self._unknown_stratum(error) from None
             columns.reject(column, factors[-1].codes < 0, "Every row needs its stratum. Fill it in.")
         codes, found = cross(factors)
         known = {levels: k for k, levels in enumerate(self.strata_levels)}
         if unseen := [self._stratum_label(levels) for levels in found if levels not in known]:
-            raise InputError(
-                f"The fit has not seen the stratum {quote(unseen[0])}. Use {listing(self.stratum_labels, word='or')}."
-            )
+            advice = "The fit has not seen the stratum {stratum}. Use {known}."
+            error = InputError(advice, stratum=quote(unseen[0]), known=listing(self.stratum_labels, word="or"))
+            raise self._unknown_stratum(error)
         return np.array([known[levels] for levels in found], dtype=np.int64)[codes]
+
+    def _unknown_stratum(self, error: InputError) -> InputError:
+        if not self.withheld_strata:
+            return error
+        return InputError(
+            "A new row is in none of the strata that this saved fit has a survival curve for: {known}. It leaves out"
+            " {n:,} of {total:,}, whose patients are so few that a curve would give them away. Those need the data.",
+            known=listing(self.stratum_labels) or "none",
+            n=self.withheld_strata,
+            total=self.n_strata,
+        )
 
     def offset(self, frame: pd.DataFrame) -> Floats | None:
         if self.offset_column is None:
@@ -92,7 +112,7 @@ class Encoder:
     def check_saved(self, sizes: DesignSizes) -> None:
         require(len(self.names) == sizes.terms)
         require(all(name in self.recipes or name in self.variables for name in self.names))
-        require({len(levels) for levels in self.strata_levels} == {len(self.strata_columns)})
+        require(self.n_strata > 0 and all(len(levels) == len(self.strata_columns) for levels in self.strata_levels))
         for recipe in self.recipes.values():
             require(recipe and 0 < design.width(recipe) <= limits.LEVELS)
             for piece in recipe:

@@ -11,7 +11,7 @@ import numpy as np
 from bayesift.arrays import Model
 from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.data.names import counted, join
-from bayesift.inference.decision_record import Record
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.findings import candidates, outcome
 from bayesift.present.plain import worded
 from bayesift.present.text import amount, model_in_words, percent
@@ -19,7 +19,7 @@ from bayesift.present.text import amount, model_in_words, percent
 _METHODS = {"annealing": "Simulated annealing", "genetic": "A genetic algorithm", "tabu": "Tabu search"}
 
 
-def money(record: Record) -> Callable[[float], str]:
+def money(record: DecisionRecord) -> Callable[[float], str]:
     """Writes amounts to the cent, or more finely where the payoffs are small."""
     decimals = max(4 - math.floor(math.log10(max(map(abs, astuple(record.payoffs))))), 2)
     return lambda value: "–" if math.isnan(value) else f"{value:z,.{decimals}f}"
@@ -30,12 +30,12 @@ def cutoff(value: float) -> str:
     return np.format_float_positional(value, min_digits=2)
 
 
-def title(record: Record) -> str:
+def title(record: DecisionRecord) -> str:
     by = "" if record.horizon is None else f" by time {amount(record.horizon)}"
     return f"Selection by expected utility for {outcome(record.coding)}{by}"
 
 
-def setting(record: Record) -> str:
+def setting(record: DecisionRecord) -> str:
     payoffs, without = record.payoffs, record.n_rows - record.n_events - record.n_censored
     censored = f", {record.n_censored:,} censored before the horizon" if record.n_censored else ""
     return (
@@ -47,7 +47,7 @@ def setting(record: Record) -> str:
     )
 
 
-def method(record: Record) -> str:
+def method(record: DecisionRecord) -> str:
     models = counted(len(record.scored_utility), "model")
     if record.method != "enumerate":
         search = f"{_METHODS.get(record.method, record.method)} scored {models}"
@@ -57,7 +57,7 @@ def method(record: Record) -> str:
     return f"{search} on {counted(record.n_splits, 'split')} with {held} of the rows held out for validation."
 
 
-def findings(record: Record, validation: ValidatedUtility | str) -> list[str]:
+def findings(record: DecisionRecord, validation: ValidatedUtility | str) -> list[str]:
     """`validation` may be the reason why there is none."""
     worth = _unvalidated(record, validation) if isinstance(validation, str) else _validated(record, validation)
     verdict = [] if isinstance(validation, str) else [_verdict(record, validation)]
@@ -65,16 +65,16 @@ def findings(record: Record, validation: ValidatedUtility | str) -> list[str]:
     return [worded(sentence) for sentence in sentences]
 
 
-def count_rivals(record: Record) -> int:
+def count_rivals(record: DecisionRecord) -> int:
     """The other models within two of the best one's Monte Carlo errors."""
     return int((record.utility[1:] >= record.utility[0] - 2 * record.se[0]).sum())
 
 
-def _terms(record: Record, model: Model) -> str:
+def _terms(record: DecisionRecord, model: Model) -> str:
     return model_in_words(record.names(model))
 
 
-def _collect(record: Record) -> str:
+def _collect(record: DecisionRecord) -> str:
     best = record.models[0]
     if not best:
         within = "" if record.budget is None else f" within the budget of {amount(record.budget)}"
@@ -85,7 +85,7 @@ def _collect(record: Record) -> str:
     return f"Collect {join(columns, most=30)}, at a cost of {cost} per case{budget}.{terms}"
 
 
-def _call(record: Record) -> str:
+def _call(record: DecisionRecord) -> str:
     rule, chosen = record.rule, float(record.cutoff[0])
     if not record.models[0]:
         answer = "positive" if rule.calls(np.empty((0, 1)), chosen)[0] else "negative"
@@ -102,7 +102,7 @@ def _call(record: Record) -> str:
     return sentence
 
 
-def _verdict(record: Record, validation: ValidatedUtility) -> str:
+def _verdict(record: DecisionRecord, validation: ValidatedUtility) -> str:
     """The summary's only comparison with collecting nothing, where there is a validation."""
     write, gain, error = money(record), validation.gain, validation.scores["gain_se"]["chosen"]
     if not (gain or error):
@@ -121,7 +121,7 @@ def _verdict(record: Record, validation: ValidatedUtility) -> str:
     return f"Validation does not support this choice: {measured}. These data are no reason to collect anything."
 
 
-def _validated(record: Record, validation: ValidatedUtility) -> str:
+def _validated(record: DecisionRecord, validation: ValidatedUtility) -> str:
     write, scores = money(record), validation.scores
     if not record.models[0]:
         return f"That is worth {write(record.utility[0])} per case."
@@ -134,7 +134,7 @@ def _validated(record: Record, validation: ValidatedUtility) -> str:
     return f"{sentence} Its score in the search, {write(record.utility[0])}, is the best of many and so optimistic."
 
 
-def _unvalidated(record: Record, reason: str) -> str:
+def _unvalidated(record: DecisionRecord, reason: str) -> str:
     curves = record.curves()
     savings = [
         _saving(record, record.utility[0] - curves[name].max(), name)
@@ -148,19 +148,19 @@ def _unvalidated(record: Record, reason: str) -> str:
     )
 
 
-def _saving(record: Record, saving: float, collected: str) -> str:
+def _saving(record: DecisionRecord, saving: float, collected: str) -> str:
     verb = "saves" if saving >= 0 else "loses"
     return f"{verb} {money(record)(abs(saving))} per case against collecting {collected}"
 
 
-def _too_wide(record: Record) -> list[str]:
+def _too_wide(record: DecisionRecord) -> list[str]:
     if record.everything or record.interrupted:
         return []
     cost = money(record)(record.costs.of(record.all_terms))
     return [f"Collecting everything would cost {cost} per case, and gives too many columns to fit together."]
 
 
-def _rivals(record: Record) -> list[str]:
+def _rivals(record: DecisionRecord) -> list[str]:
     if len(record.models) < 2 or math.isnan(record.se[0]):
         return []
     noise = f"within noise of the best (two Monte Carlo errors, or {money(record)(2 * record.se[0])})"
@@ -175,7 +175,7 @@ def _rivals(record: Record) -> list[str]:
     return [f"{count:,} other models are {noise}. The nearest {nearest}.{common}"]
 
 
-def _difference(record: Record, rival: Model) -> str:
+def _difference(record: DecisionRecord, rival: Model) -> str:
     best = record.models[0]
     dropped, added = (tuple(sorted({*one} - {*other})) for one, other in ((best, rival), (rival, best)))
     if dropped and added:

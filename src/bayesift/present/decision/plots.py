@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
-from bayesift.inference.decision_record import Record
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.decision import findings
 from bayesift.present.plots import style
 from bayesift.present.plots.style import BLUE, GREY, RED, axes, legend, name_axes
@@ -26,7 +26,7 @@ _LINES = {
 class DecisionPlots:
     """Each method draws on `ax`, or on a new figure, and returns the axes."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: DecisionRecord) -> None:
         self._record = record
 
     def size(self, *, ax: Axes | None = None) -> Axes:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesift.assess.decision_validation import ValidatedUtility
-from bayesift.inference.decision_record import Record
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.decision import findings
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
 from bayesift.present.plots.svg import picture
@@ -37,7 +37,7 @@ def page(
     return render(title or decision.title, findings.setting(decision.record), sections)
 
 
-def _table(record: Record, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
+def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
     """Columns get their headings and formats from their names."""
     formats: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), findings.money(record)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bayesift.assess.decision_validation import ValidatedUtility
-from bayesift.inference.decision_record import Record
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.messages import Member, say
 from bayesift.present.decision import findings
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
@@ -12,7 +12,7 @@ from bayesift.present.text import model_in_words
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
 
 
-def summary(record: Record, validation: ValidatedUtility | str) -> list[Block]:
+def summary(record: DecisionRecord, validation: ValidatedUtility | str) -> list[Block]:
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),
@@ -25,7 +25,7 @@ def summary(record: Record, validation: ValidatedUtility | str) -> list[Block]:
     ]
 
 
-def _models(record: Record) -> Table:
+def _models(record: DecisionRecord) -> Table:
     write, rivals = findings.money(record), findings.count_rivals(record)
     shown = record.models[: min(max(rivals + 1, _FEWEST_MODELS), _MOST_MODELS)]
     rows = [

@@ -58,7 +58,9 @@ class PredictionPlots(Plots):
                 dash = style.dash(r if len(models) == 1 and not crowd else m)
                 weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
                 ends = "band" if m == 0 and not crowd else "lines" if alone else None
-                _curve(ax, curve, colour, ends, steps=times is None, linestyle=dash, **weight)
+                _curve(
+                    ax, curve, colour, ends, steps=times is None and not fit._record.shareable, linestyle=dash, **weight
+                )
         ax.set(xlim=(0, np.nan_to_num(curves[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
