@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
@@ -39,6 +41,8 @@ class Columns:
     separates: Floats
     farthest: Floats
     """How many standard deviations the farthest value lies from the centre."""
+    wild: NDArray[np.bool_]
+    """Whether the column has a wild value. A score test then sees little else of it, so searches must fit it."""
 
 
 class _Layout(Struct):
@@ -124,19 +128,23 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
     weighs so little in scales and in the prior that the value counts as an ordinary one. The likelihood keeps it whole.
     """
     facts = _lay_out_columns(study, family, family.frequency)
-    discount = _wild_row_discounts(study.x, facts.farthest) if family.discounts_wild_rows else None
-    if discount is not None:
-        discount = lay_out(discount, family.rows)
+    if family.discounts_wild_rows and (found := _wild_values(study.x, facts.farthest)):
+        discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
-        facts = _lay_out_columns(study, family, family.frequency * discount)
+        facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
     family.condense()
     return facts
 
 
-def _wild_row_discounts(x: Floats, farthest: Floats) -> Floats | None:
-    """A factor for each row's weight, or None if there are no wild rows to discount."""
+class _WildValues(NamedTuple):
+    columns: NDArray[np.bool_]
+    discount: Floats
+    """A factor for each row's weight."""
+
+
+def _wild_values(x: Floats, farthest: Floats) -> _WildValues | None:
     n = x.shape[1]
-    most, discount = max(1, n // _ROWS_PER_WILD_ROW), np.ones(n)
+    most, discount, wild = max(1, n // _ROWS_PER_WILD_ROW), np.ones(n), np.zeros(len(x), dtype=bool)
     # Only values that hold half of a column's variance between them can do harm.
     suspects = np.flatnonzero(farthest**2 > n / (2 * most))
     if n < _FEWEST_ROWS or not len(suspects):
@@ -146,16 +154,17 @@ def _wild_row_discounts(x: Floats, farthest: Floats) -> Floats | None:
         for sign, ordered in ((1, ascending), (-1, -ascending[:, ::-1])):
             spans, gaps = ordered[:, -most - 1 : -1] - ordered[:, [most]], np.diff(ordered[:, -most - 1 :])
             for i, at in zip(*np.nonzero((gaps > _WILD_GAP * spans) & (spans[:, :1] > 0)), strict=True):
+                wild[chunk[i]] = True
                 distance = sign * x[chunk[i]] - ordered[i, most]
                 discount = np.minimum(discount, (spans[i, at] / np.maximum(distance, spans[i, at])) ** 2)
         if (discount < 1).sum() > max(most, 2):
             return None
-    return discount if (discount < 1).any() else None
+    return _WildValues(wild, discount) if wild.any() else None
 
 
 def _lay_out_columns(study: Study, family: BoundFamily, frequency: Floats) -> Columns:
     likelihood, source = family.likelihood, study.x
-    facts = {field.name: np.zeros(len(source)) for field in fields(Columns)}
+    facts = {field.name: np.zeros(len(source)) for field in fields(Columns) if field.name != "wild"}
     if min(source.strides) < 0:
         source = source.copy()
     likelihood.x = aligned_zeros(len(source) + 1, likelihood.n)
@@ -180,4 +189,4 @@ def _lay_out_columns(study: Study, family: BoundFamily, frequency: Floats) -> Co
     at_once = max(1, _CELLS_AT_ONCE // likelihood.n)
     for first in range(0, len(source), at_once):
         _standardise(layout, memory, first, min(first + at_once, len(source)), *steps)
-    return Columns(**facts)
+    return Columns(**facts, wild=np.zeros(len(source), dtype=bool))
