@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesift.data.names import resolve
 from bayesift.errors import InputError
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference import joint, tables
 from bayesift.inference.pooling import curve_limit
 from bayesift.inference.record import Record

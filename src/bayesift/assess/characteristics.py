@@ -103,7 +103,7 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Characteri
         notes += ["Each subject counts once, with the values of the first interval."] * (outcome.subject is not None)
     else:
         groups = {"all": outcome.weights * (1 if outcome.trials is None else outcome.trials)}
-        if outcome.family == "binomial":
+        if outcome.kind == "binary":
             groups |= {"event": outcome.weights * outcome.y, "no event": groups["all"] - outcome.weights * outcome.y}
         notes += ["Each trial counts once."] * (outcome.trials is not None)
     described = {name: _describe(study, name, rows, groups, record.shareable) for name in names}

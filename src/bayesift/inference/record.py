@@ -20,7 +20,7 @@ from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.settings import UsedSettings
 from bayesift.messages import Message, sentences
 from bayesift.search.analysis import Analysis

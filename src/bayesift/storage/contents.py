@@ -17,6 +17,7 @@ from bayesift.assess.diagnostics import Diagnostics, diagnose
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES
 from bayesift.inference import effects, joint, tables
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.decision_record import DecisionRecord
@@ -95,7 +96,10 @@ class SavedPosterior:
                     n=MOST_FULL_COLUMNS,
                 )
                 saved.refused.append(Refusal("mixture", choice, reason))
-            elif keep("mixture", choice, lambda *given: Predictor(*given).mixture) and record.family == "cox":
+            elif (
+                keep("mixture", choice, lambda *given: Predictor(*given).mixture)
+                and FAMILIES[record.family].is_survival
+            ):
                 keep("baseline", choice, lambda *given: Predictor(*given).baseline)
         keep("rare", None, effects.rare_marginals)
         keep("stand_ins", None, joint.stand_ins)

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from bayesift.assess.validation import Validation
 from bayesift.errors import InputError
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import as_frame
 from bayesift.inference.state import Using
 from bayesift.messages import Member
