@@ -54,7 +54,7 @@ def test_pbc(pbc, tmp_path):
 
 def test_a_failure_keeps_the_old_file(pbc, tmp_path, monkeypatch):
     (path := tmp_path / "r.html").write_text("old")
-    monkeypatch.setattr(type(pbc), "findings", lambda _: 1 / 0)
+    monkeypatch.setattr("bayesift.present.report.page.render", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         pbc.report(path)
     assert path.read_text() == "old"
@@ -93,7 +93,8 @@ def test_a_loaded_fit_gives_the_same_report_and_neither_holds_rows(tmp_path, mon
     fit = bs.cox(data.set_index(data["name"]), time="time", event="death", strata="stage")
     fit.save(tmp_path / "fit")
     loaded, page = bs.load(tmp_path / "fit"), Page(fit.report_html())
-    monkeypatch.setattr(fit, "has_data", False)  # Only the characteristics need the rows.
+    # Only the characteristics need the rows.
+    monkeypatch.setattr(bs.Posterior, "has_data", property(lambda _: False, lambda *_: None), raising=False)
     assert Page(loaded.report_html()).text == Page(fit.report_html()).text
     everything = page.text + "".join(text for picture in page.pictures() for text in picture.itertext())
     assert not re.search(r"Patient\d", everything)

@@ -63,7 +63,7 @@ class DecisionRecord(BaseRecord):
             budget=plan.budget,
             seed=plan.seed,
             n_rows=study.n_rows,
-            n_events=round(run.cases.copies @ run.cases.event),
+            n_events=round(float(run.cases.copies @ run.cases.event)),
             n_splits=len(run.splits),
             validation_share=float(run.splits.mean()),
             method=choice.method,

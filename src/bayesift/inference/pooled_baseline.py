@@ -71,7 +71,7 @@ def pooled_baseline(
         level=np.floor(level / unit + evenly(count)) * unit,
         shape=shape,
         loadings=loadings,
-        components=np.round(components * _COMPONENT_GRID) / _COMPONENT_GRID,
+        components=(np.round(components * _COMPONENT_GRID) / _COMPONENT_GRID).astype(np.float32),
         begin=pooling.begin,
         whole_times=pooling.whole_times,
     )

@@ -77,7 +77,11 @@ class Pooling:
 def curve_limit(last_time: float) -> Message:
     """Why a saved fit's curves stop."""
     if not last_time:
-        return say("A saved fit or a report has no survival curve for so few patients: it would give them away.")
+        return say(
+            "A saved fit or a report has no survival curve for fewer than about {n} patients, or for strata as small as"
+            " that: it would give them away. Curves need the data.",
+            n=2 * FEWEST_PATIENTS,
+        )
     return say(
         "In a saved fit or a report, survival curves are pooled over at least {n} patients at a time, so that they give"
         " no one away. They end while {n} are still at risk: at time {end:g}, or sooner in some strata.",
@@ -138,9 +142,11 @@ def _best_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times: bo
     hazard = np.append(0.0, hazard)
     passed = np.searchsorted(times, cuts, side="right")
     # The straight line of a step is compared with the hazard just before and just after each event.
-    at = np.column_stack(_around(times, whole_times)).ravel()
-    exact = np.column_stack([hazard[:-1], hazard[1:]]).ravel()
-    weight = 1 / (np.e * exact + min(hazard[-1], 1) / _HIGHEST_RISK) / _HARMLESS_ERROR
+    tested = np.flatnonzero(_moved(hazard[1:], _LOG_SPACING / 4))
+    at = np.column_stack(_around(times[tested], whole_times)).ravel()
+    exact = np.column_stack([hazard[tested], hazard[tested + 1]]).ravel()
+    point = 2 * np.searchsorted(tested, passed)
+    weight = 1 / (np.exp(1) * exact + min(hazard[-1], 1) / _HIGHEST_RISK) / _HARMLESS_ERROR
     # Where few are left the curve is rough in any case, and must not decide the cuts before it.
     weight *= np.minimum(stratum.remaining(at[::2]).repeat(2) / _WELL_FOLLOWED, 1) ** 2
     loss, previous = np.append(0.0, np.full(len(cuts) - 1, np.inf)), np.zeros(len(cuts), np.int64)
@@ -150,14 +156,14 @@ def _best_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times: bo
         wide = cuts[reached] < stratum.latest_begin(cuts[end])
         begins = np.append(reached[eventless], reached[wide & ~eventless][-_STARTS_TRIED:])
         if len(begins):
-            points = slice(2 * passed[begins].min(), 2 * passed[end])
+            points = slice(point[begins].min(), point[end])
             along = (at[points, None] - cuts[begins]) / np.maximum(cuts[end] - cuts[begins], 1e-300)
             line = hazard[passed[begins]] + np.clip(along, 0, 1) * (hazard[passed[end]] - hazard[passed[begins]])
-            inside = np.arange(points.start, points.stop)[:, None] >= 2 * passed[begins]
+            inside = np.arange(points.start, points.stop)[:, None] >= point[begins]
             error = np.sum(((line - exact[points, None]) * weight[points, None]) ** 4, axis=0, where=inside)
             total = loss[begins] + np.where(passed[begins] < passed[end], 1 + error, 0)
             loss[end], previous[end] = total.min(), begins[total.argmin()]
-    ends = [end for end in np.flatnonzero(loss < np.inf) if stratum.latest_begin(cuts[end]) > -np.inf]
+    ends = [end for end in np.flatnonzero(loss < np.inf).tolist() if stratum.latest_begin(cuts[end]) > -np.inf]
     chosen = ends[-1:] or [0]
     while chosen[-1]:
         chosen.append(previous[chosen[-1]])
@@ -169,7 +175,7 @@ def _possible_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times
     distinct, place = np.unique(stratum.exit_times, return_inverse=True)
     patients = np.bincount(np.unique(np.array([place, stratum.patients]), axis=1)[0])
     shared = distinct[patients >= FEWEST_PATIENTS]
-    moved = np.diff(np.floor(np.log(hazard) / _LOG_SPACING), prepend=-np.inf) != 0
+    moved = _moved(hazard, _LOG_SPACING)
     among_exits = _between(distinct, whole_times)
     among_events = _between(times, whole_times)[moved] if len(times) > 1 else among_exits[:1]
     blurred = np.setdiff1d(np.append(among_events, among_exits[-2 * FEWEST_PATIENTS :]), stratum.ends)
@@ -180,6 +186,11 @@ def _possible_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times
     cuts = cuts[stratum.remaining(cuts) >= FEWEST_PATIENTS]
     first = min([among_events[0, 0], *cuts[:1]])
     return np.append(first, cuts[cuts > first])
+
+
+def _moved(hazard: Floats, spacing: float) -> np.ndarray:
+    """Whether each event takes the log hazard past a multiple of the spacing."""
+    return np.diff(np.floor(np.log(hazard) / spacing), prepend=-np.inf) != 0
 
 
 def _between(times: Floats, whole_times: bool) -> Floats:

@@ -64,7 +64,8 @@ def _safe_piece(piece: Piece, study: Study) -> Piece:
     (lowest,), (highest,), (patients,) = _tails(values, study)
     mean, sd = values.mean(), values.std()
     if patients < 2 * FEWEST_PATIENTS:
-        return replace(piece, knots=tuple(np.linspace(*_rounded(mean + sd * np.array([-2, 2]), sd), len(piece.knots))))
+        low, high = _rounded(mean + sd * np.array([-2, 2]), sd)
+        return replace(piece, knots=tuple(np.linspace(low, high, len(piece.knots)).tolist()))
     low, high = (tail[0] if tail[0] == tail[-1] else _rounded(tail.mean(), sd / 10) for tail in (lowest, highest))
     inner = np.array(piece.knots[1:-1])
     knots = np.array([low, *inner, high])
