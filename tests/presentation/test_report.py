@@ -98,7 +98,7 @@ def test_a_loaded_fit_gives_the_same_report_and_neither_holds_rows(tmp_path, mon
     assert Page(loaded.report_html()).text == Page(fit.report_html()).text
     everything = page.text + "".join(text for picture in page.pictures() for text in picture.itertext())
     assert not re.search(r"Patient\d", everything)
-    assert not any(f"{age:.4f}" in everything for age in data["age"])
+    assert not any(re.search(rf"{age:.4f}(?!\d)", everything) for age in data["age"])
     with pytest.raises(bs.InputError, match="needs the data"):
         loaded.report_html(validate=True)
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pytest
+from cattrs.errors import CattrsError
 
 import bayesift as bs
 from bayesift.arrays import Floats, Model
@@ -73,7 +74,7 @@ def test_a_field_that_a_file_lacks_takes_its_default():
     ],
 )
 def test_a_value_of_the_wrong_type_is_refused(damage):
-    with pytest.raises((ValueError, TypeError, LookupError)):
+    with pytest.raises((ValueError, TypeError, LookupError, CattrsError)):
         codec.decode(plain(novel()) | damage, Novel)
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
+from cattrs.errors import CattrsError
 
 from bayesift.data import limits
 from bayesift.data.files.output import atomic
@@ -34,7 +35,7 @@ _ARRAY = "$array"
 _KINDS: dict[str, type[SavedResult]] = {"posterior": SavedPosterior, "decision": SavedDecision}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, CattrsError),
 )
 
 
