@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.inference.density import Density, density_of, gradients, largest_changes, log_densities
+from bayesift.inference.lines import SKEWED, Lines, misfits
 from bayesift.inference.markov import run_chains
 from bayesift.runtime.workers import Workers
 
@@ -26,9 +27,14 @@ _OUTLYING = 10 * _TOLERANCE
 """One mode among many is held only to this, as long as the mixture as a whole meets the tolerance."""
 _MOST_PAIRS = 48
 _ONE_SIDED = 1.0
-"""An axis is one-sided if the log density two standard deviations along it is this far from the normal's."""
+"""An axis is one-sided if its misfit is above this."""
 _SUSPECT = 0.5
-"""No axis is, unless its column's standard deviation times its third absolute moment reaches this."""
+"""No axis has a misfit of 1 unless its column's standard deviation times its third absolute moment reaches this."""
+_TALL = 100_000
+"""From this many operations a gradient, it pays to see whether a mode's axes are independent."""
+_PILOT_DRAWS = 24
+_INDEPENDENT = 0.25
+"""The axes are so if the log of the exact density over the product of theirs has no greater standard deviation."""
 _OTHER_SIGN = -7.0
 """Under a non-local prior, a mode of the other sign matters if its relative log density is above this."""
 _DRAWS_PER_CHAIN = 500
@@ -75,13 +81,6 @@ def departures_from_modes(
     return [np.concatenate(parts) for parts in drawn]
 
 
-def misfits(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Floats:
-    """How far the log density is from the normal's at two of each step, which is one standard deviation, either way."""
-    at_mode = log_densities(density, np.arange(len(fitted.beta)), fitted.beta)[which]
-    sides = [log_densities(density, which, fitted.beta[which] + length * steps) for length in (-2, 2)]
-    return np.abs(sides - at_mode + 2).max(axis=0)
-
-
 def _in_parts(group: Wanted) -> Iterator[Wanted]:
     for start in range(0, len(group.counts), _DRAWS_PER_CHAIN):
         yield group.take(np.arange(start, min(start + _DRAWS_PER_CHAIN, len(group.counts))))
@@ -126,16 +125,48 @@ def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
     density, k = density_of(problem.scorer, fitted), fitted.beta.shape[1]
     rotation = _rotation(fitted.root, problem.scorer.flat)
     axes = (fitted.root @ rotation).swapaxes(1, 2)
+    is_tall = problem.scorer.family.n * (k + 10) >= _TALL and not density.nonlocal_prior
     skew = np.append(problem.columns.skew, 1.0)[fitted.columns]
-    which, axis = np.nonzero(np.linalg.norm(fitted.root, axis=2) * skew > _SUSPECT)
-    one_sided = np.zeros(fitted.beta.shape, np.int64)
-    one_sided[which, axis] = misfits(density, fitted, which, axes[which, axis]) > _ONE_SIDED
-    starts = np.append(0, np.cumsum(wanted.counts))
-    positions = run_chains(density, fitted.beta, axes, one_sided, starts, noise[:, :k], seed)
-    # The Gaussian family's intercept is not in its likelihood, and keeps its normal noise.
+    suspect = np.linalg.norm(fitted.root, axis=2) * skew > _SUSPECT * (SKEWED if is_tall else _ONE_SIDED)
+    misfit = np.zeros(fitted.beta.shape)
+    misfit[suspect] = misfits(density, fitted, np.nonzero(suspect)[0], axes[suspect])
     which = np.repeat(np.arange(len(wanted.counts)), wanted.counts)
+    positions, done = noise[:, :k].copy(), np.zeros(len(wanted.counts), dtype=bool)
+    for mode in np.flatnonzero(is_tall & (wanted.counts >= _PILOT_DRAWS // 2)).tolist():
+        found = _independent_axes(density, fitted, mode, axes[mode], misfit[mode] > SKEWED, positions[which == mode])
+        if found is not None:
+            positions[which == mode], done[mode] = found, True
+    if (left := ~done[which]).any():
+        starts, one_sided = np.append(0, np.cumsum(wanted.counts * ~done)), (misfit > _ONE_SIDED).astype(np.int64)
+        positions[left] = run_chains(density, fitted.beta, axes, one_sided, starts, positions[left], seed)
+    # The Gaussian family's intercept is not in its likelihood, and keeps its normal noise.
     whitened = np.hstack([products(rotation, which, positions), noise[:, k:]])
     return products(modes.root, which, whitened)
+
+
+def _independent_axes(
+    density: Density, fitted: Fitted, mode: int, axes: Floats, is_skewed: NDArray[np.bool_], noise: Floats
+) -> Floats | None:
+    """Positions drawn one axis at a time, or None if the posterior is not close to the product of its axes' densities.
+
+    With many rows it usually is: a few rare levels are skewed, each by itself, and all else is normal.
+    """
+
+    def log_density(points: Floats) -> Floats:
+        return log_densities(density, np.full(len(points), mode), fitted.beta[mode] + points)
+
+    skewed = np.flatnonzero(is_skewed)
+    if not len(skewed):
+        return None
+    lines = Lines.of(density, fitted, np.full(len(skewed), mode), axes[skewed])
+    positions = np.vstack([np.random.RandomState(0).standard_normal((_PILOT_DRAWS, density.k)), noise])
+    for line, axis in enumerate(skewed):
+        positions[:, axis] = lines.quantiles(line, positions[:, axis])
+    pilot = positions[:_PILOT_DRAWS]
+    product = sum(log_density(np.outer(pilot[:, axis], axes[axis])) for axis in skewed)
+    product -= 0.5 * np.sum(pilot[:, ~is_skewed] ** 2, axis=1)
+    with np.errstate(invalid="ignore"):
+        return positions[_PILOT_DRAWS:] if np.std(log_density(pilot @ axes) - product) <= _INDEPENDENT else None
 
 
 def _rotation(root: Floats, flat: int) -> Floats:

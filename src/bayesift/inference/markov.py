@@ -32,6 +32,8 @@ _BRACKET = 8.0
 _SCALE_BRACKET = 2.0
 _WHOLE_VECTOR = -1
 """In place of an axis: all the coefficients are multiplied by one factor."""
+_SMALL_TABLE = 20_000
+"""Up to this many operations a gradient, moves are cheap and posteriors wide, so draws are kept further apart."""
 _PRECISION = 1 / 16
 """A Hamiltonian move's departure from its momentum is rounded to this. Exact, it would say too much about the rows."""
 
@@ -274,12 +276,17 @@ def _run(
         chain.mode, chain.origin = pointer(modes[which]), pointer(origins[which])
         chain.axes, chain.one_sided = pointer(axes[which]), pointer(one_sided[which])
         first, last = starts[which], starts[which + 1]
+        if first == last:
+            continue
         _warm_up(chain, last - first)
+        # A momentum must not depend on the position, which in a short run may have come from its mirror image.
+        between = 1 if last - first < 64 or chain.n_one_sided > 1 else 0
+        if chain.density.scorer.family.n * (k + 10) < _SMALL_TABLE:
+            between += 1
         for draw in range(first, last):
             if chain.stop[0]:
                 return
-            # A momentum must not depend on the position, which in a short run may have come from its mirror image.
-            if draw > first and (last - first < 64 or chain.n_one_sided > 1):
+            for _ in range(between if draw > first else 0):
                 _random_move(chain)
             for axis in range(k):
                 chain.momentum[axis] = momenta[draw, axis]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints, Model
-from bayesift.inference.density import Density, density_of, largest_changes, log_densities
-from bayesift.inference.exact import misfits
+from bayesift.arrays import Ints, Model
+from bayesift.inference.density import density_of
+from bayesift.inference.lines import SKEWED, Lines, misfits
 from bayesift.inference.marginals import Marginals, well_drawn_columns
 from bayesift.inference.mixture import fit_all
 from bayesift.inference.predictor import Predictor
@@ -18,7 +18,7 @@ from bayesift.inference.record import flatten
 from bayesift.inference.state import State
 
 if TYPE_CHECKING:
-    from bayesift.scores.modes import Fitted, Modes
+    from bayesift.scores.modes import Modes
     from bayesift.scores.problem import Problem
     from bayesift.search.analysis import Analysis
 
@@ -27,11 +27,6 @@ _ENOUGH_MODELS = 40
 _SECONDS = 2.0
 """All the terms' fits together should take about this long, by the problem's own yardstick."""
 _MODELS_AT_ONCE = 10_000
-_SKEWED = 0.2
-"""A coefficient is skewed if its log density two standard deviations from the mode is this far from the normal's."""
-_GRID = np.linspace(-1, 1, 64)
-_REACH = 40.0
-"""The grid extends this many of the normal's standard deviations to each side."""
 
 
 class _Request(NamedTuple):
@@ -132,8 +127,8 @@ def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:
         return _Parts(normal, Marginals.join([]))
     density = density_of(problem.scorer, fitted)
     steps = np.einsum("cij,cj->ci", fitted.root[which], root[:, : density.k] / scale[:, None])
-    is_skewed = (misfits(density, fitted, which, steps) > _SKEWED) | bool(density.nonlocal_prior)
-    lengths, spacing, mass = _along_lines(density, fitted, which[is_skewed], steps[is_skewed])
+    is_skewed = (misfits(density, fitted, which, steps) > SKEWED) | bool(density.nonlocal_prior)
+    lengths, spacing, mass = Lines.of(density, fitted, which[is_skewed], steps[is_skewed])
     line, point = np.nonzero(mass > 1e-5)
     own = normal.take(np.flatnonzero(is_skewed)[line])
     skewed = replace(
@@ -143,19 +138,3 @@ def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:
         scale=own.scale * 0.35 * spacing[line, point],
     )
     return _Parts(normal.take(~is_skewed), skewed)
-
-
-def _along_lines(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> tuple[Floats, Floats, Floats]:
-    """Lines by grid points: the distance from the mode in steps, the spacing there, and the share of the mass.
-
-    The grid is finest at the mode, where it resolves a change of well under 1 in any row's linear predictor.
-    """
-    unit = 1 / np.maximum(largest_changes(density, which, steps), 0.5)[:, None]
-    stretch = np.arcsinh(_REACH / unit)
-    lengths = unit * np.sinh(stretch * _GRID)
-    spacing = unit * np.cosh(stretch * _GRID) * stretch * (_GRID[1] - _GRID[0])
-    logs = np.column_stack(
-        [log_densities(density, which, fitted.beta[which] + length[:, None] * steps) for length in lengths.T]
-    )
-    mass = np.exp(logs - logs.max(axis=1, keepdims=True)) * spacing
-    return lengths, spacing, mass / mass.sum(axis=1, keepdims=True)
