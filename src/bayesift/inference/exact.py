@@ -26,8 +26,8 @@ and a probability's limit by at most 0.02."""
 _OUTLYING = 10 * _TOLERANCE
 """One mode among many is held only to this, as long as the mixture as a whole meets the tolerance."""
 _MOST_PAIRS = 48
-_ONE_SIDED = 1.0
-"""An axis is one-sided if its misfit is above this."""
+_ONE_SIDED, _ONE_SIDED_WHEN_TALL = 1.0, 4.0
+"""An axis is one-sided if its misfit is above this. Each such axis costs several passes over the rows a move."""
 _SUSPECT = 0.5
 """No axis has a misfit of 1 unless its column's standard deviation times its third absolute moment reaches this."""
 _TALL = 100_000
@@ -137,7 +137,8 @@ def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
         if found is not None:
             positions[which == mode], done[mode] = found, True
     if (left := ~done[which]).any():
-        starts, one_sided = np.append(0, np.cumsum(wanted.counts * ~done)), (misfit > _ONE_SIDED).astype(np.int64)
+        one_sided = (misfit > (_ONE_SIDED_WHEN_TALL if is_tall else _ONE_SIDED)).astype(np.int64)
+        starts = np.append(0, np.cumsum(np.where(done, 0, wanted.counts)))
         positions[left] = run_chains(density, fitted.beta, axes, one_sided, starts, positions[left], seed)
     # The Gaussian family's intercept is not in its likelihood, and keeps its normal noise.
     whitened = np.hstack([products(rotation, which, positions), noise[:, k:]])

@@ -27,7 +27,7 @@ from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.runtime.workers import stop_flag
 
 _FIRST_STEPS, _MOST_STEPS = 2, 40
-_BRACKET = 8.0
+_BRACKET = 6.0
 """The width of a slice's first bracket, in the inverse hyperbolic sine of the position: far enough for any tail."""
 _SCALE_BRACKET = 2.0
 _WHOLE_VECTOR = -1
@@ -251,7 +251,7 @@ def _warm_up(chain: CoefficientChain, n_draws: int) -> None:
         chain.position[axis] = 0.0
         chain.n_one_sided += chain.one_sided[axis]
     chain.value = _value_and_force(chain, chain.position, chain.force)
-    wanted = min(2 + n_draws // 16, 16) + 2 * min(chain.n_one_sided, 6) + 6 * chain.density.nonlocal_prior
+    wanted = min(2 + n_draws // 16, 16) + min(2 * chain.n_one_sided, 8) + 6 * chain.density.nonlocal_prior
     while wanted and not chain.stop[0]:
         if _random_move(chain) or chain.steps == _MOST_STEPS:
             wanted -= 1
@@ -280,9 +280,9 @@ def _run(
             continue
         _warm_up(chain, last - first)
         # A momentum must not depend on the position, which in a short run may have come from its mirror image.
-        between = 1 if last - first < 64 or chain.n_one_sided > 1 else 0
+        between = 1 if last - first < 64 else 0
         if chain.density.scorer.family.n * (k + 10) < _SMALL_TABLE:
-            between += 1
+            between += 2 if chain.n_one_sided > 1 else 1
         for draw in range(first, last):
             if chain.stop[0]:
                 return
