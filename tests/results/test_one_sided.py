@@ -134,7 +134,9 @@ def test_rare_events_follow_a_plain_sampler_and_sum_to_the_events():
     fit, risks = fit_of(frame, "binomial"), special.expit(plain_sampler(frame, 4000))
     found = fit.predict(frame, "full")
     expected = np.column_stack([risks.mean(axis=0), *np.quantile(risks, [0.025, 0.975], axis=0)])
-    np.testing.assert_allclose(found, expected, atol=0.025)
+    # Both sides have Monte Carlo error, which is largest in the limits of the few least certain rows.
+    errors = (found - expected).abs()
+    assert errors["mean"].max() < 0.01 and (errors.quantile(0.98) < 0.02).all() and (errors.max() < 0.04).all()
     # With a flat prior on the intercept, the posterior mean of the sum is exactly the number of events.
     for using in ("full", "average"):
         assert fit.predict(frame, using)["mean"].sum() == pytest.approx(11, abs=0.25)
@@ -155,6 +157,37 @@ def test_a_seldom_included_group_has_a_one_sided_interval(prior):
     _, beta, mass = quadrature(frame, "binomial", "conventional")
     found = fit.coefficients().loc["x", ["mean", "lower", "upper"]]
     np.testing.assert_allclose(found, summary(beta, mass), atol=0.2, rtol=0.03)
+
+
+def test_a_tall_table_follows_quadrature():
+    frame = two_groups("binomial", 0, n=10_000)
+    base, beta, mass = quadrature(frame, "binomial", "conventional")
+    found = fit_of(frame, "binomial").predict(EXPOSED, "full")
+    np.testing.assert_allclose(found.iloc[0], summary(special.expit(base + beta), mass), atol=0.01)
+
+
+def test_an_equation_serves_beside_a_large_group_without_events():
+    fit = fit_of(two_groups("cox", 0, exposed=150), "cox")
+    value, expected = fit.equation("full", times=[400]).value, fit.survival({"x": 0}, [400], "full").survival.item()
+    assert value.iloc[-1] ** np.exp(value["(intercept)"]) == pytest.approx(expected, abs=0.01)
+
+
+def test_leaving_out_a_row_of_a_group_without_events_costs_almost_nothing():
+    frame = two_groups("binomial", 0, exposed=100)
+    expected = (59 / 299) ** 60 * (239 / 299) ** 240
+    found = bs.compare({"fit": fit_of(frame, "binomial")}).log_score.item()
+    assert found == pytest.approx(np.log(expected) / 400, abs=0.002)
+
+
+def test_a_budget_limits_what_predictions_read(tmp_path):
+    frame = rare_events(300, 4, 100)
+    frame["x3"] = frame.x0 + 0.1 * frame.x3
+    fit = fit_of(frame, "binomial", costs=dict.fromkeys(["x0", "x1", "x2", "x3"], 1), budget=1)
+    fit.save(tmp_path / "fit.bayesift")
+    for one in (fit, bs.load(tmp_path / "fit.bayesift")):
+        assert one.needs() == one.best_model == tuple(one.typical())
+        assert one.predict(frame[list(one.best_model)]).notna().all(axis=None)
+        assert {"x0", "x3"} <= set(one.needs("average"))
 
 
 def test_a_loaded_fit_keeps_the_exact_draws(tmp_path):

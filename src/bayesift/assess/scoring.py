@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,11 +36,13 @@ def scores(problem: Problem, model: Model) -> Floats:
     study, modes = problem.study, problem.modes(model)
     columns, flat = modes[0].columns, int(isinstance(study.outcome, Response))
     count = int(np.clip(2e8 // study.x.shape[1], 200, DRAWS))
-    drawn = Mixture.of_model(problem, model).draws.values[:count]
+    mixture = Mixture.of_model(problem, model)
+    drawn = mixture.draws.values[:count]
     beta = drawn[:, flat:] / problem.sd[columns]
     deviance = -2 * problem.log_likelihood(columns, beta, drawn[:, 0] if flat else None, dispersion_of(modes))
     if flat:
-        left_out = np.array([leave_one_out(problem, mode) for mode in modes])
+        exact = np.column_stack([drawn[:, 0], beta]) if len(mixture.exact_rows) else None
+        left_out = np.array([leave_one_out(problem, mode, exact) for mode in modes])
         # Over a mixture, leaving a row out takes the harmonic mean of its densities.
         by_row = -special.logsumexp(-left_out, b=np.array([[mode.weight] for mode in modes]), axis=0)
         log_score = float(np.average(by_row, weights=study.outcome.weights))
@@ -52,8 +55,12 @@ def dispersion_of(modes: list[Mode]) -> float | None:
     return None if modes[0].dispersion is None else sum(mode.weight * (mode.dispersion or 0) for mode in modes)
 
 
-def leave_one_out(problem: Problem, mode: Mode) -> Floats:
-    """Each row's log predictive density given the others, by taking its share out of the Laplace approximation."""
+def leave_one_out(problem: Problem, mode: Mode, draws: Floats | None = None) -> Floats:
+    """Each row's log predictive density given the others, by taking its share out of the Laplace approximation.
+
+    That approximation fails for rows about which the posterior is loose and one-sided, such as a group without events.
+    Given exact `draws`, they get the harmonic mean of their densities, unless one row alone holds the posterior in.
+    """
     study, outcome = problem.study, problem.study.outcome
     assert isinstance(outcome, Response)
     x = np.vstack([np.ones(len(outcome.y)), study.x[mode.columns] - problem.centre[mode.columns, None]])
@@ -71,6 +78,13 @@ def leave_one_out(problem: Problem, mode: Mode) -> Floats:
         ratio = 0.5 * (np.log(left) + node**2 - left * away**2)
         density = family.log_density(outcome, eta + node * np.sqrt(variance), dispersion)
         total = np.logaddexp(total, np.log(weight) + ratio + density)
+    if draws is not None and len(loose := np.flatnonzero((variance > 1) & (left > 0.5))):
+        trials = None if outcome.trials is None else outcome.trials[loose]
+        rows, inverse = replace(outcome, y=outcome.y[loose], trials=trials), np.full(len(loose), -np.inf)
+        for some in np.array_split(draws - mode.mean, 20):
+            density = family.log_density(rows, eta[loose] + some @ x[:, loose], dispersion)
+            inverse = np.logaddexp(inverse, special.logsumexp(-density, axis=0))
+        total[loose] = np.log(len(draws)) - inverse
     return total
 
 

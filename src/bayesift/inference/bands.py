@@ -8,8 +8,7 @@ in time, and a cell's answer depends on nothing outside it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,13 +29,12 @@ _LANES = 8
 _STRIDE = 4 * _LANES
 _ROWS_AT_ONCE = 8
 _HALF = DRAWS // 2
-"""A survival curve's mean is steadier over half of the draws than its band is over all of them."""
+"""A survival curve's mean uses only half of the draws, and is still more precise than its band."""
 _HUGE = 1e15
 _ZERO, _INFINITY = np.float32(0), np.float32(np.inf)
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     """Draws arranged for computing linear predictors: in full for the common columns, as lists for the rare."""
 
     mean: Floats
@@ -44,9 +42,9 @@ class Scores:
     common: Ints
     dense: Singles
     """Runs of draws, by common columns, by draws in the run."""
-    rare: Ints
-    """For each entry, its column and its draw."""
-    sparse: Singles
+    rare_column: Ints
+    rare_draw: Ints
+    rare_value: Singles
 
     @classmethod
     def of(cls, draws: Draws) -> Scores:
@@ -58,8 +56,9 @@ class Scores:
         dense = _singles(DRAWS // _STRIDE, len(common), _STRIDE)
         dense[:] = (draws.dense(common) - mean[common]).reshape(len(dense), _STRIDE, len(common)).transpose(0, 2, 1)
         draw, slot = np.nonzero(~is_common[draws.place] & (draws.place < width))
-        rare = np.column_stack([draws.place[draw, slot], draw])
-        return cls(mean, common, dense, rare, draws.values[draw, slot].astype(np.float32))
+        return cls(
+            mean, common, dense, draws.place[draw, slot], draw.copy(), draws.values[draw, slot].astype(np.float32)
+        )
 
     def bands(self, x: Floats, offset: Floats, shifts: Singles, link: int, level: float) -> Floats:
         """Mean, lower and upper, by rows and by shifts (shifts by draws) of the rows' linear predictors."""
@@ -68,9 +67,11 @@ class Scores:
         moderate = np.abs(shifts[:, :_HALF]).max(axis=1, keepdims=True) < 40
         hazards = np.exp(shifts[:, :_HALF], where=moderate, out=_singles(len(shifts), _HALF))
         hazards /= 8
-        scratch = _singles(_ROWS_AT_ONCE, DRAWS), _singles(_ROWS_AT_ONCE, _HALF), _singles(2, DRAWS + 2 * _LANES)
-        draws = self.mean, self.common, self.dense, self.rare, self.sparse
-        _bands(np.clip(x, -_HUGE, _HUGE, order="C"), draws, shifts, hazards, link, _tail(level), scratch, base, out)
+        scratch = _Scratch(
+            _singles(_ROWS_AT_ONCE, DRAWS), _singles(_ROWS_AT_ONCE, _HALF), _singles(2, DRAWS + 2 * _LANES)
+        )
+        _bands(np.clip(x, -_HUGE, _HUGE, order="C"), self, shifts, hazards, link, _tail(level), scratch, base, out)
+        # The kernel has used the rows' levels already where it averages a probability.
         out[0 if link in (IDENTITY, LOG) else 1 :] += base[:, None]
         if link == LOGIT:
             out[1:] = special.expit(out[1:])
@@ -81,13 +82,32 @@ class Scores:
         return out
 
 
-def _tail(level: float) -> tuple[int, int, float]:
-    """The size of a group, the rank that is wanted among the groups' extremes, and its normal score."""
+class _Tail(NamedTuple):
+    """How to find the quantile that cuts off one tail of the draws."""
+
+    group: int
+    """The draws are taken in groups of this many."""
+    rank: int
+    """Which of the groups' extremes is the quantile."""
+    normal_score: float
+    """About how many standard deviations from their mean that one lies."""
+
+
+class _Scratch(NamedTuple):
+    scores: Singles
+    """A few rows' linear predictors, by draw."""
+    risks: Singles
+    """Their exponentials, for survival."""
+    extremes: Singles
+    """The groups' negated minima, and their maxima."""
+
+
+def _tail(level: float) -> _Tail:
     tail = (1 - level) / 2
     # Larger groups would often hide one draw of the tail behind another.
     group = next(size for size in (10, 5, 2, 1) if size * tail < 0.26 or size == 1)
     share = 1 - (1 - tail) ** group
-    return group, max(1, round(share * (DRAWS // group + 1))), -float(special.ndtri(max(share, 1e-3)))
+    return _Tail(group, max(1, round(share * (DRAWS // group + 1))), -float(special.ndtri(max(share, 1e-3))))
 
 
 def _singles(*shape: int) -> Singles:
@@ -155,7 +175,7 @@ def _select(values: Singles, n: int, rank: int, reach: float) -> float:
 
 
 @routine
-def _quantiles(scores: Singles, shift: Singles, tail: tuple[int, int, float], kept: Singles) -> tuple[float, float]:
+def _quantiles(scores: Singles, shift: Singles, tail: _Tail, kept: Singles) -> tuple[float, float]:
     group, rank, reach = tail
     n = DRAWS // group
     for i in range(0, n, _LANES):
@@ -193,7 +213,10 @@ def _mean(scores: Singles, shift: Singles, link: int, level: np.float32) -> floa
 
 @routine
 def _mean_survival(risks: Singles, hazard: Singles) -> float:
-    """A quicker `_mean`, given both exponentials, one of them over 8. A series' eighth power is good to 3e-5."""
+    """A quicker `_mean`, from the relative risks and an eighth of the baseline hazard.
+
+    With u their product, survival is exp(u) to the power of -8, and five terms of the series for exp(u) get it to 3e-5.
+    """
     sums = splat(_ZERO)
     for d in range(0, _HALF, _LANES):
         u = load(risks, d) * load(hazard, d)
@@ -205,7 +228,8 @@ def _mean_survival(risks: Singles, hazard: Singles) -> float:
 
 
 @routine
-def _linear_predictor(x: Floats, common: Ints, dense: Singles, rare: Ints, sparse: Singles, scores: Singles) -> None:
+def _linear_predictor(x: Floats, draws: Scores, scores: Singles) -> None:
+    common, dense = draws.common, draws.dense
     for run in range(DRAWS // _STRIDE):
         a = b = c = d = splat(_ZERO)
         for j in range(len(common)):
@@ -216,30 +240,30 @@ def _linear_predictor(x: Floats, common: Ints, dense: Singles, rare: Ints, spars
         for part in (a, b, c, d):
             store(scores, at, part)
             at += _LANES
-    for entry in range(len(sparse)):
-        scores[np.uint64(rare[entry, 1])] += np.float32(x[np.uint64(rare[entry, 0])]) * sparse[entry]
+    for entry in range(len(draws.rare_value)):
+        own = np.float32(x[np.uint64(draws.rare_column[entry])])
+        scores[np.uint64(draws.rare_draw[entry])] += own * draws.rare_value[entry]
 
 
 @kernel
 def _bands(
     x: Floats,
-    draws: tuple[Floats, Ints, Singles, Ints, Singles],
+    draws: Scores,
     shifts: Singles,
     hazards: Singles,
     link: int,
-    tail: tuple[int, int, float],
-    scratch: tuple[Singles, Singles, Singles],
+    tail: _Tail,
+    scratch: _Scratch,
     base: Floats,
     out: Floats,
 ) -> None:
-    mean, common, dense, rare, sparse = draws
     scores, risks, kept = scratch
     for start in range(0, len(x), _ROWS_AT_ONCE):
         end = min(start + _ROWS_AT_ONCE, len(x))
         for row in range(start, end):
-            _linear_predictor(x[row], common, dense, rare, sparse, scores[row - start])
-            for column in common:
-                base[row] += x[row, column] * mean[column]
+            _linear_predictor(x[row], draws, scores[row - start])
+            for column in draws.common:
+                base[row] += x[row, column] * draws.mean[column]
             for d in range(0, _HALF if link == SURVIVAL else 0, _LANES):
                 store(risks[row - start], d, exp(load(scores[row - start], d) + base[row]))
         for time in range(len(shifts)):

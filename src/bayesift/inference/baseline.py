@@ -66,7 +66,7 @@ class Baseline:
         _, rise, variance = usual_increments(deaths, x, draws)
         # Groups run backwards in time; this order turns each stratum round.
         forward = np.lexsort((sets.time, sets.stratum))
-        stratum, time, rise, variance = (values[forward] for values in (sets.stratum, sets.time, rise, variance))
+        stratum, time, rise, variance = sets.stratum[forward], sets.time[forward], rise[forward], variance[forward]
         knot, steps = _pool(rise, variance, stratum)
         knot_rise = np.bincount(knot, rise)
         shape = np.maximum(knot_rise**2 / np.bincount(knot, variance), 1.0)
@@ -220,12 +220,12 @@ def compress(batches: Iterable[Floats], shape: Floats) -> tuple[Floats, NDArray[
 
 def _log_increments(walk: RiskWalk, batch: tuple[int, int], draws: Draws, shape: Floats, workers: Workers) -> Floats:
     def exact(chosen: Ints) -> Floats:
-        rows = walk.groups[batch[1] - 1, 2] - walk.groups[batch[0], 0]
+        rows = walk.groups.end[batch[1] - 1] - walk.groups.stratum_start[batch[0]]
         size = BLOCK * int(np.clip(2_000_000 // (BLOCK * rows), 1, DRAWS // (2 * BLOCK)))
         parts = [(draws.place[part], draws.values[part]) for part in np.split(chosen, range(size, len(chosen), size))]
         return np.hstack(list(workers.map(functools.partial(walk.log_increments, batch), parts)))
 
-    if len(walk.x) > _PILOT_ROWS and len(draws.columns) < _PILOT_DRAWS // 3:
+    if len(walk.rows.x) > _PILOT_ROWS and len(draws.columns) < _PILOT_DRAWS // 3:
         # Many rows leave so little doubt about the coefficients that the log increments are usually linear in them.
         pilot = np.linspace(0, DRAWS - 1, _PILOT_DRAWS).astype(np.int64)
         design = np.column_stack([np.ones(DRAWS), draws.dense() - draws.mean()])

@@ -20,6 +20,7 @@ from bayesift.inference.predictor import Predictor, check_level
 from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
 from bayesift.inference.state import Choice, State
+from bayesift.messages import Member
 
 
 def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str] | None) -> pd.DataFrame:
@@ -38,7 +39,9 @@ def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str
 def ratios(state: State, choice: Choice, level: float, terms: Sequence[str] | None) -> pd.DataFrame:
     record = state.record
     if FAMILIES[record.family].ratio is None:
-        raise InputError("A linear regression's effects are differences, not ratios. Use `coefficients`.")
+        raise InputError(
+            "A linear regression's effects are differences, not ratios. Use {instead}.", instead=Member("coefficients")
+        )
     table = coefficients(state, choice, level, terms)
     logs = table[["mean", "lower", "upper"]].to_numpy()
     steps = np.where(record.continuous(), record.sd, np.nan)[record.columns_of(_chosen(record, terms))]

@@ -15,13 +15,18 @@ if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
 
 _CANDIDATES = 40
+"""Stand-ins are sought among this many terms of middling probability."""
 _ROWS = 5000
+"""Their correlations are taken from about this many rows."""
 _ALIKE = 0.6
 """The least correlation between stand-ins."""
 
 
 def any_and_all(record: Record, terms: Sequence[int]) -> tuple[float, float]:
-    """Exact over the kept models of an enumeration; the sample speaks for whatever else there is."""
+    """The probabilities that any, and that all, of the terms are in.
+
+    An enumeration's kept models count exactly. The rest of the posterior is estimated from the sampled models.
+    """
     found, own = record.found, record.found.inclusion[list(terms)]
 
     def shares(models: Sequence[Model], weights: np.ndarray) -> np.ndarray:
@@ -56,7 +61,9 @@ def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
     columns, step = record.columns_of(terms), -(-study.x.shape[1] // _ROWS)
     with np.errstate(all="ignore"):
         covariance = np.cov(study.x[columns, ::step], aweights=study.outcome.weights[::step], ddof=0)
-        correlation = np.nan_to_num(np.abs(covariance) / np.sqrt(np.outer(*[covariance.diagonal()] * 2)))
+        correlation = np.nan_to_num(
+            np.abs(covariance) / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+        )
     firsts = np.flatnonzero(np.diff(record.terms.owners[columns], prepend=-1))
     alike = np.maximum.reduceat(np.maximum.reduceat(correlation, firsts), firsts, axis=1) > _ALIKE
     if alike.sum() == len(terms):

@@ -66,7 +66,7 @@ class Stack:
     @classmethod
     def of(cls, modes: Modes, sd: Floats) -> Stack:
         columns, unit = _columns_and_units(modes, sd)
-        # The loading keeps a nearly singular covariance positive after rounding.
+        # A slightly larger diagonal keeps a nearly singular covariance positive after rounding.
         covariance = modes.covariance * unit[:, :, None] * unit[:, None, :] * (1 + 1e-12 * np.eye(unit.shape[1]))
         factor = np.linalg.cholesky(covariance).astype(np.float32)
         return cls(columns, modes.mean * unit, factor, np.asarray(modes.df, dtype=float))
@@ -103,7 +103,7 @@ class Mixture:
 
     @classmethod
     def of_sample(cls, problem: Problem, sample: Sequence[Model], workers: Workers) -> Mixture:
-        """Sorting puts like models side by side, so that mirrored draws cancel."""
+        """The models are sorted, so that a mirrored pair of draws shares a model or has like ones, and cancels."""
         ordered = sorted(sample)
         numbers = {model: k for k, model in enumerate(dict.fromkeys(ordered))}
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
@@ -111,7 +111,7 @@ class Mixture:
 
     @classmethod
     def _picking(cls, problem: Problem, found: Sequence[Modes], models: Ints, workers: Workers) -> Mixture:
-        """Each draw takes one of its model's modes. A model that could not be fitted yields to its neighbour."""
+        """Each draw takes one of its model's modes. A model that could not be fitted is replaced by the next."""
         if not found:
             raise InputError("None of the likely models can be fitted. Look for a column that gives the outcome away.")
         owner, weight = (np.concatenate([getattr(modes, name) for modes in found]) for name in ("model", "weight"))

@@ -1,4 +1,4 @@
-"""The effect of one numeric variable along its range, whatever splines, transforms and interactions carry it."""
+"""Curves: the effect of one numeric variable along its range, and the survival of the average patient."""
 
 from __future__ import annotations
 
@@ -9,23 +9,29 @@ import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.data import limits
-from bayesift.data.names import quote, resolve
+from bayesift.data.names import resolve
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.columns import numbers
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.noise import DRAWS
 from bayesift.inference.predictor import Predictor, check_level
+from bayesift.messages import Column, Member
 
 _POINTS = 101
 
 
 def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd.DataFrame:
+    """Against the typical value, whatever splines, transforms and interactions carry it."""
     record, level = predictor.record, check_level(level)
     known = list(record.encoder.variables)
     name = known[resolve([variable], known, "variable")[0]]
     if not (about := record.encoder.variables[name]).numeric:
-        raise InputError(f"{quote(name)} is a factor, so its effect has no curve. Use `coefficients`.")
+        raise InputError(
+            "{column} is a factor, so its effect has no curve. Use {instead}.",
+            column=Column(name),
+            instead=Member("coefficients"),
+        )
     given = _span(record.encoder, name) if values is None else np.array(values, dtype=object).ravel()
     frame = pd.DataFrame({name: numbers(pd.Series(given, name=name).infer_objects())})
     limits.check(len(frame) * DRAWS, limits.CELLS // 10, "That takes {} numbers", "Ask for fewer `values`.")
@@ -38,6 +44,21 @@ def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd
     if FAMILIES[record.family].ratio:
         table = np.exp(np.minimum(table, 700))
     return pd.DataFrame(table, pd.Index(frame[name]), ["effect", "lower", "upper"])
+
+
+def baseline_survival(predictor: Predictor, n_strata: int, times: Floats) -> Floats:
+    """By strata and times: what a score to apply by hand raises to the power of its exponential."""
+    average = np.repeat(predictor.record.centre[predictor.columns, None], n_strata, axis=1)
+    curves = predictor.curves(average, np.arange(n_strata), times, 0.95)[0]
+    if len(predictor.mixture.exact_rows):
+        # The average patient is partly in any group without events, and so is known far less well than a real one.
+        # Means on the scale of the log hazard still add up to a real patient's.
+        for stratum, curve in enumerate(curves):
+            steps = predictor.baseline.steps_at(stratum, times)
+            if (known := steps >= 0).any():
+                log_hazard = predictor.baseline.log_hazard(stratum, steps[known]).mean(axis=1, dtype=float)
+                curve[known] = np.exp(-np.exp(log_hazard))
+    return curves
 
 
 def _span(encoder: Encoder, name: str) -> Floats:

@@ -49,7 +49,9 @@ def trace(record: Record) -> pd.DataFrame | None:
 
 def pricing(record: Record, purpose: str) -> Pricing:
     if record.pricing is None:
-        raise InputError(f"{purpose} needs costs. Repeat the analysis with `costs`, the price of each column.")
+        raise InputError(
+            "{purpose} needs costs. Repeat the analysis with {@costs}, the price of each column.", purpose=purpose
+        )
     return record.pricing
 
 

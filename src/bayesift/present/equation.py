@@ -16,6 +16,7 @@ from bayesift.data.terms.encoder import Encoder
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import Predictor, check_times
 from bayesift.inference.record import Record
+from bayesift.inference.shape import baseline_survival
 from bayesift.present.text import amount
 
 
@@ -91,8 +92,7 @@ def _round_times(predictor: Predictor) -> Floats:
 def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
     encoder = predictor.record.encoder
     labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
-    average = np.repeat(predictor.record.centre[predictor.columns, None], len(labels), axis=1)
-    curves = predictor.curves(average, np.arange(len(labels)), times, 0.95)[0]
+    curves = baseline_survival(predictor, len(labels), times)
     return [
         (f"baseline survival at {amount(time)}{label}", value, "survival = this to the power of exp(score)")
         for label, curve in zip(labels, curves, strict=True)
