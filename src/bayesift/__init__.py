@@ -14,7 +14,7 @@ _HOMES = {
     "api": ("cox", "glm", "maximize_utility"),
     "data.describe": ("describe",),
     "data.files.reading": ("read_table",),
-    "errors": ("InputError",),
+    "errors": ("InputError", "InputWarning"),
     "assess.compare": ("compare",),
     "decision": ("Decision",),
     "posterior": ("Posterior",),
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bayesift.data.files.reading import read_table as read_table
     from bayesift.decision import Decision as Decision
     from bayesift.errors import InputError as InputError
+    from bayesift.errors import InputWarning as InputWarning
     from bayesift.loading import load as load
     from bayesift.posterior import Posterior as Posterior
     from bayesift.scores.evidence import Bic as Bic

@@ -38,6 +38,7 @@ def cox(
     event: str,
     event_value: object = None,
     strata: Names = None,
+    start: object = None,
     entry: str | None = None,
     id: str | None = None,
     censor_time: str | None = None,
@@ -47,6 +48,7 @@ def cox(
     exclude: Names = None,
     categorical: Names = None,
     missing: str = "drop",
+    missing_values: object = None,
     weights: str | None = None,
     evidence: str | Evidence = "conventional",
     model_prior: str | ModelPrior = "scott-berger",
@@ -67,6 +69,7 @@ def cox(
         event: The column that says whether follow-up ended in the event.
         event_value: The value that means the event, unless the column is 0/1, true/false or yes/no.
         strata: Columns whose combinations each have their own baseline hazard.
+        start: Where `time` holds dates: the column of dates, or one date, from which follow-up runs, in days.
         entry: The column of entry times, for delayed entry or start-stop rows.
         id: The column that names the subject of start-stop rows.
         censor_time: The column of times at which follow-up would have ended without the event.
@@ -77,6 +80,8 @@ def cox(
         exclude: Columns to leave out.
         categorical: Numeric columns to treat as factors.
         missing: "drop" incomplete rows, fill in the "median", or raise an "error".
+        missing_values: Further marks of a missing cell, such as 999: a list for every column, or a mapping from a
+            column to its list. Giving it, even empty, also says that any other such code is a real value.
         weights: A column of whole-number frequency weights.
         evidence: "conventional", "robust", "bic" or "pimom", or one of their classes with its settings.
         model_prior: "scott-berger", "uniform", `Bernoulli` or `Sparse`.
@@ -108,6 +113,7 @@ def glm(
     exclude: Names = None,
     categorical: Names = None,
     missing: str = "drop",
+    missing_values: object = None,
     weights: str | None = None,
     evidence: str | Evidence = "conventional",
     model_prior: str | ModelPrior = "scott-berger",
@@ -143,6 +149,7 @@ def maximize_utility(
     time: str | None = None,
     event: str | None = None,
     horizon: float | None = None,
+    start: object = None,
     costs: Any,
     payoffs: Payoffs,
     event_value: object = None,
@@ -155,6 +162,7 @@ def maximize_utility(
     exclude: Names = None,
     categorical: Names = None,
     missing: str = "drop",
+    missing_values: object = None,
     weights: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -186,6 +194,8 @@ def maximize_utility(
     outcome = {name for name in ("response", "time", "event", "horizon") if given[name] is not None}
     if outcome not in ({"response"}, {"time", "event", "horizon"}):
         raise InputError("Give either {@response}, a yes/no outcome, or all of {@time}, {@event} and {@horizon}.")
+    if start is not None and time is None:
+        raise InputError("{@start} is only for a {@time} that holds dates. Leave it out.")
     study = (survival_study if response is None else response_study)(**coding | {"data": data})
     run = decide(study, **{name: value for name, value in given.items() if name in search_options})
     return Decision(DecisionRecord.of(run), run)

@@ -108,6 +108,7 @@ class Decision(Result):
         Both are missing for a row that lacks a chosen variable, unless the analysis filled in missing values.
         """
         frame, rule = as_frame(new), self.record.rule
+        self.encoder.warn_of_far_values(frame, self.record.models[0], stacklevel=2)
         x = self.encoder.encode(frame, self.record.models[0])
         table = pd.DataFrame({"probability": rule.probability(x), "call": rule.calls(x, self.cutoff)}, frame.index)
         if (unknown := table["probability"].isna().to_numpy()).any():

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The one error, and the one warning, that users are meant to see."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +21,14 @@ class InputError(ValueError):
 
     def __reduce__(self) -> tuple[type, tuple[Message]]:
         return type(self), (self.message,)
+
+
+class InputWarning(UserWarning):
+    """An answer was given, but the input makes it doubtful. Its `str` is the wording of its `message` for Python."""
+
+    def __init__(self, message: Message) -> None:
+        super().__init__(message)
+        self.message = message
 
 
 def missing_extra(feature: str, module: str | None, extra: str) -> str:

@@ -151,7 +151,7 @@ def test_names_are_kept_and_levels_merged(route):
     assert list(result.inclusion.index) == list(names.values())
     same(result, route(table))
     assert "'Größe.cat'" in result.notes
-    route.refuses(sloppy, "'Grösse.cat'", "'Größe.cat'", exclude=["Grösse.cat"])
+    route.refuses(sloppy, "'Grösze.cat'", "'Größe.cat'", exclude=["Grösze.cat"])
     route.refuses(sloppy, "'heart rate (b.p.m.)'", terms=["heart rate (bpm)"])
 
 

@@ -34,7 +34,7 @@ def test_columns_and_groups_are_paid_once(terms, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (PRICES.replace("ped", "Ped"), "no cost for 'ped', though there is for 'Ped'"),
+        (PRICES.replace("ped", "pedi"), "no cost for 'ped', though there is for 'pedi'"),
         (PRICES + "bmi,3,,\n", "'bmi' two different"),
         (PRICES.replace("1000,blood,2.5", "1,blood,3"), "two group costs"),
         (PRICES.replace("2.5", ""), "no group_cost"),

@@ -10,7 +10,7 @@ import pyreadstat
 import pytest
 
 import bayesift as bs
-from bayesift.data.files import delimited
+from bayesift.data.files import grid
 from bayesift.data.files.reading import sheets
 from bayesift.data.prepare import response_study
 
@@ -83,8 +83,8 @@ def test_text_files(read, name):
         (gzip.compress(TEXT.encode())[:-12], "cut short"),
         ("a;b\n1.234;1\n5.678;0\n", r"'a' has '1.234'.*thousands"),
         ("a;b\n1,234;1\n5,678;0\n", r"'a' has '1,234'.*thousands"),
-        ("a,b\n1,5,1\n2,5,0\n7,1\n", "line 2 has 3 cells.*decimal comma"),
-        (f"{TEXT}Source: chart review\n", "line 8 has 1 cell"),
+        ("a,b\n1,5,1\n2,5,0\n7,1\n", "Line 2 has 3 cells.*decimal comma"),
+        (f"{TEXT}Source: chart review\n", "Line 8 has 1 cell"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "quote opens on line 3"),
         (f"{HEAD}\ncm,per ml,,flag\n{BODY}", "units"),
         ("name,y\nA,1\nB,0\nC,1\nTotal,2\n", "'Total'"),
@@ -105,10 +105,10 @@ def test_a_column_with_two_decimal_marks_is_refused_only_if_used(read):
         response_study(frame, response="y")
 
 
-@pytest.mark.parametrize("width", [3, 600])
+@pytest.mark.parametrize("width", [3, 2100])
 def test_batches_join_up(read, monkeypatch, width):
     """Text that first appears late, a quoted line break, and every digit of a float."""
-    monkeypatch.setattr(delimited, "_BATCH", 50 * width)
+    monkeypatch.setattr(grid, "_BLOCK_BYTES", 0)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, width))).add_prefix("x")
     frame["late"] = [*map(str, range(39)), "<5"]
     frame["words"] = ["two\nlines, here" if k == 20 else "one" for k in range(40)]
@@ -140,7 +140,7 @@ def test_workbooks(tmp_path):
     assert sheets(path) == ["Cover", "Data", "2"]
     for sheet in (None, "Data"):
         assert_clean(bs.read_table(path, sheet))
-    assert "sheet 'Data'" in " ".join(response_study(path, response="y").notes)
+    assert "sheet 'Data'" in " ".join(map(str, response_study(path, response="y").notes))
     assert bs.describe(bs.read_table(path, 3)).loc["seen", "kind"] == "date"
     assert "seen" in bs.read_table(path, "2")
     with pytest.raises(bs.InputError, match="Did you mean 'Data'"):
@@ -160,7 +160,7 @@ def test_value_labels_are_levels(tmp_path, ending):
     getattr(pyreadstat, f"write_{ending}")(frame, path, variable_value_labels=labels)
     study = response_study(path, response="y")
     assert study.terms.columns == ("grade[bad]", "grade[awful]", "age")
-    assert "999 ('refused')" in " ".join(study.notes)
+    assert "999 ('refused')" in " ".join(map(str, study.notes))
 
 
 def test_sas_transport(tmp_path):
@@ -172,7 +172,7 @@ def test_sas_transport(tmp_path):
 @pytest.mark.parametrize("ending", ["xlsx", "xls", "parquet", "dta", "sav", "sas7bdat", "xpt", "rds"])
 def test_a_damaged_file_is_named(read, ending):
     with pytest.raises(bs.InputError, match=rf"t\.{ending}.*Save it"):
-        read(TEXT * 40, f"t.{ending}")
+        read(("PK\x03\x04" if "xls" in ending else "") + TEXT * 40, f"t.{ending}")
 
 
 def test_a_missing_extra_is_named(read, monkeypatch):

@@ -71,7 +71,7 @@ def test_a_spline_is_natural_and_straight_beyond_its_knots():
 def test_a_spline_of_few_values_takes_fewer_columns():
     made = study("spline(k, 4)")
     assert made.terms.columns == ("spline(k, 4)[1]", "spline(k, 4)[2]")
-    assert "only 3 values" in made.notes[0]
+    assert "its df is 2" in str(made.notes[0])
 
 
 def test_heredity_and_forcing():

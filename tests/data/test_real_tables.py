@@ -17,7 +17,7 @@ TABLES = [
     ("survival/veteran.csv", "time status", None, {}, 137, 6, ""),
     ("survival/colon.csv", "time status", None, {}, 1776, 12, "one value of 'etype'"),
     ("survival/gbsg.csv", "rfstime status", None, {}, 686, 8, "'pid'"),
-    ("survival/heart.csv", "stop event", "entry='start' and id='id'", {"entry": "start", "id": "id"}, 172, 4, ""),
+    ("survival/heart.csv", "stop event", 'entry="start" and id="id"', {"entry": "start", "id": "id"}, 172, 4, ""),
     ("survival/flchain.csv", "futime death", "exclude=['chapter']", {"exclude": ["chapter"]}, 6524, 8, "creatinine"),
     ("survival/nki70.csv", "time event", None, {}, 144, 75, ""),
     ("survival/dlbcl.csv.gz", "time event", None, {}, 240, 7399, ""),
@@ -42,7 +42,7 @@ def test_naming_only_the_outcome(case):
             make(shared(name), **options)
         assert offer in str(caught.value)
     study = make(shared(name), **options, **step)
-    said = " ".join(study.warnings + study.notes)
+    said = " ".join(map(str, study.warnings + study.notes))
     assert (study.n_rows, len(study.terms.names)) == (rows, terms)
     assert phrase in said if phrase else not said
 
@@ -50,7 +50,7 @@ def test_naming_only_the_outcome(case):
 def test_a_cause_of_death_is_never_filled_in():
     study = survival_study(shared("survival/flchain.csv"), time="futime", event="death", missing="median")
     assert "chapter" not in study.terms.names
-    assert "'chapter'" in study.warnings[0]
+    assert "'chapter'" in str(study.warnings[0])
 
 
 def test_the_example_tables():

@@ -8,7 +8,7 @@ import pytest
 from support import run_r
 
 import bayesift as bs
-from bayesift.data.outcomes.outcome import merge_times
+from bayesift.data.outcomes.survival import merge_times
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.saved import DesignSizes
 from bayesift.data.terms.encoder import Encoder
@@ -36,7 +36,7 @@ def test_a_saved_encoder_repeats_the_design_row_by_row(table):
     table.loc[3, "a"] = table.loc[4, "code"] = np.nan
     study = cox(table, terms="spline(log(a)) + a*code + C(k)", strata=["site", "k"], missing="median")
     encoder, everything = through_json(study.encoder), tuple(range(len(study.terms.names)))
-    assert "'C(k)': constant within every stratum" in " ".join(study.notes)
+    assert "'C(k)': constant within every stratum" in " ".join(map(str, study.notes))
     np.testing.assert_array_equal(encoder.encode(table, everything), study.x)
     np.testing.assert_array_equal(encoder.encode(table[3:4], everything), study.x[:, 3:4])
     np.testing.assert_array_equal(encoder.strata(table), study.outcome.stratum)
@@ -51,8 +51,8 @@ def test_a_saved_encoder_repeats_the_design_row_by_row(table):
 def test_new_rows_need_only_the_columns_used(table):
     encoder = cox(table).encoder
     np.testing.assert_array_equal(encoder.encode(pd.DataFrame({"a": [2, None]}), (0,)), [[2, np.nan]])
-    with pytest.raises(bs.InputError, match=r"no column 'code'.*Did you mean 'Code'"):
-        encoder.encode(pd.DataFrame({"Code": ["01"]}), (1,))
+    with pytest.raises(bs.InputError, match=r"no column 'code'.*Did you mean 'codes'"):
+        encoder.encode(pd.DataFrame({"codes": ["01"]}), (1,))
 
 
 def test_levels_match_however_a_file_typed_them(table):
@@ -143,10 +143,11 @@ def test_trials(table):
         ("Subject no.", np.arange(60) // 3, True),
         ("site_id", np.arange(60) % 9, True),
         ("pid", np.arange(60) % 2, False),
-        ("lipid", np.arange(60), False),
-        ("index", np.arange(60) % 20, False),
+        ("lipid", np.arange(60) ** 2, False),
+        ("Nummer", np.arange(60) + 1001, True),
+        ("index", np.arange(60) % 23, False),
         ("dose", np.arange(60), False),
-        ("ID4", np.arange(60), False),
+        ("ID4", np.arange(60) ** 2, False),
         ("id", np.arange(60) / 7, False),
     ],
 )
@@ -165,7 +166,7 @@ def test_a_wide_table_is_screened_without_a_copy():
     wide = pd.DataFrame(x.T).add_prefix("x").assign(y=np.arange(40) % 2)
     study = response_study(wide, response="y")
     assert np.shares_memory(study.x, wide["x0"].to_numpy())
-    assert [note.split(" carry")[0].split(" are")[0] for note in study.notes] == [
+    assert [str(note).split(" carry")[0].split(" are")[0] for note in study.notes] == [
         "'x7' and 'x4000'",
         "'x100', 'x101' and 'x102'",
     ]
@@ -173,8 +174,8 @@ def test_a_wide_table_is_screened_without_a_copy():
 
 
 def test_a_restated_outcome_is_pointed_out(table):
-    warnings = cox(table.assign(years=table["t"] / 365, status=table["y"] + 1)).warnings
-    assert ["exclude=['status']" in warnings[0], "exclude=['years']" in warnings[1]] == [True, True]
+    warnings = cox(table.assign(years=table["t"] / 365, status=table["y"] + 1), terms=["years", "status"]).warnings
+    assert ["exclude=['status']" in str(warnings[0]), "exclude=['years']" in str(warnings[1])] == [True, True]
     assert not cox(table).warnings
 
 
@@ -201,10 +202,10 @@ def test_a_warning_of_dropped_rows_ends_with_the_remedy():
 
     def warning(**gaps):
         holed = frame.assign(**{name: frame[name].mask(gap) for name, gap in gaps.items()})
-        return response_study(holed, response="y", family=GLM_FAMILIES["gaussian"].outcome_rule).warnings[0]
+        return str(response_study(holed, response="y", family=GLM_FAMILIES["gaussian"].outcome_rule).warnings[0])
 
     assert warning(a=row < 20, b=row.isin([0, 50, 51]), y=row.isin([1, 99])).endswith(
         "'a' out with `exclude` would keep 95 rows, and filling the gaps with missing=\"median\" would keep 98."
     )
     assert warning(a=row < 20, b=row < 20).endswith('Filling the gaps with missing="median" would keep 100 rows.')
-    assert warning(y=row < 20).endswith("in 'y' (20).")
+    assert warning(y=row < 20).endswith("have no outcome in 'y'.")

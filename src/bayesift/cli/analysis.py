@@ -25,8 +25,10 @@ def run(
     running: Running,
 ) -> int:
     """Call the library's `function` with its `own` keywords and the shared ones."""
+    from bayesift.data.values.marks import typed_marks
+
     check(output, [path for path in (file, prices.costs) if path])
-    frame = bayesift.read_table(file, sheet=data.sheet)
+    frame = bayesift.read_table(file, sheet=data.sheet, encoding=data.encoding)
     keywords = {
         **own,
         **vars(prices),
@@ -34,6 +36,7 @@ def run(
         "strata": names(own.get("strata"), frame),
         "terms": _terms(data.terms, frame),
         "missing": data.missing,
+        "missing_values": None if data.missing_values is None else typed_marks(data.missing_values, frame),
         "seed": running.seed,
         "jobs": running.jobs,
         "progress": running.progress,

@@ -20,6 +20,7 @@ from bayesift.cli.options import (
     SEARCH,
     Column,
     Data,
+    Encoding,
     EventValue,
     File,
     Method,
@@ -63,6 +64,7 @@ def cox(
     event: Outcome,
     event_value: Event = None,
     strata: Annotated[Names | None, Parameter(group=OUTCOME, metavar="COLUMN")] = None,
+    start: Role = None,
     entry: Role = None,
     id: Role = None,
     censor_time: Role = None,
@@ -84,6 +86,8 @@ def cox(
         Whether it ended in the event.
     strata
         Columns whose groups each have a baseline hazard of their own.
+    start
+        Where --time holds dates: the column of dates, or one date, from which follow-up runs.
     entry
         When follow-up began, for delayed entry or start-stop rows.
     id
@@ -98,6 +102,7 @@ def cox(
         "event": event,
         "event_value": event_value,
         "strata": strata,
+        "start": start,
         "entry": entry,
         "id": id,
     }
@@ -195,6 +200,7 @@ def predict(
     level: float | None = None,
     keep: Annotated[Names | None, Parameter(metavar="COLUMN")] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     output: File | None = None,
 ) -> None:
     """Predict for new rows from a saved fit, as CSV on standard output.
@@ -214,7 +220,7 @@ def predict(
     output
         Write the CSV to this file.
     """
-    prediction.run(fit, new, sheet, keep or [], output, times=times, using=using, level=level)
+    prediction.run(fit, new, sheet, encoding, keep or [], output, times=times, using=using, level=level)
 
 
 @program.command(sort_key=5)

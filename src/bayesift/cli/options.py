@@ -17,9 +17,12 @@ File = Annotated[Path, Parameter(metavar="FILE")]
 Column = Annotated[str, Parameter(metavar="COLUMN")]
 Names = Annotated[list[str], Parameter(consume_multiple=1, json_list=False, metavar="NAME")]
 Table = Annotated[
-    Path, Parameter(help="The table: CSV, TSV, their .gz, xlsx, Parquet, Stata, SPSS or SAS.", metavar="FILE")
+    Path, Parameter(help="The table: CSV, TSV, their .gz, xlsx, Parquet, .rds, Stata, SPSS or SAS.", metavar="FILE")
 ]
 Sheet = Annotated[str | None, Parameter(metavar="NAME", help="The sheet of a workbook to read.")]
+Encoding = Annotated[
+    str | None, Parameter(metavar="NAME", help="The encoding of the file's text, such as cp1250. Default: a guess.")
+]
 EventValue = Annotated[
     list[str] | None,
     Parameter(
@@ -43,7 +46,12 @@ class Data:
     """Numeric columns to treat as factors."""
     missing: MissingRule = "drop"
     """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
+    missing_values: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="MARK")] = (
+        None
+    )
+    """Further marks of a missing cell: 999 for every column, or age=999 for one. With none, such codes are real."""
     sheet: Sheet = None
+    encoding: Encoding = None
 
 
 @Parameter(name="*", group=COSTS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,23 @@ import bayesift
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.cli import terminal
 from bayesift.cli.analysis import names
-from bayesift.errors import InputError
+from bayesift.cli.wording import in_options
+from bayesift.errors import InputError, InputWarning
 from bayesift.messages import Setting
 
 
-def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path | None, **options: Any) -> None:
+def run(
+    path: Path, new: Path, sheet: str | None, encoding: str | None, keep: list[str], output: Path | None, **options: Any
+) -> None:
     from bayesift.data.files.output import atomic, check_writable, to_csv
     from bayesift.data.names import resolve
 
     if output:
         check_writable(output, [path, new])
-    fit, frame = bayesift.load(path), bayesift.read_table(new, sheet=sheet)
+    fit, frame = bayesift.load(path), bayesift.read_table(new, sheet=sheet, encoding=encoding)
     kept = frame.iloc[:, resolve(names(keep, frame) or [], list(frame.columns), "column")]
-    table = _predict(fit, frame, {name: value for name, value in options.items() if value is not None})
+    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+        table = _predict(fit, frame, {name: value for name, value in options.items() if value is not None})
     blank = int(table.iloc[:, -1].isna().sum())
     for place, column in enumerate(kept.columns, start=1):
         table.insert(place, column, kept[column].loc[table["row"]].to_numpy(), allow_duplicates=True)
@@ -31,6 +36,9 @@ def run(path: Path, new: Path, sheet: str | None, keep: list[str], output: Path 
             file.write(text.encode())
     else:
         terminal.export(text)
+    for warning in (entry.message for entry in caught):
+        if isinstance(warning, InputWarning):
+            terminal.tell(f"Warning: {warning.message.worded(in_options)}")
     if blank:
         late = ", or the time is past the end of follow-up" if options["times"] else ""
         terminal.tell(

@@ -5,20 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.data import limits
-from bayesift.data.checks import leaks, missing, redundancy
-from bayesift.data.names import listing, quote
-from bayesift.data.outcomes.outcome import OutcomeColumns, SurvivalColumns
+from bayesift.data.checks import endpoints, leaks, missing, redundancy, subjects
+from bayesift.data.names import listing
+from bayesift.data.outcomes.outcome import OutcomeColumns
+from bayesift.data.outcomes.survival import SurvivalColumns
+from bayesift.data.provenance import codebook
 from bayesift.data.study import Response, Study, Survival, Terms
-from bayesift.data.terms import design, expressions, recipes
+from bayesift.data.terms import design, recipes
 from bayesift.data.terms.candidates import Candidates
 from bayesift.data.terms.design import Recipe, Values
 from bayesift.data.terms.encoder import Encoder, fill
+from bayesift.data.values import unknown_codes
+from bayesift.data.values.marks import Marks
+from bayesift.data.values.ranges import Ranges
 from bayesift.data.values.sources import Sources, is_flat, read_sources
 from bayesift.data.values.variables import Variable, Variables
 from bayesift.errors import InputError
+from bayesift.messages import Column, Message, Setting, quote, say, sentences
 
 _REASONS = {
     "constant": "constant over the rows used",
@@ -27,25 +34,36 @@ _REASONS = {
     "date": "dates, which must be made into durations to be used",
     "strata": "constant within every stratum",
 }
+_SUSPECT_WEIGHT = 50
+"""A mean weight of this or more is likelier a sampling weight than a count."""
 
 
-def assemble(given: OutcomeColumns, candidates: Candidates, rule: str) -> Study:
-    """`rule` says what to do with missing cells."""
-    return _Assembly(given, candidates, rule).study()
+def assemble(given: OutcomeColumns, candidates: Candidates, rule: str, marks: Marks | None) -> Study:
+    """`rule` says what to do with missing cells. `marks` are the user's `missing_values`, if any were given."""
+    return _Assembly(given, candidates, rule, marks).study()
 
 
 class _Assembly:
-    def __init__(self, given: OutcomeColumns, candidates: Candidates, rule: str) -> None:
+    def __init__(self, given: OutcomeColumns, candidates: Candidates, rule: str, marks: Marks | None) -> None:
         self.given = given
         self.candidates = candidates
         self.rule = rule
+        self.marks = marks
         self.notes = given.notes
-        self.warnings: list[str] = []
-        self.left_out: list[str] = []
+        self.warnings: list[Message] = []
+        self.left_out: list[Message] = []
 
     def study(self) -> Study:
         given, candidates = self.given, self.candidates
-        sources, by_nature = self._read()
+        if self.rule != "error":
+            missing.drop_rows_without_outcome(given, self.notes, self.warnings)
+        counted_rows = _with_only(given.frame, given.counting)
+        sources, by_nature = self._read(counted_rows)
+        self._check_subjects(counted_rows)
+        if isinstance(given, SurvivalColumns):
+            self._check_other_times(sources, given)
+        if self.marks is None and (found := given.unknown_codes() | sources.unknown_codes(set(candidates.columns()))):
+            raise unknown_codes.refusal(found)
         kept = self._rows(sources)
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         outcome = given.take(rows)
@@ -60,60 +78,108 @@ class _Assembly:
         codes = {name: factor.codes for name, factor in used.items()}
         values = Values(sources.numbers, sources.position, codes, given.frame.index, np.flatnonzero(kept))
         if self.rule == "median":
-            fill(values, variables)
+            fill(values, variables, codebook(frame))
         made = recipes.learn(candidates, factors, by_nature, values, outcome.weights, self.notes)
         x = self._design(made, values, outcome)
         made = {name: recipe for name, recipe in made.items() if name in candidates.terms}
         terms = self._terms(made)
+        variables = variables.only(candidates.columns())
         encoder = Encoder(
             terms.names,
             made,
-            variables.only(candidates.columns()),
+            variables,
             self.rule == "median",
             given.strata_columns,
             given.strata_levels,
             given.roles.get("offset"),
+            marks=self.marks,
+            codebook={
+                name: dict(labels)
+                for name, labels in codebook(frame).items()
+                if name in variables or name in given.strata_columns
+            },
+            ranges=Ranges.of(sources, list(variables)),
         )
         coding = given.coding(rows)
         self.notes += redundancy.notes(x, terms)
         self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles)
-        if "id" not in given.roles:
-            claimed = {*given.roles.values(), *given.strata_columns}
-            others = [name for name in frame.columns.tolist() if name not in claimed]
-            self.warnings += leaks.repeated_subjects(frame, others, "entry" in given.roles)
+        self._check_weights(outcome)
         return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings))
 
-    def _read(self) -> tuple[Sources, set[str]]:
+    def _read(self, frame: pd.DataFrame) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""
-        candidates, frame = self.candidates, self.given.frame
+        candidates = self.candidates
         parts = [part for term in candidates.formulas().values() for part in term]
         wrapped = {str(part.expression) for part in parts if part.kind == "factor"} - candidates.categorical
-        computed = [part for part in parts if part.kind == "spline" or isinstance(part.expression, tuple)]
-        as_numbers = {name for part in computed for name in expressions.sources(part.expression)}
         bare = {part.expression for part in parts if part.kind == "plain"}
-        both = {n for n in wrapped if (n in bare or n in candidates.terms) and frame[n].dtype.kind in "biuf"}
-        as_factors = wrapped | candidates.categorical
-        sources = read_sources(frame, candidates.columns(), candidates.asked, as_factors, as_numbers | both, self.notes)
+        stands_alone = {name for name in {*wrapped, *candidates.codebook} if name in bare or name in candidates.terms}
+        both = {name for name in stands_alone & wrapped if frame[name].dtype.kind in "biuf"}
+        as_factors = wrapped | candidates.categorical | stands_alone
+        as_numbers = candidates.computed_with() | both
+        sources = read_sources(frame, candidates.columns(), candidates.asked, as_factors, as_numbers, self.notes)
         self._leave_out(sources.unusable)
-        if isinstance(self.given, SurvivalColumns) and self.given.entry is None:
-            leaks.refuse_unnamed_entry(sources, self.given.time, candidates.terms, candidates.asked)
         return sources, set(sources.factors) - both
+
+    def _check_subjects(self, frame: pd.DataFrame) -> None:
+        """Leave out a code per patient that repeats, and warn unless a keyword already allows for it."""
+        given, candidates = self.given, self.candidates
+        if given.roles.keys() & {"id", "cluster", "matched"}:
+            return
+        claimed = {*given.roles.values(), *given.strata_columns}
+        names = [name for name in frame.columns.tolist() if name not in claimed]
+        if found := subjects.find_repeated(frame, names, candidates.asked):
+            if found.name not in candidates.asked:
+                self._leave_out({found.name: "identifier"})
+            cases = given.events if given.status is not None and "response" in given.roles else None
+            self.warnings.insert(0, subjects.warning(found, frame, "entry" in given.roles, cases))
+
+    def _check_other_times(self, sources: Sources, given: SurvivalColumns) -> None:
+        """Look among the candidates for an entry time, and for the time and status of another endpoint."""
+        candidates = self.candidates
+        if given.entry is None:
+            leaks.refuse_unnamed_entry(sources, given.time, candidates.terms, candidates.asked)
+        known = given.counting & ~np.isnan(given.time) & ~given.gaps[given.name]
+        by_default = set(candidates.columns()) - candidates.asked
+        if by_default and known.any():
+            found = endpoints.other_endpoints(sources, by_default, given.time, given.event, known)
+            reason = say(
+                "another endpoint, which often ends with {time} and is known only after follow-up. "
+                "To use such a column all the same, name it in {@terms}",
+                time=Column(given.roles["time"]),
+            )
+            self._leave_out_leaks(found, reason)
+
+    def _check_weights(self, outcome: Survival | Response) -> None:
+        if outcome.weights.mean() >= _SUSPECT_WEIGHT:
+            warning = say(
+                "The weights in {column} claim {subjects:,.0f} subjects from {rows:,} rows. That is right only if "
+                "they count identical subjects: sampling weights overstate all the evidence.",
+                column=Column(self.given.roles["weights"]),
+                subjects=outcome.weights.sum(),
+                rows=len(outcome.weights),
+            )
+            self.warnings.insert(0, warning)
 
     def _rows(self, sources: Sources) -> np.ndarray:
         gaps = sources.gaps(self.candidates.columns())
         if late := [name for name in leaks.recorded_after(gaps, self.given) if name not in self.candidates.asked]:
-            reason = "filled in for only one class of the outcome, so known only once the outcome is"
+            reason = say("filled in for only one class of the outcome, so known only once the outcome is")
             if self.rule != "median":
                 raise InputError(
-                    f"Values are missing in {missing.tally({name: gaps[name] for name in late}, self.given.weights)}: "
-                    f"{reason}. Leave it out with exclude={late!r}. No `missing` rule can fill it in."
+                    "Values are missing in {where}: {reason}. Leave it out with {exclude}. "
+                    "No {@missing} rule can fill it in.",
+                    about=Column(late[0]),
+                    where=missing.tally({name: gaps[name] for name in late}, self.given.weights * self.given.counting),
+                    reason=reason,
+                    exclude=Setting("exclude", tuple(late)),
                 )
-            self.warnings.append(f"Left out {listing(late)}: {reason}.")
-            self.candidates.drop(late)
+            self._leave_out_leaks(late, reason)
             gaps = sources.gaps(self.candidates.columns())
         kept = missing.complete_rows(self.given, gaps, self.rule, self.notes, self.warnings)
         if (n_rows := self.given.weights[kept].sum()) < 3:
-            raise InputError(f"An analysis needs at least 3 rows, and there are {n_rows:.0f} to use. Add rows.")
+            raise InputError(
+                "An analysis needs at least 3 rows, and there are {rows:.0f} to use. Add rows.", rows=n_rows
+            )
         return kept
 
     def _leave_out(self, reasons: Mapping[str, str], are_terms: bool = False) -> None:
@@ -127,11 +193,22 @@ class _Assembly:
             self.candidates.drop(reasons)
         for reason, words in _REASONS.items():
             if names := [name for name in reasons if reasons[name] == reason]:
-                self.left_out.append(f"Left out {listing(names, 20)}: {words}.")
+                self.left_out.append(say("Left out {names}: {reason}.", names=listing(names, 20), reason=words))
                 self.notes.append(self.left_out[-1])
+        self._require_candidates()
+
+    def _leave_out_leaks(self, names: list[str], reason: Message) -> None:
+        """Drop columns that give the outcome away, with a warning."""
+        if names:
+            self.candidates.drop(names)
+            self.left_out.append(say("Left out {names}: {reason}.", names=listing(names), reason=reason))
+            self.warnings.append(self.left_out[-1])
+            self._require_candidates()
+
+    def _require_candidates(self) -> None:
         if not self.candidates.terms:
-            advice = "Check `terms` and `exclude`, and that the table has columns beside the outcome."
-            raise InputError(" ".join(["There are no candidate predictors.", *self.left_out, advice]))
+            advice = say("Check {@terms} and {@exclude}, and that the table has columns beside the outcome.")
+            raise InputError(sentences(["There are no candidate predictors.", *self.left_out, advice]), about="terms")
 
     def _design(self, made: Mapping[str, Recipe], values: Values, outcome: Survival | Response) -> Floats:
         """The design columns, after leaving out the terms that do not vary."""
@@ -142,7 +219,11 @@ class _Assembly:
         size = np.maximum(np.abs(low), np.abs(high))
         for column in np.flatnonzero(~(size < limits.LARGEST) | ((size < 1 / limits.LARGEST) & (size > 0)))[:1]:
             name = names[np.searchsorted(starts, column, side="right") - 1]
-            raise InputError(f"{quote(name)} reaches {size[column]:.3g}, too extreme to compute with. Rescale it.")
+            raise InputError(
+                "{term} reaches {size:.3g}, too extreme to compute with. Rescale it.",
+                term=quote(name),
+                size=size[column],
+            )
 
         def whole_terms(flat: np.ndarray) -> Iterable[str]:
             return (names[term] for term in np.flatnonzero(np.logical_and.reduceat(flat, starts[:-1])))
@@ -169,12 +250,25 @@ class _Assembly:
         forced = {position[name] for name in candidates.forced if name in position}
         if implied := {parent for term in forced for parent in parents.get(term, ())} - forced:
             parts = listing(names[term] for term in sorted(implied))
-            self.notes.append(f"Every model also holds {parts}, as part of an interaction in `always`.")
+            self.notes.append(
+                say("Every model also holds {parts}, as part of an interaction in {@always}.", parts=parts)
+            )
         columns = names
         if made:
             columns = tuple(c for name in names for c in (design.column_names(made[name]) if name in made else (name,)))
             if len(set(columns)) < len(columns):
                 clash = next(column for column in columns if column in position and columns.count(column) > 1)
-                raise InputError(f"{quote(clash)} names both a column and a level of a factor. Rename the column.")
+                raise InputError(
+                    "{column} names both a column and a level of a factor. Rename the column.", column=Column(clash)
+                )
         sources = tuple(map(candidates.sources, names))
         return Terms(names, columns, design.starts(names, made), tuple(sorted(forced | implied)), parents, sources)
+
+
+def _with_only(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """The table with all other rows emptied. They stay in place, so that messages number the rows as the user does."""
+    if rows.all():
+        return frame
+    flags = dict.fromkeys(frame.columns[frame.dtypes == np.dtype(bool)], "boolean")
+    kept = (frame.astype(flags) if flags else frame).reset_index(drop=True).iloc[np.flatnonzero(rows)]
+    return kept.reindex(range(len(frame))).set_axis(frame.index)

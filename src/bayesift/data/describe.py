@@ -36,7 +36,7 @@ def describe(data: object) -> pd.DataFrame:
 
 
 def _numeric_facts(names: list[str], numbers: np.ndarray) -> dict[str, tuple[Kind, int, int]]:
-    kinds, _ = sources.numeric_kinds(names, numbers, asked=())
+    kinds = sources.numeric_kinds(names, numbers, sources.Extremes.of(numbers), asked=())
     ordered = np.sort(numbers, axis=1)
     missing = np.isnan(ordered).sum(axis=1)
     distinct = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + ~np.isnan(ordered[:, 0])
@@ -49,7 +49,7 @@ def _other_facts(column: pd.Series) -> tuple[Kind, int, int]:
         kind = sources.kind_of(column)
         if kind == "number":
             return _numeric_facts([str(column.name)], columns.numbers(column)[None])[str(column.name)]
-        factor = columns.factor(column) if kind == "category" else columns.spellings(column)[0]
+        factor = columns.factor(column) if kind == "category" else columns.spellings(column)
     except InputError:
         return "mixed", int(column.isna().sum()), 0
     kind = "constant" if kind == "category" and len(factor.levels) == 1 else kind

@@ -1,7 +1,7 @@
 """The largest input that is accepted. Anything larger is refused before memory is taken for it."""
 
-from bayesift.data.names import quote
 from bayesift.errors import InputError
+from bayesift.messages import Column, say
 
 ROWS = 50_000_000
 COLUMNS = 1_000_000
@@ -31,22 +31,28 @@ SAVED_BYTES = 2 << 30
 """Of a saved fit, after unpacking."""
 
 
-def check(size: int, limit: int, what: str, advice: str) -> None:
-    """Refuse a size above its limit. `what` has a {} where the size goes."""
+def check(size: int, limit: int, what: str, advice: str, about: str | None = None, **facts: object) -> None:
+    """Refuse a size above its limit. `what` and `advice` are templates, and `what` has a {} where the size goes."""
     if size > limit:
-        raise InputError(f"{f'{size:,}'.join(what.rsplit('{}', 1))}; the limit is {limit:,}. {advice}")
+        raise InputError(
+            "{what}; the limit is {limit:,}. {advice}",
+            about=about,
+            what=say(what.replace("{}", "{size:,}"), about=None, size=size, **facts),
+            limit=limit,
+            advice=say(advice, about=None, **facts),
+        )
 
 
 def check_shape(rows: int, columns: int) -> None:
     """Refuse a table with too many rows, columns or cells."""
-    check(rows, ROWS, "The table has {} rows", "Analyse a sample, or merge identical rows and use `weights`.")
+    check(rows, ROWS, "The table has {} rows", "Analyse a sample, or merge identical rows and use {@weights}.")
     check(columns, COLUMNS, "The table has {} columns", "Keep only the columns that could matter.")
     check(rows * columns, CELLS, "The table has {} cells", "Analyse fewer rows or columns.")
 
 
 def check_levels(name: str, levels: int) -> None:
-    advice = "Merge them into fewer, or leave the column out with `exclude`; in a Cox model it could be `strata`."
-    check(levels, LEVELS, f"Column {quote(name)} has {{}} levels", advice)
+    advice = "Merge them into fewer, or leave the column out with {@exclude}; in a Cox model it could be {@strata}."
+    check(levels, LEVELS, "Column {column} has {} levels", advice, column=Column(name))
 
 
 def check_unpacked(size: int, packed: int) -> None:

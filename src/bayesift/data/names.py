@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from bayesift.errors import InputError
-from bayesift.messages import QUOTED_LENGTH
+from bayesift.messages import QUOTED_LENGTH, Column
 from bayesift.messages import printable as printable
 from bayesift.messages import quote as quote
 
@@ -38,6 +40,11 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
+def words(name: str) -> str:
+    """A name as lower-case words: `PatientID`, `patient_id` and `Patient ID` are alike."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
 def as_list(names: object) -> list[str]:
     """None, one name or several, as a list."""
     if names is None:
@@ -48,42 +55,63 @@ def as_list(names: object) -> list[str]:
 
 
 class Lookup:
-    """The positions of known names."""
+    """The positions of known names. Spacing and case do not count, unless they tell two known names apart."""
 
     def __init__(self, known: Sequence[str], what: str) -> None:
         self.known = known
         self.what = what
         self._exact = dict(zip(known, range(len(known)), strict=True))
-        self._tidied: dict[str, int] | None = None
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        groups: dict[str, list[int]] = {}
+        for position, known in enumerate(self.known):
+            groups.setdefault(tidy(known).casefold(), []).append(position)
+        return groups
 
     def find(self, name: str) -> int | None:
         if name in self._exact:
             return self._exact[name]
-        if self._tidied is None:
-            self._tidied = {tidy(known): position for position, known in enumerate(self.known)}
-        return self._tidied.get(tidy(name))
+        alike = self._alike.get(tidy(name).casefold(), [])
+        if len(alike) > 1:
+            alike = [position for position in alike if tidy(self.known[position]) == tidy(name)]
+        return alike[0] if len(alike) == 1 else None
 
-    def position(self, name: str) -> int:
+    def find_each(self, names: Sequence[str]) -> list[int | None]:
+        """As `find`, but two different names never share a position: `Age` does not stand in for `age` too."""
+        taken = {self._exact[name] for name in names if name in self._exact}
+        found = [self.find(name) for name in names]
+        return [None if k in taken and name not in self._exact else k for name, k in zip(names, found, strict=True)]
+
+    def position(self, name: str, about: str | Column | None = None) -> int:
+        """`about` is the keyword that gave the name."""
         position = self.find(name)
         if position is None:
-            raise InputError(f"There is no {self.what} {quote(name)}. {suggestion(name, self.known)}")
+            raise InputError(
+                "There is no {what} {name}. {hint}",
+                about=about,
+                what=self.what,
+                name=quote(name),
+                hint=suggestion(name, self.known),
+            )
         return position
 
-    def name(self, name: str) -> str:
+    def name(self, name: str, about: str | Column | None = None) -> str:
         """The known spelling."""
-        return self.known[self.position(name)]
+        return self.known[self.position(name, about)]
 
 
 def nearest(name: str, known: Sequence[str]) -> list[str]:
     """The few known names that `name` may be a misspelling of."""
+    if alike := [other for other in known if tidy(other).casefold() == tidy(name).casefold()]:
+        return alike[:3]
     folded = {other.casefold()[:QUOTED_LENGTH]: other for other in known}
     name = name.casefold()[:QUOTED_LENGTH]
     pairs = {name[i : i + 2] for i in range(len(name) - 1)}
     pool = list(folded)
     if len(pool) > 2000:
         pool = sorted(pool, key=lambda other: -sum(pair in other for pair in pairs))[:2000]
-    near = [name] if name in folded else difflib.get_close_matches(name, pool, n=3)
-    return [folded[other] for other in near]
+    return [folded[other] for other in difflib.get_close_matches(name, pool, n=3)]
 
 
 def suggestion(name: str, known: Sequence[str], otherwise: str | None = None) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import TypeVar
 
-from bayesift.data.names import listing, quote
+from bayesift.data.names import listing
 from bayesift.errors import InputError
+from bayesift.messages import Setting, quote
 
 Option = TypeVar("Option")
 
@@ -26,12 +27,23 @@ def check_number(
     if not (above < number < below and number >= at_least and (not whole or number.is_integer())):
         limits = {"above": above, "at least": at_least, "below": below}
         wanted = " and ".join(f"{word} {limit:,.15g}" for word, limit in limits.items() if math.isfinite(limit))
-        raise InputError(f"`{name}` must be a {'whole ' * whole}number, {wanted}, not {quote(value)}.")
+        raise InputError(
+            "{setting} must be a {kind}, {wanted}, not {given}.",
+            setting=Setting(name),
+            kind="whole number" if whole else "number",
+            wanted=wanted,
+            given=quote(value),
+        )
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"`{name}` must be {listing(choices, word='or')}, not {quote(value)}.")
+        raise InputError(
+            "{setting} must be {choices}, not {given}.",
+            setting=Setting(name),
+            choices=listing(choices, word="or"),
+            given=quote(value),
+        )
 
 
 def choose(name: str, value: object, kind: type, by_name: Mapping[str, type[Option]]) -> Option:

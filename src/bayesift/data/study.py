@@ -9,57 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.choices import OutcomeKind
+from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
+from bayesift.data.outcomes.records import Response as Response
+from bayesift.data.outcomes.records import Survival as Survival
+from bayesift.messages import Message
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from bayesift.data.outcomes.coding import Coding
     from bayesift.data.terms.encoder import Encoder
-
-
-@dataclass(frozen=True)
-class OutcomeRule:
-    """What a family requires of a GLM's response."""
-
-    family: str
-    kind: OutcomeKind
-    log_offset: bool
-    """Whether an offset is a logarithm, so that a large one must be a mistake."""
-    above: float | None = None
-    """A limit that every response must exceed."""
-
-
-@dataclass(frozen=True)
-class Survival:
-    """Follow-up over (entry, time]. Times that differ only by rounding noise are already merged."""
-
-    time: Floats
-    event: NDArray[np.bool_]
-    weights: Floats
-    """Whole numbers above zero."""
-    stratum: Ints
-    """Codes from 0; all 0 without strata."""
-    entry: Floats | None = None
-    subject: Ints | None = None
-    """Codes from 0, where `id` was given."""
-    censor_time: Floats | None = None
-    """Never below `time`, and equal to it on censored rows."""
-    family: str = "cox"
-
-
-@dataclass(frozen=True)
-class Response:
-    """The outcome of a GLM."""
-
-    family: str
-    kind: OutcomeKind
-    y: Floats
-    """For a binary outcome, the count of successes."""
-    weights: Floats
-    """Whole numbers above zero."""
-    trials: Floats | None = None
-    offset: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -97,10 +56,10 @@ class Study:
     coding: Coding
     kept: NDArray[np.bool_]
     """For each row of the user's table, whether it is used. A fold keeps that of the whole study."""
-    notes: tuple[str, ...] = ()
-    """Sentences on what was done to the data."""
-    warnings: tuple[str, ...] = ()
-    """Sentences that a summary must open with."""
+    notes: tuple[Message, ...] = ()
+    """What was done to the data."""
+    warnings: tuple[Message, ...] = ()
+    """What a summary must open with."""
 
     @property
     def family(self) -> str:

@@ -72,6 +72,7 @@ class Predictor:
 
     def predict(self, new: Any, level: float) -> pd.DataFrame:
         frame = as_frame(new)
+        self.record.encoder.warn_of_far_values(frame, self.terms, stacklevel=3)
         out = self.responses(self.encode(frame), self.record.encoder.offset(frame), check_level(level))
         return pd.DataFrame(dict(zip(("mean", "lower", "upper"), out, strict=True)), index=frame.index)
 
@@ -79,6 +80,7 @@ class Predictor:
         frame, level = as_frame(new), check_level(level)
         times = self.default_times() if times is None else check_times(times)
         limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
+        self.record.encoder.warn_of_far_values(frame, self.terms, stacklevel=3)
         out = self.curves(self.encode(frame), self.record.encoder.strata(frame), times, level)
         table = {"row": frame.index.to_flat_index().repeat(len(times)), "time": np.tile(times, len(frame))}
         table |= dict(zip(("survival", "lower", "upper"), out.reshape(3, -1), strict=True))

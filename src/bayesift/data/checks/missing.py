@@ -9,20 +9,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.choices import MissingRule
-from bayesift.data.names import counted, join, quote
+from bayesift.data.names import counted, join
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.values.columns import place
 from bayesift.errors import InputError
+from bayesift.messages import Column, Message, Setting, quote, say, sentences
 
 Gaps = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
 RULES = get_args(MissingRule)
-_FILL = 'missing="median"'
+_FILL = Setting("missing", "median")
+_NOTICEABLE = 0.1
+"""Losing more than this share of the rows or events is a warning, and not a note."""
+
+
+def drop_rows_without_outcome(outcome: OutcomeColumns, notes: list[Message], warnings: list[Message]) -> None:
+    """Stop counting the rows that have no outcome at all, such as those that a repeating form adds to an export."""
+    absent = outcome.absent() & outcome.counting
+    if not absent.any() or not (outcome.counting & ~absent).any():
+        return
+    n_absent, n_rows = outcome.weights[absent].sum(), outcome.weights[outcome.counting].sum()
+    outcome.counting &= ~absent
+    message = say(
+        "Dropped {lost:,.0f} of {rows:,.0f} rows ({share:.0%}) that have no outcome in {column}.",
+        lost=n_absent,
+        rows=n_rows,
+        share=n_absent / n_rows,
+        column=Column(outcome.name),
+    )
+    filled = outcome.frame.iloc[:, :200].notna().to_numpy()
+    usual = filled[outcome.counting].mean(axis=0) > 0.5
+    look_like_patients = filled[absent][:, usual].mean() > 0.4
+    (warnings if look_like_patients and n_absent > _NOTICEABLE * n_rows else notes).append(message)
 
 
 def complete_rows(
-    outcome: OutcomeColumns, gaps: Gaps, rule: str, notes: list[str], warnings: list[str]
+    outcome: OutcomeColumns, gaps: Gaps, rule: str, notes: list[Message], warnings: list[Message]
 ) -> NDArray[np.bool_]:
     """The rows that every model will see. A row with no outcome is never filled in."""
     weights = outcome.weights * outcome.counting
@@ -34,31 +57,48 @@ def complete_rows(
         where = tally(dropping, weights)
         if rule == "error":
             raise InputError(
-                f"Values are missing in {where}, first in {place(outcome.frame.index, lost.argmax())}. Fill them "
-                f'in, leave those columns out with `exclude`, or use missing="drop" or {_FILL}.'
+                "Values are missing in {where}, first in {row}. Fill them in, leave those columns out with "
+                "{@exclude}, or use {drop} or {fill}.",
+                about="missing",
+                where=where,
+                row=place(outcome.frame.index, lost.argmax()),
+                drop=Setting("missing", "drop"),
+                fill=_FILL,
             )
         if rule == "drop" and n_lost > n_rows / 2:
             raise InputError(
-                f"Dropping rows with missing values would lose {n_lost:,.0f} of {n_rows:,.0f} rows. Values are "
-                f"missing in {where}. Leave the worst columns out with `exclude`, or fill the gaps with {_FILL}."
+                "Dropping rows with missing values would lose {lost:,.0f} of {rows:,.0f} rows. Values are missing in "
+                "{where}. Leave the worst columns out with {@exclude}, or fill the gaps with {fill}.",
+                about="missing",
+                lost=n_lost,
+                rows=n_rows,
+                where=where,
+                fill=_FILL,
             )
-        share, sentence = n_lost / n_rows, f"Dropped {n_lost:,.0f} of {n_rows:,.0f} rows ({n_lost / n_rows:.0%})"
+        share, with_events = n_lost / n_rows, ""
         if outcome.events is not None and (n_events := (events := np.nan_to_num(outcome.events) * weights).sum()):
             share = max(share, events[lost].sum() / n_events)
-            sentence += f", with {events[lost].sum():,.0f} of {counted(n_events, 'event')},"
-        sentence += f" for missing values in {where}."
-        if share > 0.1:
-            warnings.append(sentence + (_remedy(gaps, outcome, weights) if rule == "drop" else ""))
+            with_events = f", with {events[lost].sum():,.0f} of {counted(n_events, 'event')},"
+        message = say(
+            "Dropped {lost:,.0f} of {rows:,.0f} rows ({share:.0%}){with_events} for missing values in {where}.",
+            lost=n_lost,
+            rows=n_rows,
+            share=n_lost / n_rows,
+            with_events=with_events,
+            where=where,
+        )
+        if share > _NOTICEABLE:
+            warnings.append(sentences([message, _remedy(gaps, outcome, weights) if rule == "drop" else ""]))
         else:
-            notes.append(sentence)
+            notes.append(message)
     kept = outcome.counting & ~lost
     if rule == "median" and (_any(gaps, len(kept)) & kept).any():
         where = tally(gaps, weights * kept)
-        notes.append(f"Missing values took the column's median, or its commonest level, in {where}.")
+        notes.append(say("Missing values took the column's median, or its commonest level, in {where}.", where=where))
     return kept
 
 
-def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -> str:
+def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -> Message | str:
     """How to keep more rows. The worst column is the one that loses most rows by itself."""
     weights = weights * ~_any(outcome.gaps, len(weights))
     lacking = sum(gaps.values(), np.zeros(len(weights), dtype=np.int64))
@@ -67,11 +107,14 @@ def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -
     alone = weights * (lacking == 1)
     worst = max(gaps, key=lambda name: alone @ gaps[name])
     if not (regained := alone @ gaps[worst]):
-        return f" Filling the gaps with {_FILL} would keep {counted(weights.sum(), 'row')}."
-    kept = weights[lacking == 0].sum() + regained
-    return (
-        f" Leaving {quote(worst)} out with `exclude` would keep {counted(kept, 'row')},"
-        f" and filling the gaps with {_FILL} would keep {weights.sum():,.0f}."
+        return say("Filling the gaps with {fill} would keep {rows}.", fill=_FILL, rows=counted(weights.sum(), "row"))
+    return say(
+        "Leaving {column} out with {@exclude} would keep {rows}, "
+        "and filling the gaps with {fill} would keep {all:,.0f}.",
+        column=Column(worst),
+        rows=counted(weights[lacking == 0].sum() + regained, "row"),
+        fill=_FILL,
+        all=weights.sum(),
     )
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.names import counted, listing, quote
+from bayesift.data.names import counted, listing
 from bayesift.data.study import Terms
 from bayesift.data.values.sources import is_flat
+from bayesift.messages import Message, quote, say
 
 _BATCH_CELLS = 1 << 17
 _DIRECTIONS = 4
@@ -118,8 +120,8 @@ def _dummy_runs(x: Floats, sketch: Floats, among: Ints) -> list[list[int]]:
     return found
 
 
-def notes(x: Floats, terms: Terms) -> list[str]:
-    """Sentences that name twin terms, full sets of dummies and other exact dependences between terms."""
+def notes(x: Floats, terms: Terms) -> list[Message]:
+    """Notes that name twin terms, full sets of dummies and other exact dependences between terms."""
     if not len(terms.names) > 1 or x.shape[1] < 4:
         return []
     owner = terms.owners
@@ -128,29 +130,33 @@ def notes(x: Floats, terms: Terms) -> list[str]:
     among = np.setdiff1d(np.arange(len(x)), [column for group in twins for column in group[1:]])
     narrow = len(among) <= min(_NARROW, x.shape[1] - 2)
     sets = _dependent_sets(x, among) if narrow else _dummy_runs(x, sketch, among)
-    said: dict[tuple[int, ...], str] = {}
+    by_terms: dict[tuple[int, ...], tuple[list[int], bool]] = {}
     for number, group in enumerate(twins + sets):
         members = tuple(dict.fromkeys(owner[group].tolist()))
-        own_family = any(set(members) <= {term, *terms.parents.get(term, ())} for term in members[-1:])
-        if not own_family and members not in said:
-            names = [terms.names[term] for term in members]
-            said[members] = _sentence(x, group, names, number < len(twins)) if len(said) < _MOST_NOTES else ""
-    sentences = [sentence for sentence in said.values() if sentence]
-    if len(said) > len(sentences):
-        first = terms.names[list(said)[len(sentences)][0]]
-        sentences.append(f"Likewise for {counted(len(said) - len(sentences), 'more group')}, from {quote(first)} on.")
-    return sentences
+        within_one_term = set(members) <= {members[-1], *terms.parents.get(members[-1], ())}
+        if not within_one_term:
+            by_terms.setdefault(members, (group, number < len(twins)))
+    found = [
+        _note(x, group, [terms.names[term] for term in members], are_twins)
+        for members, (group, are_twins) in islice(by_terms.items(), _MOST_NOTES)
+    ]
+    if more := list(by_terms)[_MOST_NOTES:]:
+        groups, first = counted(len(more), "more group"), quote(terms.names[more[0][0]])
+        found.append(say("Likewise for {groups}, from {first} on.", groups=groups, first=first))
+    return found
 
 
-def _sentence(x: Floats, group: list[int], names: list[str], twins: bool) -> str:
-    if twins:
-        return (
-            f"{listing(names)} carry the same information, up to scale and shift. No model holds two of them, "
-            "so they share their probability."
+def _note(x: Floats, group: list[int], names: list[str], are_twins: bool) -> Message:
+    if are_twins:
+        return say(
+            "{terms} carry the same information, up to scale and shift. No model holds two of them, "
+            "so they share their probability.",
+            terms=listing(names),
         )
     if len(group) == len(names) and np.isin(x[group], (0, 1)).all() and (x[group].sum(axis=0) == 1).all():
-        return (
-            f"{listing(names)} are a full set of dummies, so no model holds them all. "
-            "To have them enter together, give them as one column of labels."
+        return say(
+            "{terms} are a full set of dummies, so no model holds them all. "
+            "To have them enter together, give them as one column of labels.",
+            terms=listing(names),
         )
-    return f"{listing(names)} are linearly dependent, so no model holds them all."
+    return say("{terms} are linearly dependent, so no model holds them all.", terms=listing(names))

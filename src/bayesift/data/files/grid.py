@@ -1,167 +1,162 @@
-"""From a grid of text cells to a frame of typed columns, a batch of rows at a time whatever the width."""
+"""From rows of text cells to a frame of typed columns. Arrow does the parsing."""
 
 from __future__ import annotations
 
+import csv
+import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+import pyarrow.csv
 
-from bayesift.arrays import Floats
-from bayesift.data.files.header import Row
+from bayesift.data.files.header import Cells
 from bayesift.data.values import cells, columns
 from bayesift.data.values.cells import Mark
+from bayesift.errors import InputError
 
-_PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_EXACT = 2.0**53
-_LONG_CODE = r"^\d{16,}$"
+_PLAIN_NUMBER = r"^[+-]?(\d{1,15}\.?|\d*\.\d+)([eE][+-]?\d+)?$"
+_LONG_CODE = re.compile(r"\d{16,}")
+"""More digits than a float holds. Such codes stay text, so that they stay distinct."""
 _CELLS_JUDGED = 5000
-_NARROW = 2000
+_WIDE = 2000
+_BLOCK_BYTES = 1 << 22
+_SEPARATOR = "\x1f"
 
 
-class Batch(NamedTuple):
-    """The cells of some whole rows, with null for a missing one: row after row ("C") or column after column."""
+class FirstRows:
+    """What the first rows show of a table."""
 
-    cells: pa.Array
-    order: Literal["C", "F"]
-
-
-Batches = Callable[[], Iterable[Batch]]
-"""Gives a table's batches, and may be called twice."""
-
-
-def _trimmed(texts: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(texts, pa.array(sorted(cells.MISSING))), None, texts)
-
-
-def flatten(rows: Iterable[Row]) -> Batch:
-    """Rows of equal length as one batch."""
-    return Batch(_trimmed(pa.array(list(chain.from_iterable(rows)), pa.string())), "C")
-
-
-class Grid:
-    """A table's cells, sorted into numbers and text. The file's bytes can be let go before the frame is made."""
-
-    def __init__(self, names: Sequence[str], batches: Batches, sample: Sequence[Row], usual: Mark | None) -> None:
-        """`sample` is the first rows, and `usual` the decimal mark to assume if no cell proves one."""
+    def __init__(self, names: Cells, sample: Sequence[Cells], usual: Mark | None) -> None:
+        """`usual` is the decimal mark to assume if no cell proves one."""
         self.names, self.usual = list(names), usual
-        self.marks = cells.decimal_marks(cell.strip() for cell in islice(chain.from_iterable(sample), _CELLS_JUDGED))
-        mark = usual if not self.marks else next(iter(self.marks)) if len(self.marks) == 1 else None
-        self.is_text = np.zeros(len(names), dtype=bool)
-        self.numbers, self.texts = _read(batches, self.is_text, mark)
-        text_found_late = len({part.shape[1] for part in self.numbers}) > 1
-        if text_found_late:
-            del self.numbers, self.texts
-            self.numbers, self.texts = _read(batches, self.is_text, mark)
-
-    def into_frame(self) -> pd.DataFrame:
-        """The typed table. The grid is used up."""
-        block = np.empty((len(self.names) - self.is_text.sum(), sum(map(len, self.numbers))))
-        done = 0
-        while self.numbers:
-            part = self.numbers.pop(0)
-            block[:, done : done + len(part)] = part.T
-            done += len(part)
-        parts = _numeric_frames(block, np.flatnonzero(~self.is_text))
-        if self.is_text.any():
-            texts = pa.chunked_array(self.texts, pa.string())
-            parts.append(_text_frame(texts, np.flatnonzero(self.is_text), self.names, self.marks, self.usual))
-        pa.default_memory_pool().release_unused()
-        frame = pd.concat(parts, axis=1)
-        return frame.iloc[:, np.argsort(frame.columns.to_numpy())].set_axis(self.names, axis=1)
+        self.proven = cells.decimal_marks(cell.strip() for cell in islice(chain.from_iterable(sample), _CELLS_JUDGED))
+        self.mark = _mark(self.proven, usual)
+        self.long_codes = {
+            k for row in sample for k, cell in enumerate(row[:_WIDE]) if _LONG_CODE.fullmatch(cell.strip())
+        }
 
 
-def _read(batches: Batches, is_text: NDArray[np.bool_], mark: Mark | None) -> tuple[list[Floats], list[pa.Array]]:
-    """Each batch's numbers (rows by columns) and its other cells. Marks in `is_text` the columns found to be text."""
-    numbers, texts = [], []
-    for batch, order in batches():
-        rows = len(batch) // len(is_text)
-        spread = np.tile if order == "C" else np.repeat
-        while True:
-            values, failed = _cast(batch.filter(spread(~is_text, rows)) if is_text.any() else batch, mark)
-            if values is not None:
-                break
-            is_text[np.flatnonzero(~is_text)[failed.reshape(rows, -1, order=order).any(axis=0)]] = True
-        numbers.append(values.reshape(rows, len(is_text) - is_text.sum(), order=order))
-        steps = (len(is_text), 1) if order == "C" else (1, rows)
-        texts.append(batch.take(np.add.outer(np.arange(rows) * steps[0], np.flatnonzero(is_text) * steps[1]).ravel()))
-    return numbers, texts
+def _mark(proven: dict[Mark, str], usual: Mark | None) -> Mark | None:
+    if not proven:
+        return usual
+    return next(iter(proven)) if len(proven) == 1 else None
 
 
-def _cast(texts: pa.Array, mark: Mark | None) -> tuple[Floats | None, NDArray[np.bool_]]:
-    """The cells as numbers or, if some are not plain numbers, which those are."""
+def from_rows(rows: Iterable[Cells], first_rows: FirstRows) -> pd.DataFrame:
+    """The table that rows of equal length make."""
+    text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="")
+    csv.writer(text, delimiter=_SEPARATOR, lineterminator="\n").writerows(map(str.strip, row) for row in rows)
+    text.flush()
+    if not buffer.tell():
+        return pd.DataFrame(columns=first_rows.names, dtype=float)
+    frame = from_text(buffer.getvalue(), _SEPARATOR, first_rows)
+    if frame is None:
+        raise InputError("A row is too long to be read. Check that it is a table.")
+    return frame
 
-    def matching(pattern: str, if_missing: bool) -> NDArray[np.bool_]:
-        return pc.match_substring_regex(texts, pattern).fill_null(if_missing).to_numpy(zero_copy_only=False)
 
-    if mark != ".":
-        texts = pc.replace_substring(_trimmed(texts), ".", "!")
-    if mark == ",":
-        texts = pc.replace_substring(texts, ",", ".")
-    for _ in range(2):
-        try:
-            values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            texts = _trimmed(texts)
-            if (failed := ~matching(_PLAIN_NUMBER, True)).any():
-                return None, failed
+def from_text(data: bytes, delimiter: str, first_rows: FirstRows) -> pd.DataFrame | None:
+    """The table in UTF-8 text, or None if its rows are not all of the header's width."""
+    try:
+        if (
+            len(first_rows.names) > _WIDE
+            and first_rows.mark == "."
+            and _lines_are_even(data, delimiter, len(first_rows.names))
+        ):
+            numbers, texts = _read_wide(data, delimiter, len(first_rows.names))
         else:
-            if (values >= _EXACT).any() and (codes := matching(_LONG_CODE, False)).any():
-                return None, codes
-            return values, np.empty(0, dtype=bool)
-    return None, np.ones(len(texts), dtype=bool)
+            numbers, texts = _read_narrow(data, delimiter, first_rows)
+    except pa.ArrowInvalid:
+        return None
+    frame = numbers
+    if texts:
+        frame = pd.concat([numbers, _typed(texts, first_rows)], axis=1).sort_index(axis=1)
+    return frame.set_axis(first_rows.names, axis=1)
 
 
-def _numeric_frames(block: Floats, positions: NDArray[np.intp]) -> list[pd.DataFrame]:
-    """Columns labelled by position. Whole numbers become integers, except in a wide table, which stays one block."""
-    maybe = np.flatnonzero((block[:, :20] == np.round(block[:, :20])).all(axis=1))
-    whole = np.zeros(len(block), dtype=bool)
-    if len(block) <= _NARROW:
-        whole[maybe] = [((block[k] == np.round(block[k])) & (np.abs(block[k]) < _EXACT)).all() for k in maybe]
-    if not whole.any():
-        return [pd.DataFrame(block.T, columns=positions, copy=False)]
-    return [
-        pd.DataFrame(block[~whole].T, columns=positions[~whole], copy=False),
-        pd.DataFrame(block[whole].astype(np.int64).T, columns=positions[whole], copy=False),
-    ]
+def _parse(data: bytes, delimiter: str, width: int, as_text: Iterable[int], mark: Mark | None) -> pa.Table:
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        pyarrow.csv.ReadOptions(column_names=[str(k) for k in range(width)], block_size=_BLOCK_BYTES + 200 * width),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=b'"' in data),
+        pyarrow.csv.ConvertOptions(
+            column_types={str(k): pa.string() for k in as_text},
+            null_values=sorted(cells.MISSING),
+            strings_can_be_null=True,
+            # With no known mark only whole numbers are parsed here, and the rest is left to `_typed`.
+            decimal_point=mark or _SEPARATOR,
+            check_utf8=False,
+        ),
+    )
 
 
-def _text_frame(
-    texts: pa.ChunkedArray,
-    positions: NDArray[np.intp],
-    names: Sequence[str],
-    marks: dict[Mark, str],
-    usual: Mark | None,
-) -> pd.DataFrame:
+def _read_narrow(data: bytes, delimiter: str, first_rows: FirstRows) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
+    """The columns of plain numbers, and the others as text. Both are labelled by position."""
+    table = _parse(data, delimiter, len(first_rows.names), first_rows.long_codes, first_rows.mark)
+    numeric = [k for k, kind in enumerate(table.schema.types) if kind in (pa.int64(), pa.float64())]
+    others = sorted(set(range(table.num_columns)) - set(numeric))
+    texts = {k: table.column(k).cast(pa.string()) for k in others}
+    return table.select(numeric).to_pandas().set_axis(numeric, axis=1), texts
+
+
+def _lines_are_even(data: bytes, delimiter: str, width: int) -> bool:
+    return all(line.count(delimiter.encode()) == width - 1 for line in io.BytesIO(data))
+
+
+def _read_wide(data: bytes, delimiter: str, width: int) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
+    """As `_read_narrow`. Arrow spends long on each column, so all the cells are read as one."""
+    flat = _parse(data.replace(delimiter.encode(), b"\n"), delimiter, 1, [0], ".").column(0)
+    if len(flat) % width:
+        flat = pa.chunked_array([*flat.chunks, pa.nulls(1, pa.string())])  # The last cell is empty, with no line end.
+    is_text = np.zeros(width, dtype=bool)
+    n_rows = len(flat) // width
+    try:
+        values = flat.cast(pa.float64())
+    except pa.ArrowInvalid:
+        flat = _cleaned(flat.cast(pa.large_string()).combine_chunks())
+        plain = pc.match_substring_regex(flat, _PLAIN_NUMBER).fill_null(True).to_numpy(zero_copy_only=False)
+        is_text = ~plain.reshape(n_rows, width).all(axis=0)
+        values = flat.filter(np.tile(~is_text, n_rows)).cast(pa.float64())
+    block = np.asfortranarray(values.to_numpy(zero_copy_only=False).reshape(n_rows, -1))
+    texts = {k: flat.take(np.arange(k, len(flat), width)) for k in np.flatnonzero(is_text).tolist()}
+    return pd.DataFrame(block, columns=np.flatnonzero(~is_text), copy=False), texts
+
+
+def _cleaned(text: pa.Array) -> pa.Array:
+    """Without outer spaces, and with null for each mark of a missing value."""
+    text = pc.utf8_trim_whitespace(text)
+    listed = pc.is_in(text, pa.array(sorted(cells.MISSING), text.type))
+    return pc.if_else(pc.or_(listed, pc.match_substring_regex(text, cells.MISSING_PATTERN)), None, text)
+
+
+def _typed(texts: dict[int, pa.ChunkedArray], first_rows: FirstRows) -> pd.DataFrame:
     """The columns that are not plain numbers. Those that are numbers after all, or true and false, become so."""
-    rows = len(texts) // len(positions)
-    order = np.arange(len(texts)).reshape(rows, len(positions)).T.ravel()
-    by_column = _trimmed(texts.cast(pa.large_string()).take(order))
-    found, numeric = {}, {}
-    for k, position in enumerate(positions.tolist()):
-        text = by_column.slice(k * rows, rows)
-        found[position] = column = pd.Series(text, dtype="str", name=names[position])
+    found, numeric, proven = {}, {}, first_rows.proven
+    for position, text in texts.items():
+        text = _cleaned(text)
+        found[position] = column = text.to_pandas().rename(first_rows.names[position])
         first = [cells.label(cell) for cell in text.drop_null().slice(0, 20).to_pylist()]
-        if all(cell in cells.DASHES or cells.is_number(cell) for cell in first):
-            spelt, _ = columns.spellings(column)
-            if columns.kind_of_text(spelt) == "number" and not any(re.match(_LONG_CODE, t) for t in spelt.levels):
+        if not first:
+            found[position] = text.cast(pa.float64()).to_pandas()
+        elif all(cells.is_number(cell) or cells.is_unknown(cell) for cell in first):
+            if first_rows.mark == "." and pc.all(pc.match_substring_regex(text, _PLAIN_NUMBER)).as_py():
+                found[position] = text.cast(pa.float64()).to_pandas()
+                continue
+            spelt = columns.spellings(column)
+            if columns.kind_of_text(spelt) == "number" and not any(map(_LONG_CODE.fullmatch, spelt.levels)):
                 numeric[position] = spelt
-                marks = marks | cells.decimal_marks(spelt.levels)
+                proven = proven | cells.decimal_marks(spelt.levels)
         elif first[0].casefold() in cells.TRUTH:
             lower = column.str.lower()
             if lower.dropna().isin(list(cells.TRUTH)).all():
                 found[position] = (lower == "true").astype("boolean").mask(lower.isna())
     for position, spelt in numeric.items():
-        mark = next(iter(marks)) if len(marks) == 1 else None
-        if not marks and not any("," in text for text in spelt.levels):
-            mark = usual
         if len(cells.decimal_marks(spelt.levels)) < 2:
-            found[position] = pd.Series(columns.parse(found[position], spelt, mark))
+            usual = None if any("," in level for level in spelt.levels) else first_rows.usual
+            found[position] = pd.Series(columns.parse(found[position], spelt, _mark(proven, usual)))
     return pd.DataFrame(found, copy=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import secrets
@@ -12,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from bayesift.data.names import quote
 from bayesift.errors import InputError
+from bayesift.messages import printable, quote, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,7 @@ _SIGNED_NUMBER = re.compile(r"[+-]\d*\.?\d+(?:[eE][+-]?\d+)?")
 
 
 def _refusal(path: str | os.PathLike[str], reason: object) -> InputError:
-    return InputError(f"Cannot write '{path}': {reason}. Choose another path.")
+    return InputError("Cannot write '{path}': {reason}. Choose another path.", path=printable(path), reason=reason)
 
 
 def _target(path: str | os.PathLike[str]) -> Path:
@@ -39,14 +40,16 @@ def protect(path: str | os.PathLike[str]) -> None:
 def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
     """Refuse a path that cannot be written, or is a table that was read, or is among `inputs`."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"`path` must be the name of a file, not {quote(path)}.")
+        raise InputError("{@path} must be the name of a file, not {given}.", given=quote(path))
     try:
         target = _target(path)
         for source in inputs:
             if isinstance(source, str | os.PathLike):
                 other = _target(source)
                 if other == target or (target.exists() and other.exists() and target.samefile(other)):
-                    raise _refusal(path, f"that would overwrite '{source}', which this analysis uses")
+                    raise _refusal(
+                        path, say("that would overwrite '{source}', which this analysis uses", source=source)
+                    )
         if target in _TABLES_READ and target.exists():
             raise _refusal(path, "that would overwrite a table that has been read as input")
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -54,7 +57,7 @@ def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) 
         if target.exists() and not target.is_file():
             raise _refusal(path, "it is not an ordinary file")
         if not target.parent.is_dir():
-            raise _refusal(path, f"there is no folder '{Path(path).parent}'")
+            raise _refusal(path, say("there is no folder '{folder}'", folder=Path(path).parent))
         if target.exists() and not os.access(target, os.W_OK):
             raise _refusal(path, "the file is read-only")
         tempfile.TemporaryFile(dir=target.parent).close()
@@ -64,15 +67,20 @@ def check_writable(path: str | os.PathLike[str], inputs: Iterable[object] = ()) 
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only once it is complete."""
+    """A binary file that takes the place of `path` only once it is complete.
+
+    The content is gathered in memory, so a process that is killed while it works leaves nothing on the disk. One that
+    is killed in the last moment leaves a draft in plain view, with a name that says what it is.
+    """
     check_writable(path)
     target = _target(path)
-    draft = target.with_name(f".bayesift-{secrets.token_hex(6)}.tmp")
+    draft = target.with_name(f"{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
+        yield (content := io.BytesIO())
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            yield file
+            file.write(content.getbuffer())
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import lzma
 import os
 import re
 import zipfile
@@ -16,38 +17,46 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data import limits
-from bayesift.data.files import NOTES, binary, output
-from bayesift.data.names import listing, printable, quote, suggestion
+from bayesift.data.files import content, output, rds, statistical
+from bayesift.data.names import listing, suggestion
+from bayesift.data.provenance import file_notes as file_notes
 from bayesift.data.values import cells
 from bayesift.errors import InputError
+from bayesift.messages import printable, quote
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = (".parquet", ".pq")
-_FOREIGN = (".zip", ".json", ".rds", ".rda", ".rdata", ".pkl", ".pickle", ".ods", ".numbers", ".feather", ".bayesift")
+_FOREIGN = (".zip", ".json", ".rda", ".rdata", ".pkl", ".pickle", ".ods", ".numbers", ".feather", ".bayesift")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+:/", re.IGNORECASE)
 _SUMMARY_ROW = re.compile(r"(?:grand )?totals?:?|sum|summe|gesamt|mean|average", re.IGNORECASE)
 
 
-def read_table(data: object, sheet: str | int | None = None) -> pd.DataFrame:
+def read_table(data: object, sheet: str | int | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Read a table as every analysis does.
 
     Args:
         data: A pandas or Polars frame, which is never changed, or the path of a CSV or TSV file (or their .gz),
-            an Excel workbook, or a Parquet, Stata, SPSS or SAS file.
+            an Excel workbook, or a Parquet, R (.rds), Stata, SPSS or SAS file.
         sheet: A workbook's sheet, by name or by number from 1. By default, the first that holds a table.
+        encoding: The encoding of the file's text, such as "cp1250" or "gbk". By default, the one that the file
+            states, or else a guess.
     """
-    return read(data, sheet, is_list=False)
+    return read(data, sheet, encoding, is_list=False)
 
 
-def read(data: object, sheet: str | int | None, is_list: bool) -> pd.DataFrame:
+def read(data: object, sheet: str | int | None = None, encoding: str | None = None, *, is_list: bool) -> pd.DataFrame:
     """`is_list` is for a typed list such as costs, whose lines may stop short and may end with a total."""
     path = _path(data) if isinstance(data, str | os.PathLike) else None
-    if sheet is not None and (path is None or path.suffix.lower() not in _WORKBOOKS):
-        raise InputError("`sheet` is only for an Excel workbook. Leave it out.")
+    if sheet is not None and (path is None or not _is_workbook(path)):
+        raise InputError("{@sheet} is only for an Excel workbook. Leave it out.")
+    if encoding is not None:
+        content.check_encoding(encoding)
+        if path is None or _is_workbook(path) or path.suffix.lower() in (*_PARQUET, ".por"):
+            raise InputError("{@encoding} is not for a frame, a workbook, or a Parquet or .por file. Leave it out.")
     if path is None:
         return _named(_as_pandas(data))
     with _reading(path):
-        frame = _named(_read_file(path, sheet, is_list))
+        frame = _named(_read_file(path, sheet, encoding, is_list))
     output.protect(path)
     return frame
 
@@ -55,7 +64,7 @@ def read(data: object, sheet: str | int | None, is_list: bool) -> pd.DataFrame:
 def sheets(path: str | os.PathLike[str]) -> list[str]:
     """The names of a workbook's sheets; none for any other file."""
     path = _path(path)
-    if path.suffix.lower() not in _WORKBOOKS:
+    if not _is_workbook(path):
         return []
     from bayesift.data.files import workbook
 
@@ -63,58 +72,71 @@ def sheets(path: str | os.PathLike[str]) -> list[str]:
         return workbook.sheet_names(path)
 
 
-def file_notes(frame: pd.DataFrame) -> list[str]:
-    """Sentences on how the frame's file was read."""
-    return list(frame.attrs.get(NOTES, ()))
+def _is_workbook(path: Path) -> bool:
+    """Many systems export text under the ending .xls, so the first bytes decide."""
+    if not path.is_file() or path.suffix.lower() in _FOREIGN:
+        return False
+    with _reading(path), path.open("rb") as file:
+        return file.read(4) in _WORKBOOK_SIGNATURES
 
 
 def _path(data: str | os.PathLike[str]) -> Path:
+    shown = printable(data)[:300]
     if _URL.match(os.fspath(data)):
-        raise InputError(f"{quote(data)} is an address, and nothing is ever fetched. Download it and give its path.")
+        raise InputError(
+            "{given} is an address, and nothing is ever fetched. Download it and give its path.", given=quote(data)
+        )
     path = Path(os.path.expanduser(data))
     if os.path.isdir(path):
-        raise InputError(f"'{printable(data)}' is a folder. Give the path of a file in it.")
+        raise InputError("'{path}' is a folder. Give the path of a file in it.", path=shown)
     if not os.path.exists(path):
         beside = os.listdir(path.parent) if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK) else []
         hint = suggestion(path.name, beside, otherwise="Check the path.")
-        raise InputError(f"There is no file '{printable(data)[:300]}'. {hint}")
+        raise InputError("There is no file '{path}'. {hint}", path=shown, hint=hint)
     if not (path.is_file() or path.is_fifo()):
-        raise InputError(f"'{printable(data)}' is not an ordinary file. Give the path of a table.")
+        raise InputError("'{path}' is not an ordinary file. Give the path of a table.", path=shown)
     return path
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong."""
-    opening = f"Cannot read '{printable(path)}'"
     try:
         yield
-    except InputError as error:
-        reason = str(error)
-        raise InputError(f"{opening}: {reason[0].lower()}{reason[1:]}{'' if reason[-1] in '.?' else '.'}") from None
-    except UnicodeError as error:
-        raise InputError(f"{opening}: its text is in an unknown encoding. Save it as CSV (UTF-8).") from error
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error) as error:
-        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-        raise InputError(f"{opening}: {reason}. Check the file, or save it again.") from error
+    except (InputError, UnicodeError) as error:
+        reason = error if isinstance(error, InputError) else content.undecodable()
+        raise InputError("Cannot read '{path}'. {reason}", path=printable(path), reason=reason.message) from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error) as error:
+        raise InputError(
+            "Cannot read '{path}': {reason}. Check the file, or save it again.",
+            path=printable(path),
+            reason=getattr(error, "strerror", None) or f"it is damaged or cut short ({error})",
+        ) from error
 
 
-def _read_file(path: Path, sheet: str | int | None, is_list: bool) -> pd.DataFrame:
+def _read_file(path: Path, sheet: str | int | None, encoding: str | None, is_list: bool) -> pd.DataFrame:
     ending = path.suffix.lower()
     if ending in _PARQUET:
-        return binary.read_parquet(path)
-    if ending in binary.READERS:
-        return binary.read_labelled(path)
+        from bayesift.data.files import parquet
+
+        return parquet.read(path)
+    if ending in statistical.FORMATS:
+        return statistical.read(path, encoding)
+    if ending == ".rds":
+        return rds.read(path, encoding)
     if ending in _FOREIGN:
-        raise InputError(f"{ending} files are not read as tables. Save it as CSV, xlsx, Parquet, Stata, SPSS or SAS")
-    if ending in _WORKBOOKS:
+        raise InputError(
+            "Files that end in {ending} are not read. Save it as CSV, xlsx, Parquet, .rds, Stata, SPSS or SAS.",
+            ending=ending,
+        )
+    if _is_workbook(path):
         from bayesift.data.files import workbook
 
         frame = workbook.read(path, sheet)
     else:
         from bayesift.data.files import delimited
 
-        frame = delimited.read(path, short_rows=is_list)
+        frame = delimited.read(path, encoding, short_rows=is_list)
     frame = _without_blanks(frame)
     if not is_list:
         _refuse_total(frame)
@@ -138,7 +160,7 @@ def _refuse_total(frame: pd.DataFrame) -> None:
     if len(frame) > 2 and not pd.api.types.is_numeric_dtype(first := frame.iloc[:, 0]):
         last = str(first.iloc[-1])
         if _SUMMARY_ROW.fullmatch(last) and (first == last).sum() == 1:
-            raise InputError(f"its last row, {quote(last)}, looks like a summary of the others. Delete it")
+            raise InputError("Its last row, {last}, looks like a summary of the others. Delete it.", last=quote(last))
 
 
 def _as_pandas(data: Any) -> pd.DataFrame:
@@ -148,14 +170,16 @@ def _as_pandas(data: Any) -> pd.DataFrame:
         try:
             return pd.DataFrame(dict(data))
         except ValueError as error:
-            raise InputError(f"A mapping must hold columns of one length ({error}).") from error
+            raise InputError("A mapping must hold columns of one length ({error}).", error=error) from error
     import narwhals
 
     frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, narwhals.DataFrame):
-        raise InputError(f"Give a pandas or Polars frame, or the path of a file, not a {type(data).__name__}.")
+        raise InputError(
+            "Give a pandas or Polars frame, or the path of a file, not a {kind}.", kind=type(data).__name__
+        )
     limits.check_shape(*frame.shape)
     return frame.to_pandas()
 
@@ -171,5 +195,10 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
         twice = names[names.duplicated()].unique().tolist()
         headless = all(cells.is_number(name) for name in twice)
         advice = "Add a first row that names the columns." if headless else "Give each column its own name."
-        raise InputError(f"More than one column is called {listing(twice)}. {advice}")
-    return frame.set_axis(names, axis=1)
+        raise InputError("More than one column is called {names}. {advice}", names=listing(twice), advice=advice)
+    # pandas cannot select rows from big-endian columns, which FITS and some HDF5 files give.
+    swapped = {dtype for dtype in set(frame.dtypes.tolist()) if isinstance(dtype, np.dtype) and not dtype.isnative}
+    frame = frame.set_axis(names, axis=1)
+    if swapped:
+        frame = frame.astype({name: kind.newbyteorder("=") for name, kind in frame.dtypes.items() if kind in swapped})
+    return frame

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -10,15 +11,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.names import counted, join, listing, quote
+from bayesift.data.names import counted, join, listing, words
 from bayesift.data.saved import DesignSizes, require
-from bayesift.data.values import cells, columns
+from bayesift.data.values import cells, columns, levels
 from bayesift.errors import InputError
+from bayesift.messages import Column, Message, Setting, quote
 
 _FEW = 3
 _YES = frozenset({"1", "1.0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "false", "no"})
-_UNEVENTFUL = _NO | {"censored", "censor", "alive", "none"}
+_UNEVENTFUL = _NO | {"censored", "censor", "alive", "living", "none", "no event", "survived"}
+_CENSORING_FLAG = re.compile(
+    r"(?!.*\b(?:not|non) )(?:.* )?(?:(?:is)?cens(?:or|ored|oring|ure|ura)?|\w*cnsr|alive|living|survived|survivor|free)"
+    r"(?: (?:flag|fl|ind|indicator|status|var|yn|os|[dpre]fs|at .*))?\d*"
+)
+"""The words of a name under which 1 may well mean that the event did not happen."""
+_UNKNOWN_CODES = frozenset({"9", "99", "999", "9999", "-9", "-99", "-999"})
 
 
 @dataclass(frozen=True)
@@ -48,33 +56,73 @@ class Coding:
 class Status:
     """A column of labels, of which some mean the event."""
 
-    def __init__(self, column: pd.Series, event_value: object, notes: list[str], if_numeric: str = "") -> None:
+    def __init__(
+        self,
+        column: pd.Series,
+        event_value: object,
+        notes: list[Message],
+        ends_follow_up: bool,
+        if_numeric: Message | str = "",
+    ) -> None:
         """`if_numeric` is advice for a column that holds many different numbers."""
         self.name = str(column.name)
-        self.factor = columns.factor(column, notes)
-        levels = self.factor.levels
-        if not levels:
-            raise InputError(f"Column {quote(self.name)} is empty, so it cannot be the outcome.")
-        folded = [level.casefold() for level in levels]
-        if event_value is None:
-            if not set(folded) <= _YES | _NO:
-                numeric = len(levels) > _FEW and cells.is_number(levels[0])
-                raise InputError(
-                    f"Column {quote(self.name)} holds {self._tally()}, so it is not clear which value is the "
-                    "event. Say which with `event_value`; the others then count as no event."
-                    + (if_numeric if numeric else "")
-                )
-            self.means_event = np.array([level in _YES for level in folded])
-            return
+        self.codes = columns.labelled_codes(column)
+        """The code behind each label, where the file gave both."""
         several = isinstance(event_value, Iterable) and not isinstance(event_value, str | bytes)
         wanted = [cells.label(value) for value in (event_value if several else [event_value])]  # type: ignore[attr-defined]
-        found = columns.match(wanted, levels)
+        self.factor = _without_unknown(columns.factor(column, notes), wanted)
+        if not self.factor.levels:
+            raise InputError("Column {column} is empty, so it cannot be the outcome.", column=Column(self.name))
+        if event_value is None:
+            self.means_event = self._as_it_stands(ends_follow_up, if_numeric)
+            return
+        found = levels.match(wanted, self.factor.levels, self.codes)
         if absent := [text for text, k in zip(wanted, found, strict=True) if k is None]:
             raise InputError(
-                f"No row has the `event_value` {listing(absent, word='or')}, so there are no such events: "
-                f"column {quote(self.name)} holds {self._tally()}. Choose one of those."
+                "No row has the {@event_value} {absent}, so there are no such events: column {column} holds {tally}. "
+                "Choose one of those.",
+                absent=listing(absent, word="or"),
+                column=Column(self.name),
+                tally=self._tally(),
             )
-        self.means_event = np.array([k in found for k in range(len(levels))])
+        self.means_event = np.array([k in found for k in range(len(self.factor.levels))])
+
+    def _as_it_stands(self, ends_follow_up: bool, if_numeric: Message | str) -> NDArray[np.bool_]:
+        """Which levels are the event, where the column leaves no doubt."""
+        names = self.factor.levels
+        folded = [level.casefold() for level in names]
+        if not set(folded) <= _YES | _NO:
+            if [(self.codes.get(level), _is_uneventful(level)) for level in names] == [(0, True), (1, False)]:
+                return np.array([False, True])
+            raise InputError(
+                "Column {column} holds {tally}, so it is not clear which value is the event. "
+                "Say which with {@event_value}; the others then count as no event.{if_numeric}",
+                about="event_value",
+                column=Column(self.name),
+                tally=self._tally(),
+                if_numeric=if_numeric if len(names) > _FEW and cells.is_number(names[0]) else "",
+            )
+        means_event = np.array([level in _YES for level in folded])
+        if ends_follow_up and may_mark_censoring(self.name):
+            yes = next((level for level in names if level.casefold() in _YES), "1")
+            no = next((level for level in names if level.casefold() in _NO), "0")
+            raise InputError(
+                "Column {column} holds {tally}, and by its name {yes} may mean censored. If so, give {as_censoring}. "
+                "If it means the event, give {as_event}.",
+                about="event_value",
+                column=Column(self.name),
+                tally=self._tally(),
+                yes=quote(yes),
+                as_censoring=Setting("event_value", int(no) if no.isdigit() else no),
+                as_event=Setting("event_value", int(yes) if yes.isdigit() else yes),
+            )
+        return means_event
+
+    def unknown_codes(self) -> dict[float, int]:
+        """Codes such as 9 beside a few small ones, which would otherwise count as no event, with their rows."""
+        found = zip(self.factor.levels, self.factor.counts().tolist(), self.means_event, strict=True)
+        codes = {float(level): n for level, n, is_event in found if level in _UNKNOWN_CODES and not is_event}
+        return codes if 2 <= len(self.factor.levels) - len(codes) <= 5 else {}
 
     def _tally(self) -> str:
         counts = self.factor.counts().tolist()
@@ -91,13 +139,36 @@ class Status:
         return np.append(self.means_event, False)[self.factor.codes]
 
     def coding(self, roles: dict[str, str], rows: Ints | slice, weights: Floats) -> Coding:
-        levels = self.factor.levels
-        totals = columns.Factor(self.factor.codes[rows], levels).counts(weights).tolist()
-        counts = {level: int(n) for level, n in zip(levels, totals, strict=True) if n}
-        events = [level for level, flag in zip(levels, self.means_event, strict=True) if flag]
+        names = self.factor.levels
+        totals = columns.Factor(self.factor.codes[rows], names).counts(weights).tolist()
+        counts = {level: int(n) for level, n in zip(names, totals, strict=True) if n}
+        events = [level for level, flag in zip(names, self.means_event, strict=True) if flag]
         rest = {level: n for level, n in counts.items() if level not in events}
-        plain = [level for level in rest if level.casefold() in _UNEVENTFUL]
+        plain = [level for level in rest if _is_uneventful(level)]
         if not plain and rest:
             plain = [next(iter(rest)) if all(map(cells.is_number, rest)) else max(rest, key=rest.__getitem__)]
         others = {level: n for level, n in rest.items() if level not in plain}
+        if "event" in roles and may_mark_censoring(self.name) and events == ["0"]:
+            others = {}  # Such a flag numbers the reasons for censoring, and none of them is another event.
         return Coding(roles, " or ".join(events), counts, others, tuple(events))
+
+
+def may_mark_censoring(name: str) -> bool:
+    """Whether a column is named as CDISC's CNSR is, where 1 means censored."""
+    return bool(_CENSORING_FLAG.fullmatch(words(name)))
+
+
+def _label(level: str) -> str:
+    """A level without any code in front of it."""
+    _, label = cells.code_and_label(level) or (None, level)
+    return label
+
+
+def _is_uneventful(level: str) -> bool:
+    return _label(level).casefold() in _UNEVENTFUL
+
+
+def _without_unknown(factor: columns.Factor, wanted: list[str]) -> columns.Factor:
+    """A status of "unknown" is missing, and must not count as censored. Beside a plus sign, a dash means no."""
+    keep = {*map(cells.key, wanted), *(["-"] if "+" in factor.levels else [])}
+    return factor.keeping([cells.key(level) in keep or not cells.is_unknown(_label(level)) for level in factor.levels])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.options import check_number
-from bayesift.data.study import Survival
+from bayesift.data.outcomes.records import Survival
 from bayesift.errors import InputError
 
 

@@ -9,11 +9,12 @@ from numbers import Real
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.names import Lookup, listing, nearest, quote
+from bayesift.data.names import Lookup, listing, nearest
 from bayesift.data.pricing.prices import read_prices
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
+from bayesift.messages import quote
 
 _ROUNDING = 1e-12
 
@@ -52,13 +53,17 @@ def check_budget(budget: object, costs: Costs | None, terms: Terms) -> None:
     if budget is None:
         return
     if costs is None:
-        raise InputError("A `budget` needs `costs`: the price of each candidate.")
+        raise InputError("A {@budget} needs {@costs}: the price of each candidate.")
     if isinstance(budget, bool) or not isinstance(budget, Real) or not float(budget) >= 0:
-        raise InputError(f"`budget` must be a number, 0 or more, not {quote(budget)}.")
+        raise InputError("{@budget} must be a number, 0 or more, not {given}.", given=quote(budget))
     if (forced := costs.of(terms.forced)) > ceiling(float(budget)):
         raise InputError(
-            f"The budget of {float(budget):.12g} is below {forced:.12g}, the cost of the terms in `always` "
-            f"({listing(terms.names[term] for term in terms.forced)}). Raise the budget, or force fewer terms."
+            "The budget of {budget:.12g} is below {forced:.12g}, the cost of the terms in {@always} ({terms}). "
+            "Raise the budget, or force fewer terms.",
+            about="budget",
+            budget=float(budget),
+            forced=forced,
+            terms=listing(terms.names[term] for term in terms.forced),
         )
 
 
@@ -69,12 +74,15 @@ def read_costs(costs: object, terms: Terms) -> Costs:
     priced = Lookup(table["variable"].tolist(), "variable")
     prices, groups = table["cost"].tolist(), table["group"].fillna("").tolist()
     group_prices = dict(zip(groups, table["group_cost"].tolist(), strict=True))
-    found = [priced.find(name) for name in used]
+    found = priced.find_each(used)
     if absent := [name for name, row in zip(used, found, strict=True) if row is None]:
         near = nearest(absent[0], sorted(set(priced.known) - set(used)))
         raise InputError(
-            f"There is no cost for {listing(absent)}{f', though there is for {quote(near[0])}' if near else ''}. "
-            "Every candidate needs one, and 0 is allowed: add it, or leave the column out with `exclude`."
+            "There is no cost for {absent}{near}. "
+            "Every candidate needs one, and 0 is allowed: add it, or leave the column out with {@exclude}.",
+            about="costs",
+            absent=listing(absent),
+            near=f", though there is for {quote(near[0])}" if near else "",
         )
     rows = [row for row in found if row is not None]
     shared = list(dict.fromkeys(groups[row] for row in rows if groups[row]))

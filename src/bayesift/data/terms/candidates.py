@@ -7,10 +7,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from bayesift.data.names import Lookup, as_list, nearest, quote
+import pandas as pd
+
+from bayesift.data.names import Lookup, as_list, nearest
 from bayesift.data.terms import expressions, formula
 from bayesift.data.terms.formula import Part, Term
+from bayesift.data.terms.labels import LabelCodes
 from bayesift.errors import InputError
+from bayesift.messages import Column, Setting, quote
 
 _FORMULA_SIGN = re.compile(r"[+*:(`~^]| - |^\s*\.\s*(?:-|$)")
 
@@ -24,6 +28,8 @@ class Candidates:
     asked: set[str] = field(default_factory=set)
     """The columns that the user named, as against those that are there by default."""
     categorical: set[str] = field(default_factory=set)
+    codebook: dict[str, Mapping[str, float]] = field(default_factory=dict)
+    """The number for each label, in the columns of labels that a formula computes with."""
     _by_parts: dict[frozenset[Part], str] = field(default_factory=dict)
 
     def add(self, term: Term) -> str:
@@ -32,7 +38,7 @@ class Candidates:
             return name
         name = ":".join(part.label for part in term)
         if name in self.terms:
-            raise InputError(f"{quote(name)} is both a column and a formula's term. Rename the column.")
+            raise InputError("{column} is both a column and a formula's term. Rename the column.", column=Column(name))
         if term == (Part(name, name),):
             self.terms[name] = None
         else:
@@ -68,6 +74,12 @@ class Candidates:
             return list(self.terms)
         return list(dict.fromkeys(column for name in self.terms for column in self.sources(name)))
 
+    def computed_with(self) -> set[str]:
+        """The columns that some term reads as numbers, in a spline or in arithmetic."""
+        parts = [part for term in self.formulas().values() for part in term]
+        computed = [part for part in parts if part.kind == "spline" or isinstance(part.expression, tuple)]
+        return {name for part in computed for name in expressions.sources(part.expression)}
+
     def parents(self, name: str) -> list[str]:
         """The candidates that are a part of this interaction."""
         parts = self.parts(name)
@@ -90,6 +102,7 @@ class Candidates:
 
 
 def choose(
+    frame: pd.DataFrame,
     columns: Lookup,
     roles: Mapping[str, str],
     terms: object,
@@ -98,48 +111,59 @@ def choose(
     categorical: object,
 ) -> Candidates:
     """The candidates that the options name. `roles` gives the option that each outcome column is for."""
-    chosen = Candidates(categorical={columns.name(name) for name in as_list(categorical)})
+    chosen = Candidates(categorical={columns.name(name, "categorical") for name in as_list(categorical)})
     chosen.asked |= chosen.categorical
     excluded = as_list(exclude)
     others = [name for name in columns.known if name not in roles]
 
-    def read(text: str) -> list[Term]:
+    labels = LabelCodes(frame)
+
+    def read(text: str, keyword: str) -> list[Term]:
         if columns.find(text) is not None or not _FORMULA_SIGN.search(text):
-            name = columns.name(text)
+            name = columns.name(text, keyword)
             chosen.asked.add(name)
             return [(Part(name, name),)]
         try:
-            parsed, named = formula.parse(text, columns, others)
+            parsed, named = formula.parse(text, columns, others, labels.code_of)
         except InputError as error:
             if near := [name for name in nearest(text, others) if _FORMULA_SIGN.search(name)]:
-                raise InputError(f"{error} Or did you mean the column {quote(near[0])}?") from None
+                raise InputError(
+                    "{error} Or did you mean the column {column}?",
+                    about=keyword,
+                    error=error.message,
+                    column=Column(near[0]),
+                ) from None
             raise
         chosen.asked |= named
         return parsed
 
-    def add(text: str) -> list[str]:
-        names = [chosen.add(term) for term in read(text)]
+    def add(text: str, keyword: str) -> list[str]:
+        names = [chosen.add(term) for term in read(text, keyword)]
         for column in (column for name in names for column in chosen.sources(name)):
             if roles.get(column) not in (None, "strata"):
                 raise InputError(
-                    f"Column {quote(column)} is given as `{roles[column]}`, so it cannot be a predictor too. "
-                    "Take it out of `terms` and `always`."
+                    "Column {column} is given as {role}, so it cannot be a predictor too. "
+                    "Take it out of {@terms} and {@always}.",
+                    about=keyword,
+                    column=Column(column),
+                    role=Setting(roles[column]),
                 )
         return names
 
     if terms is None:
         chosen.terms = dict.fromkeys(others)
     for text in as_list(terms):
-        add(text)
+        add(text, "terms")
     for text in as_list(always):
-        chosen.forced.update(add(text))
+        chosen.forced.update(add(text, "always"))
     chosen.drop([columns.name(text) for text in excluded if columns.find(text) is not None])
     for text in excluded:
         if columns.find(text) is None:
-            for term in read(text):
+            for term in read(text, "exclude"):
                 if (name := chosen.find(term)) is None:
-                    raise InputError(f"{quote(text)} is in `exclude`, but is neither a column nor a term.")
+                    raise InputError("{name} is in {@exclude}, but is neither a column nor a term.", name=quote(text))
                 del chosen.terms[name]
     if clash := [name for name in sorted(chosen.forced) if name not in chosen.terms]:
-        raise InputError(f"{quote(clash[0])} is in both `always` and `exclude`. Take it out of one.")
+        raise InputError("{name} is in both {@always} and {@exclude}. Take it out of one.", name=quote(clash[0]))
+    chosen.codebook = labels.of_columns(chosen.computed_with())
     return chosen

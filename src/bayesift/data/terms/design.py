@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.names import quote
 from bayesift.data.terms import expressions
 from bayesift.data.terms.expressions import Expression
 from bayesift.data.values import columns
 from bayesift.errors import InputError
+from bayesift.messages import Column, quote
 
 
 @dataclass
@@ -69,9 +69,12 @@ class Piece:
             where = " and ".join(f"{quote(name)} is {values.number(name)[row]:g}" for name in sources[:5])
             place = columns.place(values.index, row if values.rows is None else values.rows[row])
             raise InputError(
-                f"{quote(self.label)} has no finite value in {place}, where {where}. A logarithm needs values "
-                "above 0, a root values of at least 0, and a divisor must not be 0. "
-                "Correct the cell, or change the term, as in log(x + 1)."
+                "{term} has no finite value in {row}, where {where}. A logarithm needs values above 0, a root values "
+                "of at least 0, and a divisor must not be 0. Correct the cell, or change the term, as in log(x + 1).",
+                about=Column(sources[0]),
+                term=quote(self.label),
+                row=place,
+                where=where,
             )
         return result
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,13 +11,19 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data import limits
-from bayesift.data.names import Lookup, listing, quote, suggestion
-from bayesift.data.saved import DesignSizes, require
+from bayesift.data.names import Lookup, listing, suggestion
+from bayesift.data.provenance import Codebook, annotated
+from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Recipe, Values
 from bayesift.data.values import columns
+from bayesift.data.values.marks import Marks
+from bayesift.data.values.ranges import Ranges, far_value
 from bayesift.data.values.variables import Variables
-from bayesift.errors import InputError
+from bayesift.errors import InputError, InputWarning
+from bayesift.messages import Column, Message, quote
+
+_MOST_WARNINGS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,12 @@ class Encoder:
     offset_column: str | None = None
     withheld_strata: int = 0
     """How many more strata there were, which are too small for a saved fit to name."""
+    marks: Marks | None = None
+    """What `missing_values` gave, if it was given."""
+    codebook: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The code behind each label, in the columns that have both."""
+    ranges: Ranges | None = field(default=None, repr=False)
+    """None in a fit saved in format 1."""
 
     @property
     def n_strata(self) -> int:
@@ -48,16 +61,56 @@ class Encoder:
     def _stratum_label(self, levels: Sequence[str]) -> str:
         return ", ".join(map("=".join, zip(self.strata_columns, levels, strict=True))) or "all"
 
-    def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
-        """These terms' design columns, by rows. NaN where a cell is missing, unless the fit imputed."""
-        names = [self.names[term] for term in terms]
+    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """New rows under the training table's marks of a missing cell, and its codes for labels."""
+        if self.codebook:
+            found = Lookup(frame.columns.tolist(), "column").find_each(list(self.codebook))
+            known = zip(found, self.codebook.values(), strict=True)
+            frame = annotated(frame, codes={frame.columns[k]: codes for k, codes in known if k is not None})
+        return frame if self.marks is None else self.marks.blank(frame)[0]
+
+    def _sources(self, terms: Model) -> tuple[list[str], list[str]]:
+        """The columns that these terms read as numbers, and those that they read as factors."""
         numeric: dict[str, None] = {}
         factors: dict[str, None] = {}
-        for name in names:
+        for name in (self.names[term] for term in terms):
             if name not in self.recipes:
                 numeric[name] = None
             for piece in self.recipes.get(name, ()):
                 (factors if piece.levels else numeric).update(dict.fromkeys(expressions.sources(piece.expression)))
+        return list(numeric), list(factors)
+
+    def far_values(self, frame: pd.DataFrame, terms: Model) -> list[Message]:
+        """A warning for each column in which new rows lie far outside the training rows.
+
+        Raises:
+            InputError: For a code that the training rows never had, and that cannot be a next step on their scale.
+        """
+        names, _ = self._sources(terms)
+        if self.ranges is None or not names:
+            return []
+        frame = self.read(frame)
+        positions, known = _positions(frame, names), self.variables.positions(names)
+        numbers = columns.block(frame, positions)
+        far = (numbers < self.ranges.low[known, None]) | (numbers > self.ranges.high[known, None])
+        for k, name in enumerate(names):
+            if name in self.ranges.codes:
+                far[k] = self.ranges.codes[name].unseen(frame.iloc[:, positions[k]], numbers[k])
+        doubtful = [k for k in np.flatnonzero(far.any(axis=1)).tolist() if names[k] not in self.variables.factors]
+        return [
+            far_value(frame.iloc[:, positions[k]], far[k], self.variables[names[k]]) for k in doubtful[:_MOST_WARNINGS]
+        ]
+
+    def warn_of_far_values(self, frame: pd.DataFrame, terms: Model, stacklevel: int) -> None:
+        """`stacklevel` counts from the caller, as in `warnings.warn`."""
+        for message in self.far_values(frame, terms):
+            warnings.warn(InputWarning(message), stacklevel=stacklevel + 1)
+
+    def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
+        """These terms' design columns, by rows. NaN where a cell is missing, unless the fit imputed."""
+        names = [self.names[term] for term in terms]
+        numeric, factors = self._sources(terms)
+        frame = self.read(frame)
         positions = _positions(frame, [*numeric, *factors])
         numbers = columns.block(frame, positions[: len(numeric)])
         for k in np.flatnonzero(np.isinf(numbers).any(axis=1)):
@@ -68,7 +121,7 @@ class Encoder:
         }
         values = Values(numbers, {name: k for k, name in enumerate(numeric)}, codes, frame.index)
         if self.impute:
-            fill(values, self.variables)
+            fill(values, self.variables, self.codebook)
         x = design.build(names, self.recipes, values)
         return x if x.flags.writeable and x.flags.owndata else x.copy()
 
@@ -76,7 +129,7 @@ class Encoder:
         """Each row's position among `stratum_labels`."""
         if not self.strata_columns or not len(frame):
             return np.zeros(len(frame), dtype=np.int64)
-        factors = []
+        frame, factors = self.read(frame), []
         for k, position in enumerate(_positions(frame, self.strata_columns)):
             column = frame.iloc[:, position]
             levels = tuple(dict.fromkeys(stratum[k] for stratum in self.strata_levels))
@@ -85,12 +138,12 @@ class Encoder:
             except InputError as error:
                 raise self._unknown_stratum(error) from None
             columns.reject(column, factors[-1].codes < 0, "Every row needs its stratum. Fill it in.")
-        codes, found = cross(factors)
+        codes, found = columns.cross(factors)
         known = {levels: k for k, levels in enumerate(self.strata_levels)}
         if unseen := [self._stratum_label(levels) for levels in found if levels not in known]:
             advice = "The fit has not seen the stratum {stratum}. Use {known}."
-            error = InputError(advice, stratum=quote(unseen[0]), known=listing(self.stratum_labels, word="or"))
-            raise self._unknown_stratum(error)
+            refusal = InputError(advice, stratum=quote(unseen[0]), known=listing(self.stratum_labels, word="or"))
+            raise self._unknown_stratum(refusal)
         return np.array([known[levels] for levels in found], dtype=np.int64)[codes]
 
     def _unknown_stratum(self, error: InputError) -> InputError:
@@ -107,19 +160,22 @@ class Encoder:
     def offset(self, frame: pd.DataFrame) -> Floats | None:
         if self.offset_column is None:
             return None
-        return columns.numbers(frame.iloc[:, _positions(frame, [self.offset_column])[0]])
+        return columns.numbers(self.read(frame).iloc[:, _positions(frame, [self.offset_column])[0]])
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(len(self.names) == sizes.terms)
         require(all(name in self.recipes or name in self.variables for name in self.names))
         require(self.n_strata > 0 and all(len(levels) == len(self.strata_columns) for levels in self.strata_levels))
+        if self.ranges is not None:
+            require_shape((len(self.variables),), self.ranges.low, self.ranges.high)
+            require(all(codes.values for codes in self.ranges.codes.values()))
         for recipe in self.recipes.values():
             require(recipe and 0 < design.width(recipe) <= limits.LEVELS)
             for piece in recipe:
                 _check_piece(piece, self.variables)
 
 
-def fill(values: Values, variables: Variables) -> None:
+def fill(values: Values, variables: Variables, codebook: Codebook) -> None:
     """Put each column's typical value in its missing cells, without writing to the arrays given."""
     for name, codes in values.codes.items():
         variable = variables[name]
@@ -131,28 +187,23 @@ def fill(values: Values, variables: Variables) -> None:
         typical = np.zeros(len(gappy))
         typical[[values.position[name] for name in names]] = variables.summaries(names)[:, 0]
         for name in variables.factors.keys() & names:
-            typical[values.position[name]] = float(variables[name].typical)
+            level = str(variables[name].typical)
+            typical[values.position[name]] = codebook[name][level] if name in codebook else float(level)
         values.numbers = np.where(missing, typical[:, None], values.numbers)
-
-
-def cross(factors: Sequence[columns.Factor]) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
-    """Codes from 0 for the combinations of levels that occur, and those combinations."""
-    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
-    for factor in factors:
-        codes = pd.factorize(codes * len(factor.levels) + factor.codes, sort=True)[0]
-    example = np.zeros(codes.max() + 1, dtype=np.int64)
-    example[codes] = np.arange(len(codes))
-    levels = ([factor.levels[code] for code in factor.codes[example].tolist()] for factor in factors)
-    return codes, tuple(zip(*levels, strict=True))
 
 
 def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
     lookup = Lookup([str(name) for name in frame.columns.tolist()], "column")
-    found = [lookup.find(name) for name in names]
+    found = lookup.find_each(names)
     if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
         spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]
         hint = suggestion(absent[0], spare, otherwise="Add it." if len(absent) == 1 else "Add them.")
-        raise InputError(f"The new rows have no column {listing(absent, word='or')}, which the fit needs. {hint}")
+        raise InputError(
+            "The new rows have no column {absent}, which the fit needs. {hint}",
+            about=Column(absent[0]),
+            absent=listing(absent, word="or"),
+            hint=hint,
+        )
     return [k for k in found if k is not None]
 
 

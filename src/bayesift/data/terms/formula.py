@@ -6,16 +6,18 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from bayesift.data import limits
-from bayesift.data.names import Lookup, listing, quote
-from bayesift.data.terms import expressions
+from bayesift.data.names import Lookup, listing
+from bayesift.data.terms import expressions, habits
 from bayesift.data.terms.expressions import Expression
 from bayesift.errors import InputError
+from bayesift.messages import Message, quote, say
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quoted>`[^`]+`)
+    |(?P<label>"[^"]*"|'[^']*')
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.]))
     |(?P<name>[^\s`+\-*/^:(),~<>=!'"\[\]{}|&;%$@\\]+)
     |(?P<sign>\*\*|[<>=!]=|\S))""",
@@ -40,18 +42,29 @@ _Terms = dict[frozenset[Part], Term]
 """In the order written, and once each: a:b and b:a are one term."""
 
 
-def parse(text: str, columns: Lookup, others: Sequence[str]) -> tuple[list[Term], set[str]]:
+CodeOf = Callable[[str, str, bool], float]
+"""Given a column, one of its labels and whether their order matters, the number that stands for that label."""
+
+
+def parse(text: str, columns: Lookup, others: Sequence[str], code_of: CodeOf) -> tuple[list[Term], set[str]]:
     """A formula's terms, and the columns that it names outright. A dot stands for `others`."""
     advice = "Give the terms as a list, or use `.` for all other columns."
-    limits.check(len(text), limits.FORMULA_LENGTH, "The formula has {} characters", advice)
-    parser = _Parser(text, columns, others)
+    limits.check(len(text), limits.FORMULA_LENGTH, "The formula has {} characters", advice, "terms")
+    if advice_on_habit := habits.advice(text):
+        raise _unreadable(text, advice_on_habit)
+    parser = _Parser(text, columns, others, code_of)
     return parser.formula(), parser.named
+
+
+def _unreadable(text: str, reason: Message) -> InputError:
+    return InputError("Cannot read the formula {formula}: {reason}.", about="terms", formula=quote(text), reason=reason)
 
 
 class _Parser:
     """Recursive descent, with one method for each level of precedence."""
 
-    def __init__(self, text: str, columns: Lookup, others: Sequence[str]) -> None:
+    def __init__(self, text: str, columns: Lookup, others: Sequence[str], code_of: CodeOf) -> None:
+        self.code_of = code_of
         self.text = text
         self.columns = columns
         self.others = others
@@ -85,19 +98,20 @@ class _Parser:
     def _accept(self, *signs: str) -> str:
         return self._next() if self._peek() in signs else ""
 
-    def _error(self, reason: str) -> InputError:
-        return InputError(f"Cannot read the formula {quote(self.text)}: {reason}.")
+    def _error(self, reason: str, /, **facts: Any) -> InputError:
+        return _unreadable(self.text, say(reason, **facts))
 
     def _unexpected(self) -> InputError:
         if not self._peek():
             return self._error("it ends too soon")
         return self._error(
-            f"{quote(self._peek())} is out of place. Join terms with +, write arithmetic inside I(), "
-            "and put a name that holds spaces or signs between backquotes, as in `heart rate`"
+            "{token} is out of place. Join terms with +, write arithmetic inside I(), "
+            "and put a name that holds spaces or signs between backquotes, as in `heart rate`",
+            token=quote(self._peek()),
         )
 
     def _too_deep(self) -> InputError:
-        return self._error(f"it is nested more than {limits.FORMULA_DEPTH} deep, which is the limit")
+        return self._error("it is nested more than {depth} deep, which is the limit", depth=limits.FORMULA_DEPTH)
 
     @contextmanager
     def _deeper(self) -> Iterator[None]:
@@ -152,7 +166,7 @@ class _Parser:
     def _product(self, left: _Terms, right: _Terms) -> _Terms:
         self.products += len(left) * len(right)
         advice = "Name only the interactions that you need."
-        limits.check(self.products, limits.FORMULA_TERMS, "The formula expands to {} or more products", advice)
+        limits.check(self.products, limits.FORMULA_TERMS, "The formula expands to {} or more products", advice, "terms")
         terms: _Terms = {}
         for first in left.values():
             for second in right.values():
@@ -168,7 +182,7 @@ class _Parser:
                 return self._sum()
         if self._accept("."):
             self.dots += 1
-            limits.check(self.dots, 4, "The formula uses `.` {} times or more", "Write it once.")
+            limits.check(self.dots, 4, "The formula uses `.` {} times or more", "Write it once.", "terms")
             parts = [Part(name, name) for name in self.others]
         elif self._peek() == "1" and self.columns.find("1") is None:
             self._next()
@@ -200,7 +214,7 @@ class _Parser:
         except ValueError:
             raise self._too_deep() from None
         if not expressions.sources(checked):
-            raise self._error(f"{quote(label)} uses no column")
+            raise self._error("{term} uses no column", term=quote(label))
         return Part(label, checked, kind, df)
 
     def _df(self) -> int:
@@ -209,23 +223,23 @@ class _Parser:
         if self._accept("df") and not self._accept("="):
             raise self._unexpected()
         df = self._whole("a spline's df")
-        limits.check(df, limits.SPLINE_DF, "A spline has {} degrees of freedom", "3 to 5 are usually enough.")
+        limits.check(df, limits.SPLINE_DF, "A spline has {} degrees of freedom", "3 to 5 are usually enough.", "terms")
         return df
 
     def _whole(self, what: str) -> int:
         if not re.fullmatch(r"[1-9]\d{0,8}", self._peek()):
-            raise self._error(f"{what} must be a whole number above 0")
+            raise self._error("{what} must be a whole number above 0", what=what)
         return int(self._next())
 
     def _column(self) -> str:
         kind = self._kind()
-        if kind in (None, "sign"):
+        if kind in (None, "sign", "label"):
             raise self._unexpected()
         name = self._next()
         name = name[1:-1] if kind == "quoted" else name
         if self.columns.find(name) is None and self._kind() in ("name", "number"):
             raise self._unexpected()
-        name = self.columns.name(name)
+        name = self.columns.name(name, "terms")
         self.named.add(name)
         return name
 
@@ -236,7 +250,15 @@ class _Parser:
         return expression
 
     def _comparison(self) -> Expression:
-        return self._chain(list(expressions.COMPARISONS), self._addition)
+        expression = self._addition()
+        while sign := self._accept(*expressions.COMPARISONS):
+            if self._kind() != "label":
+                expression = (sign, expression, self._addition())
+            elif isinstance(expression, str):
+                expression = (sign, expression, self.code_of(expression, self._next()[1:-1], sign not in ("==", "!=")))
+            else:
+                raise self._error('a label can be compared only with a column, as in I(stage == "III")')
+        return expression
 
     def _addition(self) -> Expression:
         return self._chain(["+", "-"], lambda: self._chain(["*", "/"], self._signed))
@@ -259,11 +281,13 @@ class _Parser:
         function = "I" if self._peek() == "(" else self._next()
         if function not in _ALLOWED:
             raise self._error(
-                f"it calls {quote(function)}, but the only functions are {listing(_ALLOWED, 20)}. "
-                "Compute anything else as a column of the table"
+                "it calls {function}, but the only functions are {allowed}. "
+                "Compute anything else as a column of the table",
+                function=quote(function),
+                allowed=listing(_ALLOWED, 20),
             )
         if function != "I" and function not in expressions.FUNCTIONS:
-            raise self._error(f"{function}() cannot stand inside another function")
+            raise self._error("{function}() cannot stand inside another function", function=function)
         with self._brackets():
             inner = self._comparison()
         return inner if function == "I" else (function, inner)

@@ -10,12 +10,12 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data import limits
-from bayesift.data.names import quote
 from bayesift.data.terms import design
 from bayesift.data.terms.candidates import Candidates
 from bayesift.data.terms.design import Piece, Recipe, Values
 from bayesift.data.terms.formula import Part, Term
 from bayesift.data.values.variables import Variable, quantiles
+from bayesift.messages import Message, quote, say
 
 _HUGE_MEAN = 1000.0
 """In standard deviations. Beyond it, a product is lost in the rounding of its parents."""
@@ -28,7 +28,7 @@ def learn(
     by_nature: set[str],
     values: Values,
     weights: Floats,
-    notes: list[str],
+    notes: list[Message],
 ) -> dict[str, Recipe]:
     """A recipe for every term but a bare numeric column. `by_nature` are factors even without C()."""
     pieces: dict[Part, Piece] = {}
@@ -52,30 +52,48 @@ def learn(
             recipe = _interaction(recipe, parts, candidates, values)
             if any(piece.centre for piece in recipe):
                 notes.append(
-                    f"In {quote(name)}, a column with a huge mean was centred, as its design columns' names show."
+                    say(
+                        "In {term}, a column with a huge mean was centred, as its design columns' names show.",
+                        term=quote(name),
+                    )
                 )
         advice = "Merge rare levels, or leave it out."
-        limits.check(design.width(recipe), limits.LEVELS, f"The term {quote(name)} needs {{}} columns", advice)
+        limits.check(
+            design.width(recipe), limits.LEVELS, "The term {term} needs {} columns", advice, "terms", term=quote(name)
+        )
         built += design.width(recipe)
         recipes[name] = recipe
     advice = "Merge rare levels, or use fewer factors and interactions."
-    limits.check(built, limits.COLUMNS, "Factors and formulas need {} design columns", advice)
-    limits.check(built * len(weights), limits.BUILT_CELLS, "Factors and formulas need {} cells", advice)
+    limits.check(built, limits.COLUMNS, "Factors and formulas need {} design columns", advice, "terms")
+    limits.check(built * len(weights), limits.BUILT_CELLS, "Factors and formulas need {} cells", advice, "terms")
     return recipes
 
 
-def _knots(piece: Piece, df: int, values: Values, weights: Floats, notes: list[str]) -> tuple[float, ...]:
-    """Knots at the extremes and at evenly spaced quantiles, as in R's ns()."""
+def _knots(piece: Piece, df: int, values: Values, weights: Floats, notes: list[Message]) -> tuple[float, ...]:
+    """Knots at the extremes and at evenly spaced quantiles, as in R's ns(). Knots that coincide count once."""
     x = piece.number(values)
     shares = np.linspace(0, 1, df + 1)
     knots = np.unique(quantiles(x[None], weights, shares))
     distinct = np.unique(x)
     if len(distinct) <= df:
         knots = distinct
-        if len(distinct) > 1:
-            notes.append(f"{quote(piece.label)} has only {len(knots)} values, so its df is {len(knots) - 1}.")
-    elif len(knots) <= df:
+    elif len(knots) == 2 and df > 1:
         knots = np.quantile(distinct, shares)
+        notes.append(
+            say(
+                "Most values in {term} are tied, so its knots are at the quantiles of the distinct values.",
+                term=quote(piece.label),
+            )
+        )
+    if 1 < len(knots) <= df:
+        notes.append(
+            say(
+                "Tied values leave {term} with {n} knots, so its df is {df}.",
+                term=quote(piece.label),
+                n=len(knots),
+                df=len(knots) - 1,
+            )
+        )
     return tuple(knots.tolist()) if len(knots) > 1 else ()
 
 

@@ -16,8 +16,16 @@ MISSING = frozenset(
     {"", ".", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "#N/A", "<NA>"}
     | {"NaN", "nan", "NAN", "NULL", "null"}
 )
-DASHES = frozenset({"-", "--", "–", "—"})
-"""Missing among numbers, but a level among words, as in +/-."""
+MISSING_PATTERN = (
+    r"(?i)^(?:\.[a-z_]|'--|nat|\\n|err:\d{3}|#(?:nv|n/[abdv]|н/д)|#[^ ]{2,12}[!?]"
+    r"|[\[<](?:not [a-z ]+|no data|unknown|missing|n/?a|discrepancy|pending|completed|redacted)[\]>])$"
+)
+"""Further marks: Stata's and SAS's `.a`, a spreadsheet's errors in any language, and the brackets of data portals."""
+_MISSING = re.compile(MISSING_PATTERN)
+_UNKNOWN = re.compile(
+    r"[-–—]{1,3}|\?+|unk|unknown|missing|no data|not (?:available|applicable|reported|recorded|known|done|evaluated)",
+    re.IGNORECASE,
+)
 TRUTH = {"false": 0.0, "true": 1.0}
 
 
@@ -33,6 +41,8 @@ _PLAIN = {
     ",": str.maketrans("−,", "-.", ". '’"),
 }
 _MEASUREMENT = re.compile(r"[<>≤≥~=$€£¥(]{0,2} ?[+\-−]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[^\d\s-][^\s]{0,11})?")
+_KEYED = re.compile(rf"[^\W\d][^:=]{{0,60}}[:=] ?{_MEASUREMENT.pattern}")
+_LABELLED = re.compile(r"\(?(?P<code>-?\d{1,3})(?: ?[:=.,)-] ?| )(?P<label>[^\W\d].*)")
 _CODE = re.compile(r"[a-z]{1,3}\d+[a-z]?|\d+[abc+]\d?", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
@@ -42,6 +52,16 @@ _DATE = re.compile(
     rf"|{_MONTH}[- ]\d{{4}}|\d{{4}}年\d\d?月\d\d?日)(?:[t:, ]+{_CLOCK})?",
     re.IGNORECASE,
 )
+
+
+def is_missing(text: str) -> bool:
+    """Whether tidied text marks a missing value in any column."""
+    return text in MISSING or bool(_MISSING.match(text))
+
+
+def is_unknown(text: str) -> bool:
+    """Whether tidied text is missing among numbers and in a status. Among words it is a level, as in +/-."""
+    return bool(_UNKNOWN.fullmatch(text))
 
 
 def number(text: str, mark: Mark = ".") -> float | None:
@@ -57,6 +77,17 @@ def is_number(text: str) -> bool:
 def is_measurement(text: str) -> bool:
     """Whether tidied text is a number with a unit or a bound, such as `12 mg`, `$5` or `<5`."""
     return bool(_MEASUREMENT.fullmatch(text))
+
+
+def is_keyed(text: str) -> bool:
+    """Whether tidied text is a number after its own name, such as `age: 54`."""
+    return bool(_KEYED.fullmatch(text))
+
+
+def code_and_label(text: str) -> tuple[float, str] | None:
+    """The two halves of tidied text such as `1:DECEASED` or `0 Censored`."""
+    found = _LABELLED.fullmatch(text)
+    return (float(found["code"]), found["label"]) if found else None
 
 
 def is_code(text: str) -> bool:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.names import listing, quote
-from bayesift.data.values import cells
+from bayesift.data.names import listing
+from bayesift.data.provenance import codebook
+from bayesift.data.values import cells, levels
 from bayesift.errors import InputError
+from bayesift.messages import Column, InPython, Message, Row, quote, say, sentences
 
 Kind = Literal["number", "category", "date", "identifier", "constant", "empty", "mixed"]
 
 _NUMERIC = "biuf"
 _SAMPLE = 500
 _FEW_LEVELS = 12
+_FEW_KEYED = 6
+_UNSEEN = -2
 
 
 class Factor(NamedTuple):
@@ -33,66 +37,83 @@ class Factor(NamedTuple):
     def take(self, rows: Ints | slice) -> Factor:
         """Some rows, without the levels that none of them has."""
         part = Factor(self.codes[rows], self.levels)
-        used = np.flatnonzero(part.counts())
-        if len(used) == len(self.levels):
-            return part
+        return part.keeping(part.counts() > 0)
+
+    def keeping(self, wanted: Sequence[bool] | NDArray[np.bool_]) -> Factor:
+        """Only some levels. Rows at the others become missing."""
+        kept = np.flatnonzero(wanted)
+        if len(kept) == len(self.levels):
+            return self
         position = np.full(len(self.levels), -1)
-        position[used] = np.arange(len(used))
-        return Factor(_spread(position, part.codes, -1), tuple(self.levels[k] for k in used))
+        position[kept] = np.arange(len(kept))
+        return Factor(self.by_row(position, -1), tuple(self.levels[k] for k in kept))
+
+    def by_row(self, values: Sequence[float] | np.ndarray, missing: float) -> np.ndarray:
+        """Given a value for each level, the value on each row."""
+        return np.append(np.asarray(values, dtype=type(missing)), missing)[self.codes]
 
 
-def _spread(values: Sequence[float] | np.ndarray, codes: Ints, missing: float) -> np.ndarray:
-    return np.append(np.asarray(values, dtype=type(missing)), missing)[codes]
+def cross(factors: Sequence[Factor]) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
+    """Codes from 0 for the combinations of levels that occur, and those combinations."""
+    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
+    for factor in factors:
+        codes = pd.factorize(codes * len(factor.levels) + factor.codes, sort=True)[0]
+    example = np.zeros(codes.max() + 1, dtype=np.int64)
+    example[codes] = np.arange(len(codes))
+    names = ([factor.levels[code] for code in factor.codes[example].tolist()] for factor in factors)
+    return codes, tuple(zip(*names, strict=True))
 
 
-def place(index: pd.Index, row: int | np.integer) -> str:
+def place(index: pd.Index, row: int | np.integer) -> Row:
     """A row as a message names it: by its position from 1, and by its label if it has one of its own."""
-    own = "" if index.equals(pd.RangeIndex(len(index))) else f" (index {quote(index[row])})"
-    return f"data row {row + 1:,}{own}"
+    return Row(int(row) + 1, None if index.equals(pd.RangeIndex(len(index))) else str(index[row]))
 
 
-def reject(column: pd.Series, bad: NDArray[np.bool_], advice: str) -> None:
-    """Raise for the first bad cell, if there is one."""
+def reject(column: pd.Series, bad: NDArray[np.bool_], advice: str, /, **facts: Any) -> None:
+    """Raise for the first bad cell, if there is one. `advice` is a template, with its `facts`."""
     if bad.any():
         row, others = bad.argmax(), bad.sum() - 1
-        cell = "no value" if pd.isna(column.iloc[row]) is True else quote(cells.label(column.iloc[row]))
-        more = f" ({others:,} more like it)" if others else ""
-        raise InputError(f"Column {quote(column.name)} has {cell} in {place(column.index, row)}{more}. {advice}")
+        raise InputError(
+            "Column {column} has {cell} in {row}{more}. {advice}",
+            column=Column(str(column.name)),
+            cell="no value" if pd.isna(column.iloc[row]) is True else quote(cells.label(column.iloc[row])),
+            row=place(column.index, row),
+            more=f" ({others:,} more like it)" if others else "",
+            advice=say(advice, **facts),
+        )
 
 
-def spellings(column: pd.Series) -> tuple[Factor, list[object]]:
-    """The column's distinct cells as tidied text, and as they stand. Marks of missing are left out."""
+def _distinct(column: pd.Series) -> tuple[Factor, list[object]]:
+    """The column's distinct cells as tidied text, and as they stand."""
     try:
         codes, distinct = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
     except (TypeError, NotImplementedError):
         raise InputError(
-            f"Column {quote(column.name)} holds lists or other objects, not single values. "
-            "Split it into columns, or leave it out with `exclude`."
+            "Column {column} holds lists or other objects, not single values. "
+            "Split it into columns, or leave it out with {@exclude}.",
+            column=Column(str(column.name)),
         ) from None
     raw = distinct.tolist()
-    texts = [cells.label(value) for value in raw]
-    kept = [k for k, text in enumerate(texts) if text not in cells.MISSING]
-    if len(kept) < len(texts):
-        position = np.full(len(texts), -1)
-        position[kept] = np.arange(len(kept))
-        codes, texts, raw = _spread(position, codes, -1), [texts[k] for k in kept], [raw[k] for k in kept]
-    return Factor(codes, tuple(texts)), raw
+    return Factor(codes, tuple(map(cells.label, raw))), raw
 
 
-def factor(column: pd.Series, notes: list[str] | None = None) -> Factor:
-    """The column's levels, in a categorical's own order or else sorted. Case and spacing do not count."""
-    spelt, raw = spellings(column)
+def spellings(column: pd.Series) -> Factor:
+    """The column's distinct cells as tidied text. Marks of missing are left out."""
+    spelt, _ = _distinct(column)
+    return spelt.keeping([not cells.is_missing(text) for text in spelt.levels])
+
+
+def factor(column: pd.Series, notes: list[Message] | None = None) -> Factor:
+    """The column's levels, in a categorical's own order or else their natural one. Case and spacing do not count."""
+    spelt, raw = _distinct(column)
     counts = spelt.counts().tolist()
     groups: dict[str, list[int]] = {}
     for k, text in enumerate(spelt.levels):
-        groups.setdefault(cells.key(text), []).append(k)
-    keys = list(groups)
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        keys.sort()
-        if all(cells.number(key) is not None for key in keys):
-            keys.sort(key=lambda key: cells.number(key) or 0.0)
-    position = [0] * len(raw)
-    levels, merged = [], []
+        if not cells.is_missing(text):
+            groups.setdefault(cells.key(text), []).append(k)
+    keys = list(groups) if isinstance(column.dtype, pd.CategoricalDtype) else levels.in_order(list(groups))
+    position = [-1] * len(raw)
+    names, merged = [], []
     for code, key in enumerate(keys):
         members = groups[key]
         for k in members:
@@ -100,47 +121,33 @@ def factor(column: pd.Series, notes: list[str] | None = None) -> Factor:
         if len(members) > 1:
             members.sort(key=lambda k: (-counts[k], spelt.levels[k]))
             merged.append(members)
-        levels.append(spelt.levels[members[0]])
+        names.append(spelt.levels[members[0]])
     if merged and notes is not None:
-        examples = "; ".join(listing([raw[k] for k in members], 4) for members in merged[:3])
-        notes.append(f"In {quote(column.name)}, levels that differ only in case or spacing were merged: {examples}.")
-    return Factor(_spread(position, spelt.codes, -1), tuple(levels))
+        notes.append(
+            say(
+                "In {column}, levels that differ only in case or spacing were merged: {examples}.",
+                column=Column(str(column.name)),
+                examples="; ".join(listing([raw[k] for k in members], 4) for members in merged[:3]),
+            )
+        )
+    return Factor(spelt.by_row(position, -1), tuple(names))
 
 
-def match(texts: Sequence[str], levels: Sequence[str]) -> list[int | None]:
-    """Each text's position among known levels. `01`, `1` and `1.0` match where that leaves no doubt."""
-    by_text = {cells.key(level): k for k, level in enumerate(levels)}
-    found = [by_text.get(cells.key(text)) for text in texts]
-    if None not in found:
-        return found
-    by_value = _by_value(levels)
-    alike = [by_value.get(_value(text), []) for text in texts]
-    return [ks[0] if k is None and len(ks) == 1 else k for k, ks in zip(found, alike, strict=True)]
+def labelled_codes(column: pd.Series) -> Mapping[str, float]:
+    """The code behind each of the column's labels, where its file gave them."""
+    return codebook(column).get(str(column.name), {})
 
 
-def _by_value(levels: Sequence[str]) -> dict[float | None, list[int]]:
-    groups: dict[float | None, list[int]] = {}
-    for k, level in enumerate(levels):
-        if (value := _value(level)) is not None:
-            groups.setdefault(value, []).append(k)
-    return groups
-
-
-def _value(text: str) -> float | None:
-    value = cells.number(text)
-    return cells.TRUTH.get(text.casefold()) if value is None else value
-
-
-def codes(column: pd.Series, levels: Sequence[str]) -> Ints:
+def codes(column: pd.Series, known: Sequence[str]) -> Ints:
     """New rows' positions among the levels that a fit has seen."""
-    spelt, _ = spellings(column)
+    spelt = spellings(column)
     if is_numeric(column.dtype):
-        by_value = _by_value(levels)
-        unclear = _spread([len(by_value.get(_value(text), [])) > 1 for text in spelt.levels], spelt.codes, False)
+        unclear = spelt.by_row(levels.spelt_twice(spelt.levels, known), False)
         reject(column, unclear, "The fit has several levels that spell that number. Give the column as text.")
-    found = match(spelt.levels, levels)
-    position = _spread([-2 if k is None else k for k in found], spelt.codes, -1)
-    reject(column, position == -2, f"The fit has not seen that level. Use {listing(levels, 20, 'or')}.")
+    found = levels.match(spelt.levels, known, labelled_codes(column))
+    position = spelt.by_row([_UNSEEN if k is None else k for k in found], -1)
+    advice = "The fit has not seen that level. Use {levels}."
+    reject(column, position == _UNSEEN, advice, levels=listing(known, 20, "or"))
     return position
 
 
@@ -155,16 +162,18 @@ def kind_of_text(spelt: Factor) -> Kind:
         return "empty"
     counts = spelt.counts()
     common = np.argsort(-counts, kind="stable")[:_SAMPLE].tolist()
-    sample = {k: spelt.levels[k] for k in common if spelt.levels[k] not in cells.DASHES}
+    sample = {k: spelt.levels[k] for k in common if not cells.is_unknown(spelt.levels[k])}
     half = counts[list(sample)].sum() / 2
     if counts[[k for k, text in sample.items() if cells.is_date(text)]].sum() > half:
         return "date"
     plain = [k for k, text in sample.items() if cells.is_number(text)]
-    if plain and all(text in cells.DASHES or cells.is_number(text) for text in spelt.levels):
+    if plain and all(cells.is_number(text) or cells.is_unknown(text) for text in spelt.levels):
         return "number"
     coded = [k for k, text in sample.items() if cells.is_code(text)]
     if len(plain) + len(coded) == len(sample) <= _FEW_LEVELS and counts[coded].sum() >= max(3, half / 5):
         return "category"
+    if sum(map(cells.is_keyed, sample.values())) > max(_FEW_KEYED, len(sample) / 2):
+        return "mixed"
     measured = sum(cells.is_number(text) or cells.is_measurement(text) for text in sample.values())
     mostly_numbers = counts[plain].sum() > half or len(plain) > max(4, len(sample) / 2)
     return "mixed" if mostly_numbers or measured > max(_FEW_LEVELS, len(sample) / 2) else "category"
@@ -176,47 +185,54 @@ def is_date(column: pd.Series) -> bool:
 
 def refuse_date(name: object) -> InputError:
     return InputError(
-        f"Column {quote(name)} holds dates, which cannot be analysed as they stand. Make it a duration by "
-        "subtracting a starting date, in a spreadsheet or with "
-        f"`(pd.to_datetime(data[{quote(name)}]) - start).dt.days`."
+        "Column {column} holds dates, which cannot be analysed as they stand. Make it a duration by subtracting a "
+        "starting date, in a spreadsheet{python}.",
+        column=Column(str(name)),
+        python=InPython(f" or with `(pd.to_datetime(data[{quote(name)}]) - start).dt.days`"),
     )
 
 
-def parse(column: pd.Series, spelt: Factor, mark: cells.Mark | None = None, advice: str = "") -> Floats:
+def parse(column: pd.Series, spelt: Factor, mark: cells.Mark | None = None, advice: Message | str = "") -> Floats:
     """Text as numbers. `mark` is the decimal mark to assume where the column itself does not show it."""
     proven = cells.decimal_marks(spelt.levels)
     if len(proven) == 2:
         raise InputError(
-            f"Column {quote(column.name)} mixes decimal points and decimal commas, as in "
-            f"{quote(proven['.'])} and {quote(proven[','])}. Write all its numbers one way."
+            "Column {column} mixes decimal points and decimal commas, as in {point} and {comma}. "
+            "Write all its numbers one way.",
+            column=Column(str(column.name)),
+            point=quote(proven["."]),
+            comma=quote(proven[","]),
         )
     mark = next(iter(proven), mark)
     if mark is None:
         reject(
             column,
-            _spread([cells.is_number(t) and ("," in t or "." in t) for t in spelt.levels], spelt.codes, False),
+            spelt.by_row([cells.is_number(text) and ("," in text or "." in text) for text in spelt.levels], False),
             "That could be a decimal or a whole number with a thousands separator. "
             "Write the numbers with decimal points, separated by commas, and with no thousands separators.",
         )
-    values = [np.nan if text in cells.DASHES else cells.number(text, mark or ".") for text in spelt.levels]
-    values = [cells.TRUTH.get(t.casefold()) if v is None else v for t, v in zip(spelt.levels, values, strict=True)]
-    reject(
-        column,
-        _spread([value is None for value in values], spelt.codes, False),
-        f"That is not a number. Correct the cell, or empty it if the value is unknown.{advice}",
-    )
-    return _spread(np.array(values, dtype=float), spelt.codes, np.nan)
+    named = cells.TRUTH | {cells.key(label): code for label, code in labelled_codes(column).items()}
+
+    def value_of(text: str) -> float | None:
+        if (value := named.get(cells.key(text), cells.number(text, mark or "."))) is not None:
+            return value
+        return np.nan if cells.is_unknown(text) else None
+
+    values = [value_of(text) for text in spelt.levels]
+    remedy = say("Correct the cell, or empty it if the value is unknown; {@missing_values} can name such marks.")
+    unread = spelt.by_row([value is None for value in values], False)
+    reject(column, unread, "That is not a number. {remedy}", remedy=sentences([remedy, advice]))
+    return spelt.by_row(np.array(values, dtype=float), np.nan)
 
 
-def numbers(column: pd.Series, advice: str = "") -> Floats:
-    """The column as finite numbers, NaN where missing. A duration is in days."""
+def numbers(column: pd.Series, advice: Message | str = "") -> Floats:
+    """The column as finite numbers, NaN where missing. A duration is in days, and a label gives its code."""
     if is_numeric(column.dtype):
         values = column.to_numpy(dtype=float, na_value=np.nan)
     elif column.dtype.kind == "m":
-        values = (column.astype("timedelta64[ns]") / pd.Timedelta(days=1)).to_numpy(dtype=float)
+        values = (column.astype("timedelta64[us]") / pd.Timedelta(days=1)).to_numpy(dtype=float)
     else:
-        spelt, _ = spellings(column)
-        if is_date(column) or kind_of_text(spelt) == "date":
+        if is_date(column) or kind_of_text(spelt := spellings(column)) == "date":
             raise refuse_date(column.name)
         values = parse(column, spelt, None if any("," in text for text in spelt.levels) else ".", advice)
     reject_infinite(column, values)

@@ -1,4 +1,4 @@
-"""Telling identifiers, and dates stored as numbers, from predictors."""
+"""Telling identifiers from predictors, one column at a time."""
 
 from __future__ import annotations
 
@@ -9,55 +9,68 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data import limits
+from bayesift.data.names import words
 from bayesift.data.values.columns import Factor, Kind
 
 _PERSON = r"(?:patient|pat|pt|subject|subj|participant|person|record|case|sample|study|row|obs)"
 _IDENTIFIER = re.compile(rf"(?:.* )?id|id .*|(?:p|u|uu|usubj|{_PERSON})id|mrn|{_PERSON} ?(?:no|nr|num|number|code)")
 _MAYBE_IDENTIFIER = re.compile(r"patient|subject|subj|participant|person|pid|uid")
 _ROW_NAME = re.compile(r"(?:unnamed|column|level|index level) \d+|row ?names?|row|index|obs|case|record|no|nr")
-_DATE = re.compile(r"(?:.* )?(?:date|datum|dob|fecha)(?: .*)?")
-_WORTH_A_LOOK = re.compile(r"id|n[or]|num|cod|pat|sub|par|per|unn|col|lev|row|ind|obs|cas|rec|mrn|dat|dob|fec")
+_MEASURE = re.compile(
+    r"\b(?:age|years?|yr|months?|weeks?|days?|time|t|period|wave|rank|order|dose|score|count|size|x)\d*\b"
+)
+"""Names under which evenly spread whole numbers are a design or a scale, and not a code."""
+_WORTH_A_LOOK = re.compile(
+    r"id|n[or]|num|cod|pat|sub|par|per|unn|col|lev|row|ind|obs|cas|rec|mrn|dat|do[bd]|fec|dt|stamp"
+)
 _NAMELESS = frozenset({"", "X", "...1"})
-
-
-def _words(name: str) -> str:
-    """A name as lower-case words: `PatientID`, `patient_id` and `Patient ID` are alike."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+_FEWEST_ROWS = 30
+_EXPECTED_TIES = 12
+"""Whole numbers that should tie this often by chance, and never do, are serial numbers."""
 
 
 def suspects(names: Sequence[str]) -> list[int]:
-    """The few columns whose names call for a closer look."""
+    """The few columns whose names could be those of an identifier or a date."""
     return [k for k, name in enumerate(names) if _WORTH_A_LOOK.search(name.lower()) or name in _NAMELESS]
 
 
 def names_a_subject(name: str) -> bool:
-    words = _words(name)
-    return bool(_IDENTIFIER.fullmatch(words) or _MAYBE_IDENTIFIER.fullmatch(words))
+    spelt = words(name)
+    return bool(_IDENTIFIER.fullmatch(spelt) or _MAYBE_IDENTIFIER.fullmatch(spelt))
+
+
+def names_a_measure(name: str) -> bool:
+    return name not in _NAMELESS and bool(_MEASURE.search(words(name)))
 
 
 def _is_named_identifier(name: str, distinct: int, rows: int, numeric: bool) -> bool:
-    words = _words(name)
-    if _ROW_NAME.fullmatch(words) or name in _NAMELESS:
+    spelt = words(name)
+    if _ROW_NAME.fullmatch(spelt) or name in _NAMELESS:
         return distinct == rows > 2
     if not names_a_subject(name) or distinct <= 2:
         return False
-    sure = words == "id" or (numeric and not _MAYBE_IDENTIFIER.fullmatch(words))
+    sure = spelt == "id" or (numeric and not _MAYBE_IDENTIFIER.fullmatch(spelt))
     return sure or distinct > min(rows / 4, 50)
 
 
-def kind_of_codes(name: str, values: Floats) -> Kind | None:
-    """Whether whole numbers under this name are an identifier or a date."""
-    words = _words(name)
-    dated = _DATE.fullmatch(words)
-    if not (dated or name in _NAMELESS or names_a_subject(name) or _ROW_NAME.fullmatch(words)):
-        return None
-    values = values[~np.isnan(values)]
+def may_be_serial(low: Floats, high: Floats, n_rows: int) -> np.ndarray:
+    """For columns with these extremes, whether they could hold a different whole number on most rows."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (high - low >= max(n_rows / 2, _FEWEST_ROWS - 1)) & (low == np.round(low)) & (high == np.round(high))
+
+
+def is_numeric_identifier(name: str, values: Floats) -> bool:
+    """Whether whole numbers are named as an identifier, or are packed so closely without a tie that they are serial."""
+    values = values[np.isfinite(values)]
     if not len(values) or (values != np.round(values)).any():
-        return None
-    if dated:
-        spreadsheet_days = values.min() > 10_000 and values.max() < 60_000
-        return "date" if spreadsheet_days or (values.min() > 1800_00_00 and values.max() < 2200_00_00) else None
-    return "identifier" if _is_named_identifier(name, len(np.unique(values)), len(values), numeric=True) else None
+        return False
+    rows, distinct = len(values), np.unique(values)
+    if _is_named_identifier(name, len(distinct), rows, numeric=True):
+        return True
+    if len(distinct) < max(rows, _FEWEST_ROWS) or names_a_measure(name):
+        return False
+    # The typical step is used, and not the range, so that numbering that starts afresh at each site is caught too.
+    return bool(rows / (2 * np.quantile(np.diff(distinct), 0.75)) > _EXPECTED_TIES)
 
 
 def is_text_identifier(name: str, spelt: Factor, kind: Kind, asked: bool) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,29 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
-from bayesift.data.values import columns, identifiers
+from bayesift.data.values import columns, dates, identifiers, unknown_codes
 from bayesift.data.values.columns import Factor, Kind
+from bayesift.messages import Message, say
 
 _FEW = 30
 _NOISE = 4 * np.finfo(float).eps
-_ADVICE = " If the column holds categories, name it in `categorical`; to leave it out, in `exclude`."
+_ADVICE = say("If the column holds categories, name it in {@categorical}; to leave it out, in {@exclude}.")
+
+
+class Extremes(NamedTuple):
+    """For each numeric column, its least and greatest value and whether any cell is missing."""
+
+    low: Floats
+    high: Floats
+    gappy: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, numbers: Floats) -> Extremes:
+        low, high = numbers.min(axis=1), numbers.max(axis=1)
+        gappy = np.isnan(low)
+        if gappy.any():
+            low, high = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+        return cls(low, high, gappy)
 
 
 @dataclass
@@ -26,8 +44,7 @@ class Sources:
     numbers: Floats
     """Columns by rows; NaN where missing."""
     position: dict[str, int]
-    gappy: NDArray[np.bool_]
-    """For each of the numbers, whether any cell is missing."""
+    extremes: Extremes
     factors: dict[str, Factor] = field(default_factory=dict)
     unusable: dict[str, Kind] = field(default_factory=dict)
 
@@ -37,9 +54,10 @@ class Sources:
         positions = frame.columns.get_indexer(names)
         viewable = columns.typed_as_numbers(frame)[positions].all()
         numbers = columns.block(frame, positions) if viewable else self.numbers.take(rows, axis=1)
-        unusable, gappy = numeric_kinds(names, numbers, asked=self.position)
+        extremes = Extremes.of(numbers)
+        unusable = numeric_kinds(names, numbers, extremes, asked=self.position)
         factors = {name: factor.take(rows) for name, factor in self.factors.items()}
-        return Sources(numbers, self.position, gappy, factors, unusable | _uniform(factors))
+        return Sources(numbers, self.position, extremes, factors, unusable | _uniform(factors))
 
     def gaps(self, names: Collection[str]) -> dict[str, NDArray[np.bool_]]:
         """The rows that lack each of these columns, for those that lack any."""
@@ -48,9 +66,15 @@ class Sources:
             if name in self.factors:
                 if (missing := self.factors[name].codes < 0).any():
                     gaps[name] = missing
-            elif self.gappy[self.position[name]]:
+            elif self.extremes.gappy[self.position[name]]:
                 gaps[name] = np.isnan(self.numbers[self.position[name]])
         return gaps
+
+    def unknown_codes(self, names: Collection[str]) -> dict[str, dict[float, int]]:
+        """Those of these columns that hold a code such as 999, with the rows of each code."""
+        numeric = list(self.position)
+        suspects = [k for k in unknown_codes.suspects(self.extremes.low, self.extremes.high) if numeric[k] in names]
+        return {numeric[k]: codes for k in suspects if (codes := unknown_codes.find(self.numbers[k]))}
 
 
 def is_flat(low: Floats, high: Floats) -> NDArray[np.bool_]:
@@ -64,7 +88,7 @@ def kind_of(column: pd.Series, as_factor: bool = False, asked: bool = False) -> 
         return "date"
     if column.dtype.kind == "m":
         return "number"
-    spelt, _ = columns.spellings(column)
+    spelt = columns.spellings(column)
     kind = columns.kind_of_text(spelt)
     declared = isinstance(column.dtype, pd.CategoricalDtype) and (kind == "number" or len(spelt.levels) <= _FEW)
     if kind in ("number", "mixed") and (as_factor or declared):
@@ -74,24 +98,24 @@ def kind_of(column: pd.Series, as_factor: bool = False, asked: bool = False) -> 
     return kind
 
 
-def numeric_kinds(
-    names: Sequence[str], numbers: Floats, asked: Collection[str]
-) -> tuple[dict[str, Kind], NDArray[np.bool_]]:
-    """Those numeric columns that are empty, constant, identifiers or dates; and which columns have gaps."""
-    low, high = numbers.min(axis=1), numbers.max(axis=1)
-    gappy = np.isnan(low)
-    if gappy.any():
-        low, high = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+def numeric_kinds(names: Sequence[str], numbers: Floats, extremes: Extremes, asked: Collection[str]) -> dict[str, Kind]:
+    """The numeric columns that are empty, constant or infinite, and the identifiers and dates not in `asked`."""
+    low, high = extremes.low, extremes.high
+    telling = dates.may_be_dates(low, high) | identifiers.may_be_serial(low, high, numbers.shape[1])
     kinds: dict[str, Kind] = {}
-    for k in identifiers.suspects(names):
-        if names[k] not in asked and (kind := identifiers.kind_of_codes(names[k], numbers[k])):
-            kinds[names[k]] = kind
+    for k in sorted({*identifiers.suspects(names), *np.flatnonzero(telling).tolist()}):
+        if names[k] in asked:
+            continue
+        if dates.are_dates(names[k], numbers[k]):
+            kinds[names[k]] = "date"
+        elif identifiers.is_numeric_identifier(names[k], numbers[k]):
+            kinds[names[k]] = "identifier"
     with np.errstate(invalid="ignore", over="ignore"):
         flat = is_flat(low, high)
     marked: dict[Kind, NDArray[np.bool_]] = {"constant": flat, "empty": np.isnan(low)}
     marked["mixed"] = np.isinf(low) | np.isinf(high)
     kinds |= {names[k]: kind for kind, flags in marked.items() for k in np.flatnonzero(flags).tolist()}
-    return kinds, gappy
+    return kinds
 
 
 def read_sources(
@@ -100,7 +124,7 @@ def read_sources(
     asked: Collection[str],
     as_factors: Collection[str],
     as_numbers: Collection[str],
-    notes: list[str],
+    notes: list[Message],
 ) -> Sources:
     """Read these columns. Those in neither `as_factors` nor `as_numbers` are read as what they hold."""
     positions = frame.columns.get_indexer(names)
@@ -128,11 +152,12 @@ def read_sources(
     numeric_names = [name for name, flag in zip(names, numeric.tolist(), strict=True) if flag]
     numbers = columns.block(frame, positions[numeric])
     position = dict(zip(numeric_names, range(len(numbers)), strict=True))
-    kinds, gappy = numeric_kinds(numeric_names, numbers, asked)
+    extremes = Extremes.of(numbers)
+    kinds = numeric_kinds(numeric_names, numbers, extremes, asked)
     for name, kind in kinds.items():
         if kind == "mixed":
             columns.reject_infinite(frame[name], numbers[position[name]])
-    return Sources(numbers, position, gappy, factors, unusable | kinds | _uniform(factors))
+    return Sources(numbers, position, extremes, factors, unusable | kinds | _uniform(factors))
 
 
 def _uniform(factors: dict[str, Factor]) -> dict[str, Kind]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.values import columns
 
@@ -80,9 +80,12 @@ class Variables(Mapping[str, Variable]):
         factors = {name: self.factors[name] for name in names if name in self.factors}
         return Variables(names, factors, self._summaries[[self._position[name] for name in names]], self._rows)
 
+    def positions(self, names: Sequence[str]) -> Ints:
+        return np.array([self._position[name] for name in names], dtype=np.int64)
+
     def summaries(self, names: Sequence[str]) -> Floats:
         """The median and the 10th and 90th percentiles of these columns; NaN for a factor."""
-        positions = np.array([self._position[name] for name in names], dtype=np.int64)
+        positions = self.positions(names)
         if self._rows is not None:
             frame, weights = self._rows
             unknown = np.flatnonzero(np.isnan(self._summaries[positions, 0])).tolist()

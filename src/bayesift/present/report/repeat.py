@@ -41,6 +41,8 @@ def call(fit: PosteriorView) -> str:
         "missing": "median" if encoder.impute else "drop",
     }
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
+    if encoder.marks is not None:
+        lines.append(f"missing_values={encoder.marks.as_keyword()!r},")
     if not candidates:
         lines.append(f"terms=terms,  # the {len(fit.inclusion):,} names in this fit's inclusion.index")
     if fit.has_costs:

@@ -1,0 +1,55 @@
+"""The outcome on the rows that are used, as the engine takes it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints
+from bayesift.choices import OutcomeKind
+
+
+@dataclass(frozen=True)
+class OutcomeRule:
+    """What a family requires of a GLM's response."""
+
+    family: str
+    kind: OutcomeKind
+    log_offset: bool
+    """Whether an offset is a logarithm, so that a large one must be a mistake."""
+    above: float | None = None
+    """A limit that every response must exceed."""
+
+
+@dataclass(frozen=True)
+class Survival:
+    """Follow-up over (entry, time]. Times that differ only by rounding noise are already merged."""
+
+    time: Floats
+    event: NDArray[np.bool_]
+    weights: Floats
+    """Whole numbers above zero."""
+    stratum: Ints
+    """Codes from 0; all 0 without strata."""
+    entry: Floats | None = None
+    subject: Ints | None = None
+    """Codes from 0, where `id` was given."""
+    censor_time: Floats | None = None
+    """Never below `time`, and equal to it on censored rows."""
+    family: str = "cox"
+
+
+@dataclass(frozen=True)
+class Response:
+    """The outcome of a GLM."""
+
+    family: str
+    kind: OutcomeKind
+    y: Floats
+    """For a binary outcome, the count of successes."""
+    weights: Floats
+    """Whole numbers above zero."""
+    trials: Floats | None = None
+    offset: Floats | None = None
