@@ -96,10 +96,6 @@ class Baseline:
             steps[inside] += np.maximum(now[inside] - begin, 0) / (end - begin)
         return np.where(times * (1 - 1e-12) > self.last_time[stratum], -2, np.where(steps > first, steps, -1))
 
-    def corners(self) -> Floats:
-        """The times between which every curve is flat or, if pooled, rises evenly."""
-        return np.unique(self.time if self.begin is None else np.maximum([self.begin, self.time], 0))
-
     def _place(self, steps: Floats) -> tuple[Ints, Floats]:
         """The knot that each result of `steps_at` is in, and the share of that knot's increment that has accrued."""
         step = np.maximum(np.ceil(steps).astype(np.int64) - 1, 0)

@@ -87,7 +87,7 @@ class Predictor:
         return pd.DataFrame(table, copy=False)
 
     def default_times(self) -> Floats:
-        times = self.baseline.corners()
+        times = np.unique(self.baseline.time)
         if len(times) > _DEFAULT_TIMES:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
         return np.unique([0.0, *times, self.baseline.last_time.max(initial=0)])
