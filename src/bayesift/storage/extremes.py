@@ -10,7 +10,6 @@ import pandas as pd
 from bayesift.arrays import Floats
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.design import Piece
-from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values import columns
 from bayesift.data.values.variables import Variables
 from bayesift.inference.pooling import FEWEST_PATIENTS
@@ -59,8 +58,8 @@ def _safe_piece(piece: Piece, study: Study) -> Piece:
     """Each outer knot moves to the mean of the five most extreme patients."""
     if not piece.knots:
         return piece
-    plain = Encoder((piece.label,), {piece.label: (replace(piece, knots=()),)}, study.encoder.variables)
-    values = replace(plain, impute=study.encoder.impute).encode(study.frame, (0,))
+    plain = replace(study.encoder, names=(piece.label,), recipes={piece.label: (replace(piece, knots=()),)})
+    values = plain.encode(study.frame, (0,))
     (lowest,), (highest,), (patients,) = _tails(values, study)
     mean, sd = values.mean(), values.std()
     if patients < 2 * FEWEST_PATIENTS:
