@@ -14,7 +14,7 @@ from bayesift.data import limits
 from bayesift.data.files.reading import read_table
 from bayesift.data.names import quote
 from bayesift.errors import InputError
-from bayesift.families.traits import FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.inference import bands
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.hazard import deaths_of
@@ -49,7 +49,7 @@ class Predictor:
 
     @property
     def baseline(self) -> Baseline:
-        if self.record.family != "cox":
+        if not FAMILIES[self.record.family].is_survival:
             raise InputError("Survival curves need a Cox regression. Use `predict` for this fit.")
         return self.state.once(("baseline", self.choice), _NAMED_MODEL, self._baseline)
 
