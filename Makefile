@@ -9,6 +9,9 @@ BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/engine/test_ev
 LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data tests/cli/test_commands.py tests/results/test_saving.py \
 	tests/presentation/test_report.py tests/app/test_hosting.py
 
+# The tests already keep both cores busy, and idle BLAS threads would spin on them.
+test kernels test-bounds test-lowest: export OPENBLAS_NUM_THREADS := 1
+
 .PHONY: demo app test kernels test-bounds test-lowest test-released lint docs
 
 demo: .venv/core
