@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.inference.density import Density, density_of, gradients, largest_changes, log_densities
-from bayesift.inference.lines import SKEWED, Lines, misfits
 from bayesift.inference.markov import run_chains
 from bayesift.runtime.workers import Workers
+from bayesift.scores.density import Density, density_of, gradients, largest_changes, log_densities
+from bayesift.scores.lines import SKEWED, Lines, loosest_first, misfits
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Fitted, Modes
@@ -107,6 +107,8 @@ def _errors(problem: Problem, wanted: Wanted) -> Floats:
     errors[~np.isfinite(shift).all(axis=1)] = np.inf
     if density.nonlocal_prior:
         errors[_has_other_sign(density, fitted, problem.scorer.flat)] = np.inf
+    # A fit that stalled at the edge of double precision leaves a chain nowhere to start from.
+    errors[np.isinf(log_densities(density, np.arange(count), fitted.beta))] = 0.0
     return errors
 
 
@@ -116,14 +118,14 @@ def _has_other_sign(density: Density, fitted: Fitted, flat: int) -> NDArray[np.b
     at_mode, found = log_densities(density, which, fitted.beta), np.zeros(len(which), dtype=bool)
     for j in range(flat, density.k):
         mirrored = fitted.beta - covariance[:, j] * (2 * fitted.beta[:, j] / covariance[:, j, j])[:, None]
-        found |= log_densities(density, which, mirrored) - at_mode > _OTHER_SIGN
+        found |= log_densities(density, which, mirrored) > at_mode + _OTHER_SIGN
     return found
 
 
 def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
     modes, fitted = wanted.modes, wanted.modes.fitted
     density, k = density_of(problem.scorer, fitted), fitted.beta.shape[1]
-    rotation = _rotation(fitted.root, problem.scorer.flat)
+    rotation = loosest_first(fitted.root, problem.scorer.flat)
     axes = (fitted.root @ rotation).swapaxes(1, 2)
     is_tall = problem.scorer.family.n * (k + 10) >= _TALL and not density.nonlocal_prior
     skew = np.append(problem.columns.skew, 1.0)[fitted.columns]
@@ -168,20 +170,6 @@ def _independent_axes(
     product -= 0.5 * np.sum(pilot[:, ~is_skewed] ** 2, axis=1)
     with np.errstate(invalid="ignore"):
         return positions[_PILOT_DRAWS:] if np.std(log_density(pilot @ axes) - product) <= _INDEPENDENT else None
-
-
-def _rotation(root: Floats, flat: int) -> Floats:
-    """Turns a root of the covariance into the Cholesky factor that takes the loosest coefficients first.
-
-    Column j of the result belongs to coefficient j. A loose coefficient's axis then moves all the others as they
-    follow it, and the others' axes leave it alone, so that they do not run into its wall.
-    """
-    looseness = np.linalg.norm(root, axis=2)
-    looseness[:, :flat] = 0
-    order = np.argsort(-looseness, axis=1, kind="stable")
-    rotation, triangle = np.linalg.qr(np.take_along_axis(root, order[:, :, None], axis=1).swapaxes(1, 2))
-    rotation *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None, :]
-    return np.take_along_axis(rotation, np.argsort(order, axis=1)[:, None, :], axis=2)
 
 
 def products(matrices: NDArray[np.floating], which: Ints, vectors: Floats) -> Floats:

@@ -19,12 +19,12 @@ from typing import Any
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.inference.density import Density, log_density, log_density_at, predictor, select, set_gradient
 from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.linalg import dot
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, store
 from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.runtime.workers import stop_flag
+from bayesift.scores.density import Density, log_density, log_density_at, predictor, select, set_gradient
 
 _FIRST_STEPS, _MOST_STEPS = 2, 40
 _BRACKET = 6.0

@@ -22,6 +22,7 @@ from bayesift.inference.mixture import INTERCEPT, Mixture
 from bayesift.inference.noise import DRAWS
 from bayesift.inference.pooled_baseline import pooled_baseline
 from bayesift.inference.state import Choice, State
+from bayesift.messages import Member
 
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
@@ -34,7 +35,7 @@ _DEFAULT_TIMES = 200
 
 def check_level(level: float) -> float:
     if isinstance(level, bool) or not isinstance(level, Real) or not 0 < level < 1:
-        raise InputError(f"`level` must be between 0 and 1, such as 0.95, not {quote(level)}.")
+        raise InputError("{@level} must be between 0 and 1, such as 0.95, not {given}.", given=quote(level))
     return float(level)
 
 
@@ -50,7 +51,9 @@ class Predictor:
     @property
     def baseline(self) -> Baseline:
         if not FAMILIES[self.record.family].is_survival:
-            raise InputError("Survival curves need a Cox regression. Use `predict` for this fit.")
+            raise InputError(
+                "Survival curves need a Cox regression. Use {instead} for this fit.", instead=Member("predict")
+            )
         return self.state.once(("baseline", self.choice), _NAMED_MODEL, self._baseline)
 
     def needs(self) -> tuple[str, ...]:
@@ -175,9 +178,11 @@ def check_times(times: Any) -> Floats:
     except (TypeError, ValueError):
         checked = None
     if checked is None or checked.ndim != 1:
-        raise InputError(f"`times` must be a list of numbers, in the unit of the time column, not {quote(times)}.")
+        raise InputError(
+            "{@times} must be a list of numbers, in the unit of the time column, not {given}.", given=quote(times)
+        )
     if len(bad := checked[~(checked >= 0)]):
-        raise InputError(f"`times` must be 0 or more, not {bad[0]:g}.")
+        raise InputError("{@times} must be 0 or more, not {given:g}.", given=bad[0])
     return checked
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesift.arrays import Ints, Model
-from bayesift.inference.density import density_of
-from bayesift.inference.lines import SKEWED, Lines, misfits
 from bayesift.inference.marginals import Marginals, well_drawn_columns
 from bayesift.inference.mixture import fit_all
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import flatten
 from bayesift.inference.state import State
+from bayesift.scores.density import density_of
+from bayesift.scores.lines import SKEWED, Lines, misfits
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Modes
@@ -127,14 +127,15 @@ def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:
         return _Parts(normal, Marginals.join([]))
     density = density_of(problem.scorer, fitted)
     steps = np.einsum("cij,cj->ci", fitted.root[which], root[:, : density.k] / scale[:, None])
-    is_skewed = (misfits(density, fitted, which, steps) > SKEWED) | bool(density.nonlocal_prior)
-    lengths, spacing, mass = Lines.of(density, fitted, which[is_skewed], steps[is_skewed])
-    line, point = np.nonzero(mass > 1e-5)
+    # A non-local prior may have a second mode, however normal the first is.
+    is_skewed = misfits(density, fitted, which, steps) > (0.0 if density.nonlocal_prior else SKEWED)
+    lines = Lines.of(density, fitted, which[is_skewed], steps[is_skewed])
+    line, point = np.nonzero(lines.mass > 1e-5)
     own = normal.take(np.flatnonzero(is_skewed)[line])
     skewed = replace(
         own,
-        weight=own.weight * mass[line, point],
-        mean=own.mean + own.scale * lengths[line, point],
-        scale=own.scale * 0.35 * spacing[line, point],
+        weight=own.weight * lines.mass[line, point],
+        mean=own.mean + own.scale * lines.lengths[line, point],
+        scale=own.scale * 0.35 * lines.spacing[line, point],
     )
     return _Parts(normal.take(~is_skewed), skewed)

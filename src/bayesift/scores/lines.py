@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
-from bayesift.inference.density import Density, largest_changes, log_densities
+from bayesift.scores.density import Density, largest_changes, log_densities
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Fitted
@@ -23,11 +23,28 @@ _REACH = 40.0
 """The grid extends this many steps to each side."""
 
 
+def loosest_first(root: Floats, flat: int) -> Floats:
+    """The rotation of a root of the covariance into the Cholesky factor that takes the loosest coefficients first.
+
+    Column j of that factor belongs to coefficient j. A loose coefficient's axis then moves all the others as they
+    follow it, and the others' axes leave it alone, so that they do not run into its wall.
+    """
+    looseness = np.linalg.norm(root, axis=2)
+    looseness[:, :flat] = 0
+    order = np.argsort(-looseness, axis=1, kind="stable")
+    rotation, triangle = np.linalg.qr(np.take_along_axis(root, order[:, :, None], axis=1).swapaxes(1, 2))
+    rotation *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None, :]
+    return np.take_along_axis(rotation, np.argsort(order, axis=1)[:, None, :], axis=2)
+
+
 def misfits(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Floats:
-    """How far the log density is from the normal's, two steps from the mode on the worse side."""
+    """How far the log density is from the normal's, two steps from the mode on the worse side.
+
+    NaN if it cannot be computed at the mode itself.
+    """
     at_mode = log_densities(density, np.arange(len(fitted.beta)), fitted.beta)[which]
     sides = [log_densities(density, which, fitted.beta[which] + length * steps) for length in (-2, 2)]
-    return np.abs(sides - at_mode + 2).max(axis=0)
+    return np.abs(sides - np.where(np.isinf(at_mode), np.nan, at_mode) + 2).max(axis=0)
 
 
 class Lines(NamedTuple):
@@ -38,6 +55,8 @@ class Lines(NamedTuple):
     spacing: Floats
     mass: Floats
     """Each point's share of its line."""
+    log_integral: Floats
+    """Of the density along each line, in steps."""
 
     @classmethod
     def of(cls, density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Lines:
@@ -49,8 +68,8 @@ class Lines(NamedTuple):
         logs = np.column_stack(
             [log_densities(density, which, fitted.beta[which] + length[:, None] * steps) for length in lengths.T]
         )
-        mass = np.exp(logs - logs.max(axis=1, keepdims=True)) * spacing
-        return cls(lengths, spacing, mass / mass.sum(axis=1, keepdims=True))
+        log_integral = special.logsumexp(logs, b=spacing, axis=1)
+        return cls(lengths, spacing, np.exp(logs - log_integral[:, None]) * spacing, log_integral)
 
     def quantiles(self, line: int, normal_scores: Floats) -> Floats:
         """Turns standard normals into lengths along a line."""
