@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesift.assess.decision_sensitivity import sensitivity
-from bayesift.assess.decision_validation import FOLDS, ValidatedUtility, validate
+from bayesift.assess.decision_validation import ValidatedUtility, by_group, in_folds
+from bayesift.assess.measures import FOLDS, ValidationDesign, check_request, earlier
 from bayesift.data.names import counted
 from bayesift.data.study import Study
 from bayesift.errors import InputError
@@ -18,6 +19,7 @@ from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.predictor import as_frame
 from bayesift.present.decision import findings
 from bayesift.present.decision.summary import summary
+from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block
 from bayesift.present.equation import instructions
 from bayesift.present.plain import as_text
@@ -26,6 +28,7 @@ from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.run import Run
 
 if TYPE_CHECKING:
+    from bayesift.assess.compare import ComparedModel
     from bayesift.present.decision.plots import DecisionPlots
     from bayesift.storage.contents import SavedDecision
 
@@ -53,7 +56,7 @@ class Decision(Result):
     def __init__(self, record: DecisionRecord, run: Run | None = None) -> None:
         super().__init__(record)
         self.record, self._record, self._run = record, record, run
-        self._validations: dict[int, ValidatedUtility] = {}
+        self._validations: dict[ValidationDesign, ValidatedUtility] = {}
         self._sensitivity: pd.DataFrame | None = None
         self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
         self.best_model, self.terms = record.names(record.models[0]), record.terms
@@ -115,12 +118,31 @@ class Decision(Result):
             table["call"] = pd.arrays.BooleanArray(table["call"].to_numpy(copy=True), unknown)
         return table
 
-    def validate(self, folds: int = FOLDS) -> ValidatedUtility:
-        """Repeat the search, the fit and the choice of cutoff in each fold, and score the rows left out."""
-        if not isinstance(folds, int) or folds not in self._validations:
-            validation = validate(self._with_data(f"Validation in {folds} folds"), folds)
-            self._validations[validation.folds] = validation
-        return self._validations[int(folds)]
+    def validate(self, folds: int = FOLDS, *, by: str | None = None, data: Any = None) -> DecisionValidation:
+        """Repeat the search, the fit and the choice of cutoff without each fold, and score that fold.
+
+        Args:
+            folds: How many random parts the rows are dealt into.
+            by: Instead of random parts, leave out the rows with each value of this column, such as a centre.
+            data: Instead, score the rule as it stands on this cohort, which has the same columns.
+        """
+        check_request(folds, by, data)
+        if data is not None:
+            from bayesift.assess.external import of_decision
+
+            found = of_decision(self.record, data)
+        elif design := earlier(self._validations, folds, by, None):
+            found = self._validations[design]
+        else:
+            run = self._with_data("This validation")
+            found = in_folds(run, folds) if by is None else by_group(run, by)
+        self._validations[found.design] = found
+        return DecisionValidation(found)
+
+    @property
+    def validations(self) -> list[DecisionValidation]:
+        """Those that have been run. A saved decision keeps them."""
+        return list(map(DecisionValidation, self._validations.values()))
 
     def sensitivity(self) -> pd.DataFrame:
         """The best model as each payoff is halved and doubled.
@@ -132,17 +154,18 @@ class Decision(Result):
             self._sensitivity = sensitivity(self._with_data("The sensitivity analysis"))
         return self._sensitivity.copy()
 
-    def quoted_validation(self, run: bool = True) -> ValidatedUtility | str:
+    def quoted_validation(self, run: bool = True) -> DecisionValidation | str:
         """The validation to quote, or why there is none. Ctrl-C here loses nothing but the validation."""
-        if run and not self._validations and not self._unvalidated:
+        internal = {found.folds: found for found in self.validations if found.folds}
+        if internal:
+            return internal.get(FOLDS) or next(iter(internal.values()))
+        if run and not self._unvalidated:
             try:
-                self.validate()
+                return self.validate()
             except KeyboardInterrupt:
                 self._unvalidated = "Its validation was interrupted."
             except InputError as error:
                 self._unvalidated = f"It could not be validated. {error}"
-        if self._validations:
-            return self._validations.get(FOLDS) or next(iter(self._validations.values()))
         return self._unvalidated or "Printing this result, or its `validate()`, gives a fair figure."
 
     def quoted_sensitivity(self) -> pd.DataFrame | None:
@@ -154,22 +177,24 @@ class Decision(Result):
 
     @property
     def plot(self) -> DecisionPlots:
-        """Matplotlib figures: `size`, `cutoff` and `progress`."""
+        """Matplotlib figures: `size`, `cutoff`, `progress`, and those of a validation."""
         from bayesift.present.decision.plots import DecisionPlots
 
-        return DecisionPlots(self.record)
+        return DecisionPlots(self.record, self.validate)
 
     def report_html(self, *, validate: Any = True, sensitivity: Any = True, title: str | None = None) -> str:
         """The report as text. `validate` and `sensitivity` may be False, or what those methods returned."""
         from bayesift.present.decision.report import page
         from bayesift.present.report.page import check_section
 
-        check_section("validate", validate, ValidatedUtility)
+        check_section("validate", validate, DecisionValidation)
         check_section("sensitivity", sensitivity, pd.DataFrame)
-        validation = validate if isinstance(validate, ValidatedUtility) else self.quoted_validation(run=bool(validate))
+        validation = self.quoted_validation(run=validate is True)
+        if isinstance(validate, DecisionValidation) and validate.folds:
+            validation = validate
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
-        return page(self._shareable(), validation, sensitivity, title)
+        return page(self._shareable(), validation, self.validations, sensitivity, title)
 
     def to_dict(self) -> dict[str, Any]:
         """The main results as plain values."""
@@ -193,9 +218,14 @@ class Decision(Result):
     @classmethod
     def from_saved(cls, saved: SavedDecision) -> Decision:
         decision = cls(saved.record)
-        decision._validations = {found.folds: found for found in saved.validations}
+        decision._validations = {found.design: found for found in saved.validations}
         decision._sensitivity = saved.sensitivity
         return decision
+
+    def _compared(self) -> ComparedModel:
+        from bayesift.assess.compare import ComparedModel
+
+        return ComparedModel.of_decision(self.record, self.study)
 
     def _shareable(self) -> Decision:
         from bayesift.storage.sharing import shareable_decision
@@ -235,7 +265,9 @@ class Decision(Result):
     def _with_data(self, what: str) -> Run:
         if self._run is None:
             raise InputError(
-                f"{what} needs the {counted(self.n_rows, 'row')} of data, which a saved decision does not hold. "
-                "Repeat the analysis and run it before saving."
+                "{what} needs the {rows} of data, which a saved decision does not hold."
+                " Repeat the analysis and run it before saving.",
+                what=what,
+                rows=counted(self.n_rows, "row"),
             )
         return self._run

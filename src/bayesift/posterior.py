@@ -23,11 +23,13 @@ from bayesift.present.text import Block
 from bayesift.result import Result
 
 if TYPE_CHECKING:
-    from bayesift.assess.characteristics import Characteristics
-    from bayesift.assess.diagnostics import Diagnostics
-    from bayesift.assess.validation import Validation
+    from bayesift.assess.compare import ComparedModel
     from bayesift.inference.predictor import Predictor
+    from bayesift.present.characteristics import Characteristics
+    from bayesift.present.diagnostics import Diagnostics
     from bayesift.present.plots import PosteriorPlots
+    from bayesift.present.points import PointsChart
+    from bayesift.present.validation import Validation
     from bayesift.search.analysis import Analysis
     from bayesift.storage.contents import SavedPosterior
 
@@ -36,7 +38,7 @@ class Posterior(Result):
     """The posterior over models and their coefficients, on the user's scale and under the user's names.
 
     `using` is "average", "best", "median", "full" or a list of terms. Every member works on a loaded fit too, except
-    `characteristics`, `validate`, `sensitivity` and other models than those four, which need the data.
+    `characteristics`, other models than those four, and checks that were not run before saving, which need the data.
 
     Attributes:
         family: "cox", "binomial", "poisson", "negative-binomial" or "gaussian".
@@ -134,8 +136,9 @@ class Posterior(Result):
         By default it has the columns that the terms read, or the 40 leading ones, and any strata.
         """
         from bayesift.assess.characteristics import characteristics
+        from bayesift.present.characteristics import Characteristics
 
-        return characteristics(self._state, variables)
+        return Characteristics(characteristics(self._state, variables))
 
     def log_bayes_factor(self, terms: Sequence[str]) -> float:
         """Of any model, against the one with only the `always` terms. Minus infinity if it cannot be fitted."""
@@ -205,15 +208,26 @@ class Posterior(Result):
         """
         return self._predictor(using).predict(new, level)
 
-    def survival(self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
+    def survival(
+        self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95, *, id: str | None = None
+    ) -> pd.DataFrame:
         """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
 
         Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
         A loaded fit's curves end before the last five patients do, and it warns of any time past that.
+
+        With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
+        from its time in the fit's `entry` column until the next starts.
         """
         if self._record.shareable and self.follow_up == 0 and not self.encoder.strata_columns:
             raise InputError(curve_limit(0))
-        table = self._predictor(using).survival(new, times, level)
+        predictor = self._predictor(using)
+        if id is None:
+            table = predictor.survival(new, times, level)
+        else:
+            from bayesift.inference.paths import survival_along
+
+            table = survival_along(predictor, new, id, times, level)
         if self._record.shareable and not self.has_data and times is not None:
             known = table["survival"].notna().to_numpy().reshape(-1, np.size(times) or 1)
             if (known.any(axis=1) & ~known.all(axis=1)).any() or (table["time"] > self.follow_up).any():
@@ -225,6 +239,12 @@ class Posterior(Result):
         from bayesift.present.equation import equation
 
         return equation(self._predictor(using), times)
+
+    def points(self, using: Using = "best", times: Any = None) -> PointsChart:
+        """A chart for paper: whole points for each variable's ranges, and each total's risk (for Cox, by `times`)."""
+        from bayesift.present.points import PointsChart
+
+        return PointsChart(self._predictor(using), times)
 
     def frontier(self) -> pd.DataFrame:
         """By rising cost, each model that no cheaper one beats: `terms`, `cost`, `log_bayes_factor`."""
@@ -248,23 +268,46 @@ class Posterior(Result):
 
         return sensitivity(self._state, evidence, model_prior)
 
-    def validate(self, folds: int = 5, *, horizon: float | None = None) -> Validation:
-        """Repeat the whole analysis in each fold and score the rows left out.
+    def validate(
+        self, folds: int = 5, *, horizon: float | None = None, by: str | None = None, data: Any = None
+    ) -> Validation:
+        """Score predictions on rows that they were not made from.
 
-        For Cox regression, risks are judged at `horizon`: by default, about the median time of the events.
+        Args:
+            folds: Repeat the whole analysis without each of this many random parts of the rows, and score that part.
+            horizon: For Cox regression, the time by which risks are judged. By default, about the events' median.
+            by: Instead of random parts, leave out the rows with each value of this column, such as a centre.
+            data: Instead, score the fit as it stands on this cohort, which has the same columns.
         """
-        from bayesift.assess.validation import validate
+        from bayesift.assess import measures, validation
+        from bayesift.present.validation import Validation
 
-        return validate(self._state, folds, horizon)
+        measures.check_request(folds, by, data)
+        if data is None:
+            found = validation.validate(self._state, folds, by, horizon)
+        else:
+            from bayesift.assess.external import of_posterior
+
+            found = of_posterior(self._state, data, horizon)
+        self._state.checks[found.design] = found
+        return Validation(found, self._state)
+
+    @property
+    def validations(self) -> list[Validation]:
+        """Those that have been run. A saved fit keeps them."""
+        from bayesift.present.validation import Validation
+
+        return [Validation(found, self._state) for key, found in self._state.checks.items() if key != "sensitivity"]
 
     def diagnostics(self, using: Using = "best") -> Diagnostics:
         """One model's proportional hazards by term, or its dispersion, and whether survival is cause-specific."""
         from bayesift.assess.diagnostics import diagnose
+        from bayesift.present.diagnostics import Diagnostics
 
         model = self._state.choice(using)
         if model == "average":
             raise InputError("Diagnostics are for one model. Use 'best', 'median', 'full' or a list of terms.")
-        return diagnose(self._state, model)
+        return Diagnostics(diagnose(self._state, model), self._record)
 
     @property
     def plot(self) -> PosteriorPlots:
@@ -276,7 +319,8 @@ class Posterior(Result):
     def report_html(self, **options: Any) -> str:
         """The report as text.
 
-        `validate=True` and `sensitivity=True` add sections, `title` names it, and `times` are those of its survival.
+        It shows the checks that have been run. `validate=True` and `sensitivity=True` run those first, and False leaves
+        them out. `title` names it, and `times` are those of its predictions.
         """
         from bayesift.present.report import report_html
 
@@ -296,6 +340,11 @@ class Posterior(Result):
         from bayesift.storage.contents import SavedPosterior
 
         return SavedPosterior.of(self._shareable)
+
+    def _compared(self) -> ComparedModel:
+        from bayesift.assess.compare import ComparedModel
+
+        return ComparedModel.of_posterior(self._state, self._record.found.models[0])
 
     def _predictor(self, using: Using | None) -> Predictor:
         from bayesift.inference.predictor import Predictor

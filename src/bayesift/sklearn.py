@@ -245,10 +245,14 @@ class BayesiftSurvival(_Estimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's concordance."""
-        from lifelines.utils import concordance_index
+        from bayesift.assess.metrics import concordance
+        from bayesift.data.study import Survival
 
         event, time = _outcome(y)
-        return float(concordance_index(time, -self.predict(X), event))
+        outcome = Survival(
+            np.asarray(time, float), np.asarray(event, bool), np.ones(len(time)), np.zeros(len(time), int)
+        )
+        return float(concordance(outcome, self.predict(X)).value)
 
     def _survival(self, table: pd.DataFrame, times: Any) -> Floats:
         long = self.posterior_.survival(table, times, self.using)

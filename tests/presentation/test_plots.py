@@ -174,7 +174,7 @@ def test_sensitivity_and_calibration(hostile):
     assert_legible(ax)
     ax = hostile.plot.calibration(validation)
     average = validation.calibration.query("using == 'average'")
-    np.testing.assert_array_equal(ax.lines[0].get_xydata(), average[["predicted", "observed"]])
+    np.testing.assert_array_equal(ax.lines[-2].get_xydata(), average[["predicted", "observed"]])
     assert_legible(ax)
 
 
@@ -205,7 +205,7 @@ def test_pyplot_sees_only_the_main_threads_figures(pbc):
         (lambda plot: plot.effect("age", []), "nothing to draw"),
         (lambda plot: plot.effect("age", ["old"]), "not a number"),
         (lambda plot: plot.models("all"), "`top`"),
-        (lambda plot: plot.survival(using=None), "`using`"),
+        (lambda plot: plot.survival(using=3), "`using`"),
         (lambda plot: plot.forest("chol", using="best"), "none of these terms"),
         (lambda plot: plot.survival(bs.datasets.pbc().head(0)), "rows"),
         (lambda plot: plot.coefficients(using="bset"), "bset"),

@@ -42,7 +42,14 @@ def test_only_the_rows_analysed_count_and_a_subject_counts_once(patients):
     split = pd.concat([whole.assign(start=half, age=99), whole.assign(rfstime=half, status=0)], ignore_index=True)
     plain, by_subject = cox(patients).characteristics(), cox(split, entry="start", id="who").characteristics()
     assert plain.sizes["all"] == len(whole)
-    pd.testing.assert_frame_equal(plain.table, by_subject.table)
+    pd.testing.assert_frame_equal(plain.table.drop(columns="missing"), by_subject.table.drop(columns="missing"))
+    missing = plain.table.groupby(["variable", "group"])["missing"].first()["size"]
+    gaps = patients["size"].isna()
+    assert missing.to_dict() == {
+        "all": gaps.sum(),
+        "event": gaps @ patients["status"],
+        "censored": gaps @ (1 - patients["status"]),
+    }
     assert plain.median_follow_up == by_subject.median_follow_up
 
 

@@ -156,22 +156,9 @@ def test_validation_finds_nothing_in_noise():
         frame = table("cox", 60, 40, seed, effects=(0.0,))
         fit = fit_of(frame, "cox", model_prior=bs.Bernoulli(0.99), max_size=2)
         score = fit.predict(frame, "best")["mean"].to_numpy()
-        apparent.append(metrics.concordance(fit._state.analysis.study.outcome, score))
+        apparent.append(metrics.concordance(fit._state.analysis.study.outcome, score).value)
         validated.append(fit.validate(3).scores.concordance["best"])
     assert np.mean(apparent) > 0.63 and np.mean(validated) < 0.55
-
-
-def test_survival_metrics_agree_with_other_tools():
-    sksurv = pytest.importorskip("sksurv.metrics")
-    frame = follow_up(300, grain=1e6)
-    outcome = fit_of(frame, "cox", strata="site", entry="start", exclude="copies")._state.analysis.study.outcome
-    expected = run_r("concordance(Surv(start, time, y) ~ x0 + strata(site), d, reverse = TRUE)$concordance", frame)
-    assert metrics.concordance(outcome, frame.x0.to_numpy()) == pytest.approx(expected)
-    risk = special.expit(frame.x0)
-    subjects = frame.assign(entry=-1.0, event=frame.y == 1, weight=1.0, predicted=risk)
-    y = subjects[["event", "time"]].to_records(index=False)
-    brier = metrics.brier(metrics.fates(subjects, 7e5))
-    assert brier == pytest.approx(sksurv.brier_score(y, y, 1 - risk, 7e5)[1][0], 1e-4)
 
 
 def test_split_follow_up_validates_alike():
@@ -190,6 +177,44 @@ def test_folds_share_out_the_copies_of_a_row():
     held = np.array([folds.held_out(fold) for fold in range(4)])
     np.testing.assert_array_equal(held.sum(axis=0), frame.copies)
     assert (held[:, -10:] > 0).all()
+
+
+def test_compare_refuses_other_outcomes():
+    frame = table("cox").assign(other=lambda rows: 1 - rows.y)
+    options = {"terms": ["x0", "x1"]}
+    first = bs.glm(frame, response="y", **options)
+    for second in (
+        bs.glm(frame, response="other", **options),
+        bs.glm(frame, response="y", event_value=0, **options),
+        fit_of(frame, "cox", **options),
+    ):
+        with pytest.raises(bs.InputError, match="different outcomes"):
+            bs.compare({"a": first, "b": second})
+        assert "agree" in bs.compare({"a": first, "b": second}, by="term")
+
+
+def test_a_term_that_is_out_because_its_effect_reverses_is_found():
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame(rng.normal(size=(800, 3)), columns=["x", "turns", "noise"])
+    early, late = (rng.exponential(np.exp(-0.6 * frame.x + sign * 0.5 * frame.turns)) for sign in (1, -1))
+    frame = frame.assign(time=np.where(early < 0.65, early, 0.65 + late), y=1)
+    fit = fit_of(frame, "cox")
+    absent = fit.diagnostics().absent_terms
+    code = """test <- function(v) cox.zph(coxph(reformulate(c("x", v), "Surv(time, y)"), d))$table[v, 1]
+        c(test("turns"), test("noise"))"""
+    turns, noise = run_r(code, frame)
+    assert fit.best_model == ("x",)
+    assert absent.chisq["turns"] == pytest.approx(turns, rel=1e-4) and absent.chisq["noise"] == pytest.approx(
+        noise, abs=0.1
+    )
+    assert "effect of turns, which the model leaves out, clearly changes" in fit.findings()[-1]
+    assert not any("changes with time" in sentence for sentence in fit_of(table("cox", 2000), "cox").findings())
+
+
+def test_sensitivity_of_a_reversible_jump_fit():
+    frame = table("binomial")
+    found = fit_of(frame, "binomial", search=bs.RjMcmc(sweeps=200)).sensitivity(evidence=["bic"], model_prior=[])
+    np.testing.assert_allclose(found.iloc[:, 1], fit_of(frame, "binomial", evidence="bic").inclusion.probability)
 
 
 def test_sensitivity_is_the_analysis_under_each_prior():

@@ -126,7 +126,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(tmp_path):
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;$a_1$" in html and "<script>" not in html + chosen._repr_html_()
     assert all(title in html for title in ("Validation", "Sensitivity to the payoffs"))
-    assert [b"<svg" in base64.b64decode(text) for text in re.findall(r'src="data:[^,]*,([^"]*)"', html)] == [True] * 3
+    assert [b"<svg" in base64.b64decode(text) for text in re.findall(r'src="data:[^,]*,([^"]*)"', html)] == [True] * 5
 
 
 def test_a_saved_decision_answers_as_the_original(best, tmp_path):

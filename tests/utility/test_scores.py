@@ -116,7 +116,11 @@ def test_scale_shift_and_an_outlier_change_nothing():
 def test_quick_fits_change_no_score_on_real_data(name, response, count):
     study = response_study(shared(f"costs/{name}.csv"), response=response)
     scorer = UtilityScorer(
-        study, Cases.of(study, None), draw_splits(study.n_rows, 30), bs.Payoffs(*PAYOFFS), np.ones(len(study.x), bool)
+        study,
+        Cases.of(study.outcome, None),
+        draw_splits(study.n_rows, 30),
+        bs.Payoffs(*PAYOFFS),
+        np.ones(len(study.x), bool),
     )
     chosen = np.random.default_rng(0).random((count, len(study.terms.names))) < 0.3
     models = [tuple(np.flatnonzero(row)) for row in chosen]
@@ -136,7 +140,7 @@ def test_quick_fits_change_no_score_on_awkward_tables():
         y[-2:] = True, False
         study = response_study(pd.DataFrame(x.T).add_prefix("x").assign(y=y), response="y")
         scorer = UtilityScorer(
-            study, Cases.of(study, None), draw_splits(n, 20, seed), bs.Payoffs(*PAYOFFS), np.ones(5, bool)
+            study, Cases.of(study.outcome, None), draw_splits(n, 20, seed), bs.Payoffs(*PAYOFFS), np.ones(5, bool)
         )
         models = [(0, 1, 2, 3, 4), (1, 2), (0, 3, 4)]
         assert scorer.score(models)[:, PAYOFF] == pytest.approx(scorer.score(models, exact=True)[:, PAYOFF]), seed

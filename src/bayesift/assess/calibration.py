@@ -1,4 +1,7 @@
-"""Calibration in two numbers: the slope of the outcome on the score, and observed over expected risk."""
+"""Whether predictions can be taken at their face value, and what acting on them would gain.
+
+Tables are those of `forecasts.py`.
+"""
 
 from __future__ import annotations
 
@@ -8,37 +11,39 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
+from bayesift.assess import metrics
+from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.study import Survival
 from bayesift.inference.hazard import Deaths
 
-Estimate = tuple[float, float]
-"""A score and its standard error."""
+GROUP_COLUMNS = ["predicted", "observed", "lower", "upper", "n"]
+CURVE_COLUMNS = GROUP_COLUMNS[:-1]
+THRESHOLDS = np.arange(1, 100) / 100
 
-_UNKNOWN = np.nan, np.nan
 _FLAT = 1e-9
 _STEEPEST = 20.0
 """Log hazard per standard deviation of the score."""
 _STEP = 1e-3
+_SMALLEST_GROUP = 30
+_CURVE_POINTS, _CURVE_BINS = 50, 500
+_HIDDEN_ROWS = 5
+"""The curve stops this many rows short of each end, where it would show single patients."""
+_MOST_TIMES = 2000
 
 
-def observed_over_expected(table: pd.DataFrame, known: pd.DataFrame) -> Estimate:
-    """`known` is the rows of `table` whose outcome `y` is known, weighted to stand for the others too."""
-    expected = np.average(table["predicted"], weights=table["weight"])
-    if known.empty or not expected > 0:
-        return _UNKNOWN
-    share = known["weight"] / known["weight"].sum()
-    observed = share @ known["y"]
-    variance = ((share * (known["y"] - observed)) ** 2 / table["weight"][known.index]).sum()
-    return observed / expected, np.sqrt(variance) / expected
+def observed_over_expected(table: pd.DataFrame) -> Measurement:
+    expected = metrics.mean(*_columns(table, "predicted", "weight")).value
+    observed = metrics.mean(*_columns(table, "y", "weight", "censoring_weight"))
+    return Measurement(observed.value / expected, observed.error / expected) if expected > 0 else UNKNOWN
 
 
-def logistic_slope(table: pd.DataFrame) -> Estimate:
+def logistic_slope(table: pd.DataFrame) -> Measurement:
     """Of the outcome on the predicted log odds. There is none if these only differ by fold, or separate the classes."""
     score = special.logit(table["predicted"].clip(1e-12, 1 - 1e-12))
     if not score.groupby(table["fold"]).std().max() > _FLAT:
-        return _UNKNOWN
-    y, weight, sd = table["y"].to_numpy(), table["weight"].to_numpy(), score.std()
+        return UNKNOWN
+    (y, weight), sd = _columns(table, "y", "weight"), score.std()
     x, beta = np.vstack([np.ones(len(y)), (score - score.mean()) / sd]), np.zeros(2)
     for _ in range(30):
         risk = special.expit(beta @ x)
@@ -48,16 +53,16 @@ def logistic_slope(table: pd.DataFrame) -> Estimate:
         covariance = np.linalg.inv(information)
         beta += (step := covariance @ x @ (weight * (y - risk)))
         if np.abs(step).max() < 1e-7:
-            return beta[1] / sd, np.sqrt(covariance[1, 1]) / sd
-    return _UNKNOWN
+            return Measurement(beta[1] / sd, np.sqrt(covariance[1, 1]) / sd)
+    return UNKNOWN
 
 
-def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Estimate:
+def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Measurement:
     """Of the hazard on the predicted log hazard, given each fold's outcome and score. Folds count as strata."""
     parts = [(Deaths(outcome, ties), score - score.mean()) for outcome, score in folds if outcome.event.any()]
-    sd = max(score.std() for _, score in parts)
+    sd = max((score.std() for _, score in parts), default=0)
     if not sd > _FLAT:
-        return _UNKNOWN
+        return UNKNOWN
 
     def loss(slope: float) -> float:
         return -sum(deaths.log_likelihood(slope / sd * score) for deaths, score in parts)
@@ -65,5 +70,116 @@ def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Estimate:
     best = optimize.minimize_scalar(loss, bounds=(-_STEEPEST, _STEEPEST), method="bounded")
     curvature = (loss(best.x - _STEP) - 2 * best.fun + loss(best.x + _STEP)) / _STEP**2
     if abs(best.x) > _STEEPEST - 1 or not curvature > _STEEPEST**-2:
-        return _UNKNOWN
-    return best.x / sd, curvature**-0.5 / sd
+        return UNKNOWN
+    return Measurement(best.x / sd, curvature**-0.5 / sd)
+
+
+def groups(table: pd.DataFrame, horizon: float | None, is_risk: bool) -> pd.DataFrame:
+    """Observed against predicted, with 95% intervals, in up to ten groups of about equal weight."""
+    predicted, y, weight, censoring_weight = _columns(table, "predicted", "y", "weight", "censoring_weight")
+    group = _equal_groups(predicted, weight, int(np.clip(weight.sum() // _SMALLEST_GROUP, 2, 10)))
+    n = np.bincount(group, weight)
+    observed = _observed(table, horizon, group, len(n), nested=False)
+    known = np.bincount(group, weight * censoring_weight)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        effective_n = known**2 / np.bincount(group, weight * censoring_weight**2)
+        variance = np.bincount(group, weight * (y - observed[group]) ** 2) / n
+    ends = _interval(observed, None if is_risk else variance, effective_n)
+    columns = np.bincount(group, weight * predicted) / n, observed, *ends, n.astype(np.int64)
+    return pd.DataFrame(dict(zip(GROUP_COLUMNS, columns, strict=True)))
+
+
+def curve(table: pd.DataFrame, is_risk: bool) -> pd.DataFrame:
+    """Observed against predicted by local linear regression with tricube weights, and its pointwise 95% band."""
+    table = table[table["censoring_weight"] > 0]
+    predicted, y, weight, censoring_weight = _columns(table, "predicted", "y", "weight", "censoring_weight")
+    n = weight.sum()
+    if n < 4 * _HIDDEN_ROWS:
+        return pd.DataFrame(np.empty((0, len(CURVE_COLUMNS))), columns=CURVE_COLUMNS)
+    # Rows with nearly the same prediction are pooled, so that the work does not grow with their number.
+    group, stands_for = _equal_groups(predicted, weight, _CURVE_BINS), weight * censoring_weight
+    mass = np.bincount(group, stands_for)
+    x, means, squares, inflation = (
+        np.bincount(group, stands_for * values) / mass for values in (predicted, y, y**2, censoring_weight)
+    )
+    edge = max(_HIDDEN_ROWS / n, 0.01)
+    first, last = np.quantile(predicted, [edge, 1 - edge], weights=weight, method="inverted_cdf")
+    points = np.unique(np.linspace(first, last, _CURVE_POINTS))
+
+    distance = x - points[:, None]
+    span = np.clip(0.75 * (n / 1000) ** -0.2, 0.3, 0.75)
+    reach = np.quantile(np.abs(distance), span, axis=1, weights=mass, method="inverted_cdf", keepdims=True)
+    local = mass * (1 - np.minimum(np.abs(distance) / (1.001 * reach + 1e-300), 1) ** 3) ** 3
+    local /= local.sum(axis=1, keepdims=True)
+    centre = np.sum(local * distance, axis=1, keepdims=True)
+    spread = np.sum(local * (distance - centre) ** 2, axis=1, keepdims=True)
+    tilt = np.divide(centre, spread, out=np.zeros_like(spread), where=spread > 1e-6 * reach**2)
+    shares = local * (1 - tilt * (distance - centre))
+
+    observed, effective_n = shares @ means, 1 / (shares**2 @ (inflation / mass))
+    if is_risk:
+        observed, variance = observed.clip(0, 1), None
+    else:
+        on_curve = np.interp(x, points, observed - points) + x
+        variance = shares**2 @ (np.maximum(squares - 2 * means * on_curve + on_curve**2, 0) / mass) * effective_n
+    return pd.DataFrame(
+        dict(zip(CURVE_COLUMNS, (points, observed, *_interval(observed, variance, effective_n)), strict=True))
+    )
+
+
+def net_benefit(table: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
+    """By threshold, of treating those whose risk is at least that ("model"), and of treating "all".
+
+    The risk among those treated is estimated from their own follow-up (Vickers et al. 2008).
+    """
+    predicted, weight = _columns(table, "predicted", "weight")
+    passed = np.searchsorted(THRESHOLDS, predicted, side="right")
+    treated = _from_here_up(np.bincount(passed, weight, len(THRESHOLDS) + 1)) / weight.sum()
+    risk = np.nan_to_num(_observed(table, horizon, passed, len(treated), nested=True))
+    harm = THRESHOLDS / (1 - THRESHOLDS)
+    benefit = {"model": treated[1:] * (risk[1:] - (1 - risk[1:]) * harm), "all": risk[0] - (1 - risk[0]) * harm}
+    return pd.DataFrame(benefit, pd.Index(THRESHOLDS, name="threshold"))
+
+
+def _observed(table: pd.DataFrame, horizon: float | None, group: Ints, count: int, nested: bool) -> Floats:
+    """The mean outcome in each group or, if `nested`, in it and all higher ones together."""
+    y, weight, censoring_weight = _columns(table, "y", "weight", "censoring_weight")
+
+    def totals(values: Floats, step: Ints | int = 0, steps: int = 1) -> Floats:
+        sums = np.bincount(group * steps + step, weight * values, count * steps).reshape(count, steps)
+        return _from_here_up(sums) if nested else sums.astype(float)
+
+    # With delayed entry, each row's risk runs from its own entry, which no one Kaplan-Meier curve describes.
+    if horizon is None or (table["entry"] > 0).any():
+        known = totals(censoring_weight)[:, 0]
+        return np.divide(totals(censoring_weight * y)[:, 0], known, out=np.full(count, np.nan), where=known > 0)
+    time = table["time"].to_numpy()
+    event_times = np.unique(time[y > 0])
+    event_times = event_times[:: 1 + len(event_times) // _MOST_TIMES]
+    step, steps = np.searchsorted(event_times, time, side="right"), len(event_times) + 1
+    at_risk, events = _from_here_up(totals(np.ones(len(y)), step, steps).T).T, totals(y, step, steps)
+    return 1 - np.prod(1 - np.divide(events, at_risk, out=np.zeros(events.shape), where=at_risk > 0), axis=1)
+
+
+def _interval(observed: Floats, variance: Floats | None, n: Floats) -> tuple[Floats, Floats]:
+    """At 95%, for a mean of n rows. Without a variance it is a risk, and gets Jeffreys's interval."""
+    if variance is None:
+        lower, upper = special.betaincinv(n * observed + 0.5, n * (1 - observed) + 0.5, [[0.025], [0.975]])
+        return np.minimum(lower, observed), np.maximum(upper, observed)
+    df = np.maximum(n - 1, 1)
+    reach = special.stdtrit(df, 0.975) * np.sqrt(variance / df)
+    return observed - reach, observed + reach
+
+
+def _equal_groups(predicted: Floats, weight: Floats, count: int) -> Ints:
+    """Codes from 0, by rising prediction. Ties stay together, so there may be fewer than `count`."""
+    cuts = np.quantile(predicted, np.arange(1, count) / count, weights=weight, method="inverted_cdf")
+    return np.searchsorted(np.unique(cuts), predicted)
+
+
+def _from_here_up(values: np.ndarray) -> Floats:
+    return np.cumsum(values[::-1], axis=0)[::-1]
+
+
+def _columns(table: pd.DataFrame, *names: str) -> list[Floats]:
+    return [table[name].to_numpy() for name in names]

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.assess.metrics import by_subject
-from bayesift.data.names import counted, resolve
+from bayesift.assess.subjects import by_subject
+from bayesift.data.names import resolve
+from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.data.study import Study, Survival
 from bayesift.data.values import cells, columns
 from bayesift.data.values.variables import quantiles
 from bayesift.errors import InputError
-from bayesift.inference.hazard import kaplan_meier_before
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
-from bayesift.present.findings import ranked
-from bayesift.present.text import Block, Paragraph, Printable, Table, number
 
 _MOST_VARIABLES = 40
 _MOST_LEVELS = 20
@@ -32,56 +30,26 @@ _QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
 _COLUMNS = ["variable", "level", "group", "n", "missing", "count", "percent", *_QUARTILES]
 
 
-@dataclass(frozen=True, repr=False)
-class Characteristics(Printable):
-    """The rows analysed, as they were before any gap was filled. It prints as a paper would set it."""
-
+@dataclass(frozen=True)
+class Description:
     table: pd.DataFrame
-    """By `variable`, `level` and `group`: `n`, `missing`, and `count` and `percent` or `median`, `q1` and `q3`."""
     sizes: dict[str, int]
-    """Of each group: "all", then "event" and "censored" or "no event" where the outcome has classes."""
     median_follow_up: float | None
-    """For Cox regression, by reverse Kaplan-Meier. None also if that curve stays above one half."""
-    notes: tuple[str, ...]
-
-    def in_words(self) -> pd.DataFrame:
-        """Each cell as "53 (46 to 61)" or "290 (42.3%)", with a column for each group and one for what is missing."""
-        shown = {}
-        for group, rows in self.table.groupby("group", sort=False):
-            heading = f"{str(group).capitalize()} (n = {self.sizes[str(group)]:,})"
-            shown[heading] = [_cell(row) for row in rows.to_dict("records")]
-        overall = self.table[self.table["group"] == "all"]
-        shown["Missing"] = np.where(
-            overall["variable"].duplicated(), "", overall["missing"].map("{:,}".format)
-        ).tolist()
-        names = overall["variable"] + (": " + overall["level"]).where(overall["level"] != "", "")
-        return pd.DataFrame(shown, pd.Index(names, name="variable"))
-
-    def _blocks(self) -> list[Block]:
-        table = self.in_words()
-        return [
-            Table(["Variable", *table], list(table.itertuples()), "<" + ">" * table.shape[1], CAPTION),
-            *map(Paragraph, self.notes),
-        ]
+    unit: Literal["row", "subject", "trial"]
+    n_not_shown: int
+    """The variables that the default choice left out."""
+    n_dropped: int
+    """The rows that were dropped for missing values."""
 
 
-CAPTION = "Median (quartiles), or count (percentage of those with a value)."
-
-
-def _cell(row: dict[Any, Any]) -> str:
-    if row["level"]:
-        return f"{row['count']:,.0f} ({row['percent']:.1f}%)" if row["n"] else "–"
-    return "–" if np.isnan(row["median"]) else "{} ({} to {})".format(*(number(row[name], 3) for name in _QUARTILES))
-
-
-def characteristics(state: State, variables: Sequence[str] | None) -> Characteristics:
-    study, notes = state.data("The table of characteristics").study, []
+def characteristics(state: State, variables: Sequence[str] | None) -> Description:
+    study, n_not_shown = state.data("The table of characteristics").study, 0
+    unit: Literal["row", "subject", "trial"]
     record, outcome = state.record, study.outcome
     encoder = record.encoder
     if variables is None:
         names = _leading(state.record)
-        if left := len(encoder.variables) - len(names):
-            notes.append(f"These are the variables of the most probable terms. Not shown: {counted(left, 'variable')}.")
+        n_not_shown = len(encoder.variables) - len(names)
         # Many strata, such as matched sets, are labels of patients and no characteristic.
         if encoder.n_strata <= _MOST_LEVELS and not encoder.withheld_strata:
             names += encoder.strata_columns
@@ -98,23 +66,28 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Characteri
         follow_up = _median_follow_up((subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy(), event, weights)
         if record.shareable and follow_up is not None and follow_up > (record.counts.last_time or 0):
             follow_up = None
-        length = "not reached" if follow_up is None else number(follow_up)
-        notes.append(f"The median follow-up, by reverse Kaplan-Meier, is {length}.")
-        notes += ["Each subject counts once, with the values of the first interval."] * (outcome.subject is not None)
+        unit = "row" if outcome.subject is None else "subject"
     else:
         groups = {"all": outcome.weights * (1 if outcome.trials is None else outcome.trials)}
         if outcome.kind == "binary":
             groups |= {"event": outcome.weights * outcome.y, "no event": groups["all"] - outcome.weights * outcome.y}
-        notes += ["Each trial counts once."] * (outcome.trials is not None)
+        unit = "row" if outcome.trials is None else "trial"
     described = {name: _describe(study, name, rows, groups, record.shareable) for name in names}
     found = [{"variable": name, **row} for name, lines in described.items() for row in lines]
+    n_dropped = 0
+    if dropped := study.dropped:
+        n_dropped = int(dropped.weights.sum())
+        weights_in = {"all": dropped.weights, "event": dropped.with_event}
+        for row in found:
+            if (lacking := dropped.gaps.get(row["variable"])) is not None:
+                row["missing"] += int(weights_in.get(row["group"], dropped.without_event) @ lacking)
     sizes = {group: int(weights.sum()) for group, weights in groups.items()}
-    return Characteristics(pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, tuple(notes))
+    return Description(pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, unit, n_not_shown, n_dropped)
 
 
 def _leading(record: Record) -> list[str]:
     """What the forced and the most probable terms read, in the table's order."""
-    terms = [*record.terms.forced, *ranked(record).tolist()]
+    terms = [*record.terms.forced, *np.argsort(-record.found.inclusion, kind="stable").tolist()]
     chosen = set(list(dict.fromkeys(name for term in terms for name in record.terms.sources[term]))[:_MOST_VARIABLES])
     return [name for name in record.encoder.variables if name in chosen]
 
@@ -123,14 +96,14 @@ def _median_follow_up(time: Floats, event: np.ndarray, weights: Floats) -> float
     """Schemper and Smith (1996). Where the curve rests at one half, the middle of that stretch."""
     times = np.unique(time[~event])
     reversed_ = Survival(time, ~event, weights, np.zeros(len(time), np.int64))
-    curve = kaplan_meier_before(reversed_, np.nextafter(times, np.inf))
-    ends = np.concatenate([times[curve < 0.5 + slack][:1] for slack in (1e-9, -1e-9)])
+    curve = ProductLimit.of_events(reversed_).after(times)
+    ends = np.concatenate([times[curve < 0.5 + rounding][:1] for rounding in (1e-9, -1e-9)])
     return float(ends.mean()) if len(ends) else None
 
 
 def _describe(
     study: Study, name: str, rows: Ints, groups: dict[str, Floats], shareable: bool
-) -> Iterator[dict[str, object]]:
+) -> Iterator[dict[str, Any]]:
     """A number with only two values, both whole, is counted, like a factor."""
     column, variables = study.frame[name], study.encoder.variables
     if name in variables.factors or name not in variables:
@@ -153,7 +126,7 @@ def _describe(
         yield {"level": "", "group": group, "n": n, "missing": int(weights.sum()) - n, **found}
 
 
-def _counts(factor: columns.Factor, groups: dict[str, Floats]) -> Iterator[dict[str, object]]:
+def _counts(factor: columns.Factor, groups: dict[str, Floats]) -> Iterator[dict[str, Any]]:
     counts = pd.DataFrame({group: factor.counts(weights) for group, weights in groups.items()}, list(factor.levels))
     if len(counts) > _MOST_LEVELS:
         common = counts.index.isin(counts["all"].nlargest(_MOST_LEVELS - 1).index)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,47 +15,59 @@ from bayesift.assess.scoring import SCORES, kept_scores, scores
 from bayesift.data.names import listing, quote, resolve
 from bayesift.data.options import check_choice
 from bayesift.data.pricing.costs import Costs
-from bayesift.data.study import Terms
+from bayesift.data.study import Study, Terms
 from bayesift.errors import InputError
+from bayesift.inference.decision_record import DecisionRecord
+from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import State
 from bayesift.inference.tables import pricing
+from bayesift.messages import Setting
 from bayesift.scores.problem import Problem
-
-if TYPE_CHECKING:
-    from bayesift.decision import Decision
-    from bayesift.posterior import Posterior
 
 
 @dataclass(frozen=True)
-class _Entry:
-    terms: Terms
+class ComparedModel:
+    """One model of one result."""
+
+    record: BaseRecord
     model: Model
     costs: Costs | None
-    rows: tuple[object, ...] | None
-    """What must be equal for two entries' scores to be compared."""
+    rows: tuple[int, int | None]
+    """The counts of rows and events, which must be equal for two models' scores to be compared."""
     scores: Callable[[], Floats]
 
     @classmethod
-    def of_state(cls, state: State, model: Model) -> _Entry:
+    def of_posterior(cls, state: State, model: Model) -> ComparedModel:
         record = state.record
-        rows = _rows(record.family, record.counts.rows, record.counts.events)
         costs = record.pricing.costs if record.pricing else None
-        return cls(record.terms, model, costs, rows, lambda: kept_scores(state, model))
+        return cls(record, model, costs, (record.counts.rows, record.counts.events), lambda: kept_scores(state, model))
 
     @classmethod
-    def of_decision(cls, decision: Decision) -> _Entry:
-        study, terms = decision.study, decision.terms
-        model = tuple(resolve(decision.best_model, terms.names, "term"))
+    def of_decision(cls, record: DecisionRecord, study: Study | None) -> ComparedModel:
+        model, rows = record.models[0], (record.n_rows, record.n_events if study is None else study.n_events)
         if study is None:
-            return cls(terms, model, decision.costs, None, lambda: np.full(len(SCORES), np.nan))
-        rows = _rows("binomial", study.n_rows, study.n_events)
-        return cls(terms, model, decision.costs, rows, lambda: scores(Problem(study), model))
+            return cls(record, model, record.costs, rows, lambda: np.full(len(SCORES), np.nan))
+        return cls(record, model, record.costs, rows, lambda: scores(Problem(study), model))
+
+    @property
+    def terms(self) -> Terms:
+        return self.record.terms
+
+    @property
+    def outcome(self) -> dict[str, str]:
+        """The columns that the outcome is read from, by their keywords."""
+        columns = self.record.coding.columns
+        return {role: columns[role] for role in ("time", "event", "response") if role in columns}
+
+    def has_outcome_of(self, other: ComparedModel) -> bool:
+        labels = {self.record.coding.event_label, other.record.coding.event_label} - {None}
+        return self.outcome == other.outcome and (len(labels) < 2 or self.rows == other.rows)
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.terms.names[term] for term in self.model)
 
-    def cost(self, others: list[_Entry]) -> float:
+    def cost(self, others: list[ComparedModel]) -> float:
         """A result that has no costs is priced by the first that has a price for all of its terms."""
         for other in (self, *others):
             if other.costs is not None and set(self.names) <= set(other.terms.names):
@@ -63,11 +75,19 @@ class _Entry:
         return np.nan
 
 
-def compare(results: Mapping[str, Posterior | Decision], *, by: Literal["model", "term"] = "model") -> pd.DataFrame:
+@runtime_checkable
+class Comparable(Protocol):
+    """A Posterior or a Decision."""
+
+    def _compared(self) -> ComparedModel: ...
+
+
+def compare(results: Mapping[str, Comparable], *, by: Literal["model", "term"] = "model") -> pd.DataFrame:
     """Compare the best models of several results.
 
     Args:
-        results: Posteriors and Decisions by label. The first is the one that the others are measured against.
+        results: Posteriors and Decisions by label. The first is the one that the others are measured against, and
+            for scores to be compared they must all be of the same outcome.
         by: "model" gives a row for each result: `terms`, `cost`, `size`, `min_deviance` and `median_deviance` over
             posterior draws, `log_score` (the mean leave-one-out log predictive density; for Cox regression, the
             cross-validated partial likelihood per event), and each figure's percentage difference from the first
@@ -76,7 +96,8 @@ def compare(results: Mapping[str, Posterior | Decision], *, by: Literal["model",
     """
     check_choice("by", by, ("model", "term"))
     if not isinstance(results, Mapping) or not results:
-        raise InputError('`compare` takes results by label, such as {"benefit only": fit, "within budget": other}.')
+        example = '{"benefit only": fit, "within budget": other}'
+        raise InputError("{@results} must be given by label, such as {example}.", example=example)
     entries = {label: _entry(label, result) for label, result in results.items()}
     return _by_model(entries) if by == "model" else _by_term(entries)
 
@@ -87,45 +108,58 @@ def with_and_without_costs(state: State, by: str) -> pd.DataFrame:
     if np.isnan(prices.free_log_bayes_factor):
         raise InputError("The analysis was interrupted before the benefit-only model was found. Run it again.")
     models = {"benefit only": prices.free_best, "cost-benefit": state.record.found.models[0]}
-    entries = {label: _Entry.of_state(state, model) for label, model in models.items()}
+    entries = {label: ComparedModel.of_posterior(state, model) for label, model in models.items()}
     return _by_model(entries) if by == "model" else _by_term(entries)
 
 
-def _rows(family: str, n_rows: int, n_events: int | None) -> tuple[object, ...]:
-    return family == "cox", n_rows, n_events
-
-
-def _entry(label: str, result: Any) -> _Entry:
-    if isinstance(state := getattr(result, "_state", None), State):
-        return _Entry.of_state(state, state.record.found.models[0])
-    from bayesift.decision import Decision
-
-    if not isinstance(result, Decision):
+def _entry(label: str, result: object) -> ComparedModel:
+    if not isinstance(result, Comparable):
         raise InputError(
-            f"{quote(label)} is a {type(result).__name__}, not a result of `cox`, `glm` or `maximize_utility`."
+            "{label} is a {kind}, not the result of an analysis.", label=quote(label), kind=type(result).__name__
         )
-    return _Entry.of_decision(result)
+    return result._compared()
 
 
-def _by_model(entries: dict[str, _Entry]) -> pd.DataFrame:
+def _refuse_other_outcomes(entries: dict[str, ComparedModel]) -> None:
+    def outcome(entry: ComparedModel) -> str:
+        event = entry.record.coding.event_label
+        return listing(entry.outcome.values()) + ("" if event is None else f", where {quote(event)} is the event")
+
+    (first_label, first), *others = entries.items()
+    for label, entry in others:
+        if not entry.has_outcome_of(first):
+            raise InputError(
+                "{one} and {other} are fits of different outcomes ({ours}; and {theirs}), so their scores cannot be"
+                " compared. To see which terms they share, use {by}.",
+                about="results",
+                one=quote(first_label),
+                other=quote(label),
+                ours=outcome(first),
+                theirs=outcome(entry),
+                by=Setting("by", "term"),
+            )
+
+
+def _by_model(entries: dict[str, ComparedModel]) -> pd.DataFrame:
+    _refuse_other_outcomes(entries)
     listed = list(entries.values())
     rows = [(entry.names, entry.cost(listed), len(entry.model), *entry.scores()) for entry in listed]
     table = pd.DataFrame(rows, index=list(entries), columns=["terms", "cost", "size", *SCORES])
     figures = table.iloc[:, 1:].astype(float)
     change = figures - figures.iloc[0]
     percent = (100 * change / figures.iloc[0].abs()).mask(change == 0, 0.0).replace([np.inf, -np.inf], np.nan)
-    unlike = np.array([None not in (entry.rows, listed[0].rows) and entry.rows != listed[0].rows for entry in listed])
+    unlike = np.array([entry.rows != listed[0].rows for entry in listed])
     if unlike.any():
         percent.loc[unlike, list(SCORES)] = np.nan
         warnings.warn(
-            f"{listing(table.index[unlike])} and {quote(table.index[0])} were fitted to different rows or outcomes,"
+            f"{listing(table.index[unlike])} and {quote(table.index[0])} were fitted to different rows,"
             " so their deviances and log scores cannot be compared. Drop or fill in missing values first.",
             stacklevel=3,
         )
     return table.join(percent.add_suffix("_pct"))
 
 
-def _by_term(entries: dict[str, _Entry]) -> pd.DataFrame:
+def _by_term(entries: dict[str, ComparedModel]) -> pd.DataFrame:
     held = {label: set(entry.names) for label, entry in entries.items()}
     anywhere = set().union(*held.values())
     names = dict.fromkeys(name for entry in entries.values() for name in entry.terms.names if name in anywhere)

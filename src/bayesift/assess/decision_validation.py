@@ -3,112 +3,152 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.assess.folds import deal
+from bayesift.assess import metrics
+from bayesift.assess.folds import Groups, deal
+from bayesift.assess.measures import SMALLEST_LISTED, Curves, ValidationDesign
 from bayesift.data.options import check_number
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
 from bayesift.errors import InputError
+from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
-from bayesift.scores.utility.scorer import design_columns
+from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.scores.utility.splits import Splits, two_sided
 from bayesift.search.utility.choice import UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
-FOLDS = 5
 _SCORES = ("utility", "se", "gain", "gain_se")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class ValidatedUtility:
-    """Money per case on rows that were left out. It prints as its table."""
-
+    design: ValidationDesign
     scores: pd.DataFrame
-    """Indexed by what is collected: "chosen", "everything" (if it can be fitted) and "nothing". The columns are
-    `utility`, its `gain` over collecting nothing, and their standard errors over the rows, `se` and `gain_se`."""
     choices: pd.DataFrame
-    """What the search chose in each fold, as `terms` and `cutoff`, and its `utility` on the rows left out."""
-
-    @property
-    def utility(self) -> float:
-        """Of the chosen variables."""
-        return float(self.scores["utility"]["chosen"])
-
-    @property
-    def gain(self) -> float:
-        """Of the chosen variables, over collecting nothing."""
-        return float(self.scores["gain"]["chosen"])
-
-    @property
-    def folds(self) -> int:
-        return len(self.choices)
-
-    def __repr__(self) -> str:
-        return str(self.scores.to_string(float_format="{:z.3f}".format))
+    curves: Curves = field(default_factory=lambda: Curves.of({}, None, is_risk=True))
+    groups: pd.DataFrame | None = None
+    notes: tuple[Message, ...] = ()
 
     def check_saved(self, sizes: DesignSizes) -> None:
-        require(tuple(self.scores) == _SCORES and list(self.choices) == ["terms", "cutoff", "utility"])
+        require(tuple(self.scores)[: len(_SCORES)] == _SCORES and list(self.choices) == ["terms", "cutoff", "utility"])
         require({"chosen", "nothing"} <= set(self.scores.index) and self.scores.index.is_unique)
+        require(self.groups is None or {"group", "using", "n", "gain", "gain_se"} <= set(self.groups))
 
 
 @dataclass(frozen=True)
-class _Fold:
+class Calls:
+    """What one search's rules did with cases that it had not seen. The mappings are by what is collected."""
+
+    cases: Cases
     model: Model
     cutoff: float
-    earned: dict[str, Floats]
-    """Each left-out row's payoff less the cost, by what is collected."""
+    probability: dict[str, Floats] = field(default_factory=dict)
+    earned: dict[str, Floats] = field(default_factory=dict)
+    """Each case's payoff less the cost."""
+
+    def add(self, collected: str, rule: Rule, x: Floats, payoffs: Payoffs, cost: float) -> None:
+        """`x` has the rule's design columns by the rows that the cases refer to."""
+        x = x[:, self.cases.row]
+        called = rule.calls(x, rule.best(astuple(payoffs))[0])
+        self.probability[collected] = rule.probability(x)
+        self.earned[collected] = _earnings(payoffs, self.cases.event, called) - cost
 
 
-def validate(run: Run, folds: int) -> ValidatedUtility:
+def in_folds(run: Run, folds: int) -> ValidatedUtility:
     cases = run.cases
     check_number("folds", folds, at_least=2, below=len(cases.row) + 1, whole=True)
     if min(cases.event.sum(), (~cases.event).sum()) < 2:
         raise InputError("Validation needs at least two rows with the event and two without.")
-    fold_of_case = deal(cases.event, int(folds), run.plan.seed)
-    held = [np.flatnonzero(fold_of_case == fold) for fold in range(int(folds))]
-    task, results = functools.partial(_one_fold, run.study, cases, run.splits, run.plan, len(held)), []
+    results = _repeat(run, run.study, deal(cases.event, int(folds), run.plan.seed))
+    return gather(_design(run, len(results)), results, run.plan.payoffs, run.study.terms.names)
+
+
+def by_group(run: Run, by: object) -> ValidatedUtility:
+    groups, payoffs = Groups.of(run.study, by), run.plan.payoffs
+    codes = groups.codes[run.cases.row]
+    results = _repeat(run, groups.hidden_in(run.study), codes)
+    found = gather(replace(_design(run, len(results)), by=groups.column), results, payoffs, run.study.terms.names)
+    # In every group, collecting nothing means the call that is better over all of them.
+    call, rows = _better_constant_call(run.cases, payoffs), []
+    for code, calls in zip(np.unique(codes), results, strict=True):
+        if (n := round(calls.cases.copies.sum())) >= SMALLEST_LISTED:
+            scores = _scores(calls.earned, calls.cases, payoffs, call).loc["chosen"]
+            rows.append({"group": groups.labels[code], "using": "chosen", "n": n, **scores})
+    return replace(found, groups=pd.DataFrame(rows) if rows else None, notes=tuple(groups.notes(run.study)))
+
+
+def gather(
+    design: ValidationDesign, results: list[Calls], payoffs: Payoffs, names: tuple[str, ...]
+) -> ValidatedUtility:
+    """`names` are those of the terms."""
+    cases = Cases.join([calls.cases for calls in results])
+    collected = [name for name in results[0].earned if all(name in calls.earned for calls in results)]
+    earned = {name: np.concatenate([calls.earned[name] for calls in results]) for name in collected}
+    scores = _scores(earned, cases, payoffs, _better_constant_call(cases, payoffs))
+    scores["auc"] = [*(_auc(results, name) for name in collected), 0.5]
+    outcomes = pd.DataFrame(
+        {"y": 1.0 * cases.event, "weight": cases.copies, "censoring_weight": cases.censoring_weight}
+    )
+    tables = {
+        name: outcomes.assign(predicted=np.concatenate([calls.probability[name] for calls in results]))
+        for name in collected
+    }
+    choices = {
+        "terms": [tuple(names[term] for term in calls.model) for calls in results],
+        "cutoff": [calls.cutoff for calls in results],
+        "utility": [np.average(calls.earned["chosen"], weights=calls.cases.weight) for calls in results],
+    }
+    return ValidatedUtility(design, scores, pd.DataFrame(choices), Curves.of(tables, None, is_risk=True))
+
+
+def _design(run: Run, folds: int) -> ValidationDesign:
+    return ValidationDesign(folds, run.study.n_rows, run.cases.n_events, run.horizon)
+
+
+def _repeat(run: Run, study: Study, fold_of_case: Ints) -> list[Calls]:
+    held = [np.flatnonzero(fold_of_case == fold) for fold in np.unique(fold_of_case)]
+    task, results = functools.partial(_one_fold, study, run.cases, run.splits, run.plan, len(held)), []
     with run.workers("Validating") as workers:
         for result in workers.map(task, held):
             results.append(result)
             workers.report(len(results) / len(held))
-    names = [name for name in results[0].earned if all(name in fold.earned for fold in results)]
-    earned = pd.DataFrame({name: np.concatenate([fold.earned[name] for fold in results]) for name in names})
-    choices = {
-        "terms": [tuple(run.study.terms.names[term] for term in fold.model) for fold in results],
-        "cutoff": [fold.cutoff for fold in results],
-        "utility": [
-            np.average(fold.earned["chosen"], weights=cases.take(rows).weight)
-            for fold, rows in zip(results, held, strict=True)
-        ],
-    }
-    return ValidatedUtility(_scores(earned, cases.take(np.concatenate(held)), run.plan.payoffs), pd.DataFrame(choices))
+    return results
 
 
-def _scores(earned: pd.DataFrame, cases: Cases, payoffs: Payoffs) -> pd.DataFrame:
-    """Collecting nothing earns what the better of the two constant calls does on all these cases.
+def _auc(results: list[Calls], collected: str) -> float:
+    areas = [
+        metrics.auc(calls.cases.event.astype(float), calls.probability[collected], calls.cases.weight).value
+        for calls in results
+    ]
+    return metrics.mean_over_folds(np.array(areas), np.array([calls.cases.weight.sum() for calls in results])).value
+
+
+def _better_constant_call(cases: Cases, payoffs: Payoffs) -> bool:
+    """What is called when nothing is collected. It is judged on all the cases.
 
     A fold with more events than usual leaves fewer to fit, so near the break-even rate a call chosen fold by fold
     would be the wrong one each time, and would flatter every gain.
     """
-    constant = (_earnings(payoffs, cases.event, np.full(len(earned), call)) for call in (False, True))
-    earned = earned.assign(nothing=max(constant, key=cases.weight.dot))
-    rows = {name: (*_mean(values, cases), *_mean(values - earned["nothing"], cases)) for name, values in earned.items()}
+    return bool(np.average(cases.event, weights=cases.weight) > payoffs.break_even)
+
+
+def _scores(earned: dict[str, Floats], cases: Cases, payoffs: Payoffs, constant_call: bool) -> pd.DataFrame:
+    def mean(values: Floats) -> tuple[float, float]:
+        (value, error), n = metrics.mean(values, cases.copies, cases.censoring_weight), cases.copies.sum()
+        return value, error * np.sqrt(n / max(n - 1, 1))
+
+    nothing = _earnings(payoffs, cases.event, np.full(len(cases.row), constant_call))
+    rows = {name: (*mean(values), *mean(values - nothing)) for name, values in {**earned, "nothing": nothing}.items()}
     return pd.DataFrame.from_dict(rows, orient="index", columns=_SCORES)
-
-
-def _mean(values: pd.Series, cases: Cases) -> tuple[float, float]:
-    """With its standard error."""
-    mean, n = np.average(values, weights=cases.weight), cases.copies.sum()
-    squares = cases.copies @ (cases.censoring_weight * (values.to_numpy() - mean)) ** 2
-    return mean, np.sqrt(squares * n / (n - 1)) / cases.weight.sum()
 
 
 def _earnings(payoffs: Payoffs, event: NDArray[np.bool_], called: NDArray[np.bool_]) -> Floats:
@@ -116,7 +156,7 @@ def _earnings(payoffs: Payoffs, event: NDArray[np.bool_], called: NDArray[np.boo
     return np.where(event, if_event, np.where(called, payoffs.false_positive, payoffs.true_negative))
 
 
-def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, folds: int, held: Ints) -> _Fold:
+def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, folds: int, held: Ints) -> Calls:
     kept = np.setdiff1d(np.arange(splits.shape[1]), held)
     inner = splits[:, kept]
     inner = inner[two_sided(inner)]
@@ -128,10 +168,10 @@ def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, fol
         "chosen": (choice.rule, choice.model),
         "everything": (choice.everything, tuple(range(len(study.terms.names)))),
     }
-    payoffs, left_out, earned = astuple(plan.payoffs), cases.take(held), {}
+    calls = Calls(cases.take(held), choice.model, choice.rule.best(astuple(plan.payoffs))[0])
     for name, (rule, model) in rules.items():
         if rule:
-            x = study.x[design_columns(study.terms.starts, model)][:, left_out.row]
-            called = rule.calls(x, rule.best(payoffs)[0])
-            earned[name] = _earnings(plan.payoffs, left_out.event, called) - plan.costs.of(model)
-    return _Fold(choice.model, choice.rule.best(payoffs)[0], earned)
+            calls.add(
+                name, rule, study.x[design_columns(study.terms.starts, model)], plan.payoffs, plan.costs.of(model)
+            )
+    return calls

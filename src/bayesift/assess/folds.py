@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.names import resolve
 from bayesift.data.study import Study, Survival, Terms
+from bayesift.data.values.columns import factor, reject
+from bayesift.errors import InputError
 from bayesift.inference.hazard import Deaths
+from bayesift.messages import Column, Message, say
+
+_MOST_GROUPS = 200
 
 
 def deal(is_case: NDArray[np.bool_], count: int, seed: int) -> Ints:
@@ -44,6 +50,52 @@ class Folds:
         held = 1.0 * (self._fold == fold)
         held[self._several] += self._others[:, fold]
         return np.floor(self._weights * held[self._unit] / self._copies[self._unit] + 0.5)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The rows by their value in one column, such as the centre."""
+
+    column: str
+    codes: Ints
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, study: Study, by: object) -> Groups:
+        known = study.frame.columns.tolist()
+        if not isinstance(by, str):
+            raise InputError("{@by} must be the name of a column, such as that of the centre.")
+        name = known[resolve([by], known, "column")[0]]
+        levels = factor(study.frame[name])
+        reject(study.frame[name], levels.codes < 0, "Every row needs its group. Fill it in, or drop the row.")
+        used, codes = np.unique(levels.codes, return_inverse=True)
+        if not 2 <= len(used) <= _MOST_GROUPS:
+            raise InputError(
+                "{@by} needs from 2 to {most} groups, and {column} has {n:,}.",
+                most=_MOST_GROUPS,
+                column=Column(name),
+                n=len(used),
+            )
+        subject = getattr(study.outcome, "subject", None)
+        if subject is not None and len(np.unique(subject * len(used) + codes)) > subject.max() + 1:
+            raise InputError(
+                "{@by} must keep each subject's rows together, and {column} does not.", column=Column(name)
+            )
+        return cls(name, codes, tuple(levels.levels[code] for code in used))
+
+    def hidden_in(self, study: Study) -> Study:
+        """The study with the groups' own effects made constant, since a fit learns nothing of a group left out."""
+        if not (terms := self._own_terms(study)):
+            return study
+        return replace(study, x=np.where(np.isin(study.terms.owners, terms)[:, None], 0.0, study.x))
+
+    def notes(self, study: Study) -> list[Message]:
+        template = "The folds' models do without {column}, since the effect of a group that is left out is unknown."
+        return [say(template, column=Column(self.column))] if self._own_terms(study) else []
+
+    def _own_terms(self, study: Study) -> list[int]:
+        is_label = self.column in study.encoder.variables.factors or len(self.labels) == 2
+        return [term for term, sources in enumerate(study.terms.sources) if is_label and self.column in sources]
 
 
 def reweighted(study: Study, weights: Floats) -> Study:

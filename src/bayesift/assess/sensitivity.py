@@ -13,12 +13,16 @@ from bayesift.inference.tables import term_index
 from bayesift.scores.evidence import EVIDENCES
 from bayesift.scores.priors import Sparse
 from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.sampling.samplers import RjMcmc
+from bayesift.search.strategies import Auto
 
 _MOST_FOR_UNIFORM = 100
 """The uniform prior expects half of the terms in a model, which on wide data is no one's belief."""
 
 
 def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Sequence[Any] | None) -> pd.DataFrame:
+    if state.analysis is None and evidence is None and model_prior is None and "sensitivity" in state.checks:
+        return state.checks["sensitivity"].copy()
     analysis, record = state.data("A sensitivity analysis"), state.record
     own, free = analysis.settings, len(record.terms.names) - len(record.terms.forced)
     if evidence is None:
@@ -28,7 +32,9 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
         model_prior = [name for name, sensible in priors.items() if sensible and name != record.model_prior]
         if free > 2 and not isinstance(own.model_prior, Sparse):
             model_prior = [*model_prior, Sparse(min(max(free // 5, 1), 5))]
-    variants = [replace(own, evidence=choice) for choice in _listed(evidence)]
+    # Reversible jump works under the conventional prior alone, so other evidences take the default search.
+    search = Auto(**vars(own.search)) if isinstance(own.search, RjMcmc) else own.search
+    variants = [replace(own, evidence=choice, search=search) for choice in _listed(evidence)]
     variants += [replace(own, model_prior=choice) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
     for settings in variants:
@@ -37,7 +43,8 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
             raise KeyboardInterrupt
         labels.append(_label(settings, other.found.converged, labels))
         columns.append(other.found.inclusion)
-    return pd.DataFrame(columns, labels, term_index(record)).T
+    table = state.checks["sensitivity"] = pd.DataFrame(columns, labels, term_index(record)).T
+    return table.copy()
 
 
 def _listed(choices: Any) -> Sequence[Any]:

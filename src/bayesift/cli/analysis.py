@@ -90,6 +90,9 @@ def deliver(result: Any, output: Output) -> int:
             extras[name] = getattr(result, name)()
             if not output.json:
                 terminal.show(digest.extra_text(result, name, extras[name]))
+    if output.save and extras:
+        # The saved fit keeps the checks too.
+        result.save(output.save)
     if output.report:
         result.report(output.report, **extras)
     if output.json:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,21 @@ from bayesift.present.decision.summary import summary as decision_summary
 from bayesift.present.document import Block, Paragraph, Table
 from bayesift.present.plain import as_text
 from bayesift.present.text import amount, model_in_words, number, probability
+from bayesift.present.validation import BaseValidation
 
+_VALIDATION = (
+    "scores",
+    "errors",
+    "choices",
+    "calibration",
+    "calibration_curve",
+    "net_benefit",
+    "groups",
+    "horizon",
+    "folds",
+    "notes",
+    "full_is_over_budget",
+)
 _MODELS = 20
 _TERMS = 25
 
@@ -69,8 +82,8 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN or infinity: they become null."""
     if isinstance(value, pd.DataFrame):
         return _plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, BaseValidation):
+        return _plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
     if isinstance(value, Mapping | pd.Series):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -83,7 +96,7 @@ def _plain(value: Any) -> Any:
 def extra_text(result: Any, name: str, value: Any) -> str:
     """The text for `--validate` or `--sensitivity`."""
     if name == "validate":
-        return f"\n{value}" if isinstance(result, Posterior) else f"\nCross-validation, in money per case\n{value}"
+        return "\n" + as_text(value._blocks(), in_options)
     return "\n" + as_text(_other_priors(value) if isinstance(result, Posterior) else _other_payoffs(value))
 
 

@@ -14,7 +14,7 @@ from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import codebook
-from bayesift.data.study import Response, Study, Survival, Terms
+from bayesift.data.study import DroppedRows, Response, Study, Survival, Terms
 from bayesift.data.terms import design, recipes
 from bayesift.data.terms.candidates import Candidates
 from bayesift.data.terms.design import Recipe, Values
@@ -65,6 +65,7 @@ class _Assembly:
         if self.marks is None and (found := given.unknown_codes() | sources.unknown_codes(set(candidates.columns()))):
             raise unknown_codes.refusal(found)
         kept = self._rows(sources)
+        dropped = self._dropped(sources, kept)
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         outcome = given.take(rows)
         frame = given.frame.iloc[rows]
@@ -104,7 +105,7 @@ class _Assembly:
         self.notes += redundancy.notes(x, terms)
         self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles)
         self._check_weights(outcome)
-        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings))
+        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped)
 
     def _read(self, frame: pd.DataFrame) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""
@@ -181,6 +182,15 @@ class _Assembly:
                 "An analysis needs at least 3 rows, and there are {rows:.0f} to use. Add rows.", rows=n_rows
             )
         return kept
+
+    def _dropped(self, sources: Sources, kept: np.ndarray) -> DroppedRows | None:
+        given = self.given
+        if not (lost := given.counting & ~kept).any():
+            return None
+        gaps, weights = sources.gaps(self.candidates.columns()) | given.gaps, given.weights[lost]
+        known = np.where(given.gaps[given.name][lost], 0, weights)
+        events = np.where(False if given.events is None else given.events[lost] > 0, known, 0)
+        return DroppedRows(weights, events, known - events, {name: gaps[name][lost] for name in gaps})
 
     def _leave_out(self, reasons: Mapping[str, str], are_terms: bool = False) -> None:
         """Drop columns with all their terms, or single terms, and say why."""

@@ -24,6 +24,7 @@ class _Provenance(dict[str, object]):
 
     notes: tuple[Message, ...] = ()
     codebook: Codebook
+    name: str | None = None
 
     def __deepcopy__(self, memo: object) -> _Provenance:
         return self
@@ -34,15 +35,23 @@ def file_notes(frame: pd.DataFrame) -> list[Message]:
     return list(getattr(frame.attrs.get(_KEY), "notes", ()))
 
 
+def file_name(frame: pd.DataFrame) -> str | None:
+    """That of the file that the frame was read from, without its folder."""
+    return getattr(frame.attrs.get(_KEY), "name", None)
+
+
 def codebook(data: pd.DataFrame | pd.Series) -> Codebook:
     return getattr(data.attrs.get(_KEY), "codebook", {})
 
 
-def annotated(frame: pd.DataFrame, notes: Iterable[Message] = (), codes: Codebook | None = None) -> pd.DataFrame:
+def annotated(
+    frame: pd.DataFrame, notes: Iterable[Message] = (), codes: Codebook | None = None, name: str | None = None
+) -> pd.DataFrame:
     """The same table with further notes and labelled codes. The frame that is given does not change."""
     provenance = _Provenance()
     provenance.notes = (*file_notes(frame), *notes)
     provenance.codebook = {**codebook(frame), **(codes or {})}
+    provenance.name = name or file_name(frame)
     frame = frame.copy(deep=False)
     frame.attrs = {**frame.attrs, _KEY: provenance}
     return frame

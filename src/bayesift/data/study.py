@@ -43,6 +43,18 @@ class Terms:
 
 
 @dataclass(frozen=True)
+class DroppedRows:
+    """The rows that were dropped for missing values. The arrays run over these rows alone."""
+
+    weights: Floats
+    with_event: Floats
+    without_event: Floats
+    """Both are zero where the outcome is unknown."""
+    gaps: dict[str, NDArray[np.bool_]]
+    """For each column with gaps, the rows that lack it."""
+
+
+@dataclass(frozen=True)
 class Study:
     """The rows that every model sees."""
 
@@ -60,6 +72,7 @@ class Study:
     """What was done to the data."""
     warnings: tuple[Message, ...] = ()
     """What a summary must open with."""
+    dropped: DroppedRows | None = None
 
     @property
     def family(self) -> str:

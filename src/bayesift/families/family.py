@@ -42,6 +42,8 @@ class Family(ABC, Generic[Outcome]):
     scarce: ClassVar[str] = "rows"
     """What `BoundFamily.n_scarce` counts, as words that follow the number."""
     has_intercept: ClassVar[bool] = False
+    has_dispersion: ClassVar[bool] = False
+    """Whether it estimates one, such as the residual variance."""
     closed_form: ClassVar[bool] = False
     """Whether evidence under a normal prior is exact, with no Laplace approximation."""
 

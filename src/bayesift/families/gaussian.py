@@ -105,6 +105,7 @@ class Gaussian(GlmBase):
     link = "identity"
     ratio = None
     from_score = "mean = score"
+    has_dispersion = True
     closed_form = True
 
     def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:

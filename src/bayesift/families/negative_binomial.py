@@ -122,6 +122,7 @@ class NegativeBinomial(GlmBase):
     link = "log"
     ratio = "rate ratio"
     from_score = "mean = exp(score)"
+    has_dispersion = True
 
     def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
         weights = outcome.weights

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.pricing.costs import Costs
+from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.inference.record import BaseRecord, distinct, flatten, versions
 from bayesift.messages import say
@@ -58,12 +59,13 @@ class DecisionRecord(BaseRecord):
             terms=study.terms,
             encoder=study.encoder,
             coding=study.coding,
+            data_file=file_name(study.frame),
             costs=plan.costs,
             payoffs=plan.payoffs,
             budget=plan.budget,
             seed=plan.seed,
             n_rows=study.n_rows,
-            n_events=round(float(run.cases.copies @ run.cases.event)),
+            n_events=run.cases.n_events,
             n_splits=len(run.splits),
             validation_share=float(run.splits.mean()),
             method=choice.method,

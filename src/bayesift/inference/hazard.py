@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -63,6 +62,16 @@ class Deaths:
         least = self.share * self.among_dead(risks)[self.group]
         return np.maximum(self.at_risk(risks[:, None])[:, 0], least)
 
+    def exposure(self, values: Floats) -> Floats:
+        """For each row, the sum of the pieces' `values` over the risk sets that hold it. It transposes `at_risk`."""
+        sets, by_group = self.sets, np.add.reduceat(values, self.starts[:-1])
+        exposed = self._held_before(by_group, sets.order, sets.first_death)
+        if sets.by_entry is not None:
+            exposed -= self._held_before(by_group, sets.by_entry, sets.entered)
+        dead = sets.order[self.outcome.event[sets.order]]
+        exposed[dead] += np.repeat(np.add.reduceat(self.share * values, self.starts[:-1]), sets.end - sets.first_death)
+        return exposed
+
     def by_group(self, values: Floats) -> Floats:
         """For each group, the sum over its deaths of a value given for each piece."""
         return np.add.reduceat(self.count * values, self.starts[:-1])
@@ -71,6 +80,14 @@ class Deaths:
         """The log partial likelihood of each row's log hazard."""
         own = (self.outcome.weights * np.clip(score, LEAST_SCORE, self.greatest_score))[self.outcome.event].sum()
         return float(own - self.count @ np.log(self.rates(self.risks(score))))
+
+    def _held_before(self, values: Floats, order: Ints, until: Ints) -> Floats:
+        """For each row, the sum of the values of its stratum's groups whose run of `order` reaches it."""
+        started = until > self.sets.starts[self.sets.stratum]
+        last_held = np.bincount(until[started] - 1, values[started], len(order)).astype(float)
+        sums = np.empty(len(order))
+        sums[order[::-1]] = cumulative(last_held[::-1], self.outcome.stratum[order[::-1]])
+        return sums
 
     def _running(self, values: Floats, order: Ints, until: Ints) -> Floats:
         sums = cumulative(values[order], self.outcome.stratum[order])
@@ -81,15 +98,6 @@ class Deaths:
 def deaths_of(study: Study, ties: str) -> Deaths:
     assert isinstance(study.outcome, Survival)
     return Deaths(study.outcome, ties)
-
-
-def kaplan_meier_before(outcome: Survival, times: Floats) -> Floats:
-    """The probability of no event before each time, with the strata pooled."""
-    if not outcome.event.any():
-        return np.ones(len(times))
-    deaths = Deaths(replace(outcome, stratum=np.zeros_like(outcome.stratum)), "breslow")
-    curve = np.cumprod((1 - deaths.sets.deaths / deaths.rates(outcome.weights))[::-1])
-    return np.append(1.0, curve)[np.searchsorted(deaths.sets.time[::-1], times)]
 
 
 def cumulative(values: Floats, stratum: Ints) -> Floats:

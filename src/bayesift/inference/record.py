@@ -17,6 +17,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
@@ -94,6 +95,8 @@ class BaseRecord:
     interrupted: bool
     warnings: tuple[Message, ...]
     notes: tuple[Message, ...]
+    data_file: str | None = None
+    """The name of the file that the table was read from."""
     shareable: bool = False
     """Whether this is the form that is saved and reported, which holds no patient's extreme value or time."""
 
@@ -147,6 +150,7 @@ class Record(BaseRecord):
             terms=study.terms,
             encoder=study.encoder,
             coding=study.coding,
+            data_file=file_name(study.frame),
             counts=Counts.of(study),
             centre=analysis.problem.centre,
             sd=analysis.problem.sd,

@@ -37,6 +37,8 @@ class State:
         self.kept: dict[Hashable, Any] = {}
         self.refused: dict[Hashable, Message] = {}
         """Why something could not be worked out before saving."""
+        self.checks: dict[Hashable, Any] = {}
+        """The validations that were run, by their design, and the latest "sensitivity" analysis."""
         self.pooling: Pooling | None = None
         """The steps that baseline hazards must have, if this state is about to be saved or reported."""
 

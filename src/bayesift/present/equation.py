@@ -36,7 +36,7 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
     if FAMILIES[record.family].is_survival or times is not None:
-        rows += _baseline_survival(predictor, _round_times(predictor) if times is None else check_times(times))
+        rows += _baseline_survival(predictor, round_times(predictor) if times is None else check_times(times))
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
 
@@ -62,10 +62,7 @@ def _parts(piece: Piece) -> list[tuple[str, str]]:
         return [("", f"{piece.label} is {level}") for level in piece.levels[piece.first :]]
     if piece.knots:
         knots = join([f"{knot:.6g}" for knot in piece.knots], most=len(piece.knots))
-        return [
-            (f"the natural cubic spline that is 1 at {knot:.6g} and 0 at the rest of the knots {knots}", "")
-            for knot in piece.knots[1:]
-        ]
+        return [(f"part {part} of {piece.label}, whose knots are {knots}", "") for part in range(1, len(piece.knots))]
     return [(piece.names()[0], "")]
 
 
@@ -80,10 +77,10 @@ def _spline_values(record: Record, term: int, beta: dict[int, float]) -> str:
     coefficients = np.array([beta.get(own, 0.0) for own in record.columns_of([term]).tolist()])
     values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
     listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
-    return f". Or, for all the parts of {name} together, interpolate between: {listed}"
+    return f". By hand, for all the parts of {name} together, interpolate between: {listed}"
 
 
-def _round_times(predictor: Predictor) -> Floats:
+def round_times(predictor: Predictor) -> Floats:
     times = predictor.default_times()
     quartiles = np.quantile(times[times > 0] if times[-1] else times, [0.25, 0.5, 0.75])
     return np.unique([float(f"{time:.2g}") for time in quartiles])

@@ -12,6 +12,7 @@ from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.data.study import Terms
+from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
@@ -103,7 +104,7 @@ def statements(state: State) -> list[Prose]:
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
             f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
         )
-    sentences += [_best_model(record, state.default_using), *(_costs(record, record.pricing) if record.pricing else [])]
+    sentences += [_best_model(record, state.default_using), *(_costs(state, record.pricing) if record.pricing else [])]
     if state.default_using == "best":
         sentences.append(
             say(
@@ -112,7 +113,20 @@ def statements(state: State) -> list[Prose]:
                 otherwise=InPython(' For the average, predict with using="average".'),
             )
         )
-    return sentences
+    return [*sentences, *_changing_effects(state)]
+
+
+def _changing_effects(state: State) -> list[str]:
+    record = state.record
+    if not FAMILIES[record.family].is_survival or record.interrupted:
+        return []
+    from bayesift.assess.diagnostics import diagnose
+    from bayesift.present.diagnostics import clear_failures
+
+    try:
+        return clear_failures(diagnose(state, record.found.models[0]))
+    except InputError:
+        return []
 
 
 def ranked(record: Record) -> Ints:
@@ -172,7 +186,8 @@ def unaffordable(terms: Terms, costs: Costs, budget: float | None) -> list[str]:
     ]
 
 
-def _costs(record: Record, pricing: Pricing) -> list[str]:
+def _costs(state: State, pricing: Pricing) -> list[str]:
+    record = state.record
     best, free = record.found.models[0], pricing.free_best
     within = "" if pricing.budget is None else f" of the budget of {amount(pricing.budget)}"
     opening = f"The best model costs {amount(pricing.costs.of(best))}{within}."
@@ -180,7 +195,7 @@ def _costs(record: Record, pricing: Pricing) -> list[str]:
         return [opening]
     sentences = [f"{opening} Costs removed nothing from it and lost no fit: it is also best were everything free."]
     if best != free:
-        sentences = [f"{opening} {_changes(record, pricing)}", _fit_lost(record, pricing)]
+        sentences = [f"{opening} {_changes(record, pricing)}", _accuracy_lost(state, pricing)]
     lowered = np.flatnonzero((pricing.free_inclusion > 0.5) & (record.found.inclusion < 0.25)).tolist()
     if others := [term for term in lowered if term not in free]:
         likely = "Likely" if best == free else "Also likely"
@@ -197,14 +212,32 @@ def _changes(record: Record, pricing: Pricing) -> str:
     return f"The one that is best on fit alone costs {amount(free_cost)}. Costs {changes}{saving}."
 
 
-def _fit_lost(record: Record, pricing: Pricing) -> str:
-    kept, whole = float(record.found.log_bayes_factor[0]), pricing.free_log_bayes_factor
-    span = f"from {whole:,.1f} to {kept:,.1f}"
-    if kept >= whole:
-        return f"No fit is lost: the log Bayes factor goes {span}."
-    share = f", a fall of {percent(1 - kept / whole)}" if kept >= 0 else ""
-    sentence = f"The fit lost is {number(whole - kept, 3)} in log Bayes factor: {span}{share}."
-    if whole - kept > max(5, 0.2 * whole):
+def _accuracy_lost(state: State, pricing: Pricing) -> str:
+    """What the dearer model's further cost would buy."""
+    from bayesift.assess.accuracy import cost_accuracy
+
+    record, family = state.record, FAMILIES[state.record.family]
+    try:
+        found = cost_accuracy(state)
+    except InputError:
+        whole, kept = pricing.free_log_bayes_factor, record.found.log_bayes_factor[0]
+        return f"The log Bayes factor goes from {whole:,.1f} to {kept:,.1f}."
+    cheap, dear = found.with_costs, found.without_costs
+    if family.predicts_risk:
+        name, gain, is_large = "concordance" if family.is_survival else "AUC", dear - cheap, dear - cheap > 0.03
+        accuracy = f"ranks {cheap:.1%} of pairs of cases correctly ({name}), against {dear:.1%}"
+        bought = f"{100 * gain:.1f} more in 100 (standard error {100 * found.error:.1f})"
+    else:
+        gain, is_large = cheap - dear, cheap > 1.05 * dear
+        accuracy = f"has a typical error (RMSE) of {number(cheap, 3)}, against {number(dear, 3)}"
+        bought = f"an error {number(gain, 2)} smaller (standard error {number(found.error, 2)})"
+    sentence = f"Cross-validated, the best model with costs {accuracy}"
+    extra = pricing.costs.of(pricing.free_best) - pricing.costs.of(record.found.models[0])
+    money = f"the further {amount(extra)} per case" if extra > 0 else "that one"
+    if not gain > 2 * found.error:
+        return f"{sentence} for the other, so {money} buys no clear gain in accuracy."
+    sentence += f" for the other, so {money} would buy {bought}."
+    if is_large:
         ways = [f"a cost weight below {pricing.weight:g}"] if pricing.weight else []
         if pricing.budget is not None:
             ways.append("a larger budget")

@@ -11,19 +11,24 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Model
+from bayesift.assess.accuracy import CostAccuracy, cost_accuracy
 from bayesift.assess.decision_sensitivity import COLUMNS
 from bayesift.assess.decision_validation import ValidatedUtility
-from bayesift.assess.diagnostics import Diagnostics, diagnose
+from bayesift.assess.diagnostics import AssumptionChecks, diagnose
+from bayesift.assess.forecasts import dispersion
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
+from bayesift.assess.validation import ValidationScores
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
-from bayesift.inference import effects, joint, tables
+from bayesift.inference import joint, tables
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.marginals import Marginals
 from bayesift.inference.mixture import Mixture
+from bayesift.inference.points import PointScale, point_scale
 from bayesift.inference.predictor import Predictor
+from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 from bayesift.messages import Message, say
@@ -39,8 +44,11 @@ class Kept:
 
     mixture: dict[Choice, Mixture] = field(default_factory=dict)
     baseline: dict[Choice, Baseline] = field(default_factory=dict)
-    diagnostics: dict[Choice, Diagnostics] = field(default_factory=dict)
+    diagnostics: dict[Choice, AssumptionChecks] = field(default_factory=dict)
     scoring: dict[Choice, Floats] = field(default_factory=dict)
+    dispersion: dict[Choice, float] = field(default_factory=dict)
+    points: dict[Choice, PointScale] = field(default_factory=dict)
+    accuracy: CostAccuracy | None = None
     rare: Marginals | None = None
     stand_ins: list[tuple[Model, float]] | None = None
     frontier: list[tuple[Model, float]] | None = None
@@ -69,12 +77,15 @@ class SavedPosterior:
     record: Record
     kept: Kept
     refused: list[Refusal]
+    validations: tuple[ValidationScores, ...] = ()
+    sensitivity: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, state: State) -> SavedPosterior:
         """`state` must be shareable."""
         check_safe_to_save(state.record, state.record.counts.rows)
-        record, saved = state.record, cls(state.record, Kept(), [])
+        validations = tuple(found for found in state.checks.values() if isinstance(found, ValidationScores))
+        record, saved = state.record, cls(state.record, Kept(), [], validations, state.checks.get("sensitivity"))
         best = record.found.models[0]
 
         def keep(name: str, choice: Choice | None, compute: Callable[..., Any]) -> bool:
@@ -101,12 +112,17 @@ class SavedPosterior:
                 and FAMILIES[record.family].is_survival
             ):
                 keep("baseline", choice, lambda *given: Predictor(*given).baseline)
-        keep("rare", None, effects.rare_marginals)
+            keep("dispersion", choice, dispersion)
+            if choice == best or state.has(("points", choice)):
+                keep("points", choice, lambda *given: point_scale(Predictor(*given)))
+        keep("rare", None, rare_marginals)
         keep("stand_ins", None, joint.stand_ins)
         keep("diagnostics", best, diagnose)
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):
                 keep("scoring", model, kept_scores)
+            if best != record.pricing.free_best:
+                keep("accuracy", None, cost_accuracy)
         elif state.has(("scoring", best)) or record.counts.rows <= MANY_ROWS:
             keep("scoring", best, kept_scores)
         if record.pricing and _path_is_cheap(state):
@@ -122,7 +138,14 @@ class SavedPosterior:
                 if part is not None:
                     state.kept[_key(name, choice)] = part
         state.refused = {_key(refusal.name, refusal.choice): refusal.reason for refusal in self.refused}
+        state.checks = {found.design: found for found in self.validations}
+        if self.sensitivity is not None:
+            state.checks["sensitivity"] = self.sensitivity
         return state
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        if (table := self.sensitivity) is not None:
+            require(tuple(table.index) == self.record.terms.names and table.to_numpy().dtype == float)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,12 @@ def _part_from_1(name: str, value: Any) -> Any:
 
 def _decision_from_1(content: Tree) -> Tree:
     validations = [
-        {"scores": _frame(found["scores"], found["collected"]), "choices": _frame(found["choices"])}
+        {
+            "design": {name: content["record"][name] for name in ("n_rows", "n_events")}
+            | {"folds": len(found["choices"]["terms"])},
+            "scores": _frame(found["scores"], found["collected"]),
+            "choices": _frame(found["choices"]),
+        }
         for found in content["validations"]
     ]
     changes = content["sensitivity"]

@@ -81,7 +81,7 @@ class _ShareableState(State):
             counts = replace(record.counts, last_time=float(pooling.last_time.max(initial=0.0)))
             record = replace(record, encoder=encoder, counts=counts)
         super().__init__(record, analysis)
-        self.pooling = pooling
+        self.pooling, self.checks = pooling, original.checks
 
     def has(self, key: Hashable) -> bool:
         return super().has(key) or self._original.has(key)

@@ -25,14 +25,14 @@ class ProductLimit:
     def of_events(cls, outcome: Survival) -> ProductLimit:
         """Kaplan and Meier's estimate, with the strata pooled."""
         times, place, at_risk = _risk_sets(outcome)
-        return cls(times, np.bincount(place, outcome.weights * outcome.event), at_risk)
+        return cls(times, _totals(place, outcome.weights * outcome.event), at_risk)
 
     @classmethod
     def of_censoring(cls, outcome: Survival) -> ProductLimit:
         """The chance of still being followed. At a tied time, the events leave before anyone is censored."""
         times, place, at_risk = _risk_sets(outcome)
-        events = np.bincount(place, outcome.weights * outcome.event)
-        return cls(times, np.bincount(place, outcome.weights * ~outcome.event), at_risk - events)
+        events = _totals(place, outcome.weights * outcome.event)
+        return cls(times, _totals(place, outcome.weights * ~outcome.event), at_risk - events)
 
     def before(self, times: Floats | float) -> Floats:
         return self._values()[np.searchsorted(self.times, times, side="left")]
@@ -45,13 +45,17 @@ class ProductLimit:
         return np.cumprod(np.append(1.0, 1 - shares))
 
 
+def _totals(place: Ints, weights: Floats, count: int = 0) -> Floats:
+    return np.bincount(place, weights, count).astype(float)
+
+
 def _risk_sets(outcome: Survival) -> tuple[Floats, Ints, Floats]:
     """The distinct times, each row's place among them, and the weight at risk at each."""
     times, place = np.unique(outcome.time, return_inverse=True)
-    at_risk = np.cumsum(np.bincount(place, outcome.weights)[::-1])[::-1]
+    at_risk = np.cumsum(_totals(place, outcome.weights)[::-1])[::-1]
     if outcome.entry is not None:
         first_at_risk = np.searchsorted(times, outcome.entry, side="right")
-        at_risk = at_risk - (outcome.weights.sum() - np.cumsum(np.bincount(first_at_risk, outcome.weights, len(times))))
+        at_risk = at_risk - (outcome.weights.sum() - np.cumsum(_totals(first_at_risk, outcome.weights, len(times))))
     return times, place, at_risk
 
 
@@ -66,7 +70,7 @@ def fates(outcome: Survival, horizon: float) -> tuple[NDArray[np.bool_], Floats]
     at_entry = 1.0 if outcome.entry is None else followed.after(outcome.entry)
     at_end = followed.before(np.minimum(outcome.time, horizon))
     # With delayed entry the curve can reach zero before a row enters, and then it says nothing about that row.
-    return happened, known * np.divide(at_entry, at_end, out=np.ones(len(known)), where=at_end > 0)
+    return happened, np.where(known, np.divide(at_entry, at_end, out=np.ones(len(known)), where=at_end > 0), 0.0)
 
 
 def check_horizon(horizon: float, outcome: Survival) -> float:

@@ -9,9 +9,9 @@ from dataclasses import astuple
 import numpy as np
 
 from bayesift.arrays import Model
-from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import DecisionRecord
+from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.findings import candidates, outcome
 from bayesift.present.plain import worded
 from bayesift.present.text import amount, model_in_words, percent
@@ -57,7 +57,7 @@ def method(record: DecisionRecord) -> str:
     return f"{search} on {counted(record.n_splits, 'split')} with {held} of the rows held out for validation."
 
 
-def findings(record: DecisionRecord, validation: ValidatedUtility | str) -> list[str]:
+def findings(record: DecisionRecord, validation: DecisionValidation | str) -> list[str]:
     """`validation` may be the reason why there is none."""
     worth = _unvalidated(record, validation) if isinstance(validation, str) else _validated(record, validation)
     verdict = [] if isinstance(validation, str) else [_verdict(record, validation)]
@@ -102,7 +102,7 @@ def _call(record: DecisionRecord) -> str:
     return sentence
 
 
-def _verdict(record: DecisionRecord, validation: ValidatedUtility) -> str:
+def _verdict(record: DecisionRecord, validation: DecisionValidation) -> str:
     """The summary's only comparison with collecting nothing, where there is a validation."""
     write, gain, error = money(record), validation.gain, validation.scores["gain_se"]["chosen"]
     if not (gain or error):
@@ -121,7 +121,7 @@ def _verdict(record: DecisionRecord, validation: ValidatedUtility) -> str:
     return f"Validation does not support this choice: {measured}. These data are no reason to collect anything."
 
 
-def _validated(record: DecisionRecord, validation: ValidatedUtility) -> str:
+def _validated(record: DecisionRecord, validation: DecisionValidation) -> str:
     write, scores = money(record), validation.scores
     if not record.models[0]:
         return f"That is worth {write(record.utility[0])} per case."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.decision import findings
 from bayesift.present.plots import style
 from bayesift.present.plots.style import BLUE, GREY, RED, axes, legend, name_axes
+from bayesift.present.plots.validation import ValidationPlots
+from bayesift.present.validation import BaseValidation
 
 _UTILITY = "Expected utility per case"
 _LINES = {
@@ -23,11 +26,14 @@ _LINES = {
 }
 
 
-class DecisionPlots:
+class DecisionPlots(ValidationPlots):
     """Each method draws on `ax`, or on a new figure, and returns the axes."""
 
-    def __init__(self, record: DecisionRecord) -> None:
-        self._record = record
+    def __init__(self, record: DecisionRecord, validate: Callable[[], BaseValidation]) -> None:
+        self._record, self._run_validation = record, validate
+
+    def _validate(self) -> BaseValidation:
+        return self._run_validation()
 
     def size(self, *, ax: Axes | None = None) -> Axes:
         """The utility of every model scored against its number of terms."""

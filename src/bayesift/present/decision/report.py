@@ -3,33 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pandas as pd
 
-from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.decision import findings
+from bayesift.present.decision.plots import DecisionPlots
+from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.page import render
+from bayesift.present.report.validation import with_figures
 from bayesift.present.text import amount, number
 
-if TYPE_CHECKING:
-    from bayesift.decision import Decision
-
 _MOST_TERMS = 40
-_HEADINGS = {"se": "Error", "gain_se": "Its error", "gain": "Gain over nothing", "value": "New value"}
+_HEADINGS = {"se": "Error", "gain_se": "Its error", "gain": "Gain over nothing", "value": "New value", "auc": "AUC"}
+
+
+class DecisionView(Protocol):
+    """What the report reads from a `Decision`, which is a layer above."""
+
+    record: DecisionRecord
+    title: str
+    warnings: list[str]
+
+    @property
+    def importance(self) -> pd.Series: ...
+    @property
+    def plot(self) -> DecisionPlots: ...
+    def equation(self) -> pd.DataFrame: ...
+    def to_dict(self) -> dict[str, Any]: ...
 
 
 def page(
-    decision: Decision, validation: ValidatedUtility | str, changes: pd.DataFrame | None, title: str | None
+    decision: DecisionView,
+    validation: DecisionValidation | str,
+    validations: list[DecisionValidation],
+    changes: pd.DataFrame | None,
+    title: str | None,
 ) -> str:
     sections = [
         findings_section(decision, validation),
         rule_section(decision),
         models_section(decision),
-        validation_section(decision, validation),
+        *(validation_section(decision, found) for found in validations),
         sensitivity_section(decision, changes),
         notes_section(decision),
         method_section(decision),
@@ -44,6 +62,7 @@ def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str
         "value": amount,
         "cutoff": findings.cutoff,
         "importance": "{:.2f}".format,
+        "auc": "{:.3f}".format,
         "coefficient": lambda value: number(value, 7),
     }
     headings = {name: _HEADINGS.get(name, name.capitalize()) for name in frame.columns}
@@ -51,13 +70,13 @@ def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str
     return table(frame.rename(columns=headings), caption, written, index)
 
 
-def findings_section(decision: Decision, validation: ValidatedUtility | str) -> Section:
+def findings_section(decision: DecisionView, validation: DecisionValidation | str) -> Section:
     lead, *rest = findings.findings(decision.record, validation)
     warnings = [Paragraph(warning, "warning") for warning in decision.warnings]
     return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
 
 
-def rule_section(decision: Decision) -> Section:
+def rule_section(decision: DecisionView) -> Section:
     equation = decision.equation().rename(columns={"value": "coefficient"})
     blocks = [
         _table(decision.record, equation, "The chosen model, fitted to all rows.", "Item"),
@@ -66,7 +85,7 @@ def rule_section(decision: Decision) -> Section:
     return Section("The rule", blocks)
 
 
-def models_section(decision: Decision) -> Section:
+def models_section(decision: DecisionView) -> Section:
     record, leading = decision.record, pd.DataFrame(decision.to_dict()["models"]).drop(columns="size")
     terms = decision.importance.to_frame().assign(cost=[record.costs.of((term,)) for term in record.all_terms])
     terms = terms[terms["importance"] > 0].sort_values("importance", ascending=False, kind="stable").head(_MOST_TERMS)
@@ -80,22 +99,17 @@ def models_section(decision: Decision) -> Section:
     return Section("Models", blocks)
 
 
-def validation_section(decision: Decision, validation: ValidatedUtility | str) -> Section:
-    if isinstance(validation, str):
-        return Section("Validation", [])
-    caption = (
-        f"Money per case on rows left out of the search, the fit and the choice of cutoff, over {validation.folds}"
-        " folds. The errors are standard errors over the rows."
-    )
-    choices = validation.choices.set_axis(range(1, validation.folds + 1))
-    blocks = [
-        _table(decision.record, validation.scores.rename(index=str.capitalize), caption, "Collected"),
-        _table(decision.record, choices, "What each fold chose, and what that earned on the rows left out.", "Fold"),
-    ]
-    return Section("Validation", blocks)
+def validation_section(decision: DecisionView, validation: DecisionValidation) -> Section:
+    caption = "Money per case on rows that the search, the fit and the choice of cutoff had not seen."
+    tables = [_table(decision.record, validation.scores.rename(index=str.capitalize), caption, "Collected")]
+    if validation.folds and validation.design.by is None:
+        choices = validation.choices.set_axis(range(1, validation.folds + 1))
+        caption = "What each fold chose, and what that earned on the rows left out."
+        tables.append(_table(decision.record, choices, caption, "Fold"))
+    return with_figures(decision.plot, validation, tables)
 
 
-def sensitivity_section(decision: Decision, changes: pd.DataFrame | None) -> Section:
+def sensitivity_section(decision: DecisionView, changes: pd.DataFrame | None) -> Section:
     title, record = "Sensitivity to the payoffs", decision.record
     if changes is None:
         return Section(title, [])
@@ -113,11 +127,11 @@ def sensitivity_section(decision: Decision, changes: pd.DataFrame | None) -> Sec
     return Section(title, [Paragraph(verdict), _table(record, shown.drop(columns="factor"), caption)])
 
 
-def notes_section(decision: Decision) -> Section:
+def notes_section(decision: DecisionView) -> Section:
     return Section("Notes on the data", [Items(decision.record.notes)] if decision.record.notes else [])
 
 
-def method_section(decision: Decision) -> Section:
+def method_section(decision: DecisionView) -> Section:
     record = decision.record
     definition = (
         "In each split, a logistic regression was fitted by maximum likelihood to the modelling rows, and a validation"

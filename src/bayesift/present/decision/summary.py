@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.messages import Member, say
 from bayesift.present.decision import findings
+from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.text import model_in_words
 
 _FEWEST_MODELS, _MOST_MODELS = 5, 10
 
 
-def summary(record: DecisionRecord, validation: ValidatedUtility | str) -> list[Block]:
+def summary(record: DecisionRecord, validation: DecisionValidation | str) -> list[Block]:
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),

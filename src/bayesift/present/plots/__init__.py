@@ -4,13 +4,18 @@ from bayesift.present.plots.costs import CostPlots
 from bayesift.present.plots.effects import EffectPlots
 from bayesift.present.plots.predictions import PredictionPlots
 from bayesift.present.plots.selection import SelectionPlots
+from bayesift.present.plots.validation import ValidationPlots
+from bayesift.present.validation import BaseValidation
 
 
-class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, CostPlots):
+class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, CostPlots, ValidationPlots):
     """`fit.plot`. Each method draws on `ax`, or on a new figure, and returns the axes.
 
     `coefficients` has many panels, so it returns their figure.
     """
+
+    def _validate(self) -> BaseValidation:
+        return self._fit.validate()
 
     def __repr__(self) -> str:
         return f"<plots: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"

@@ -16,6 +16,7 @@ from bayesift.present.views import PosteriorView
 Names = str | Sequence[str] | None
 
 _MODELS = {"average": "Model average", "best": "Best model", "median": "Median model", "full": "Full model"}
+_COLLECTED = {"chosen": "Chosen variables", "everything": "All variables"}
 
 
 class Plots:
@@ -53,7 +54,9 @@ def how_many(name: str, value: int) -> int:
 
 
 def model_name(using: Using) -> str:
-    return _MODELS.get(using, using) if isinstance(using, str) else " + ".join(as_list(using)) or "No terms"
+    return (
+        (_MODELS | _COLLECTED).get(using, using) if isinstance(using, str) else " + ".join(as_list(using)) or "No terms"
+    )
 
 
 def foremost(scores: pd.DataFrame, top: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the models predict, and how well."""
+"""What the models predict."""
 
 from __future__ import annotations
 
@@ -11,15 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayesift.assess.validation import Validation
 from bayesift.errors import InputError
-from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import as_frame
 from bayesift.inference.state import Using
-from bayesift.messages import Member
 from bayesift.present.plots import style
-from bayesift.present.plots.base import Plots, model_name
-from bayesift.present.plots.style import BLUE, GREY
+from bayesift.present.plots.base import Plots
+from bayesift.present.plots.style import GREY
 
 _MOST_CURVES = 1000
 
@@ -30,7 +27,7 @@ class PredictionPlots(Plots):
         new: Any = None,
         times: Any = None,
         *,
-        using: Using | Sequence[Using] = "average",
+        using: Using | Sequence[Using] | None = None,
         level: float = 0.95,
         ax: Axes | None = None,
     ) -> Axes:
@@ -38,7 +35,7 @@ class PredictionPlots(Plots):
 
         `using=["average", "best", "full"]` lays them over each other. More than six rows get no bands.
         """
-        fit, models = self._fit, self._models(using)
+        fit, models = self._fit, self._models(self._fit._state.default_using if using is None else using)
         frame = None if new is None else as_frame(new)
         if frame is not None and not 0 < len(frame) <= _MOST_CURVES:
             raise InputError(
@@ -75,37 +72,6 @@ class PredictionPlots(Plots):
     def _time_name(self) -> str:
         name = self._fit.coding.columns["time"]
         return "Time" if name.lower() == "time" else f"Time ({name})"
-
-    def calibration(self, validation: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Observed against predicted, on rows left out. Pass the result of `fit.validate()` if you have it."""
-        validation = self._fit.validate() if validation is None else validation
-        if not isinstance(validation, Validation):
-            raise InputError(
-                "{@validation} must be what {method} returned, not a {kind}.",
-                method=Member("validate()"),
-                kind=type(validation).__name__,
-            )
-        table: pd.DataFrame = validation.calibration
-        ax = style.axes(ax, 4.3, grid=None, width=4.6)
-        key: list[style.Entry] = []
-        for m, (using, groups) in enumerate(table.groupby("using", sort=False)):
-            (line,) = ax.plot(groups["predicted"], groups["observed"], marker=style.MARKERS[m], ms=4.5)
-            line.set(color=style.colour(m), linestyle=style.dash(m), linewidth=0.8 if m else 1.4, zorder=3 - m / 10)
-            line.set_fillstyle("none" if m else "full")
-            key.append((line, model_name(using)))
-            if m == 0:
-                ax.vlines(groups["predicted"], groups["lower"], groups["upper"], color=BLUE, alpha=0.45, lw=1)
-        values = table[["predicted", "observed", "lower", "upper"]].to_numpy(dtype=float)
-        low, high = np.nanmin(values), np.nanmax(values)
-        limits = (low - 0.03 * (high - low or 1), high + 0.03 * (high - low or 1))
-        ax.plot(limits, limits, color=GREY, linewidth=0.8, zorder=1)
-        ax.set(xlim=limits, ylim=limits, aspect="equal")
-        what = "risk" if FAMILIES[self._fit.family].predicts_risk else "mean"
-        if validation.horizon is not None:
-            what += f" by time {style.plain(validation.horizon)}"
-        style.name_axes(ax, f"Predicted {what}", f"Observed {what}")
-        style.legend(ax, key)
-        return ax
 
 
 def _curve(ax: Axes, curve: pd.DataFrame, colour: str, ends: str | None, steps: bool, **look: Any) -> None:

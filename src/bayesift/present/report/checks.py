@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import pandas as pd
 
-from bayesift.assess.characteristics import CAPTION
-from bayesift.assess.validation import Validation
 from bayesift.data.names import counted, join, quote
 from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
-from bayesift.present.report.parts import MOST_TERMS, fixed, section
+from bayesift.present.report.parts import MOST_TERMS, section
+from bayesift.present.report.validation import with_figures
 from bayesift.present.text import probability
+from bayesift.present.validation import Validation
 from bayesift.present.views import PosteriorView
 
 _MOST_NOTES = 50
@@ -21,13 +21,7 @@ _ROLES = {"id": "Subject", "censor_time": "Censoring time"}
 
 @section("Assumptions")
 def diagnostics(fit: PosteriorView) -> list[Block]:
-    found = fit.diagnostics()
-    blocks: list[Block] = [Paragraph(note) for note in found.notes]
-    if found.proportional_hazards is not None and len(found.proportional_hazards):
-        frame = found.proportional_hazards.rename(columns={"chisq": "Chi-square"}, index={"GLOBAL": "All together"})
-        caption = "Tests of proportional hazards in the best model. A small p suggests an effect that varies in time."
-        blocks.append(table(frame, caption, {"Chi-square": fixed(2), "df": fixed(0), "p": probability}, index="Term"))
-    return blocks
+    return fit.diagnostics()._blocks()
 
 
 def sensitivity(fit: PosteriorView, found: pd.DataFrame) -> Section:
@@ -58,45 +52,20 @@ def validation(fit: PosteriorView, found: Validation) -> Section:
         name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
     ]
     better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores.index)]
-    caption = f"Scores on rows left out, with standard errors. Higher is better for {join(better)}, and lower for the"
+    caption = f"Scores with standard errors. Higher is better for {join(better)}, and lower for the"
     caption += (
         " Brier score. The last two are 1 at best: a slope below 1 means that predictions are too extreme, and a ratio"
         " below 1 that they are too high."
         if "brier" in found.scores
         else " RMSE."
     )
-    return Section(
-        "Validation",
-        [
-            Paragraph(
-                f"The rows were split into {found.folds} folds. The whole analysis, selection included, was repeated"
-                " without each fold in turn, and its predictions scored on that fold."
-            ),
-            *(Paragraph(note, "note") for note in found.notes),
-            table(
-                scores,
-                caption,
-                dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−")),
-                index="Score",
-            ),
-            picture(
-                lambda: PosteriorPlots(fit).calibration(found),
-                "Calibration on rows left out, grouped by prediction. Points on the diagonal were predicted well.",
-            ),
-        ],
-    )
+    formats = dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−"))
+    return with_figures(PosteriorPlots(fit), found, [table(scores, caption, formats, index="Score")])
 
 
 @section("Characteristics")
 def characteristics(fit: PosteriorView) -> list[Block]:
-    if not fit.has_data:
-        return []
-    found = fit.characteristics()
-    frame = found.in_words()
-    return [
-        table(frame, f"The rows analysed. {CAPTION}", dict.fromkeys(frame.columns, str), index="Variable"),
-        *map(Paragraph, found.notes),
-    ]
+    return fit.characteristics()._blocks() if fit.has_data else []
 
 
 @section("The data")

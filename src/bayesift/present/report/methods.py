@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
 from bayesift.families.registry import FAMILIES
 from bayesift.present.document import Items, Paragraph, Section
@@ -22,7 +23,7 @@ _SAMPLERS = {
 }
 
 
-def methods(fit: PosteriorView, folds: int | None = None) -> Section:
+def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
     cite = Citations()
     sentences = [_models(fit), _evidence(fit, cite), _prior(fit, cite), _costs(fit, cite), _search(fit, cite)]
@@ -37,11 +38,19 @@ def methods(fit: PosteriorView, folds: int | None = None) -> Section:
         sentences.append(
             f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."
         )
-    if folds:
-        sentences.append(f"Prediction was assessed by {folds}-fold cross-validation that repeated the selection.")
+    if validations:
+        sentences.append(f"Prediction was assessed by {join(list(dict.fromkeys(map(_validation, validations))))}.")
     sentences.append(f"The analysis used bayesift {fit.versions['bayesift']}.")
     paragraph = Paragraph(" ".join(filter(None, sentences)))
     return Section("Methods", [paragraph, Paragraph("References", "title"), Items(cite.listed(), numbered=True)])
+
+
+def _validation(design: ValidationDesign) -> str:
+    if design.cohort is not None:
+        return f"external validation in a cohort of {design.n_rows:,}"
+    if design.by is not None:
+        return f"repeating the analysis without each of the {design.folds} groups of {design.by} in turn"
+    return f"{design.folds}-fold cross-validation that repeated the selection"
 
 
 def _models(fit: PosteriorView) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.outcomes.follow_up import check_horizon, fates
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
 
 _MOST_PIECES = 20_000
@@ -28,9 +28,8 @@ class Cases:
     """How many cases, itself and those censored before the horizon, each copy stands for."""
 
     @classmethod
-    def of(cls, study: Study, horizon: float | None) -> Cases:
+    def of(cls, outcome: Survival | Response, horizon: float | None) -> Cases:
         """A row that was censored before the horizon gives no case."""
-        outcome = study.outcome
         if not isinstance(outcome, Survival):
             event, censoring_weight = outcome.y > 0, np.ones(len(outcome.y))
         elif horizon is None:
@@ -44,9 +43,17 @@ class Cases:
         row = np.repeat(np.arange(len(pieces)), pieces)
         return cls(row, event[row], copies[row] / pieces[row], censoring_weight[row])
 
+    @classmethod
+    def join(cls, parts: list[Cases]) -> Cases:
+        return cls(*(np.concatenate(values) for values in zip(*(vars(part).values() for part in parts), strict=True)))
+
     @property
     def weight(self) -> Floats:
         return self.copies * self.censoring_weight
+
+    @property
+    def n_events(self) -> int:
+        return round(self.copies[self.event].sum())
 
     def take(self, which: Ints | NDArray[np.bool_]) -> Cases:
         return Cases(*(values[which] for values in vars(self).values()))

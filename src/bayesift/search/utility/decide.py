@@ -10,7 +10,7 @@ from bayesift.data.options import check_choice, check_number
 from bayesift.data.pricing.costs import check_budget, read_costs
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.messages import say
+from bayesift.messages import Message, say
 from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers
 from bayesift.scores.priors import Uniform
@@ -46,7 +46,7 @@ def decide(
     priced, checked = read_costs(costs, study.terms), read_payoffs(payoffs)
     check_budget(budget, priced, study.terms)
     budget = None if budget is None or budget == np.inf else float(budget)
-    cases = Cases.of(study, horizon)
+    cases = Cases.of(study.outcome, horizon)
     divided = read_splits(splits, validation_share, study.kept, cases.row, np.random.default_rng([int(seed), 0]))
 
     with Workers(jobs, progress, "Searching") as workers:
@@ -54,7 +54,7 @@ def decide(
         space = Space(problem, Uniform(), len(study.terms.names), priced, budget)
         plan = UtilityPlan(priced, checked, budget, space, search, int(seed), problem.usable)
         choice = choose(study, cases, divided, plan, workers)
-    notes = [separation(problem)] if problem.separating_terms else []
+    notes: list[Message | str] = [separation(problem)] if problem.separating_terms else []
     if choice.rule.penalised:
         notes.append(
             say(

@@ -1,0 +1,98 @@
+"""A result as it stands, scored on another cohort. It needs none of the rows that it was fitted to."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.assess import forecasts
+from bayesift.assess.decision_validation import Calls, ValidatedUtility, gather
+from bayesift.assess.measures import Curves, ValidationDesign, values_and_errors
+from bayesift.assess.validation import CHOICES, ValidationScores, choose_horizon, scoring_of, unpredicted
+from bayesift.data.cohort import Cohort
+from bayesift.data.names import listing
+from bayesift.data.study import Survival
+from bayesift.errors import InputError
+from bayesift.families.registry import GLM_FAMILIES
+from bayesift.inference.decision_record import DecisionRecord
+from bayesift.inference.hazard import Deaths
+from bayesift.inference.predictor import Predictor
+from bayesift.inference.state import MOST_FULL_COLUMNS, State
+from bayesift.messages import say
+from bayesift.scores.utility.cases import Cases
+
+
+def of_posterior(state: State, data: object, horizon: float | None) -> ValidationScores:
+    record, family = state.record, GLM_FAMILIES.get(state.record.family)
+    cohort = Cohort(data, record.coding, record.encoder, None if family is None else family.outcome_rule)
+    predictors = _predictors(state, cohort)
+    designs = {using: predictor.encode(cohort.frame) for using, predictor in predictors.items()}
+    rows, outcome = cohort.take(~np.any([np.isnan(x).any(axis=0) for x in designs.values()], axis=0))
+    latest = record.counts.last_time or 0.0
+    horizon = choose_horizon(outcome, horizon, latest or np.inf)
+    scoring, found = scoring_of(record, horizon), {}
+    if isinstance(outcome, Survival):
+        assert horizon is not None
+        if horizon > latest > 0:
+            raise InputError("The fit's survival curves end at {end:,.10g}. Choose an earlier {@horizon}.", end=latest)
+        deaths, strata, events = Deaths(outcome, scoring.ties), cohort.strata_of_fit(outcome), outcome.event
+        for using, predictor in predictors.items():
+            x, last_time = designs[using][:, rows], predictor.baseline.last_time
+            if outcome.subject is None:
+                # A stratum whose curve ends too soon gives no risk. Along a path, it may be only the first period.
+                strata = np.where(np.isin(strata, np.flatnonzero(last_time < horizon)), len(last_time), strata)
+            log_likelihood = deaths.log_likelihood(forecasts.log_hazards(predictor, x))
+            found[using] = forecasts.of_survival(predictor, x, outcome, strata, horizon, log_likelihood)
+        n_events: int | None = int(outcome.weights @ events)
+    else:
+        for using, predictor in predictors.items():
+            found[using] = forecasts.of_responses(predictor, designs[using][:, rows], outcome)
+        n_events = int(outcome.weights @ outcome.y) if scoring.is_risk else None
+    design = ValidationDesign(0, int(outcome.weights.sum()), n_events, horizon, cohort=cohort.name)
+    tables = {using: forecasts.pooled([forecast], horizon) for using, forecast in found.items()}
+    scores = {using: scoring.of_cohort(forecast, tables[using]) for using, forecast in found.items()}
+    notes = (*cohort.notes, *unpredicted([next(iter(found.values())).table]))
+    curves = Curves.of(tables, horizon, scoring.is_risk)
+    return ValidationScores(design, *values_and_errors(scores, "using"), curves, notes=notes)
+
+
+def _predictors(state: State, cohort: Cohort) -> dict[str, Predictor]:
+    """The choices of models whose columns the cohort has. It must have those of the best model."""
+    best = Predictor(state, state.choice("best"))
+    cohort.require(best.needs())
+    state.record.encoder.warn_of_far_values(cohort.frame, best.terms, stacklevel=4)
+    predictors = {}
+    for using in CHOICES:
+        if using == "full" and len(state.record.sd) > MOST_FULL_COLUMNS:
+            continue
+        try:
+            predictor = Predictor(state, state.choice(using))
+        except InputError:
+            cohort.notes.append(say("The {using} model is left out: it cannot be fitted.", using=using))
+            continue
+        if absent := cohort.lacks(predictor.needs()):
+            template = "The {using} model is left out: the cohort lacks {absent}."
+            cohort.notes.append(say(template, using=using, absent=listing(absent)))
+        else:
+            predictors[using] = predictor
+    return predictors
+
+
+def of_decision(record: DecisionRecord, data: object) -> ValidatedUtility:
+    best, horizon = record.models[0], record.horizon
+    rule = GLM_FAMILIES["binomial"].outcome_rule if horizon is None else None
+    cohort = Cohort(data, record.coding, record.encoder, rule)
+    cohort.require(record.sources(best))
+    record.encoder.warn_of_far_values(cohort.frame, best, stacklevel=3)
+    x = record.encoder.encode(cohort.frame, best)
+    rows, outcome = cohort.take(~np.isnan(x.sum(axis=0)))
+    calls = Calls(Cases.of(outcome, horizon), best, float(record.cutoff[0]))
+    calls.add("chosen", record.rule, x[:, rows], record.payoffs, record.costs.of(best))
+    # Everything is scored too if the cohort has all of it, so that both are judged on the same rows.
+    if record.everything and not cohort.lacks(record.sources(record.all_terms)):
+        x = record.encoder.encode(cohort.frame, record.all_terms)[:, rows]
+        if not np.isnan(x).any():
+            calls.add("everything", record.everything, x, record.payoffs, record.costs.of(record.all_terms))
+    design = ValidationDesign(0, int(outcome.weights.sum()), calls.cases.n_events, horizon, cohort=cohort.name)
+    return replace(gather(design, [calls], record.payoffs, record.terms.names), notes=tuple(cohort.notes))

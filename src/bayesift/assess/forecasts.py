@@ -1,0 +1,126 @@
+"""What one choice of models predicts for rows that it was not fitted to, beside what happened to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesift.arrays import Floats, Ints
+from bayesift.assess import metrics
+from bayesift.assess.metrics import UNKNOWN, Measurement
+from bayesift.assess.scoring import dispersion_of
+from bayesift.assess.subjects import by_subject, hazard_by_horizon
+from bayesift.data.outcomes.follow_up import fates
+from bayesift.data.study import Response, Survival
+from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
+from bayesift.inference.predictor import Predictor
+from bayesift.inference.state import Choice, State
+
+_DENSITY_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Forecast:
+    table: pd.DataFrame
+    """`predicted` and `weight` with either `y`, or `entry`, `time` and `event` for each subject."""
+    log_score: Measurement
+    units: float
+    """What the log score is a mean over: the rows, or for Cox regression the events."""
+    hazards: tuple[Survival, Floats] | None = None
+    """For Cox regression, the rows' follow-up and predicted log hazards."""
+
+
+def of_responses(predictor: Predictor, x: Floats, outcome: Response) -> Forecast:
+    """`x` has the predictor's columns by rows."""
+    predicted = predictor.responses(x, outcome.offset, 0.95)[0]
+    log_score = metrics.mean(_log_densities(predictor, x, outcome, predicted), outcome.weights)
+    return Forecast(response_table(predicted, outcome), log_score, outcome.weights.sum())
+
+
+def response_table(predicted: Floats, outcome: Response) -> pd.DataFrame:
+    """Successes out of trials become weighted rows of yes and no."""
+    table = pd.DataFrame({"predicted": predicted, "weight": outcome.weights, "y": outcome.y})
+    if outcome.trials is not None:
+        counts = {1.0: outcome.y, 0.0: outcome.trials - outcome.y}
+        table = pd.concat([table.assign(y=y, weight=outcome.weights * n) for y, n in counts.items()], ignore_index=True)
+    return table[table["weight"] > 0]
+
+
+def _log_densities(predictor: Predictor, x: Floats, outcome: Response, predicted: Floats) -> Floats:
+    if outcome.kind == "binary" and outcome.trials is None:
+        return np.log(np.maximum(np.where(outcome.y > 0, predicted, 1 - predicted), 1e-8))
+    try:
+        spread = dispersion(predictor.state, predictor.choice)
+    except InputError:
+        # A file of the first format does not hold the dispersion.
+        return np.full(len(predicted), np.nan)
+    # The mean over many rows is steady with fewer draws for each.
+    draws = predictor.mixture.draws.dense()[: int(np.clip(5_000_000 // len(predicted), 100, 1000))]
+    design, total = predictor.standardised(x).T, np.full(len(predicted), -np.inf)
+    for part in np.array_split(draws, min(len(draws), 1 + len(draws) * len(predicted) // _DENSITY_CELLS)):
+        eta = part @ design + (0 if outcome.offset is None else outcome.offset)
+        total = np.logaddexp(
+            total, special.logsumexp(GLM_FAMILIES[outcome.family].log_density(outcome, eta, spread), axis=0)
+        )
+    return total - np.log(len(draws))
+
+
+def dispersion(state: State, choice: Choice) -> float:
+    """The family's own, such as the residual variance, or 1 if it has none. The average takes the best model's."""
+    if not FAMILIES[state.record.family].has_dispersion:
+        return 1.0
+    model = state.record.found.models[0] if choice == "average" else choice
+    return state.once(("dispersion", choice), "The log score", lambda on: dispersion_of(on.problem.modes(model)) or 1.0)
+
+
+def log_hazards(predictor: Predictor, x: Floats) -> Floats:
+    return predictor.standardised(x) @ predictor.mixture.draws.mean()
+
+
+def of_survival(
+    predictor: Predictor, x: Floats, outcome: Survival, strata: Ints, horizon: float, log_likelihood: float
+) -> Forecast:
+    """Each subject's risk from entry to the horizon. It is missing where the fit has no curve for the stratum.
+
+    `strata` are the rows' positions among the fit's, and `log_likelihood` is what the rows add to the partial one.
+    """
+    baseline, score, table = predictor.baseline, log_hazards(predictor, x), by_subject(outcome)
+    # Where the fitted rows' follow-up ends sooner, their last estimate has to serve.
+    ends = np.minimum(np.append(baseline.last_time, -1.0)[np.minimum(strata, len(baseline.last_time))], horizon)
+    first, survival = table["first_row"].to_numpy(), np.full(len(table), np.nan)
+    for end, members in table.groupby(ends[first]).indices.items():
+        if end >= 0:
+            rows = first[members]
+            survival[members] = predictor.curves(x[:, rows], strata[rows], np.array([end]), 0.95)[0, :, 0]
+    if outcome.entry is not None:
+        by_entry, by_exit, by_end = np.zeros((3, len(score)))
+        for stratum, rows in pd.Series(strata).groupby(strata).indices.items():
+            end = ends[rows[0]]
+            if end >= 0 and (step := baseline.steps_at(stratum, np.array([end]))) >= 0:
+                by_end[rows] = np.exp(baseline.log_hazard(stratum, step).mean(dtype=float))
+                by_entry[rows] = by_end[rows] * baseline.accrued(stratum, outcome.entry[rows], end)
+                by_exit[rows] = by_end[rows] * baseline.accrued(stratum, outcome.time[rows], end)
+        # The first row's survival is a posterior mean. The rest of the path scales its hazard.
+        along_path = hazard_by_horizon(outcome, score, by_entry, by_exit, by_end)
+        held_fixed = (np.exp(np.clip(score, -100, 100)) * by_end)[first]
+        scaled = survival ** (along_path / np.maximum(held_fixed, 1e-300))
+        survival = np.where((held_fixed > 1e-3) | np.isnan(survival), scaled, np.exp(-along_path))
+    events = outcome.weights[outcome.event].sum()
+    log_score = Measurement(log_likelihood / events, np.nan) if events else UNKNOWN
+    return Forecast(table.assign(predicted=1 - survival), log_score, events, (outcome, score))
+
+
+def pooled(forecasts: list[Forecast], horizon: float | None) -> pd.DataFrame:
+    """The rows that have a prediction, each with its `fold`, its outcome `y` and its `censoring_weight`."""
+    table = pd.concat([forecast.table.assign(fold=fold) for fold, forecast in enumerate(forecasts)], ignore_index=True)
+    table = table[table["predicted"].notna()]
+    if horizon is None:
+        return table.assign(censoring_weight=1.0)
+    table = table[table["entry"] < horizon]
+    time, event, weight, entry = (table[name].to_numpy() for name in ("time", "event", "weight", "entry"))
+    happened, censoring_weight = fates(Survival(time, event, weight, np.zeros(len(time), np.int64), entry), horizon)
+    return table.assign(y=happened.astype(float), censoring_weight=censoring_weight)

@@ -1,0 +1,113 @@
+"""Grambsch and Therneau's score tests for effects that change with Kaplan-Meier time, as in R's `cox.zph`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.outcomes.follow_up import ProductLimit
+from bayesift.inference.hazard import deaths_of
+from bayesift.scores.problem import Problem
+
+TEST_COLUMNS = ["chisq", "df", "p"]
+
+_TERMS_AT_ONCE = 16
+_MOST_STEPS = 8
+_REFITTED, _SUSPECT = 5, 0.01
+"""So many of the absent terms with a p below this are tested again, at the maximum of the model with them."""
+
+
+class HazardTrends:
+    """The tests for one Cox model, at the maximum of its likelihood."""
+
+    def __init__(self, problem: Problem, model: Model) -> None:
+        self._problem, self._model, self._owners = problem, model, problem.study.terms.owners
+        self._deaths = deaths = deaths_of(problem.study, problem.ties)
+        time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
+        self._time = time - np.average(time, weights=deaths.sets.deaths)
+        modes = problem.modes(model)
+        self._columns = modes[0].columns
+        start = sum(mode.weight * mode.mean for mode in modes) * problem.sd[self._columns]
+        self._beta = self._maximum(self._standardised(self._columns), start)
+
+    def of_model(self) -> pd.DataFrame:
+        """By term, and then "GLOBAL"."""
+        moments, owners = self._moments(self._standardised(self._columns), self._beta), self._owners[self._columns]
+        blocks = [*(owners == term for term in self._model), owners >= 0]
+        return _table([*self._names(self._model), "GLOBAL"], [_test(*moments, owners >= 0, block) for block in blocks])
+
+    def of_absent(self, terms: Sequence[int]) -> pd.DataFrame | None:
+        """Each term as if it alone were added. One step towards that model's maximum serves unless p is small."""
+        if not terms:
+            return None
+        batches = (terms[first : first + _TERMS_AT_ONCE] for first in range(0, len(terms), _TERMS_AT_ONCE))
+        tests = np.array([test for batch in batches for test in self._added(batch, refit=False)])
+        p = tests[:, TEST_COLUMNS.index("p")]
+        for suspect in np.argsort(p)[: min(_REFITTED, (p < _SUSPECT).sum())]:
+            (tests[suspect],) = self._added([terms[suspect]], refit=True)
+        return _table(self._names(terms), tests)
+
+    def _added(self, terms: Sequence[int], refit: bool) -> list[tuple[float, int, float]]:
+        added = np.flatnonzero(np.isin(self._owners, terms) & self._problem.usable)
+        columns = np.concatenate([self._columns, added])
+        x, beta, owners = self._standardised(columns), np.pad(self._beta, (0, len(added))), self._owners[columns]
+        moments, in_model = self._moments(x, self._maximum(x, beta) if refit else beta), np.isin(owners, self._model)
+        return [_test(*moments, in_model | (owners == term), owners == term) for term in terms]
+
+    def _names(self, terms: Sequence[int]) -> list[str]:
+        return [self._problem.study.terms.names[term] for term in terms]
+
+    def _standardised(self, columns: Ints) -> Floats:
+        problem = self._problem
+        return (problem.study.x[columns].T - problem.centre[columns]) / problem.sd[columns]
+
+    def _maximum(self, x: Floats, beta: Floats) -> Floats:
+        """By Newton's method from near it. Under separation there is none, and the last step stands."""
+        deaths = self._deaths
+        reached = deaths.log_likelihood(x @ beta)
+        for _ in range(_MOST_STEPS if len(beta) else 0):
+            score, information = self._moments(x, beta, powers=1)
+            step = np.linalg.pinv(information[0], 1e-10, hermitian=True) @ score[0]
+            gain = score[0] @ step
+            while gain > 1e-12 and not (trial := deaths.log_likelihood(x @ (beta + step))) >= reached - 1e-9:
+                step, gain = step / 2, gain / 4
+            if not gain > 1e-12:
+                break
+            beta, reached = beta + step, trial
+            if gain < 1e-5:
+                break
+        return beta
+
+    def _moments(self, x: Floats, beta: Floats, powers: int = 3) -> tuple[Floats, Floats]:
+        """The score and the information, with each death weighted by time to the power 0, 1 and 2."""
+        deaths = self._deaths
+        risks = deaths.risks(x @ beta)
+        rates = deaths.rates(risks)
+        means = deaths.at_risk(risks[:, None] * x) / rates[:, None]
+        by_group = self._time ** np.arange(powers)[:, None]
+        by_piece = by_group[:, deaths.group] * deaths.count
+        score = by_group @ deaths.among_dead(deaths.outcome.weights[:, None] * x) - by_piece @ means
+        information = [
+            (x.T * (risks * deaths.exposure(weights / rates))) @ x - (means.T * weights) @ means for weights in by_piece
+        ]
+        return score, np.array(information)
+
+
+def _test(score: Floats, information: Floats, fitted: np.ndarray, tested: np.ndarray) -> tuple[float, int, float]:
+    """For a trend in the `tested` columns' effects, allowing for the constant effects of the `fitted` ones."""
+    constant, crossed, trend = information
+    crossed = crossed[np.ix_(tested, fitted)]
+    carried = crossed @ np.linalg.pinv(constant[np.ix_(fitted, fitted)], 1e-10, hermitian=True)
+    slope = score[1, tested] - carried @ score[0, fitted]
+    values, axes = np.linalg.eigh(trend[np.ix_(tested, tested)] - carried @ crossed.T)
+    known = values > 1e-9 * max(values.max(initial=0), 1)
+    statistic, df = float(np.sum((slope @ axes[:, known]) ** 2 / values[known])), int(known.sum())
+    return statistic, df, special.chdtrc(df, statistic) if df else 1.0
+
+
+def _table(terms: Sequence[str], tests: Floats | Sequence[tuple[float, int, float]]) -> pd.DataFrame:
+    return pd.DataFrame(tests, pd.Index(terms, name="term"), TEST_COLUMNS).astype({"df": int})

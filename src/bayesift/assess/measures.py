@@ -1,0 +1,146 @@
+"""From forecasts to a validation's numbers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesift.assess import calibration, metrics
+from bayesift.assess.forecasts import Forecast
+from bayesift.assess.metrics import UNKNOWN, Measurement
+from bayesift.data.options import check_number
+from bayesift.data.saved import DesignSizes, require
+from bayesift.errors import InputError
+
+FOLDS = 5
+SMALLEST_LISTED = 5
+"""The scores of a group with fewer patients would give theirs away."""
+
+
+@dataclass(frozen=True)
+class ValidationDesign:
+    """Which rows were scored. With neither `by` nor `cohort`, they were dealt into folds at random."""
+
+    folds: int
+    """0 for another cohort."""
+    n_rows: int
+    n_events: int | None
+    horizon: float | None = None
+    by: str | None = None
+    cohort: str | None = None
+    """The name of the other cohort's file, which is empty if it had none."""
+
+
+def check_request(folds: object, by: object, data: object) -> None:
+    """A validation is in folds, by groups, or on other data."""
+    if isinstance(folds, pd.DataFrame | os.PathLike):
+        raise InputError("The first argument is {@folds}. Give another cohort as {@data}.")
+    check_number("folds", folds, at_least=2, whole=True)
+    if (folds != FOLDS) + (by is not None) + (data is not None) > 1:
+        raise InputError("Give only one of {@folds}, {@by} and {@data}.")
+
+
+def earlier(designs: Iterable[object], folds: int, by: object, horizon: float | None) -> ValidationDesign | None:
+    """The latest of these validations that is what was asked for. Without a horizon, any will do."""
+    internal = [design for design in designs if isinstance(design, ValidationDesign) and design.cohort is None]
+    alike = [design for design in internal if design.by == by and (by is not None or design.folds == folds)]
+    return next((design for design in reversed(alike) if horizon in (None, design.horizon)), None)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Observed against predicted, and net benefit, for each choice of models."""
+
+    calibration: pd.DataFrame
+    calibration_curve: pd.DataFrame
+    net_benefit: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, tables: Mapping[str, pd.DataFrame], horizon: float | None, is_risk: bool) -> Curves:
+        tables = {using: table for using, table in tables.items() if table["censoring_weight"].any()}
+        groups = {using: calibration.groups(table, horizon, is_risk) for using, table in tables.items()}
+        smooth = {using: calibration.curve(table, is_risk) for using, table in tables.items()}
+        benefit = None
+        if is_risk and tables:
+            each = {using: calibration.net_benefit(table, horizon) for using, table in tables.items()}
+            models = pd.DataFrame({using: found["model"] for using, found in each.items()})
+            benefit = models.assign(all=next(iter(each.values()))["all"], none=0.0)
+        return cls(_stacked(groups, calibration.GROUP_COLUMNS), _stacked(smooth, calibration.CURVE_COLUMNS), benefit)
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(list(self.calibration) == ["using", *calibration.GROUP_COLUMNS])
+        require(list(self.calibration_curve) == ["using", *calibration.CURVE_COLUMNS])
+        require(self.net_benefit is None or list(self.net_benefit)[-2:] == ["all", "none"])
+
+
+def _stacked(frames: Mapping[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    labelled = [frame.assign(using=using) for using, frame in frames.items() if len(frame)]
+    stacked = pd.concat(labelled, ignore_index=True) if labelled else pd.DataFrame()
+    return stacked.reindex(columns=["using", *columns])
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How forecasts are judged."""
+
+    is_risk: bool
+    horizon: float | None
+    ties: str
+
+    def of_cohort(self, forecast: Forecast, table: pd.DataFrame) -> dict[str, Measurement]:
+        """With errors that come from the rows. `table` is the forecast's, pooled."""
+        return self._finished(self._averaged(forecast, table), [forecast], table)
+
+    def of_folds(self, forecasts: Sequence[Forecast], table: pd.DataFrame, equal: bool) -> dict[str, Measurement]:
+        """With errors from the folds' spread. `table` is pooled, and `equal` says that the folds are alike in size.
+
+        Ranks are compared within a fold, since pooling them would also rank the folds' intercepts.
+        """
+        parts = [table[table["fold"] == fold] for fold in range(len(forecasts))]
+        by_fold = [self._averaged(forecast, part) for forecast, part in zip(forecasts, parts, strict=True)]
+        units = np.array([forecast.units for forecast in forecasts])
+        sizes = {
+            "log_score": units,
+            "squared_error": np.array([part["weight"] @ part["censoring_weight"] for part in parts]),
+        }
+        for_ranks = np.ones(len(units)) if equal else units
+        averaged = {
+            name: metrics.mean_over_folds(np.array([fold[name].value for fold in by_fold]), sizes.get(name, for_ranks))
+            for name in by_fold[0]
+        }
+        return self._finished(averaged, forecasts, table)
+
+    def _averaged(self, forecast: Forecast, table: pd.DataFrame) -> dict[str, Measurement]:
+        """The scores that are worked out fold by fold."""
+        rows = [table[name].to_numpy() for name in ("y", "predicted", "weight", "censoring_weight")]
+        scores = {"concordance": metrics.concordance(*forecast.hazards)} if forecast.hazards else {}
+        if self.is_risk:
+            scores["auc"] = metrics.auc(*rows)
+        return scores | {"squared_error": metrics.squared_error(*rows), "log_score": forecast.log_score}
+
+    def _finished(
+        self, scores: dict[str, Measurement], forecasts: Sequence[Forecast], table: pd.DataFrame
+    ) -> dict[str, Measurement]:
+        squares, log_score = scores.pop("squared_error"), scores.pop("log_score")
+        if not self.is_risk:
+            rmse = np.sqrt(squares.value)
+            return {"rmse": Measurement(rmse, squares.error / (2 * rmse) if rmse else 0.0), "log_score": log_score}
+        hazards = [forecast.hazards for forecast in forecasts if forecast.hazards]
+        return scores | {
+            "brier": squares,
+            "log_score": log_score,
+            "calibration_slope": calibration.cox_slope(hazards, self.ties)
+            if hazards
+            else calibration.logistic_slope(table),
+            "observed_expected": calibration.observed_over_expected(table) if len(table) else UNKNOWN,
+        }
+
+
+def values_and_errors(rows: Mapping[str, Mapping[str, Measurement]], index: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    labels, names = pd.Index(list(rows), name=index), list(next(iter(rows.values())))
+    values, errors = np.array([list(row.values()) for row in rows.values()]).transpose(2, 0, 1)
+    return pd.DataFrame(values, labels, names), pd.DataFrame(errors, labels, names)

@@ -1,0 +1,72 @@
+"""A paper's first table as users get it: its numbers, and the same in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.data.names import counted
+from bayesift.present.document import Block, Paragraph, table
+from bayesift.present.printable import Printable
+from bayesift.present.text import number
+
+if TYPE_CHECKING:
+    from bayesift.assess.characteristics import Description
+
+
+class Characteristics(Printable):
+    """The rows analysed, as they were before any gap was filled. It prints as a paper would set it.
+
+    Attributes:
+        table: By `variable`, `level` and `group`: `n`, `missing`, and `count` and `percent` or `median`, `q1` and `q3`.
+            `missing` also counts the rows that were dropped for lacking the variable.
+        sizes: Of each group: "all", then "event" and "censored" or "no event" where the outcome has classes.
+        median_follow_up: For Cox regression, by reverse Kaplan-Meier. None also if that curve stays above one half.
+        notes: How to read the table.
+    """
+
+    def __init__(self, found: Description) -> None:
+        self.table, self.sizes, self.median_follow_up = found.table, found.sizes, found.median_follow_up
+        self.notes = tuple(_notes(found))
+
+    def in_words(self) -> pd.DataFrame:
+        """Each cell as "53 (46 to 61)" or "290 (42.3%)", with a column for each group and one for what is missing."""
+        shown = {}
+        for group, rows in self.table.groupby("group", sort=False):
+            heading = f"{str(group).capitalize()} (n = {self.sizes[str(group)]:,})"
+            shown[heading] = [_cell(row) for row in rows.to_dict("records")]
+        overall = self.table[self.table["group"] == "all"]
+        shown["Missing"] = overall["missing"].map("{:,}".format).mask(overall["variable"].duplicated(), "").tolist()
+        names = overall["variable"] + (": " + overall["level"]).where(overall["level"] != "", "")
+        return pd.DataFrame(shown, pd.Index(names, name="variable"))
+
+    def _blocks(self) -> list[Block]:
+        words, caption = self.in_words(), "Median (quartiles), or count (percentage of those with a value)."
+        return [table(words, caption, dict.fromkeys(words, str), index="Variable"), *map(Paragraph, self.notes)]
+
+
+def _cell(row: dict[Any, Any]) -> str:
+    if row["level"]:
+        return f"{row['count']:,.0f} ({row['percent']:.1f}%)" if row["n"] else "–"
+    if np.isnan(row["median"]):
+        return "–"
+    return f"{number(row['median'], 3)} ({number(row['q1'], 3)} to {number(row['q3'], 3)})"
+
+
+def _notes(found: Description) -> Iterator[str]:
+    if found.n_not_shown:
+        others = counted(found.n_not_shown, "variable")
+        yield f"These are the variables of the most probable terms. Not shown: {others}."
+    if found.n_dropped:
+        dropped = counted(found.n_dropped, "row")
+        yield f"The missing values include those in the {dropped} dropped for them. All else is of the rows analysed."
+    if "censored" in found.sizes:
+        length = "not reached" if found.median_follow_up is None else number(found.median_follow_up)
+        yield f"The median follow-up, by reverse Kaplan-Meier, is {length}."
+    if found.unit == "subject":
+        yield "Each subject counts once, with the values of the first interval."
+    if found.unit == "trial":
+        yield "Each trial counts once."

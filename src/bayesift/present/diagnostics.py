@@ -1,0 +1,116 @@
+"""The checks of a model's assumptions as users get them: their numbers, and what those mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesift.data.names import counted, join, listing, quote
+from bayesift.families.registry import FAMILIES
+from bayesift.inference.record import Record
+from bayesift.messages import Message, sentences
+from bayesift.present.document import Block, Formats, Paragraph, Prose, table
+from bayesift.present.printable import Printable
+from bayesift.present.text import number, probability
+from bayesift.search.remarks import OVERDISPERSED
+
+if TYPE_CHECKING:
+    from bayesift.assess.diagnostics import AssumptionChecks
+
+_MOST_ABSENT = 10
+_ADVICE = "Consider stratifying, or splitting the follow-up."
+
+
+class Diagnostics(Printable):
+    """Checks of one model's assumptions. It prints as a short summary.
+
+    Attributes:
+        proportional_hazards: For a Cox model with terms: `chisq`, `df` and `p`, by term and then "GLOBAL".
+        absent_terms: The same test for the terms that the Cox model lacks, each as if it alone were added.
+        dispersion: For Poisson and grouped binomial outcomes: Pearson's statistic over its degrees of freedom.
+        notes: What the checks mean, in words.
+    """
+
+    def __init__(self, checks: AssumptionChecks, record: Record) -> None:
+        self.proportional_hazards, self.absent_terms = checks.proportional_hazards, checks.absent_terms
+        self.dispersion = checks.dispersion
+        self.messages = [*(checks.notes or _notes(checks, record))]
+        self.notes = tuple(map(str, self.messages))
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [Paragraph(note) for note in self.messages]
+        if self.proportional_hazards is not None:
+            caption = "Tests of proportional hazards in the model. A small p suggests an effect that changes with time."
+            blocks.append(_tests(self.proportional_hazards, caption))
+        if self.absent_terms is not None:
+            shown = self.absent_terms.sort_values("p", kind="stable").head(_MOST_ABSENT)
+            caption = "The same for terms that are not in the model, each as if it were added."
+            if len(shown) < len(self.absent_terms):
+                caption += f" These have the smallest p of the {len(self.absent_terms):,} tested."
+            blocks.append(_tests(shown, caption))
+        return blocks
+
+
+def _tests(tests: pd.DataFrame, caption: str) -> Block:
+    formats: Formats = {"Chi-squared": "{:.2f}".format, "df": str, "p": probability}
+    return table(tests.rename(columns={"chisq": "Chi-squared"}), caption, formats, index="Term")
+
+
+def clear_failures(checks: AssumptionChecks) -> list[str]:
+    """For the findings: only what is beyond doubt."""
+    tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
+    present = [term for term in checks.changing if term in tested]
+    found = [f"The effect of {join(present, most=6)} clearly changes with time, so a hazard ratio is only an average."]
+    return [*(found if present else []), *_hidden_effects(checks)]
+
+
+def _hidden_effects(checks: AssumptionChecks) -> list[str]:
+    absent = [term for term in checks.changing if checks.absent_terms is not None and term in checks.absent_terms.index]
+    if not absent:
+        return []
+    return [
+        f"The effect of {join(absent, most=6)}, which the model leaves out, clearly changes with time. Early and late"
+        " effects can cancel, so a low probability does not mean that there is none."
+    ]
+
+
+def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
+    family = FAMILIES[record.family]
+    if family.is_survival:
+        yield _proportional_note(checks.proportional_hazards)
+        yield from (f"{sentence} {_ADVICE}" for sentence in _hidden_effects(checks))
+        if others := record.coding.other_events:
+            codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
+            yield (
+                f"In {quote(record.coding.outcome)}, {codes} counted as censored. If that is a competing event, then"
+                " hazards and survival are cause-specific, and one minus survival overstates the risk of the event."
+            )
+    elif checks.dispersion is not None:
+        yield _dispersion_note(checks.dispersion, checks.remedy)
+    elif checks.fitted_dispersion is not None:
+        yield family.dispersion_note(checks.fitted_dispersion)
+    else:
+        yield "This outcome cannot be overdispersed. Cross-validation shows whether the model is well calibrated."
+
+
+def _proportional_note(tests: pd.DataFrame | None) -> str:
+    if tests is None:
+        return "The model has no terms, so it has no hazards to check for proportionality."
+    by_term, overall = tests["p"].iloc[:-1], tests["p"].iloc[-1]
+    p = f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
+    if not (by_term < 0.05).any():
+        return f"No single term of the model shows a sign that its effect changes with time ({p})."
+    return (
+        f"The effect of {listing(by_term.index[by_term < 0.05])} may change with time (p < 0.05; {p}). A hazard ratio"
+        f" is then an average over the follow-up. {_ADVICE}"
+    )
+
+
+def _dispersion_note(dispersion: float, remedy: Message | None) -> Prose:
+    opening = f"The dispersion is {number(dispersion, 3)}"
+    if dispersion <= OVERDISPERSED:
+        return f"{opening}, so the counts vary little or no more than the model assumes."
+    overstated = f"{opening}: the counts vary more than the model assumes, so all evidence is overstated."
+    return sentences([overstated, remedy or ""])

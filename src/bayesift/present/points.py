@@ -1,0 +1,135 @@
+"""A chart for paper: whole points for each variable, and the risk for each total."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES
+from bayesift.inference.points import TOLERANCE, ChartItem, point_scale
+from bayesift.inference.predictor import Predictor, as_frame, check_times
+from bayesift.inference.ranges import Cells
+from bayesift.present import findings
+from bayesift.present.document import Block, Paragraph, Section, Table
+from bayesift.present.equation import round_times
+from bayesift.present.printable import Printable
+from bayesift.present.text import amount, percent
+
+_WIDTH = 86
+"""The characters that the columns of a table share."""
+
+
+class PointsChart(Printable):
+    """Add the points of each variable, and look the total up. It prints as a chart.
+
+    Attributes:
+        points: A row for each `variable` and `range`, with its `points`. Variables that interact share their rows.
+        risks: By total, the probability of the event: a column for each time, and for each stratum if there are any.
+        agreement: The share of the training rows for which the chart is within 0.03 of the model.
+    """
+
+    def __init__(self, predictor: Predictor, times: Any) -> None:
+        record, self._predictor = predictor.record, predictor
+        self._scale = scale = point_scale(predictor)
+        self._times, labels = None, ["Risk"]
+        if FAMILIES[record.family].is_survival:
+            self._times = round_times(predictor) if times is None else np.unique(check_times(times))
+            labels = [f"By {amount(time)}" for time in self._times]
+            if not len(self._times) or self._times[-1] > predictor.baseline.last_time.max(initial=0):
+                raise InputError("{@times} must hold at least one time, and none past the end of follow-up.")
+        elif times is not None:
+            raise InputError("{@times} apply only to Cox regression.")
+        if record.encoder.strata_columns:
+            labels = [f"{label}, {stratum}" for stratum in record.encoder.stratum_labels for label in labels]
+        risks = scale.risks(predictor, scale.totals, self._times).reshape(len(scale.totals), -1)
+        self.risks = pd.DataFrame(risks, pd.Index(scale.totals, name="total"), labels)
+        lines = [line for item in scale.items for line in _lines(item)]
+        self.points = pd.DataFrame(lines, columns=["variable", "range", "points"])
+        self.agreement, self.title = scale.agreement, f"Risk of {findings.outcome(record.coding)}, by points"
+
+    def apply(self, new: Any) -> pd.DataFrame:
+        """On the index of `new`, what the chart gives by hand: the `total`, and the risk for each time."""
+        frame, encoder = as_frame(new), self._predictor.record.encoder
+        totals = self._scale.total_of(frame)
+        risks = self._scale.risks(self._predictor, totals, self._times)[np.arange(len(frame)), encoder.strata(frame)]
+        names = ["risk"] if self._times is None else [f"risk by {amount(time)}" for time in self._times]
+        return pd.DataFrame(np.column_stack([totals, risks]), frame.index, ["total", *names])
+
+    def write(self, path: str | os.PathLike[str]) -> Path:
+        """Write the chart as one HTML page, to be printed."""
+        from bayesift.present.report import page
+
+        subtitle = findings.sample_size(self._predictor.record)
+        return page.write(page.render(self.title, subtitle, [Section("Chart", self.tables())]), path)
+
+    def tables(self) -> list[Block]:
+        """The chart without its title."""
+        lines: list[Sequence[str]] = []
+        for variable, rows in self.points.groupby("variable", sort=False):
+            lines += [(f"{variable}:", ""), *zip(rows["range"], rows["points"].map(str), strict=True), ("", "")]
+        shown = self.risks.map(
+            lambda risk: "–" if np.isnan(risk) else percent(risk).replace("under ", "<").replace("over ", ">")
+        )
+        runs = shown.ne(shown.shift()).any(axis=1).cumsum()
+        totals = [(_span(rows.index[0], rows.index[-1]), *rows.iloc[0]) for _, rows in shown.groupby(runs)]
+        time = self._predictor.record.coding.columns.get("time")
+        caption = "Then look the total up." + (f" Times are in the unit of {time}." if time else "")
+        caption += (
+            f" For {percent(self.agreement)} of the rows analysed, this is within {TOLERANCE} of the model's risk."
+        )
+        first = "Add up the points, one line for each variable. A range stops just short of its second number."
+        return [
+            *([_in_columns(("Value", "Points"), lines[:-1], first)] if lines else []),
+            _in_columns(("Total", *shown), totals, caption),
+        ]
+
+    def _blocks(self) -> list[Block]:
+        return [Paragraph(self.title, "title"), *self.tables()]
+
+
+def _span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}–{last}"
+
+
+def _lines(item: ChartItem) -> Iterator[tuple[str, str, int]]:
+    """Neighbouring ranges with the same points make one line."""
+    *outer, last = item.cells
+    for place in itertools.product(*(range(len(cells)) for cells in outer)):
+        given = [f"{cells.variable} {_label(cells, k, k + 1)}" for cells, k in zip(outer, place, strict=True)]
+        heading, points = f"{last.variable}, if {' and '.join(given)}" if given else last.variable, item.points[place]
+        starts = np.arange(len(last)) if last.levels else np.flatnonzero(np.diff(points, prepend=-1))
+        for first, stop in itertools.pairwise([*starts, len(last)]):
+            yield heading, _label(last, first, stop), int(points[first])
+
+
+def _label(cells: Cells, first: int, stop: int) -> str:
+    """For the cells from `first` up to `stop`."""
+    if cells.levels:
+        return cells.levels[first]
+    start = amount(cells.edges[first])
+    is_single = stop == first + 1 and cells.values[first] == cells.edges[first]
+    if is_single and (0 < first < len(cells) - 1 or not cells.is_rare.any()):
+        return start
+    if stop == len(cells):
+        return f"{start} or more" if first else "any"
+    return f"{start} to {amount(cells.edges[stop])}" if first else f"under {amount(cells.edges[stop])}"
+
+
+def _in_columns(header: Sequence[str], lines: Sequence[Sequence[str]], caption: str) -> Table:
+    """A long, narrow table folded into as many columns as fit across a page."""
+    width = sum(max(map(len, column)) + 2 for column in zip(header, *lines, strict=True))
+    count = int(np.clip(min(_WIDTH // width, len(lines) // 8), 1, 4))
+    height, blank = -(-len(lines) // count), [""] * len(header)
+    folded = itertools.zip_longest(
+        *(lines[first : first + height] for first in range(0, len(lines), height)), fillvalue=blank
+    )
+    rows = [[cell for part in parts for cell in part] for parts in folded]
+    count = len(rows[0]) // len(header)
+    return Table([*header] * count, rows, "".join(["<", *(">" for _ in header[1:])] * count), caption)

@@ -1,0 +1,134 @@
+"""A validation as users get it: its numbers, and the same in words."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesift.data.names import counted, quote
+from bayesift.inference.record import Record
+from bayesift.inference.state import State
+from bayesift.present.document import Block, Paragraph, Prose, table
+from bayesift.present.printable import Printable
+from bayesift.present.text import amount
+
+if TYPE_CHECKING:
+    from bayesift.assess.measures import Curves, ValidationDesign
+    from bayesift.assess.validation import ValidationScores
+
+HEADINGS = {
+    "concordance": "Concordance",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "brier": "Brier score",
+    "log_score": "Log score",
+    "calibration_slope": "Calibration slope",
+    "observed_expected": "Observed / expected",
+    "gain": "Gain per case over collecting nothing",
+}
+
+
+class BaseValidation(Printable):
+    """What the validations of a posterior and of a decision have in common.
+
+    Attributes:
+        calibration: `using`, `predicted`, `observed`, `lower`, `upper` and `n`, for up to ten groups.
+        calibration_curve: The same without `n`, along a smooth curve.
+        net_benefit: By threshold, a column for each `using`, and `all` and `none`. None unless risks are predicted.
+        groups: With `by`, a row for each `group` and `using`: `n`, the scores, and their errors under `_se`.
+        horizon: With a time to an event, the time by which risks are judged.
+        folds: How many times the analysis was repeated; 0 for another cohort.
+        title: How the validation was done.
+        notes: What was left out, and how to read the scores.
+    """
+
+    headline: str
+    """The row of the scores that users would predict with."""
+    group_scores: tuple[str, ...]
+    """Those that `groups` can be plotted by, the main one first."""
+
+    def __init__(
+        self, design: ValidationDesign, curves: Curves, groups: pd.DataFrame | None, messages: Sequence[Prose]
+    ) -> None:
+        self.design, self.horizon, self.folds, self.title = design, design.horizon, design.folds, _title(design)
+        self.calibration, self.calibration_curve = curves.calibration, curves.calibration_curve
+        self.net_benefit, self.groups = curves.net_benefit, groups
+        self.messages, self.notes = tuple(messages), tuple(map(str, messages))
+
+    @abstractmethod
+    def with_errors(self) -> pd.DataFrame:
+        """The scores, with their standard errors under names that end in `_se`."""
+
+
+class Validation(BaseValidation):
+    """A posterior's scores on rows that it was not fitted to. It prints as a short summary.
+
+    Attributes:
+        scores: By "average", "best" and "full": `log_score`, and `rmse` or else `auc`, `brier`, `calibration_slope`
+            and `observed_expected`. Cox regression also has `concordance`.
+        errors: The scores' standard errors.
+    """
+
+    def __init__(self, numbers: ValidationScores, state: State) -> None:
+        pricing = state.record.pricing
+        messages = [*numbers.notes, *_explanations(numbers, state.record)]
+        super().__init__(numbers.design, numbers.curves, numbers.groups, messages)
+        self.scores, self.errors, self.group_scores = numbers.scores, numbers.errors, tuple(numbers.scores)
+        self.headline = state.default_using if state.default_using in self.scores.index else self.scores.index[0]
+        self.full_is_over_budget = pricing is not None and pricing.full_is_over_budget
+
+    def in_words(self) -> pd.DataFrame:
+        """Each score as "0.865 (0.021)", under its heading. A full model that is over the budget says so."""
+        cells = {HEADINGS[name]: _with_errors(self.scores[name], self.errors[name]) for name in self.scores}
+        words = pd.DataFrame(cells, self.scores.index)
+        return words.rename(index={"full": "full (over budget)"}) if self.full_is_over_budget else words
+
+    def with_errors(self) -> pd.DataFrame:
+        return self.scores.join(self.errors.add_suffix("_se"))
+
+    def _blocks(self) -> list[Block]:
+        words = self.in_words().T
+        return [
+            Paragraph(self.title, "title"),
+            table(words, "Standard errors are in brackets.", dict.fromkeys(words, str), index="Model"),
+            *(Paragraph(note, "note") for note in self.messages),
+        ]
+
+
+def _title(design: ValidationDesign) -> str:
+    if design.cohort is not None:
+        name = quote(design.cohort) if design.cohort else "another cohort"
+        events = "" if design.n_events is None else f", {counted(design.n_events, 'event')}"
+        return f"External validation on {name} ({counted(design.n_rows, 'row')}{events})"
+    if design.by is not None:
+        return f"Validation by {quote(design.by)}, with the selection repeated without each of {design.folds} groups"
+    return f"{design.folds}-fold cross-validation, with the selection repeated in each fold"
+
+
+def _with_errors(scores: pd.Series, errors: pd.Series) -> list[str]:
+    """To the second digit of the typical error."""
+    typical = errors.fillna(0).median()
+    form = f",.{max(1 - int(np.floor(np.log10(typical))), 0)}f" if 1e-7 < typical < 1e7 else ".4g"
+
+    def cell(score: float, error: float) -> str:
+        if not np.isfinite(score):
+            return "–"
+        return f"{score:{form}} ({error:{form}})" if np.isfinite(error) else f"{score:{form}}"
+
+    return list(map(cell, scores, errors))
+
+
+def _explanations(numbers: ValidationScores, record: Record) -> Iterator[Prose]:
+    if (horizon := numbers.design.horizon) is not None:
+        likelihood = "cross-validated" if numbers.design.cohort is None else "cohort's"
+        yield (
+            "The AUC, the Brier score, observed / expected, the calibration and the net benefit are for the risk by"
+            f" time {amount(horizon)}. The log score is the {likelihood} partial likelihood per event."
+        )
+    if "full" in numbers.scores.index and (pricing := record.pricing):
+        over = ", which is over the budget" if pricing.full_is_over_budget else ""
+        yield f"The full model costs {amount(pricing.full_cost)}{over}."
