@@ -55,6 +55,22 @@ class RiskTable(Struct):
     slot_rows: Ints
 
 
+class Indicators(Struct):
+    """The columns of `x` that belong to factors with many levels. `indicators.py` explains them."""
+
+    step: Floats
+    """For each column, how much higher it is at its level. 0 for a column that is no indicator."""
+    starts: Ints
+    rows: Ints
+    """The rows at column j's level are rows[starts[j]:starts[j + 1]]."""
+    n_blocks: int
+    blocks: Ints
+    floor: Matrix
+    """For each column, its value in each stratum away from its level."""
+    real: Floats
+    """1 on each row, and 0 on padding."""
+
+
 class Likelihood(Struct):
     """Rows are in the family's own order, padded to whole vectors with rows that count for nothing."""
 
@@ -76,6 +92,8 @@ class Likelihood(Struct):
     buffer_width: int
     """How long a row of that buffer is. It has one for every four columns, and one more."""
     risk_sets: RiskTable
+    has_indicators: int
+    indicators: Indicators
     n_constants: int
     constants: Matrix
     """Any further numbers that the family's kernel needs, in rows of length `n_constants`."""

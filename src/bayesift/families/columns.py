@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
+from bayesift.families import indicators
 from bayesift.families.base import BoundFamily, lay_out
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import aligned_zeros
@@ -128,10 +129,14 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
     weighs so little in scales and in the prior that the value counts as an ordinary one. The likelihood keeps it whole.
     """
     facts = _lay_out_columns(study, family, family.frequency)
-    if family.discounts_wild_rows and (found := _wild_values(study.x, facts.farthest)):
+    ones, farthest = indicators.find(study), facts.farthest.copy()
+    farthest[list(ones)] = 0.0  # A rare level is far from its column's mean, but it is not wild.
+    if family.discounts_wild_rows and (found := _wild_values(study.x, farthest)):
         discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
         facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
+    if ones and not family.quadratic:
+        indicators.index(family, ones, facts.scale)
     family.condense()
     return facts
 

@@ -15,8 +15,9 @@ from collections.abc import Callable
 
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, Likelihood, Point
+from bayesift.families.indicators import inform, products
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward, symmetric_product
+from bayesift.runtime.linalg import backward, cholesky, combine, copy, dot, forward, symmetric_product
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import Matrix, Struct
 
@@ -251,7 +252,7 @@ def inherit(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size
         for row in range(0, family.n, LANES):
             store(weighted, row, load(z, row) * load(weight, row))
             slope += load(z, row) * load(residual, row)
-        cross(family.x, fit.columns, i + 1, family.n, curved, weighted, fit.information[i], fit.prior[i])
+        products(family, fit.columns, i + 1, curved, weighted, fit.information[i], fit.prior[i], work.buffer)
         fit.gradient[i] = total(slope)
         for j in range(n_dropped):
             gone = work.dropped[j]
@@ -324,12 +325,12 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
             return False
         stuck = length < 1 and not cold and (objective < floor + 1e-7 or steps_left == 0)
         residual = fit.point.rows[RESIDUAL]
-        cross(family.x, fit.columns, fit.k, family.n, residual, residual, fit.gradient, work.spare)
+        products(family, fit.columns, fit.k, residual, residual, fit.gradient, work.spare, work.buffer)
         decrement = newton_step(work, fit)
         near = _near(scorer, work, fit, decrement, tolerance)
         # The information is computed afresh at the end, and whenever the old one has stopped giving fast progress.
         if near or length < 1 or decrement > 0.1 * last:
-            family.inform(family, fit.point, fit.columns, fit.k, fit.information, work.buffer)
+            inform(family, fit.point, fit.columns, fit.k, fit.information, work.buffer)
             if not factorise(scorer, work, fit, 0):
                 return False
             decrement = newton_step(work, fit)

@@ -81,8 +81,9 @@ class Piece:
     def build(self, values: Values) -> Floats:
         if self.levels:
             codes = values.codes[str(self.expression)]
-            dummies = (codes == np.arange(self.first, len(self.levels))[:, None]).astype(float)
-            dummies[:, codes < 0] = np.nan
+            dummies, rows = np.zeros((self.width, len(codes))), np.flatnonzero(codes >= self.first)
+            dummies[codes[rows] - self.first, rows] = 1.0
+            dummies[:, np.flatnonzero(codes < 0)] = np.nan
             return dummies
         number = self.number(values)
         return natural_spline(number, np.array(self.knots)) if self.knots else (number - self.centre)[None]

@@ -1,0 +1,145 @@
+"""Fast products with the columns of a factor that has many levels.
+
+Once centred and scaled, such a column is a constant in each stratum, plus a step on the few rows at its level. Its
+product with a vector therefore needs only the vector's total in each stratum and its cells on those rows, and all the
+factor's columns together cost about as much as one ordinary column.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Study
+from bayesift.families.base import BoundFamily, Indicators, Likelihood, Point
+from bayesift.runtime.jit import inline, kernel, routine
+from bayesift.runtime.linalg import cross
+from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
+from bayesift.runtime.structs import Matrix, pointer
+
+MANY_COLUMNS = 64
+"""Below this many columns, in a term or in a model, dense products are as fast."""
+_VECTOR, _TOTALS = range(2)
+"""The rows of the buffer that these kernels use."""
+
+
+def find(study: Study) -> dict[int, Ints]:
+    """For each 0/1 design column of a wide term, the study's rows at which it is 1."""
+    starts, found = study.terms.starts, {}
+    for term in np.flatnonzero(np.diff(starts) >= MANY_COLUMNS):
+        for column in range(starts[term], starts[term + 1]):
+            rows = np.flatnonzero(study.x[column] != 0)
+            if (study.x[column, rows] == 1).all():
+                found[column] = rows
+    return found
+
+
+def index(family: BoundFamily, ones: dict[int, Ints], scale: Floats) -> None:
+    """Tells the likelihood which of its columns are indicators. Whoever then rewrites `x` must call this again."""
+    likelihood, blocks = family.likelihood, family.blocks
+    real = np.flatnonzero(family.rows >= 0)
+    place = np.empty(len(real), dtype=np.int64)
+    place[family.rows[real]] = real
+    # A stratum that the likelihood ignores is all zeros in `x`, so its rows take no step.
+    counts = np.repeat(np.add.reduceat(likelihood.prior_weight, blocks[:-1]) > 0, np.diff(blocks))
+    step, sizes = np.zeros(len(likelihood.x)), np.zeros(len(likelihood.x), dtype=np.int64)
+    members = []
+    for column, rows in sorted(ones.items()):
+        if scale[column] > 0:
+            members.append(np.sort(place[rows][counts[place[rows]]]))
+            step[column], sizes[column] = 1 / scale[column], len(members[-1])
+    if not members:
+        return
+    floor = np.zeros((len(likelihood.x), len(blocks) - 1))
+    for column, rows in zip(np.flatnonzero(step), members, strict=True):
+        floor[column] = likelihood.x[column, blocks[:-1]] - step[column] * np.isin(blocks[:-1], rows)
+    likelihood.indicators = Indicators(
+        step=step,
+        starts=np.cumsum(np.append(0, sizes)),
+        rows=np.concatenate(members),
+        n_blocks=len(blocks) - 1,
+        blocks=blocks,
+        floor=floor,
+        real=likelihood.x[-1],
+    )
+    likelihood.has_indicators = True
+    likelihood.buffer_width = max(likelihood.buffer_width, likelihood.n + LANES)
+
+
+@routine
+def _sparse_cross(
+    family: Likelihood, columns: Ints, k: int, u: Floats, v: Floats, xu: Floats, xv: Floats, totals: Floats
+) -> None:
+    found = family.indicators
+    for block in range(found.n_blocks):
+        total_u = total_v = splat(0.0)
+        for i in range(found.blocks[block], found.blocks[block + 1], LANES):
+            total_u += load(u, i) * load(found.real, i)
+            total_v += load(v, i) * load(found.real, i)
+        totals[2 * block], totals[2 * block + 1] = total(total_u), total(total_v)
+    j = 0
+    while j < k:
+        column = columns[j]
+        if found.step[column] == 0:
+            end = j + 1
+            while end < k and found.step[columns[end]] == 0:
+                end += 1
+            cross(family.x, columns[j:], end - j, family.n, u, v, xu[j:], xv[j:])
+            j = end
+            continue
+        with_u = with_v = 0.0
+        for at in range(found.starts[column], found.starts[column + 1]):
+            with_u, with_v = with_u + u[found.rows[at]], with_v + v[found.rows[at]]
+        with_u, with_v, floor = with_u * found.step[column], with_v * found.step[column], found.floor[column]
+        for block in range(found.n_blocks):
+            with_u += floor[block] * totals[2 * block]
+            with_v += floor[block] * totals[2 * block + 1]
+        xv[j], xu[j] = with_v, with_u
+        j += 1
+
+
+@inline
+def products(
+    family: Likelihood, columns: Ints, k: int, u: Floats, v: Floats, xu: Floats, xv: Floats, buffer: Matrix
+) -> None:
+    """The products of k of the likelihood's columns with each of two vectors."""
+    if family.has_indicators and k >= MANY_COLUMNS:
+        _sparse_cross(family, columns, k, u, v, xu, xv, buffer[_TOTALS])
+    else:
+        cross(family.x, columns, k, family.n, u, v, xu, xv)
+
+
+@inline
+def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
+    """`Likelihood.inform`, a row at a time where the columns are mostly indicators."""
+    if family.has_indicators and k >= MANY_COLUMNS:
+        curved = buffer[_VECTOR]
+        for i in range(k):
+            family.curve(family, point, family.x[columns[i]], curved)
+            _sparse_cross(family, columns, i + 1, curved, curved, out[i], out[i], buffer[_TOTALS])
+    else:
+        family.inform(family, point, columns, k, out, buffer)
+
+
+def prior_gram(likelihood: Likelihood, columns: Ints) -> Floats:
+    """The conventional prior's matrix for these columns."""
+    if not likelihood.has_indicators:
+        block = likelihood.x[columns] * np.sqrt(likelihood.prior_weight)
+        return block @ block.T
+    lower = aligned_zeros(len(columns), padded(len(columns)) + LANES)
+    _fill_prior_gram(likelihood, columns, lower, *aligned_zeros(2, likelihood.n + LANES))
+    lower = np.tril(lower[:, : len(columns)])
+    return lower + np.tril(lower, -1).T
+
+
+@kernel
+def _fill_prior_gram(
+    family: Likelihood, columns: Ints, out: NDArray[np.float64], weighted: Floats, totals: Floats
+) -> None:
+    vector = pointer(weighted)
+    for i in range(len(columns)):
+        z, row = family.x[columns[i]], pointer(out[i])
+        for at in range(0, family.n, LANES):
+            store(vector, at, load(z, at) * load(family.prior_weight, at))
+        _sparse_cross(family, pointer(columns), i + 1, vector, vector, row, row, pointer(totals))

@@ -1,0 +1,31 @@
+"""The sparse products for a factor with many levels give what the dense ones do."""
+
+import numpy as np
+import pytest
+from engine.tables import run, table
+
+from bayesift.families import indicators
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("cox", {}), ("cox", {"strata": "site", "entry": "entry", "weights": "w"}), ("binomial", {}), ("poisson", {})],
+)
+def test_sparse_and_dense_fits_agree(family, options, monkeypatch):
+    frame, rng = table(family, n=1503), np.random.default_rng(1)
+    frame = frame.assign(g=rng.integers(0, 70, 1503), site=rng.integers(0, 3, 1503), w=rng.integers(1, 4, 1503))
+    if options:
+        frame["entry"] = frame["time"] * rng.random(1503) / 2
+        frame.loc[frame["site"] == 2, "y"] = 0
+
+    def fitted():
+        problem = run(frame, family, terms="x0 + C(g) + x2", max_size=1, **options).problem
+        return problem.family.likelihood.has_indicators, problem.log_bayes_factor((0, 1, 2)), problem.modes((0, 1, 2))
+
+    is_sparse, sparse_score, (sparse,) = fitted()
+    monkeypatch.setattr(indicators, "find", lambda study: {})
+    still_sparse, dense_score, (dense,) = fitted()
+    assert (is_sparse, still_sparse) == (True, False)
+    assert sparse_score == pytest.approx(dense_score, abs=1e-6)
+    np.testing.assert_allclose(sparse.mean, dense.mean, atol=1e-6)
+    np.testing.assert_allclose(sparse.covariance, dense.covariance, atol=1e-6)
