@@ -66,6 +66,7 @@ VARIANTS = {
     "spaces": TEXT.replace(",", ", ").replace("a,  b", "a, b"),
     "marks of missing": TEXT.replace("\n,", "\nn/a,"),
     "a dash for missing": TEXT.replace("\n,", "\n-,"),
+    "full-width digits": TEXT.replace("7.75", "７．７５"),
     "a typeset minus": TEXT.replace("-0", "−0"),
 }
 

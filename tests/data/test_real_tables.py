@@ -1,8 +1,9 @@
 """Real tables, with only the outcome named: an answer, or one step from it."""
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import shared
+from support import run_r, shared
 
 import bayesift as bs
 from bayesift.data.prepare import response_study, survival_study
@@ -51,6 +52,52 @@ def test_a_cause_of_death_is_never_filled_in():
     study = survival_study(shared("survival/flchain.csv"), time="futime", event="death", missing="median")
     assert "chapter" not in study.terms.names
     assert "'chapter'" in str(study.warnings[0])
+
+
+def alarms(study):
+    """The warnings, and the columns that were left out, when no row is lost to a gap."""
+    notes = [str(note) for note in study.notes]
+    return [*map(str, study.warnings), *(note for note in notes if "Left out" in note and "constant" not in note)]
+
+
+def test_no_false_alarm_in_the_league():
+    paths = sorted(shared("league").glob("*.csv.gz"))
+    assert paths
+    for path in paths:
+        study = survival_study(path, time="time", event="status", missing="median")
+        assert not alarms(study), path.name
+        assert not study.encoder.far_values(study.frame, tuple(range(len(study.terms.names)))), path.name
+
+
+# Of the tables in R's survival and MASS, these hold a real identifier, date, entry time or stray word.
+RIGHT_ALARMS = {
+    "Cars93", "OME", "Sitka", "Sitka89", "bacteria", "biopsy", "cpus", "epil", "gehan",
+    "bladder", "bladder1", "bladder2", "capacitor", "cgd", "cgd0", "colon", "diabetic", "gbsg", "heart", "jasa",
+    "jasa1", "kidney", "mgus", "mgus1", "mgus2", "myeloid", "myeloma", "nafld1", "nwtco", "pbc", "pbcseq", "rats",
+    "rats2", "retinopathy", "rhDNase", "rotterdam", "stanford2", "udca", "udca1", "udca2", "valveSeat",
+}  # fmt: skip
+
+
+def test_no_false_alarm_in_the_tables_of_r(tmp_path):
+    code = f"""e <- new.env()
+    for (p in c("survival", "MASS")) data(list = sub(".*[(](.*)[)]", "\\\\1", data(package = p)$results[, "Item"]),
+                                          package = p, envir = e)
+    for (n in ls(e)) if (is.data.frame(e[[n]]) && nrow(e[[n]]) < 20000)
+        write.csv(e[[n]], file.path("{tmp_path}", paste0(n, ".csv")), row.names = FALSE)
+    1"""
+    run_r(code, pd.DataFrame({"x": [1]}))
+    paths = [path for path in tmp_path.glob("*.csv") if path.stem not in RIGHT_ALARMS]
+    assert len(paths) > 70
+    for path in paths:
+        frame = bs.read_table(path)
+        if {"time", "status"} <= set(frame):
+            study = survival_study(
+                frame, time="time", event="status", event_value=frame["status"].max(), missing="median"
+            )
+        else:
+            coin = np.random.default_rng(0).permutation(len(frame)) % 2
+            study = response_study(frame.assign(coin=coin), response="coin", missing="median")
+        assert not alarms(study), path.name
 
 
 def test_the_example_tables():

@@ -150,13 +150,16 @@ def _note(x: Floats, group: list[int], names: list[str], are_twins: bool) -> Mes
     if are_twins:
         return say(
             "{terms} carry the same information, up to scale and shift. No model holds two of them, "
-            "so they share their probability.",
+            "so they share their probability. The full model keeps only the first.",
             terms=listing(names),
         )
     if len(group) == len(names) and np.isin(x[group], (0, 1)).all() and (x[group].sum(axis=0) == 1).all():
         return say(
-            "{terms} are a full set of dummies, so no model holds them all. "
+            "{terms} are a full set of dummies, so no model holds them all, and the full model leaves out the last. "
             "To have them enter together, give them as one column of labels.",
             terms=listing(names),
         )
-    return say("{terms} are linearly dependent, so no model holds them all.", terms=listing(names))
+    return say(
+        "{terms} are linearly dependent, so no model holds them all. The full model leaves out the last.",
+        terms=listing(names),
+    )

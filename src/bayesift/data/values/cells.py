@@ -41,6 +41,7 @@ _PLAIN = {
     ",": str.maketrans("−,", "-.", ". '’"),
 }
 _MEASUREMENT = re.compile(r"[<>≤≥~=$€£¥(]{0,2} ?[+\-−]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[^\d\s-][^\s]{0,11})?")
+_FULL_WIDTH_NUMBER = re.compile(r"[-－]?[0-9０-９.．]+")
 _KEYED = re.compile(rf"[^\W\d][^:=]{{0,60}}[:=] ?{_MEASUREMENT.pattern}")
 _LABELLED = re.compile(r"\(?(?P<code>-?\d{1,3})(?: ?[:=.,)-] ?| )(?P<label>[^\W\d].*)")
 _CODE = re.compile(r"[a-z]{1,3}\d+[a-z]?|\d+[abc+]\d?", re.IGNORECASE)
@@ -115,6 +116,8 @@ def label(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     text = tidy(str(value))
+    if not text.isascii() and _FULL_WIDTH_NUMBER.fullmatch(text):
+        text = unicodedata.normalize("NFKC", text)
     return text if isinstance(value, str) else text.removesuffix(".0")
 
 

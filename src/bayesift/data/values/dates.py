@@ -25,7 +25,7 @@ _PACKED_DAYS = (1850_01_01, 2100_01_01)
 _LEAST_DAYS = 5000
 """A count of days from 1900, 1960 or 1970 passes this in any modern study."""
 _LEAST_SECONDS = 1e8
-_FEWEST_DISTINCT = 20
+_FEWEST_DISTINCT = 10
 
 
 def is_named_as_date(name: str) -> bool:
