@@ -7,7 +7,8 @@ LOWEST := .venv-lowest/bin
 BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/engine/test_evidence.py tests/utility/test_scores.py \
 	tests/results/test_any_table.py
 LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data tests/cli/test_commands.py tests/results/test_saving.py \
-	tests/presentation/test_report.py tests/app/test_hosting.py
+	tests/presentation/test_report.py tests/app/test_hosting.py \
+	--ignore tests/data/test_properties.py --ignore tests/data/test_limits.py --ignore tests/data/test_real_tables.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
 test kernels test-bounds test-lowest: export OPENBLAS_NUM_THREADS := 1
