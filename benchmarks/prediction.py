@@ -1,6 +1,6 @@
 """Averaged survival curves: time and memory beside R's survfit, agreement with it, and coverage of the truth.
 
-python benchmarks/prediction.py [speed] [memory] [agreement] [coverage]
+python benchmarks/prediction.py [speed] [memory] [agreement] [coverage] [exact_draws]
 """
 
 import numpy as np
@@ -63,6 +63,22 @@ def agreement():
             row(f"{len(data):,}", *map(float, (ours - np.array(theirs)).abs().max()))
 
 
+def exact_draws():
+    """The first prediction for one row, which includes the draws. The aim is under a second for each."""
+    heading("Data", "Seconds")
+    rng, tables = np.random.default_rng(0), {}
+    for n in (2000, 100_000):
+        data = pd.DataFrame(rng.standard_normal((n, 10))).add_prefix("x").assign(exposed=1 * (np.arange(n) < 30))
+        event = (data.x0 + rng.logistic(size=n) > 2) & (data.exposed == 0)
+        tables[f"n = {n:,}, a group without events"] = data.assign(event=event)
+    genes = pd.DataFrame(rng.standard_normal((150, 60))).add_prefix("x")
+    tables["n = 150, 60 weak terms"] = genes.assign(event=genes.sum(axis=1) / 6 + rng.logistic(size=150) > 1)
+    for name, data in tables.items():
+        warm, fit = (bs.glm(data, response="event") for _ in range(2))
+        warm.predict(data.head(1))
+        row(name, timed(lambda fit=fit, data=data: fit.predict(data.head(1)), 1)[0])
+
+
 def _simulate(rng, n, effects, rho):
     """Weibull failures, so that the true survival is exp(-t ** 1.5 * risk); about 40% are censored."""
     x = rng.standard_normal((n, len(effects)))
@@ -100,4 +116,4 @@ def coverage(repeats=200):
 
 
 if __name__ == "__main__":
-    main(speed, memory, agreement, coverage)
+    main(speed, memory, agreement, coverage, exact_draws)

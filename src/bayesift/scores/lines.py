@@ -55,8 +55,6 @@ class Lines(NamedTuple):
     spacing: Floats
     mass: Floats
     """Each point's share of its line."""
-    log_integral: Floats
-    """Of the density along each line, in steps."""
 
     @classmethod
     def of(cls, density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Lines:
@@ -68,8 +66,7 @@ class Lines(NamedTuple):
         logs = np.column_stack(
             [log_densities(density, which, fitted.beta[which] + length[:, None] * steps) for length in lengths.T]
         )
-        log_integral = special.logsumexp(logs, b=spacing, axis=1)
-        return cls(lengths, spacing, np.exp(logs - log_integral[:, None]) * spacing, log_integral)
+        return cls(lengths, spacing, special.softmax(logs + np.log(spacing), axis=1))
 
     def quantiles(self, line: int, normal_scores: Floats) -> Floats:
         """Turns standard normals into lengths along a line."""
