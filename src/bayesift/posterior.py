@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.names import resolve
-from bayesift.errors import InputError
+from bayesift.errors import InputError, InputWarning
 from bayesift.families.registry import FAMILIES
 from bayesift.inference import joint, tables
 from bayesift.inference.pooling import curve_limit
@@ -219,7 +219,7 @@ class Posterior(Result):
         With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
         from its time in the fit's `entry` column until the next starts.
         """
-        if self._record.shareable and self.follow_up == 0 and not self.encoder.strata_columns:
+        if self._record.shareable and self.follow_up == 0:
             raise InputError(curve_limit(0))
         predictor = self._predictor(using)
         if id is None:
@@ -231,7 +231,7 @@ class Posterior(Result):
         if self._record.shareable and not self.has_data and times is not None:
             known = table["survival"].notna().to_numpy().reshape(-1, np.size(times) or 1)
             if (known.any(axis=1) & ~known.all(axis=1)).any() or (table["time"] > self.follow_up).any():
-                warnings.warn(self.notes[-1], stacklevel=2)
+                warnings.warn(InputWarning(self.messages[-1]), stacklevel=2)
         return table
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:

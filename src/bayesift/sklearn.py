@@ -148,7 +148,11 @@ class _Estimator(SelectorMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """The posterior travels in its saved form, which later releases read and which holds no training rows."""
         state = dict(super().__getstate__())
-        if "posterior_" in state:
+        posterior, saved = state.pop("_unpickled", (None, None))
+        if posterior is not None and posterior is state.get("posterior_"):
+            # A copy of a copy is the same bytes, even in a format that is no longer written.
+            state["posterior_"] = saved
+        elif "posterior_" in state:
             with tempfile.TemporaryDirectory() as folder:
                 self.posterior_.save(file := Path(folder, "fit.bayesift"))
                 state["posterior_"] = file.read_bytes()
@@ -158,7 +162,8 @@ class _Estimator(SelectorMixin, BaseEstimator):
         if "posterior_" in state:
             with tempfile.TemporaryDirectory() as folder:
                 (file := Path(folder, "fit.bayesift")).write_bytes(state["posterior_"])
-                state = state | {"posterior_": bs.load(file)}
+                posterior = bs.load(file)
+            state = state | {"posterior_": posterior, "_unpickled": (posterior, state["posterior_"])}
         super().__setstate__(state)
 
 

@@ -224,3 +224,12 @@ def test_a_first_format_file_is_saved_again_only_if_that_is_safe(tmp_path):
     assert "can give single patients away" in old.report_html()
     old = bs.load(FORMAT_1 / "format-1-poisson.bayesift")
     pd.testing.assert_frame_equal(reloaded(old, tmp_path).coefficients(), old.coefficients())
+
+
+def test_a_note_does_not_quote_a_patients_name(tmp_path):
+    frame = cohort(60, 60).assign(family=[f"Müller-Lüdenscheidt {k}" for k in range(60)])
+    frame.to_csv(tmp_path / "rows.csv", index=False, encoding="cp1252")
+    fit = fit_of(tmp_path / "rows.csv", "cox", terms=COLUMNS)
+    assert "denscheidt" in " ".join(fit.notes)
+    fit.save(tmp_path / "fit")
+    assert "denscheidt" not in contents(tmp_path / "fit")[0] + fit.report_html()

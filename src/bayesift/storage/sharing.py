@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from bayesift.arrays import Model
+from bayesift.arrays import Ints, Model
 from bayesift.data.study import Study, Survival
+from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.hazard import deaths_of
@@ -76,8 +77,7 @@ class _ShareableState(State):
         if isinstance(study.outcome, Survival):
             pooling, encoder = Pooling.of(deaths_of(study, "breslow")), record.encoder
             if encoder.strata_columns:
-                levels = tuple(encoder.strata_levels[code] for code in pooling.strata)
-                encoder = replace(encoder, strata_levels=levels, withheld_strata=encoder.n_strata - len(levels))
+                encoder = _only_strata(encoder, pooling.strata)
             counts = replace(record.counts, last_time=float(pooling.last_time.max(initial=0.0)))
             record = replace(record, encoder=encoder, counts=counts)
         super().__init__(record, analysis)
@@ -92,20 +92,31 @@ class _ShareableState(State):
         return self._original.once(key, purpose, compute)
 
 
+def _only_strata(encoder: Encoder, codes: Ints) -> Encoder:
+    levels, codebook = tuple(encoder.strata_levels[code] for code in codes), dict(encoder.codebook)
+    for place, name in enumerate(encoder.strata_columns):
+        if name in codebook and name not in encoder.variables:
+            named = {stratum[place] for stratum in levels}
+            codebook[name] = {label: code for label, code in codebook[name].items() if label in named}
+    return replace(encoder, strata_levels=levels, withheld_strata=encoder.n_strata - len(levels), codebook=codebook)
+
+
 def _shareable_record(record: AnyRecord, study: Study) -> AnyRecord:
-    warnings, notes = (tuple(map(_without_row_labels, messages)) for messages in (record.warnings, record.notes))
+    warnings, notes = (tuple(map(_without_cells, messages)) for messages in (record.warnings, record.notes))
     return replace(record, encoder=study.encoder, warnings=warnings, notes=notes, shareable=True)
 
 
-def _without_row_labels(message: Message) -> Message:
-    """A frame's index often holds the patients' identifiers."""
+def _without_cells(message: Message) -> Message:
+    """A frame's index often holds the patients' identifiers, and a fact named `example` quotes the table's text."""
 
-    def unlabelled(fact: object) -> object:
+    def safe(name: str, fact: Any) -> Any:
         if isinstance(fact, Message):
-            return _without_row_labels(fact)
+            return _without_cells(fact)
+        if name == "example":
+            return "a cell that is left out here"
         return Row(fact.number) if isinstance(fact, Row) else fact
 
-    return replace(message, facts=tuple((name, unlabelled(fact)) for name, fact in message.facts))  # type: ignore[misc]
+    return replace(message, facts=tuple((name, safe(name, fact)) for name, fact in message.facts))
 
 
 def _disclosure(record: BaseRecord, n_rows: int) -> Message | None:
