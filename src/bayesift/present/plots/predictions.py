@@ -18,6 +18,7 @@ from bayesift.present.plots import style
 from bayesift.present.plots.base import Plots
 from bayesift.present.plots.style import GREY
 
+_POOLED_POINTS = 200
 _MOST_CURVES = 1000
 
 
@@ -42,8 +43,11 @@ class PredictionPlots(Plots):
                 "A plot takes from 1 to {most:,} rows, not {count:,}. Choose some.", most=_MOST_CURVES, count=len(frame)
             )
         rows = None if frame is None else frame.reset_index(drop=True)
+        # Pooled curves rise between their steps, so they are drawn on a grid.
+        pooled = times is None and fit._record.shareable
+        drawn = np.linspace(0, fit.follow_up or 0, _POOLED_POINTS) if pooled else times
         curves = [
-            fit.survival(fit.typical(model) if rows is None else rows, times=times, using=model, level=level)
+            fit.survival(fit.typical(model) if rows is None else rows, times=drawn, using=model, level=level)
             for _, model in models
         ]
         names = [""] if frame is None else [name if isinstance(name, str) else f"Row {name}" for name in frame.index]
@@ -55,9 +59,7 @@ class PredictionPlots(Plots):
                 dash = style.dash(r if len(models) == 1 and not crowd else m)
                 weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
                 ends = "band" if m == 0 and not crowd else "lines" if alone else None
-                _curve(
-                    ax, curve, colour, ends, steps=times is None and not fit._record.shareable, linestyle=dash, **weight
-                )
+                _curve(ax, curve, colour, ends, steps=times is None, linestyle=dash, **weight)
         ax.set(xlim=(0, np.nan_to_num(curves[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
