@@ -198,7 +198,7 @@ def test_no_extreme_value_is_saved_or_reported(tmp_path, kind):
         fit = fit_of(frame, kind, terms=terms)
     loaded, page = reloaded(fit, tmp_path), re.sub(r"<svg.*?</svg>", "", fit.report_html(), flags=re.S)
     numbers = contents(tmp_path / "fit")[1]
-    assert "the knots" in page
+    assert "spline(x0)" in page
     for value in [frame.x0.min(), frame.x0.max(), *([frame.time.min(), frame.time.max()] if kind == "cox" else [])]:
         assert not np.isclose(numbers, value, rtol=1e-6, atol=0).any() and f"{value:.6g}" not in page
     assert fit.encoder.recipes["spline(x0)"][0].knots[-1] == frame.x0.max()

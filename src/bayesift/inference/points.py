@@ -85,6 +85,9 @@ class PointScale:
 
 
 def point_scale(predictor: Predictor) -> PointScale:
+    if predictor.state.original is not predictor.state:
+        # A saved fit has the chart of the original, which was checked against every row and stratum.
+        predictor = Predictor(predictor.state.original, predictor.choice)
     record = predictor.record
     if not FAMILIES[record.family].predicts_risk or record.encoder.offset_column:
         raise _no_chart("needs a Cox regression, or a logistic one with no offset")

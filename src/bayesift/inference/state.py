@@ -42,6 +42,11 @@ class State:
         self.pooling: Pooling | None = None
         """The steps that baseline hazards must have, if this state is about to be saved or reported."""
 
+    @property
+    def original(self) -> State:
+        """The state that this is the shareable form of, or else itself."""
+        return self
+
     def has(self, key: Hashable) -> bool:
         """Whether this has been worked out already."""
         return key in self.kept

@@ -83,6 +83,10 @@ class _ShareableState(State):
         super().__init__(record, analysis)
         self.pooling, self.checks = pooling, original.checks
 
+    @property
+    def original(self) -> State:
+        return self._original
+
     def has(self, key: Hashable) -> bool:
         return super().has(key) or self._original.has(key)
 
