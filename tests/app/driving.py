@@ -68,15 +68,27 @@ class Visitor:
         self.press(title)
         self._set_up(title)
 
-    def upload(self, path):
+    def upload(self, path, heading=None):
         self.step("Data")
+        self.page.evaluate("document.querySelector('#preview h2')?.remove()")
         self.page.get_by_label("Choose a file").set_input_files(path)
-        self._set_up(Path(path).name)
+        self._set_up(heading or Path(path).name)
 
     def _set_up(self, name):
         expect(self.page.locator("#preview h2")).to_have_text(name, timeout=60_000)
         self.press("Next: set up")
         expect(self.page.locator("#rows li").first).to_be_visible()
+
+    def set(self, label, value):
+        """Give a value to one of the statistical settings."""
+        self.page.locator("#setup details").evaluate("panel => panel.open = true")
+        control = self.page.get_by_label(label, exact=True)
+        (control.select_option if control.evaluate("c => c.tagName") == "SELECT" else control.fill)(value)
+
+    def refused(self, control):
+        """Run, and return the element of the message that is expected beside a control."""
+        self.page.locator("#field-run").click()
+        return self.page.locator(f"[id='problem-{control}']")
 
     def variable(self, name):
         return self.page.locator("#rows").get_by_role("group", name=name, exact=True)

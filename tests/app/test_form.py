@@ -9,15 +9,17 @@ import pytest
 import bayesift as bs
 from bayesift.app.call import Call
 from bayesift.app.form import Form
+from bayesift.app.mistakes import Mistake
 from bayesift.app.patient import Patient
-from bayesift.app.problems import Problem, plain
+from bayesift.app.result import AppResult
 from bayesift.app.source import Source
 from bayesift.app.steps.download import _zipped_tables
 from bayesift.app.tabs import tabs
-from bayesift.app.visit import Result
+from bayesift.app.wording import on_page
+from bayesift.messages import Column, Row, Setting, say
 
 PAYOFFS = {"true_positive": "1", "false_negative": "-5", "false_positive": "-1", "true_negative": "1"}
-UTILITY = {"kind": "binomial", "pricing": "utility", "other_cost": "0.01", **PAYOFFS}
+UTILITY = {"kind": "binary", "pricing": "utility", "other_cost": "0.01", **PAYOFFS}
 
 
 def filled(frame=None, **entries):
@@ -31,23 +33,23 @@ def filled(frame=None, **entries):
 @pytest.mark.parametrize(
     ("names", "codes", "guess", "events"),
     [
-        (("OS months", "Death"), (0, 1), "cox", {"1"}),
-        (("futime", "status"), ("alive", "dead"), "cox", {"dead"}),
-        (("time", "status"), (1, 2), "cox", set()),
-        (("time", "status"), (0, 1, 2), "cox", set()),
-        (("time", "censored"), (0, 1), "cox", set()),
-        (("protime", "died"), ("no", "yes"), "binomial", {"yes"}),
+        (("OS months", "Death"), (0, 1), "survival", {"1"}),
+        (("futime", "status"), ("alive", "dead"), "survival", {"dead"}),
+        (("time", "status"), (1, 2), "survival", set()),
+        (("time", "status"), (0, 1, 2), "survival", set()),
+        (("time", "censored"), (0, 1), "survival", set()),
+        (("protime", "died"), ("no", "yes"), "binary", {"yes"}),
     ],
 )
 def test_only_safe_guesses_are_made(names, codes, guess, events):
     form = filled(pd.DataFrame(dict(zip(names, (range(1, 1 + 6 * len(codes)), codes * 6), strict=True))))
-    assert (form.kind, form.values["outcome"], form.events) == (guess, names[1], events)
+    assert (form["kind"], form["outcome"], form.events) == (guess, names[1], events)
 
 
 def test_the_event_is_asked_again_when_a_new_file_codes_it_otherwise():
     recoded = bs.datasets.gbsg().assign(status=lambda frame: frame["status"] + 1)
     form = filled(seed="5").moved_to(Source.of("other", recoded, ""))
-    assert (form.values["seed"], form.events) == ("5", set())
+    assert (form["seed"], form.events) == ("5", set())
 
 
 @pytest.mark.parametrize(
@@ -63,23 +65,31 @@ def test_the_event_is_asked_again_when_a_new_file_codes_it_otherwise():
         ({"pricing": "weigh", "other_cost": "1", "cost_weight": "-1"}, "cost_weight"),
         ({"pricing": "budget", "other_cost": "1", "budget": "1,000"}, "budget"),
         ({"pricing": "weigh", "other_cost": "1", "cost:3": "-2"}, "cost:3"),
-        ({**UTILITY, "kind": "cox"}, "pricing"),
+        ({**UTILITY, "kind": "count"}, "pricing"),
+        ({**UTILITY, "kind": "survival"}, "horizon"),
+        ({**UTILITY, "offset": "meno"}, "pricing"),
         ({**UTILITY, "false_negative": "5"}, "payoffs"),
         ({**UTILITY, "splits": "0"}, "splits"),
         ({**UTILITY, "cap": "-1"}, "cap"),
     ],
 )
 def test_a_mistake_finds_its_control(entries, control):
-    with pytest.raises(Problem) as caught:
+    with pytest.raises(Mistake) as caught:
         Call.of(filled(**entries)).run()
     assert caught.value.control == control
     assert "`" not in str(caught.value)
 
 
 def test_advice_names_the_pages_controls_and_leaves_quoted_names_alone():
-    advice = """Column 'seed=1' has gaps. Use `exclude`, or `missing="median"` (--missing median)."""
-    expected = "Column 'seed=1' has gaps. Use “Leave out”, or “Missing values: Fill in the typical value”."
-    assert plain(advice) == expected
+    advice = say(
+        "Column {column} has gaps from {row}. Use {@exclude}, or {fill}.",
+        column=Column("seed=1"),
+        row=Row(1),
+        fill=Setting("missing", "median"),
+    )
+    expected = "Column 'seed=1' has gaps from row 1 below the column names. Use “Leave out”, or "
+    expected += "“Missing values: Fill in the typical value”."
+    assert advice.worded(on_page) == expected
 
 
 @pytest.mark.parametrize(
@@ -92,7 +102,7 @@ def test_advice_names_the_pages_controls_and_leaves_quoted_names_alone():
             ["age", "nodes"],
         ),
         ({"kind": "count", "outcome": "nodes", "role:0": "out", "role:1": "out"}, ["age", "meno"]),
-        ({"kind": "gaussian", "outcome": "age", "offset": "meno", "role:0": "out"}, ["status", "nodes"]),
+        ({"kind": "measurement", "outcome": "age", "offset": "meno", "role:0": "out"}, ["status", "nodes"]),
     ],
 )
 def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
@@ -104,7 +114,7 @@ def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
     pd.testing.assert_frame_equal(script["fit"].inclusion, fit.inclusion)
     assert all(term in tabs(fit, {})["variables"].html() for term in terms)
     patient = Patient(fit, {})
-    assert "Full model" in patient.predict(patient.typed)
+    assert "Full model" in patient.predict(patient.typed).html
 
 
 def test_a_patient_carries_over_to_the_next_analysis():
@@ -112,7 +122,7 @@ def test_a_patient_carries_over_to_the_next_analysis():
     first = Patient(Call.of(filled()).run(), entered)
     first.enter(next(question.control for question in first.questions if question.name == "age"), "71")
     second = Patient(Call.of(filled(**{"role:3": "out"})).run(), entered)
-    assert second.row(second.typed).to_dict("records") == [{"age": 71, "meno": 1}]
+    assert second.row(second.typed).to_dict("records") == [{"age": 71, "meno": "1"}]
 
 
 def test_slow_checks_are_kept_for_the_report():
@@ -121,6 +131,6 @@ def test_slow_checks_are_kept_for_the_report():
     assert "Concordance" in found["validation"].html()
     assert "prior" in found["priors"].html()
     assert "Concordance" in fit.report_html(**done)
-    with zipfile.ZipFile(io.BytesIO(_zipped_tables(Result(fit, "table", "", checks=done)))) as tables:
+    with zipfile.ZipFile(io.BytesIO(_zipped_tables(AppResult(fit, "table", "", checks=done)))) as tables:
         saved = pd.read_csv(tables.open("validation.csv"), index_col="using")
     assert saved["brier_se"].tolist() == pytest.approx(done["validate"].errors["brier"].tolist())

@@ -10,6 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 import bayesift as bs
+from bayesift.app.wording import on_page
+from bayesift.present.findings import statements
+from bayesift.present.plain import worded
 from bayesift.present.text import NEARLY_ONE, probability
 
 
@@ -98,7 +101,7 @@ def test_logistic_with_a_budget(visitor, tmp_path, monkeypatch):
         columns=["variable", "cost", "group", "group_cost"],
     )
     fit = bs.glm(bs.datasets.pima(), response="type", costs=costs, budget=8)
-    expect(findings.locator(".lead")).to_have_text([sentence.replace("`", "") for sentence in fit.findings()])
+    expect(findings.locator(".lead")).to_have_text([worded(sentence, on_page) for sentence in statements(fit._state)])
     shown = on_screen(visitor)
     assert shown == probabilities(fit)
     expect(visitor.tab("Costs", "costs")).to_contain_text("The models that no cheaper one beats")

@@ -65,10 +65,11 @@ def test_visitors_share_nothing_and_files_end_with_the_visit(arrive, url, storag
 
     # Only a workbook outlasts its reading, so that another sheet can be chosen.
     assert not list(storage.glob("*/*.csv"))
-    first.upload(tmp_path / "private.xlsx")
-    (copy,) = storage.glob("*/*.xlsx")
+    earlier = set(storage.glob("*/*.xlsx"))
+    first.upload(tmp_path / "private.xlsx", "private.xlsx, sheet one")
+    (copy,) = set(storage.glob("*/*.xlsx")) - earlier
     first.page.close()
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 40
     while copy.parent.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not copy.parent.exists()

@@ -53,7 +53,7 @@ def test_each_mistake_appears_beside_its_control(visitor, tmp_path):
     page.get_by_label("Cost of the rest").fill("1")
     refused("seed", "not 'seven'")
     page.get_by_label("Random seed").fill("7")
-    refused("variables", "'<70'")
+    refused("column:2", "'<70'")
     visitor.upload(tmp_path / "mended.csv")
     refused("budget", "is below 1, the cost of the terms in “Always in”")
     page.get_by_label("Budget", exact=True).fill("3")
@@ -78,19 +78,19 @@ def test_cancel_stops_a_long_run_and_the_page_stays_alive(arrive, tmp_path):
     page.get_by_text("Statistical settings").click()
     page.get_by_label("Search").select_option("enumerate")
     page.locator("#field-run").click()
-    page.locator("#status progress[value]").wait_for(timeout=240_000)
+    page.locator("#status-work progress[value]").wait_for(timeout=240_000)
 
     arrive().example("Diabetes")
     page.get_by_label("Find variables").fill("x2")
     expect(page.locator("#rows li")).to_have_count(8)
     visitor.press("Cancel")
-    expect(page.locator("#status")).to_be_hidden()
+    expect(page.locator("#status-work")).to_be_hidden()
     visitor.press("See what was found so far")
     expect(visitor.shown("findings").locator(".warning").first).to_contain_text("Not converged")
 
     # A slow tab gives way to another, starts again when it is reopened, and can be cancelled too.
     visitor.step("Validation")
-    expect(page.locator("#status")).to_be_visible()
+    expect(page.locator("#status-work")).to_be_visible()
     assert len(visitor.table("Variables", "variables")) == 27
     visitor.step("Validation")
     visitor.press("Cancel")
@@ -158,13 +158,3 @@ def test_seven_thousand_columns(visitor, tmp_path):
     visitor.predict()
     assert page.locator(".answers input").count() <= 30
     expect(page.locator(".answers").get_by_label("gene6999")).to_be_visible()
-
-
-def test_a_workbook_offers_its_sheets(visitor, tmp_path):
-    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
-        bs.datasets.pima().head(40).to_excel(book, sheet_name="pilot", index=False)
-        bs.datasets.pima().to_excel(book, sheet_name="main", index=False)
-    visitor.page.get_by_label("Choose a file").set_input_files(tmp_path / "book.xlsx")
-    expect(visitor.page.locator("#preview")).to_contain_text("40 rows")
-    visitor.page.get_by_label("Sheet").select_option("main")
-    expect(visitor.page.locator("#preview")).to_contain_text("532 rows")

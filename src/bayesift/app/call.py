@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import pandas as pd
 
 import bayesift as bs
 from bayesift.app import worker
-from bayesift.app.fields import FIELDS, PAYOFFS
-from bayesift.app.form import Form
-from bayesift.app.problems import Problem, locate, number
+from bayesift.app.fields import COLUMN_FIELDS, FIELDS, PAYOFFS, SETTING_FIELDS
+from bayesift.app.form import Form, keywords_of
+from bayesift.app.mistakes import Mistake, number
+from bayesift.app.prices import cost
 from bayesift.app.source import Source
-from bayesift.data.names import listing, quote, suggestion
+from bayesift.app.wording import control_of, in_words
+from bayesift.data.names import suggestion
+from bayesift.data.values.marks import typed_marks
 from bayesift.errors import InputError
+from bayesift.messages import Column, Message, Setting, quote
 from bayesift.present.text import literal
+
+_SET_BY_VARIABLE = ("always", "strata", "exclude", "categorical", "costs")
 
 
 @dataclass(frozen=True)
@@ -24,34 +30,47 @@ class Call:
     source: Source
     keywords: dict[str, Any]
     outcome_columns: dict[str, str]
-    formula: str
 
     @classmethod
     def of(cls, form: Form) -> Call:
-        """Raises a Problem if the form is incomplete."""
-        utility = form.pricing == "utility"
-        function = "maximize_utility" if utility else "cox" if form.kind == "cox" else "glm"
+        """Raises a Mistake if the form is incomplete."""
+        _check_payoffs_apply(form)
         keywords = _outcome(form) | _variables(form) | _pricing(form) | _settings(form)
-        return cls(function, form.source, keywords, form.outcome_columns(), form.values["formula"])
+        return cls(form.function, form.source, keywords, form.outcome_columns())
 
     def run(self) -> Any:
         try:
             return getattr(bs, self.function)(self.source.frame, progress=worker.progress, **self.keywords)
         except InputError as error:
-            problem = locate(error, self.outcome_columns, self.formula)
-            if problem.control == "budget" and "payoffs" in self.keywords:
-                problem.control = "cap"
-            raise problem from None
+            raise Mistake(self._control(error.message), in_words(error)) from None
+
+    def _control(self, message: Message) -> str:
+        """The control that is at fault."""
+        subject = message.subject
+        if isinstance(subject, Setting) and subject.keyword in _SET_BY_VARIABLE:
+            subject = next((part for part in message.parts() if isinstance(part, Column)), None)
+            if subject is None:
+                return "variables"
+        if isinstance(subject, Column):
+            for control, column in self.outcome_columns.items():
+                if column == subject.name:
+                    return control
+            known = self.source.columns.get(subject.name)
+            return f"column:{known.position}" if known else "formula"
+        if subject is None:
+            return "run"
+        if subject.keyword == "budget" and self.function == "maximize_utility":
+            return "cap"
+        return control_of(subject.keyword)
 
     def code(self) -> str:
         """A script. Users' text enters it only through `repr`."""
         arguments = "".join(f"    {name}={_source(value)},\n" for name, value in self.keywords.items())
         tabled = any(isinstance(value, pd.DataFrame) for value in self.keywords.values())
+        imports = "import pandas as pd\nimport bayesift as bs" if tabled else "import bayesift as bs"
         return (
-            f"# Repeats an analysis made in the bayesift {bs.__version__} app.\n"
-            + "import pandas as pd\n" * tabled
-            + f"import bayesift as bs\n\ndata = {self.source.code}\n"
-            + f"fit = bs.{self.function}(\n    data,\n{arguments})\nprint(fit)\n"
+            f"# Repeats an analysis made in the bayesift {bs.__version__} app.\n{imports}\n\n"
+            f"data = {self.source.code}\nfit = bs.{self.function}(\n    data,\n{arguments})\nprint(fit)\n"
         )
 
 
@@ -59,114 +78,134 @@ def _source(value: object) -> str:
     if isinstance(value, pd.DataFrame):
         rows = "".join(f"            {row!r},\n" for row in value.to_numpy(object).tolist())
         return f"pd.DataFrame(\n        [\n{rows}        ],\n        columns={list(value)!r},\n    )"
-    return f"bs.{value!r}" if isinstance(value, bs.Payoffs | bs.Sparse) else literal(value)
+    return f"bs.{value!r}" if is_dataclass(value) else literal(value)
 
 
 def _number(form: Form, name: str) -> float:
-    return number(form.values[name], name, f"“{FIELDS[name].label}”")
+    return number(form[name], name, f"“{FIELDS[name].label}”", thousands=name in ("horizon", "max_seconds"))
+
+
+def _check_payoffs_apply(form: Form) -> None:
+    """Payoffs take fewer of the columns that say what a row means, and ignoring one would answer another question."""
+    if form["pricing"] != "utility":
+        return
+    if form["kind"] not in ("binary", "survival"):
+        raise Mistake(
+            "pricing", "Payoffs need a yes/no or survival outcome. Choose one, or another way to count costs."
+        )
+    otherwise = keywords_of("cox" if form["kind"] == "survival" else "glm")
+    lost = [
+        FIELDS[name].label
+        for name in COLUMN_FIELDS
+        if form[name] and name in otherwise and name not in keywords_of(form.function)
+    ]
+    if lost:
+        raise Mistake(
+            "pricing",
+            f"Payoffs cannot allow for “{lost[0]}”. Choose another way to count costs, or clear that under "
+            "“Statistical settings”.",
+        )
 
 
 def _outcome(form: Form) -> dict[str, Any]:
-    if form.pricing == "utility" and form.kind != "binomial":
-        raise Problem("pricing", "Payoffs need a yes/no outcome. Choose that, or another way to count costs.")
-    chosen = form.outcome_columns()
+    chosen, survival = form.outcome_columns(), form["kind"] == "survival"
     if "outcome" not in chosen:
-        raise Problem("outcome", "Choose the column that holds the outcome.")
-    if form.kind == "cox" and "time" not in chosen:
-        raise Problem("time", "Choose the column that holds the follow-up time.")
+        raise Mistake("outcome", "Choose the column that holds the outcome.")
+    if survival and "time" not in chosen:
+        raise Mistake("time", "Choose the column that holds the follow-up time.")
     for control, column in chosen.items():
         if column not in form.source.columns:
-            raise Problem(control, f"There is no column {quote(column)}. {suggestion(column, form.source.names)}")
+            raise Mistake(control, f"There is no column {quote(column)}. {suggestion(column, form.source.names)}")
     outcome = chosen.pop("outcome")
-    keywords: dict[str, Any] = {"event" if form.kind == "cox" else "response": outcome}
-    if form.kind in ("cox", "binomial") and "trials" not in chosen:
+    keywords: dict[str, Any] = {"time": chosen.pop("time"), "event": outcome} if survival else {"response": outcome}
+    if form.has_events:
         if not form.levels:
-            raise Problem("outcome", f"Choose a column that says whether the event happened, not {quote(outcome)}.")
+            raise Mistake("outcome", f"Choose a column that says whether the event happened, not {quote(outcome)}.")
         events = [level for level in form.levels if level in form.events]
         if not events:
-            raise Problem("event_value", "Tick the value that means that the event happened.")
+            raise Mistake("event_value", "Tick the value that means that the event happened.")
         keywords["event_value"] = events if len(events) > 1 else events[0]
-    if form.kind != "cox" and form.pricing != "utility":
-        keywords["family"] = form.values["family"] if form.kind == "count" else form.kind
-    return {"time": chosen.pop("time"), **keywords, **chosen} if form.kind == "cox" else keywords | chosen
+    if form.function == "glm":
+        keywords["family"] = form.family
+    return keywords | chosen
 
 
 def _variables(form: Form) -> dict[str, Any]:
-    """The shorter of `terms` and `exclude`. What the library leaves out by itself is left to it, for its notes."""
-    variables, formula = form.variables(), form.values["formula"].strip()
-    roles = [(column, form.role(column)) for column in variables]
-    used = [column for column, role in roles if role in ("candidate", "always")]
-    if not formula and all(role != "candidate" for _, role in roles):
-        raise Problem("variables", "Make at least one variable a candidate.")
-    left = [column.name for column, role in roles if role == "out" and column.usable]
-    # Excluding a column would also remove the formula's terms that read it.
-    if len(used) < len(left) or any(name in formula for name in left) or not all(column.usable for column in used):
-        keywords = {"terms": [column.name for column in used] + [formula] * bool(formula)}
-    else:
-        keywords = {"terms": [".", formula] if formula else [], "exclude": left}
-    for keyword in ("always", "strata"):
-        keywords[keyword] = [column.name for column, role in roles if role == keyword]
-    keywords["categorical"] = [column.name for column in used if column.name in form.categorical]
+    """Candidates are left to the library's default, since it spares columns that are named some of its checks."""
+    variables, extra = form.variables(), form["formula"].strip()
+    roles, in_formula = form.roles_of(variables), form.formula_columns()
+    if not extra and "candidate" not in roles.values():
+        raise Mistake("variables", "Make at least one variable a candidate.")
+    used = [column for column in variables if roles[column.name] in ("candidate", "always")]
+    left = [column.name for column in variables if roles[column.name] == "out" and column.usable]
+    # Excluding a column would also remove the extra terms that read it, so it is subtracted instead.
+    default = " - ".join([".", *(f"`{name}`" for name in left if name in in_formula)])
+    further = [*(column.name for column in used if not column.usable), *([extra] if extra else [])]
+    keywords = {
+        "terms": [default, *further] if further else [],
+        "exclude": [name for name in left if name not in in_formula],
+        "always": [name for name, role in roles.items() if role == "always"],
+        "strata": [name for name, role in roles.items() if role == "strata"],
+        "categorical": [column.name for column in used if column.name in form.categorical],
+    }
     return {keyword: names for keyword, names in keywords.items() if names}
 
 
 def _pricing(form: Form) -> dict[str, Any]:
-    if form.pricing == "none":
+    if form["pricing"] == "none":
         return {}
-    if form.pricing == "utility":
+    keywords: dict[str, Any] = {
+        name: _number(form, name) for name in ("budget", "cost_weight", "horizon") if form.applies(name)
+    }
+    if form["pricing"] == "utility":
         amounts = [_number(form, name) for name in PAYOFFS]
         try:
-            own: dict[str, Any] = {"payoffs": bs.Payoffs(*amounts)}
+            keywords["payoffs"] = bs.Payoffs(*amounts)
         except InputError as error:
-            message = str(error).partition(", in the order")[0].rstrip(".")
-            for name in PAYOFFS:
-                message = message.replace(name, f"“{FIELDS[name].label}”")
-            raise Problem("payoffs", f"{message}.") from None
-        if form.values["cap"].strip():
-            own["budget"] = _number(form, "cap")
-    else:
-        name = "budget" if form.pricing == "budget" else "cost_weight"
-        own = {name: _number(form, name)}
-    return {"costs": _costs(form), **own}
-
-
-def _costs(form: Form) -> dict[str, float] | pd.DataFrame:
-    rest = _number(form, "other_cost") if form.values["other_cost"].strip() else None
-    costs, blank = {}, []
-    for column in form.variables():
-        name, used = column.name, form.role(column) in ("candidate", "always")
-        if not used and name not in form.values["formula"]:
-            continue
-        if typed := form.costs.get(name, "").strip():
-            costs[name] = number(typed, f"cost:{column.position}", f"the cost of {quote(name)}")
-        elif rest is not None:
-            costs[name] = rest
-        elif used:
-            blank.append(column)
-        if costs.get(name, 0) < 0:
-            raise Problem(f"cost:{column.position}" if typed else "other_cost", "A cost must be 0 or more.")
-    if blank:
-        raise Problem(
-            f"cost:{blank[0].position}",
-            f"Type a cost for {listing((column.name for column in blank), most=5)}; 0 is allowed. "
-            f"Or fill in “{FIELDS['other_cost'].label}”.",
-        )
-    if form.groups.keys().isdisjoint(costs):
-        return costs
-    rows = [(name, cost, *form.groups.get(name, ("", 0))) for name, cost in costs.items()]
-    return pd.DataFrame(rows, columns=["variable", "cost", "group", "group_cost"], dtype=object)
+            raise Mistake("payoffs", in_words(error)) from None
+        if form["cap"].strip():
+            keywords["budget"] = _number(form, "cap")
+    rest = cost(form["other_cost"], "other_cost", "the cost of the rest") if form["other_cost"].strip() else None
+    variables, in_formula = form.variables(), form.formula_columns()
+    roles = form.roles_of(variables)
+    paid = [
+        column for column in variables if roles[column.name] in ("candidate", "always") or column.name in in_formula
+    ]
+    return {"costs": form.prices.for_library(paid, rest), **keywords}
 
 
 def _settings(form: Form) -> dict[str, Any]:
-    """Only those that differ from the library's defaults."""
-    names = ["missing", "seed", "splits"]
-    if form.pricing != "utility":
-        names[2:] = ["evidence", "model_prior", "max_size", "search", *["ties"] * (form.kind == "cox")]
-    changed = [name for name in names if form.values[name].strip() not in (FIELDS[name].first, "")]
-    keywords: dict[str, Any] = {n: form.values[n] if FIELDS[n].choices else _number(form, n) for n in changed}
-    if keywords.get("model_prior") == "sparse":
-        size = _number(form, "expected_size")
-        if size <= 0:
-            raise Problem("expected_size", "This must be above 0.")
-        keywords["model_prior"] = bs.Sparse(size)
+    """Only those that differ from the library's defaults. Columns go with the outcome."""
+    keywords: dict[str, Any] = {}
+    for name in form.changed_settings():
+        field = SETTING_FIELDS[name]
+        if not (form.applies(name) and field.is_keyword) or field.takes == "column":
+            continue
+        if name == "missing_values":
+            keywords[name] = _missing_codes(form)
+        elif field.takes == "number":
+            keywords[name] = _number(form, name)
+        else:
+            keywords[name] = True if field.takes == "switch" else form[name]
+    if form.applies("expected_size"):
+        keywords["model_prior"] = bs.Sparse(_positive(form, "expected_size"))
+    if form.applies("max_seconds") and form["max_seconds"].strip():
+        sampler = {"auto": bs.Auto, "gibbs": bs.Gibbs, "tempered": bs.Tempered}[form["search"]]
+        keywords["search"] = sampler(max_seconds=_positive(form, "max_seconds"))
     return keywords
+
+
+def _positive(form: Form, name: str) -> float:
+    value = _number(form, name)
+    if value <= 0:
+        raise Mistake(name, "This must be above 0.")
+    return value
+
+
+def _missing_codes(form: Form) -> list[str] | dict[str, list[str]]:
+    """From text such as "999; age=0". "None" says that values which look like such codes are real."""
+    typed = form["missing_values"].strip()
+    try:
+        return [] if typed.casefold() == "none" else typed_marks(map(str.strip, typed.split(";")), form.source.frame)
+    except InputError as error:
+        raise Mistake("missing_values", in_words(error)) from None

@@ -2,47 +2,76 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import inspect
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any, cast
 
-import pandas as pd
-
+import bayesift as bs
 from bayesift.app import guesses
-from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES
-from bayesift.app.source import Column, Source
+from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
+from bayesift.app.likeness import is_corrected_copy
+from bayesift.app.prices import PriceList
+from bayesift.app.source import Source, TableColumn
+from bayesift.choices import OutcomeKind, families_for
 from bayesift.data.names import Lookup
+from bayesift.data.terms import formula
+from bayesift.errors import InputError
 
 _MOST_LEVELS = 20
 """Of a column whose values are offered as the event."""
+_FUNCTIONS = ("cox", "glm", "maximize_utility")
+
+
+@functools.cache
+def keywords_of(function: str) -> dict[str, Any]:
+    """The keywords of one of the library's analyses, with their defaults."""
+    return {name: given.default for name, given in inspect.signature(getattr(bs, function)).parameters.items()}
+
+
+@functools.cache
+def default_of(name: str) -> str:
+    """What a control holds until something is guessed or entered."""
+    field = FIELDS[name]
+    if field.default is not None:
+        return field.default
+    defaults = [keywords_of(function).get(name) for function in _FUNCTIONS if field.is_keyword]
+    stated = [str(default) for default in defaults if type(default) in (str, int)]
+    return stated[0] if stated else next(iter(field.choices), "")
 
 
 class Form:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.values = {name: field.first for name, field in FIELDS.items()} | guesses.outcome(source)
+        self.guessed = guesses.outcome(source)
+        self.entered: dict[str, str] = {}
         self.roles: dict[str, str] = {}
         """Only those that the visitor chose."""
         self.categorical: set[str] = set()
-        self.costs: dict[str, str] = {}
-        self.groups: dict[str, tuple[str, float]] = {}
-        """The group that a column shares a cost with, and that cost."""
+        self.prices = PriceList()
+        self.is_carried_over = False
         self._read_outcome()
 
     def moved_to(self, source: Source) -> Form:
-        """The form for another table. One with the same outcome, such as a corrected file, keeps the entries."""
+        """The form for another table. A corrected copy keeps what was entered, while guesses are made again."""
         form = Form(source)
-        if self.values["outcome"] in source.columns:
-            lost = {name: "" for name in COLUMN_FIELDS if self.values[name] not in source.columns}
-            form.values = self.values | lost
-            form.roles, form.categorical, form.costs = self.roles, self.categorical, self.costs
-            form.groups = self.groups
-            form._read_outcome()
-            if form.levels.keys() == self.levels.keys():
-                form.events = self.events
+        # An example's settings, such as its payoffs, must not pass for the visitor's own.
+        if self.source.is_example or not is_corrected_copy(source.frame, self.source.frame):
+            return form
+        form.entered, form.roles, form.categorical = dict(self.entered), dict(self.roles), set(self.categorical)
+        form.prices, form.is_carried_over = copy.deepcopy(self.prices), True
+        form._read_outcome()
+        if form["outcome"] == self["outcome"] and form.levels.keys() == self.levels.keys():
+            form.events = set(self.events)
         return form
 
+    def __getitem__(self, name: str) -> str:
+        return self.entered.get(name, self.guessed.get(name, default_of(name)))
+
     def _read_outcome(self) -> None:
-        name = self.values["outcome"]
+        name = self["outcome"]
         column = self.source.columns.get(name)
         self.levels = self.source.levels(name) if column and 0 < column.distinct <= _MOST_LEVELS else {}
         self.events = guesses.event_values(name, self.levels)
@@ -51,66 +80,107 @@ class Form:
         """Record what a control says. One of a list, such as "role:3", ends in its position."""
         name, _, position = control.partition(":")
         if name in FIELDS and (value in FIELDS[name].choices or not FIELDS[name].choices):
-            self.values[name] = value
+            self.entered[name] = value
             if name == "outcome":
                 self._read_outcome()
         elif name == "event_value":
             _tick(self.events, list(self.levels)[int(position)], checked)
-        elif name == "role":
-            self.assign([self.source.names[int(position)]], value)
-        elif name == "categorical":
-            _tick(self.categorical, self.source.names[int(position)], checked)
-        elif name == "cost":
-            self.costs[self.source.names[int(position)]] = value
+        elif name == "shared_name":
+            self.prices.shared[int(position)].name = value
+        elif name == "shared_cost":
+            self.prices.shared[int(position)].cost = value
+        elif position:
+            self._enter_for(self.source.names[int(position)], name, value, checked)
+
+    def _enter_for(self, column: str, control: str, value: str, checked: bool) -> None:
+        if control == "role":
+            self.assign([column], value)
+        elif control == "categorical":
+            _tick(self.categorical, column, checked)
+        elif control == "cost":
+            self.prices.own[column] = value
+        elif control == "shares":
+            self.prices.shares.pop(column, None)
+            if value and 0 <= int(value) < len(self.prices.shared):
+                self.prices.shares[column] = int(value)
 
     def assign(self, names: Iterable[str], role: str) -> None:
         if role in ROLES:
             self.roles.update(dict.fromkeys(names, role))
 
-    def take_prices(self, prices: pd.DataFrame) -> int:
-        """Fill in costs from a table of them, and return how many of its rows name a column."""
-        columns, count = Lookup(self.source.names, "column"), 0
-        for row in prices.itertuples():
-            if (position := columns.find(row.variable)) is not None:
-                name, count = self.source.names[position], count + 1
-                self.costs[name] = repr(float(row.cost)).removesuffix(".0")
-                self.groups.pop(name, None)
-                if isinstance(row.group, str):
-                    self.groups[name] = (row.group, float(row.group_cost))
-        return count
+    @property
+    def function(self) -> str:
+        """The library's analysis that the form asks for."""
+        if self["pricing"] == "utility":
+            return "maximize_utility"
+        return "cox" if self["kind"] == "survival" else "glm"
 
     @property
-    def kind(self) -> str:
-        return self.values["kind"]
+    def family(self) -> str:
+        menu = f"{self['kind']}_family"
+        return self[menu] if menu in FIELDS else families_for(cast(OutcomeKind, self["kind"]))[0]
+
+    def applies(self, name: str) -> bool:
+        """Whether a field has a bearing on the analysis that the other answers ask for."""
+        field = FIELDS[name]
+        if field.is_keyword and name not in keywords_of(self.function):
+            return False
+        if name == "start" and not self["start"]:
+            time = self.source.columns.get(self["time"])
+            if time is None or time.kind != "date":
+                return False
+        return all(self[other] in answers and self.applies(other) for other, answers in field.only.items())
 
     @property
-    def pricing(self) -> str:
-        return self.values["pricing"]
+    def has_events(self) -> bool:
+        """Whether some of the outcome's values must be named as the event."""
+        return self["kind"] in ("survival", "binary") and not (self["trials"] and self.applies("trials"))
+
+    def changed_settings(self) -> dict[str, str]:
+        """Each setting of the closed panel that is not at its default, as the page words its value."""
+        changed = [name for name in SETTING_FIELDS if self[name].strip() not in (default_of(name), "")]
+        return {name: FIELDS[name].choices.get(self[name], self[name]) for name in changed}
 
     def outcome_columns(self) -> dict[str, str]:
         """The controls that name a column and apply to this analysis, with that column."""
-        if self.kind == "cox":
-            own: tuple[str, ...] = ("time", "entry", "id", "censor_time", "weights")
-        elif self.pricing == "utility":
-            own = ()
-        else:
-            own = ("offset", "weights", *(["trials"] if self.kind == "binomial" else []))
-        return {name: self.values[name] for name in ("outcome", *own) if self.values[name]}
+        return {name: self[name] for name in COLUMN_FIELDS if self[name] and self.applies(name)}
 
-    def variables(self, containing: str = "") -> list[Column]:
+    def variables(self, containing: str = "") -> list[TableColumn]:
         """The columns that are not part of the outcome."""
         taken, wanted = set(self.outcome_columns().values()), containing.strip().casefold()
         columns = self.source.columns.values()
         return [column for column in columns if column.name not in taken and wanted in column.name.casefold()]
 
-    def role(self, column: Column) -> str:
-        role = self.roles.get(column.name)
-        if role is None or (role == "strata" and self.kind != "cox"):
-            return "candidate" if column.usable else "out"
-        return role
+    def set_aside(self) -> dict[str, str]:
+        """Columns that had a part in another kind of analysis, with its name. They do not become candidates unasked."""
+        parts = {self[name]: FIELDS[name].label for name in COLUMN_FIELDS if self[name] and not self.applies(name)}
+        parts = {column: label for column, label in parts.items() if self.roles.get(column) in (None, "strata")}
+        if not self.takes_strata:
+            parts |= {column: ROLES["strata"] for column, role in self.roles.items() if role == "strata"}
+        return parts
+
+    @property
+    def takes_strata(self) -> bool:
+        return "strata" in keywords_of(self.function)
+
+    def roles_of(self, columns: Iterable[TableColumn]) -> dict[str, str]:
+        aside = self.set_aside()
+        return {
+            column.name: "out"
+            if column.name in aside
+            else self.roles.get(column.name, "candidate" if column.usable else "out")
+            for column in columns
+        }
+
+    def formula_columns(self) -> set[str]:
+        """The columns that the extra terms read. None while they cannot be parsed, which a run then reports."""
+        try:
+            return formula.parse(self["formula"], Lookup(self.source.names, "column"), [], lambda *_: 0.0)[1]
+        except InputError:
+            return set()
 
     def tally(self) -> Counter[str]:
-        return Counter(map(self.role, self.variables()))
+        return Counter(self.roles_of(self.variables()).values())
 
 
 def _tick(ticked: set[str], name: str, checked: bool) -> None:

@@ -41,8 +41,9 @@ class Guard:
         self._hosts = {host.lower().strip("[]") for host in hosts}
         if wrong := [host for host in self._hosts or {""} if not _NAME.fullmatch(host)]:
             raise InputError(
-                "`allowed_hosts` takes names such as 'stats.example.org', with no scheme, port or wildcard, "
-                f"not {quote(wrong[0])}."
+                "{@allowed_hosts} takes names such as 'stats.example.org', with no scheme, port or wildcard, "
+                "not {host}.",
+                host=quote(wrong[0]),
             )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -31,15 +31,16 @@ def outcome(source: Source) -> dict[str, str]:
         return source.columns[name].distinct
 
     events = [name for name in named(_EVENT.search) if states(name) <= _MOST_STATES]
-    times = [n for n in named(_TIME.match) if source.columns[n].kind == "number" and states(n) > _MOST_STATES]
+    # A stray word among the times must not turn survival into yes or no. The run will point it out.
+    times = [name for name in named(_TIME.match) if source.columns[name].kind == "mixed" or states(name) > _MOST_STATES]
     if events and times:
-        return {"kind": "cox", "outcome": events[0], "time": times[0]}
+        return {"kind": "survival", "outcome": events[0], "time": times[0]}
     for name in [*named(_RESPONSE.search), *events]:
         if states(name) <= _MOST_STATES:
-            return {"kind": "binomial", "outcome": name}
+            return {"kind": "binary", "outcome": name}
         if source.columns[name].kind == "number":
-            return {"kind": "gaussian", "outcome": name}
-    return {"kind": "binomial"}
+            return {"kind": "measurement", "outcome": name}
+    return {"kind": "binary"}
 
 
 def event_values(name: str, levels: Collection[str]) -> set[str]:

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 import webbrowser
 from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -22,13 +23,14 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from bayesift.app import steps, warmup
+from bayesift.app.belongings import Cloakroom
 from bayesift.app.guard import Guard
 from bayesift.app.page import page
 from bayesift.app.transfer import Desk
 from bayesift.app.visit import Visit
 from bayesift.data.names import as_list
 from bayesift.data.options import check_number
-from bayesift.errors import InputError
+from bayesift.errors import InputError, InputWarning
 
 UPLOAD_MEGABYTES = 500
 _LONGEST_MESSAGE = 1 << 20
@@ -110,7 +112,10 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
+            "Cannot listen on {host}, port {port}: {reason}. Choose another with {@port}.",
+            host=host,
+            port=port,
+            reason=error.strerror,
         ) from None
     # Connections inherit this. Without it, the second of two small messages waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -120,18 +125,21 @@ def _listen(host: str, port: int) -> socket.socket:
 def _assemble(upload_megabytes: float) -> ASGIApp:
     check_number("upload_megabytes", upload_megabytes, above=0)
     desk = Desk(upload_megabytes)
+    cloakroom = Cloakroom(desk)
 
     def server(input: shiny.Inputs, output: shiny.Outputs, session: shiny.Session) -> None:
-        steps.wire(Visit(session, desk))
+        steps.wire(Visit(session, cloakroom))
 
     pages = shiny.App(page(desk), server, static_assets={"/static": Path(__file__).parent / "static"})
     pages.sanitize_errors = True
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        with warmup.running():
+        # The page shows these itself, and they would put a patient's values in the server's log.
+        with warnings.catch_warnings(action="ignore", category=InputWarning), warmup.running():
             yield
             await pages.stop()
+            cloakroom.close_all()
 
     # Shiny's own upload route has no limit on size, and the desk does its work.
     closed = Mount("/session", Response(status_code=404))

@@ -8,10 +8,14 @@ import jinja2
 from htmltools import HTMLDependency
 from shiny import ui
 
-from bayesift.app.fields import FIELDS, PAYOFFS, ROLES
-from bayesift.app.source import EXAMPLES, KINDS
-from bayesift.data.names import counted, printable
+from bayesift.app.fields import FIELDS, PAYOFFS, ROLES, SETTINGS
+from bayesift.app.source import ENCODINGS, EXAMPLES, KINDS
+from bayesift.app.wording import on_page
+from bayesift.app.worker import LANES
+from bayesift.data.names import counted, join, printable
 from bayesift.present import text
+from bayesift.present.markup import data_address
+from bayesift.present.plain import worded
 
 if TYPE_CHECKING:
     from bayesift.app.transfer import Desk
@@ -29,8 +33,9 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals.update(FIELDS=FIELDS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES)
-_templates.globals.update(zip=zip)
-_templates.filters.update(counted=counted, printable=printable, amount=text.amount, percent=text.percent)
+_templates.globals.update(SETTINGS=SETTINGS, LANES=LANES, ENCODINGS=ENCODINGS, zip=zip)
+_templates.filters.update(worded=lambda prose: worded(prose, on_page), data_address=data_address, joined=join)
+_templates.filters.update(counted=counted, printable=printable, amount=text.amount)
 
 
 def fill(template: str, macro: str, *arguments: Any) -> str:

@@ -11,8 +11,10 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.app import worker
+from bayesift.app.mistakes import Mistake, number
 from bayesift.app.page import fill
-from bayesift.app.problems import Problem, number, plain
+from bayesift.app.wording import in_words
+from bayesift.choices import FAMILY_LISTINGS
 from bayesift.data.names import quote
 from bayesift.errors import InputError
 from bayesift.present import text
@@ -30,9 +32,45 @@ _CURVE_INCHES = {False: (6.2, 3.9), True: (3.8, 3.4)}
 class Question:
     control: str
     name: str
-    levels: tuple[str, ...]
-    hint: str
-    spread: float = 0.0
+    levels: tuple[str, ...] = ()
+    """A menu's choices: a factor's levels, or the codes of a number that has few."""
+    usual: tuple[float, float] | None = None
+    """The 10th and 90th percentiles of any other number."""
+    bounds: tuple[float, float] | None = None
+    """Past these, its value is far from the data."""
+    optional: bool = False
+    """Whether a blank, for unknown, gets an answer."""
+
+    @property
+    def options(self) -> dict[str, str]:
+        options = dict(zip(self.levels, self.levels, strict=True))
+        return options | {"": "Unknown"} if options and self.optional else options
+
+    @property
+    def hint(self) -> str:
+        if self.usual is None:
+            return "" if self.levels else "the offset"
+        return "usually " + " to ".join(dict.fromkeys(map(self.shown, self.usual)))
+
+    def shown(self, value: Any) -> str:
+        """A number is rounded to under a hundredth of its column's spread."""
+        if isinstance(value, str):
+            return value
+        if self.usual is not None and (spread := self.usual[1] - self.usual[0]) > 0:
+            value = round(value, max(2 - math.floor(math.log10(spread)), 0))
+        elif self.levels:
+            return min(self.levels, key=lambda code: abs(float(code) - value))
+        return f"{value:z.12g}"
+
+    def is_far(self, value: Any) -> bool:
+        return self.bounds is not None and bool(value < self.bounds[0] or value > self.bounds[1])
+
+
+@dataclass(frozen=True)
+class Prediction:
+    html: str
+    remarks: dict[str, str]
+    """By control, what to say of a value that is far from the data."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +88,18 @@ class Patient:
         """`entered` has values typed earlier, by column, and is kept up to date."""
         self._entered = entered
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
-        self.models, self.note = ["average", "best"], ""
-        self._typical = fit.typical() if self.is_decision else self._compare_with_full()
+        self.kind = FAMILY_LISTINGS[fit.family].outcome
+        self.models: list[str] = []
+        self.note = ""
+        self._typical = fit.typical() if self.is_decision else self._choose_models()
         names = self._typical.columns.tolist() if self.is_decision else self._by_importance()
         self.unasked = len(self._typical.columns) - len(names)
         self.questions = [self._question(f"value:{k}", name) for k, name in enumerate(names)]
         self.typed = {question.control: self._opening(question) for question in self.questions}
         """What each control holds."""
-        if fit.family == "cox":
-            self.typed["horizon"] = _shown(float(f"{fit.follow_up / 2:.1g}"))
+        self.is_carried_over = any(name in entered for name in names)
+        if not self.is_decision and self.kind == "survival":
+            self.typed["time_asked"] = self._opening_time()
 
     def enter(self, control: str, value: str) -> None:
         if control in self.typed:
@@ -67,11 +108,28 @@ class Patient:
 
     def _opening(self, question: Question) -> str:
         earlier = self._entered.get(question.name)
-        if earlier is not None and (earlier in question.levels or not question.levels):
+        if earlier is not None and (earlier in question.options or not question.levels):
             return earlier
-        return _shown(self._typical.at[0, question.name], question.spread)
+        return question.shown(self._typical.at[0, question.name])
 
-    def _compare_with_full(self) -> pd.DataFrame:
+    def _opening_time(self) -> str:
+        """A round time half way through the follow-up of the stratum that the page opens on."""
+        row = self._typical.copy()
+        for question in self.questions:
+            if question.name in self.fit.encoder.strata_columns:
+                row[question.name] = self.typed[question.control]
+        return f"{float(f'{self._last_time(row) / 2:.1g}'):.12g}"
+
+    def _last_time(self, row: pd.DataFrame) -> float:
+        known = self.fit.survival(row, using=self.models[0]).dropna()
+        return float(known["time"].max()) if len(known) else 0.0
+
+    def _choose_models(self) -> pd.DataFrame:
+        """Sets `models`, whose first is the headline, and returns a typical row of the columns that they need."""
+        if self.fit.default_using == "best":
+            self.models = ["best"]
+            return self.fit.typical("best")
+        self.models = ["average", "best"]
         if len(self.fit.inclusion) > _MOST_FOR_FULL:
             self.note = "There are too many variables to compare with the full model."
         else:
@@ -80,7 +138,7 @@ class Patient:
                 self.models.append("full")
                 return typical
             except InputError as error:
-                self.note = f"The full model is not shown. {plain(str(error))}"
+                self.note = f"The full model is not shown. {in_words(error)}"
         average, best = (self.fit.typical(using) for using in self.models)
         return average.join(best[best.columns.difference(average.columns)])
 
@@ -96,36 +154,61 @@ class Patient:
         encoder = self.fit.encoder
         if name in encoder.strata_columns:
             place = encoder.strata_columns.index(name)
-            return Question(control, name, tuple(dict.fromkeys(levels[place] for levels in encoder.strata_levels)), "")
+            return Question(control, name, tuple(dict.fromkeys(levels[place] for levels in encoder.strata_levels)))
         if name not in encoder.variables:
-            return Question(control, name, (), "the offset")
+            return Question(control, name)
         variable = encoder.variables[name]
-        if not variable.numeric:
-            return Question(control, name, variable.levels, "")
-        spread = variable.high - variable.low
-        low, high = _shown(variable.low, spread), _shown(variable.high, spread)
-        return Question(control, name, (), f"usually {low}" + f" to {high}" * (low != high), spread)
+        low, high, ranges = variable.low, variable.high, encoder.ranges
+        if variable.levels:
+            return Question(control, name, variable.levels)
+        if ranges is None:
+            # A fit saved in format 1 knows only the usual range.
+            reach = (high - low) or 1
+            return Question(control, name, usual=(low, high), bounds=(low - reach, high + reach))
+        if name in ranges.codes:
+            return Question(control, name, tuple(f"{code:g}" for code in ranges.codes[name].values))
+        (position,) = encoder.variables.positions([name])
+        return Question(control, name, usual=(low, high), bounds=(ranges.low[position], ranges.high[position]))
 
     def row(self, typed: Mapping[str, str]) -> pd.DataFrame:
         values = self._typical.iloc[0].to_dict()
         for question in self.questions:
             given = typed[question.control]
-            values[question.name] = given if question.levels else number(given, question.control, quote(question.name))
+            if question.optional and not given.strip():
+                values[question.name] = math.nan
+            else:
+                values[question.name] = (
+                    given if question.levels else number(given, question.control, quote(question.name))
+                )
         return pd.DataFrame(values, index=["This patient"])
 
-    def predict(self, typed: Mapping[str, str], narrow: bool = False) -> str:
-        """The prediction, as HTML."""
+    def predict(self, typed: Mapping[str, str], narrow: bool = False) -> Prediction:
         row, fit = self.row(typed), self.fit
+        far = [question for question in self.questions if question.is_far(row[question.name].iloc[0])]
+        names = [question.name for question in far]
         if self.is_decision:
-            return fill("predict.html", "call", fit, fit.predict(row).iloc[0], _percent)
-        if fit.family != "cox":
+            html = fill("predict.html", "call", fit, names, fit.predict(row).iloc[0], _percent)
+        elif self.kind == "survival":
+            html = self._survival(row, names, typed["time_asked"], narrow)
+        else:
             estimates = [self._estimate(using, fit.predict(row, using=using)) for using in self.models]
-            write = _percent if fit.family == "binomial" else lambda value: text.number(value, 3)
-            return fill("predict.html", "response", self, estimates, write)
-        horizon = number(typed["horizon"], "horizon", "the time")
-        if not 0 <= horizon <= fit.follow_up:
-            raise Problem("horizon", f"Choose a time within the follow-up, from 0 to {fit.follow_up:g}.")
-        estimates = [self._estimate(using, fit.survival(row, times=[horizon], using=using)) for using in self.models]
+            write = _percent if self.kind == "binary" else lambda value: text.number(value, 3)
+            html = fill("predict.html", "response", self, names, estimates, write)
+        return Prediction(
+            html, {question.control: "Far from the usual values. Check it and its unit." for question in far}
+        )
+
+    def _survival(self, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
+        fit, horizon = self.fit, number(time, "time_asked", "the time", thousands=True)
+        estimates = []
+        if horizon >= 0:
+            estimates = [
+                self._estimate(using, fit.survival(row, times=[horizon], using=using)) for using in self.models
+            ]
+        if not estimates or math.isnan(estimates[0].value):
+            whose = " of this stratum" if fit.encoder.strata_columns else ""
+            last = text.amount(self._last_time(row))
+            raise Mistake("time_asked", f"Choose a time within the follow-up{whose}, from 0 to {last}.")
 
         def draw() -> Any:
             axes = fit.plot.survival(row, using=self.models)
@@ -137,18 +220,11 @@ class Patient:
             return axes
 
         curve = picture(draw, "This patient's survival curve under each model, with its 95% interval.")
-        return fill("predict.html", "survival", self, estimates, _percent, horizon, curve)
+        return fill("predict.html", "survival", self, far, estimates, _percent, horizon, curve)
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:
         worker.check()
         return Estimate(model_name(using), *table.iloc[0, -3:].tolist())
-
-
-def _shown(value: Any, spread: float = 0.0) -> str:
-    """A number is rounded to under a hundredth of its column's spread."""
-    if isinstance(value, str):
-        return value
-    return f"{round(value, max(2 - math.floor(math.log10(spread)), 0)) if spread > 0 else value:z.12g}"
 
 
 def _percent(value: float) -> str:

@@ -9,9 +9,9 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.app.transfer import Upload
-from bayesift.data.files import reading
-from bayesift.data.names import printable
+from bayesift.data import provenance
 from bayesift.data.values import cells, columns
+from bayesift.messages import Message, printable
 
 KINDS = {
     "number": "number",
@@ -24,11 +24,27 @@ KINDS = {
 }
 _UNUSABLE = ("date", "identifier", "constant", "empty")
 _PREVIEW = (6, 50)
-_MOST_CODES = 12
+_FEW_CODES, _MOST_CODES = 12, 1000
+ENCODINGS = {
+    "": "Automatic",
+    "utf-8": "Unicode (UTF-8)",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp1257": "Baltic",
+    "gb18030": "Chinese, simplified",
+    "big5": "Chinese, traditional",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+}
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     position: int
     name: str
     kind: str
@@ -40,11 +56,6 @@ class Column:
         """Whether an analysis takes it as a candidate without being asked."""
         return self.kind not in _UNUSABLE
 
-    @property
-    def may_be_codes(self) -> bool:
-        """Whether its numbers could stand for categories, as with a stage from 1 to 4."""
-        return self.kind in ("number", "mixed") and 2 < self.distinct <= _MOST_CODES
-
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -52,29 +63,48 @@ class Source:
     frame: pd.DataFrame
     code: str
     """The Python expression that gives the frame."""
-    columns: dict[str, Column]
+    columns: dict[str, TableColumn]
     note: str = ""
+    """What is known of an example's columns."""
+    identity: object = field(default_factory=object)
+    patient: dict[str, str] = field(default_factory=dict)
+    """The values typed under Predict, which carry over to the next analysis of this table."""
 
     @classmethod
     def of(cls, name: str, frame: pd.DataFrame, code: str, note: str = "") -> Source:
         facts = bs.describe(frame)
         described = facts[["kind", "missing", "distinct"]].itertuples(name=None)
-        return cls(name, frame, code, {c[0]: Column(k, *c) for k, c in enumerate(described)}, note)
+        listed = [TableColumn(position, *row) for position, row in enumerate(described)]
+        return cls(name, frame, code, {column.name: column for column in listed}, note)
+
+    @property
+    def is_example(self) -> bool:
+        return bool(self.note)
 
     @cached_property
     def names(self) -> list[str]:
         return list(self.columns)
 
     @property
-    def file_notes(self) -> list[str]:
-        return reading.file_notes(self.frame)
+    def file_notes(self) -> list[Message]:
+        return provenance.file_notes(self.frame)
 
     def levels(self, name: str) -> dict[str, int]:
         """A column's values, as an analysis would read them, with their rows."""
         factor = columns.factor(self.frame[name])
         return dict(zip(factor.levels, factor.counts().tolist(), strict=True))
 
-    def preview(self) -> tuple[list[Column], list[list[str]]]:
+    def may_be_codes(self, column: TableColumn) -> bool:
+        """Whether its numbers could stand for categories, as with a stage from 1 to 4 or thirty hospitals."""
+        if column.kind not in ("number", "mixed", "identifier") or column.distinct <= 2:
+            return False
+        if column.distinct <= _FEW_CODES:
+            return True
+        values = self.frame[column.name].dropna()
+        repeated = column.distinct <= min(_MOST_CODES, len(values) / 2)
+        return repeated and bool((pd.to_numeric(values, errors="coerce") % 1 == 0).all())
+
+    def preview(self) -> tuple[list[TableColumn], list[list[str]]]:
         corner = self.frame.iloc[: _PREVIEW[0], : _PREVIEW[1]]
         rows = [[_cell(cell) for cell in row] for row in corner.itertuples(index=False)]
         return [self.columns[name] for name in self.names[: _PREVIEW[1]]], rows
@@ -86,9 +116,13 @@ def _cell(cell: object) -> str:
     return f"{cell:.5g}" if isinstance(cell, float) and abs(cell) < 1e4 else printable(cells.label(cell)[:80])
 
 
-def uploaded(upload: Upload, sheet: str | None = None, keep: bool = False) -> Source:
-    code = f"bs.read_table({upload.name!r}{'' if sheet is None else f', sheet={sheet!r}'})"
-    return upload.read(lambda path: Source.of(upload.name, bs.read_table(path, sheet), code), keep)
+def uploaded(upload: Upload, sheet: str = "", encoding: str = "") -> Source:
+    """A workbook's copy is kept, so that another sheet can be chosen."""
+    options = {name: value for name, value in (("sheet", sheet), ("encoding", encoding)) if value}
+    arguments = ", ".join([repr(upload.name), *(f"{name}={value!r}" for name, value in options.items())])
+    title = f"{upload.name}, sheet {sheet}" if sheet else upload.name
+    frame = upload.read(lambda path: bs.read_table(path, **options), keep=bool(sheet))
+    return Source.of(title, frame, f"bs.read_table({arguments})")
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 import bayesift as bs
 from bayesift.app import worker
-from bayesift.app.problems import plain
-from bayesift.present.document import Block, Items, Paragraph, Section
+from bayesift.app.wording import in_words, on_page
+from bayesift.present.document import Block, Paragraph, Section
 from bayesift.present.markup import as_html
 from bayesift.present.report import checks, pricing, sections
 
@@ -31,16 +31,8 @@ class Tab:
             section = part()
             if section.blocks and len(self.parts) > 1:
                 blocks.append(Paragraph(section.title, "title"))
-            blocks += map(_reworded, section.blocks)
-        return as_html(blocks or [Paragraph("There is nothing to show here for this result.", "note")])
-
-
-def _reworded(block: Block) -> Block:
-    if isinstance(block, Items):
-        return replace(block, items=[plain(str(item)) for item in block.items])
-    if isinstance(block, Paragraph) and block.kind in ("warning", "note", "text"):
-        return replace(block, text=plain(str(block.text)))
-    return block
+            blocks += section.blocks
+        return as_html(blocks or [Paragraph("There is nothing to show here for this result.", "note")], on_page)
 
 
 def tabs(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
@@ -67,14 +59,16 @@ def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
         "validation": tab("Validation", lambda fit: checks.validation(fit, check("validate"))),
         "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, check("sensitivity"))),
     }
-    absent = ["costs"] * (not fit.has_costs) + ["validation", "priors"] * (not fit.has_data)
-    return {key: tab for key, tab in found.items() if key not in absent}
+    offered = {"costs": fit.has_costs, "validation": fit.has_data, "priors": fit.has_data}
+    return {key: tab for key, tab in found.items() if offered.get(key, True)}
 
 
 def _findings(fit: Any) -> Section:
     section = sections.findings(fit)
-    noted = [Paragraph("There are notes on how the data were read under Checks.", "note")]
-    return replace(section, blocks=[*section.blocks, *noted[: len(fit.notes) > len(fit.warnings)]])
+    if len(fit.notes) == len(fit.warnings):
+        return section
+    noted = Paragraph("There are notes on how the data were read under Checks.", "note")
+    return replace(section, blocks=[*section.blocks, noted])
 
 
 def _validation(fit: Any) -> Any:
@@ -85,7 +79,7 @@ def _validation(fit: Any) -> Any:
         except KeyboardInterrupt:
             return "Open Validation for a fair figure."
         except bs.InputError as error:
-            return f"It could not be validated. {error}"
+            return f"It could not be validated. {in_words(error)}"
     return fit.quoted_validation()
 
 

@@ -16,10 +16,11 @@ from starlette.responses import Response
 
 from bayesift.app.guard import COOKIE
 from bayesift.errors import InputError
+from bayesift.messages import sentences
 
 Value = TypeVar("Value")
 
-SLOTS = ("data", "costs", "fit")
+SLOTS = ("data", "costs", "fit", "cohort")
 _SUFFIX = re.compile(r"(?:\.[a-z0-9]{1,12})?(?:\.gz)?$", re.IGNORECASE)
 
 
@@ -34,13 +35,16 @@ class Upload:
         try:
             return reader(self.path)
         except InputError as error:
-            message = str(error)
-            for copy in (repr(str(self.path))[1:-1], str(self.path), self.path.name):
-                message = message.replace(copy, self.name)
-            raise InputError(message) from None
+            parts = (self._renamed(part) if isinstance(part, str) else part for part in error.message.parts())
+            raise InputError(sentences(parts, between="")) from None
         finally:
             if not keep:
                 self.path.unlink(missing_ok=True)
+
+    def _renamed(self, text: str) -> str:
+        for copy in (repr(str(self.path))[1:-1], str(self.path), self.path.name):
+            text = text.replace(copy, self.name)
+        return text
 
 
 class Locker:

@@ -1,40 +1,28 @@
-"""What the steps of one visit share. Nothing here outlives the visit, or is seen by another."""
+"""What the steps share while a page is connected. Nothing here is seen by another visitor."""
 
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from shiny import Session, reactive, render, req, ui
 from shiny.session import session_context
 from shiny.types import SilentException
 
+from bayesift.app.belongings import Cloakroom
 from bayesift.app.form import Form
+from bayesift.app.mistakes import Mistake
 from bayesift.app.page import fill
-from bayesift.app.problems import Problem, plain
-from bayesift.app.transfer import Desk
-from bayesift.app.worker import Failure, Status, Stopped, Worker
+from bayesift.app.result import AppResult, Basis
+from bayesift.app.wording import in_words
+from bayesift.app.worker import LANES, Failure, Status, Stopped, Worker
 from bayesift.errors import InputError
 
 Value = TypeVar("Value")
 Work = Callable[[], Value]
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    fit: Any
-    """A Posterior or a Decision."""
-    origin: str
-    """The name of its data, or of the file that it was saved in."""
-    code: str
-    note: str = ""
-    """What is known of an example's columns."""
-    checks: dict[str, Any] = field(default_factory=dict)
-    """The slow checks that the visitor has asked for, as keywords for the report."""
 
 
 class Signal:
@@ -65,24 +53,32 @@ def _survive(handle: Callable[[Any], object], value: object) -> None:
 
 
 class Visit:
-    def __init__(self, session: Session, desk: Desk) -> None:
-        self.session, self.desk = session, desk
-        self.locker = desk.open(session.http_conn)  # type: ignore[attr-defined]
-        self.worker = Worker(self._show_status)
-        self.form: reactive.Value[Form | None] = reactive.value(None)
-        self.result: reactive.Value[Result | None] = reactive.value(None)
-        self.outdated = reactive.value(False)
-        """Whether the form has changed since the result was made."""
-        self.edits = 0
+    def __init__(self, session: Session, cloakroom: Cloakroom) -> None:
+        self.session, self._cloakroom = session, cloakroom
+        with reactive.isolate():
+            token = session.input["resume"]() if "resume" in session.input else ""
+        self.belongings = cloakroom.take(str(token), session.http_conn, self._give_way)  # type: ignore[attr-defined]
+        self.locker = self.belongings.locker
+        self.workers = {lane: Worker(partial(self._show_status, lane)) for lane in LANES}
+        self.form = reactive.value(self.belongings.form)
+        self.result = reactive.value(self.belongings.result)
+        self.edited = Signal()
         self._again: dict[str, Signal] = {}
         """For each output with slow work, what makes it start that work afresh."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
         session.on_ended(self._end)
-        self.tell("visit", address=self.address)
+        self.tell("visit", token=self.locker.token)
+
+        @reactive.calc
+        def basis() -> Basis:
+            self.edited.listen()
+            return Basis.of(self.form())
+
+        self.basis = basis
 
         @self.on("cancel")
-        def cancel(_: object) -> None:
-            self.worker.cancel()
+        def cancel(lane: str) -> None:
+            self.workers[lane].cancel()
 
         @self.on("retry")
         def retry(name: str) -> None:
@@ -93,17 +89,19 @@ class Visit:
     def address(self) -> str:
         return f"visit/{self.locker.token}/"
 
+    def _give_way(self) -> None:
+        """Another page has taken up the visit, as a duplicate of this tab does."""
+        self._closing = asyncio.create_task(self.session.close())
+
     def _end(self) -> None:
-        self.desk.close(self.locker)
-        self.worker.close()
+        self._cloakroom.leave(self.belongings, self._give_way)
+        for worker in self.workers.values():
+            worker.close()
         for task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
-        if self.edits:
-            # The table is held in reference cycles, which an idle server would never collect.
-            asyncio.get_running_loop().call_later(1, gc.collect)
 
-    def tell(self, kind: str, **content: Any) -> None:
+    def tell(self, kind: str, /, **content: Any) -> None:
         """Send a message to static/app.js, after the outputs that have changed, as it may be about them."""
 
         async def send() -> None:
@@ -111,22 +109,29 @@ class Visit:
 
         self.session.on_flushed(send)
 
-    def note_edit(self) -> None:
-        self.edits += 1
-        self.outdated.set(True)
+    def open_form(self) -> Form:
+        """For what has nothing to do, or to show, until there is a table."""
+        form = self.form()
+        if form is None:
+            raise SilentException
+        return form
 
-    def present(self, result: Result, outdated: bool = False) -> None:
+    def adopt(self, form: Form) -> None:
+        self.belongings.form = form
+        self.form.set(form)
+
+    def present(self, result: AppResult) -> None:
+        self.belongings.result = result
         self.result.set(result)
-        self.outdated.set(outdated)
         self.tell("step", name="results")
 
-    async def _show_status(self, status: Status) -> None:
-        await self.session.send_custom_message("status", status or {})
+    async def _show_status(self, lane: str, status: Status) -> None:
+        await self.session.send_custom_message("status", {"lane": lane, **(status or {})})
 
     def complain(self, error: Exception, control: str) -> None:
         """Show an error beside its own control if it has one, and otherwise beside `control`."""
-        control = error.control if isinstance(error, Problem) else control
-        self.tell("remark" if isinstance(error, Stopped) else "problem", control=control, text=plain(str(error)))
+        control = error.control if isinstance(error, Mistake) else control
+        self.tell("remark" if isinstance(error, Stopped) else "problem", control=control, text=in_words(error))
 
     def on(self, name: str) -> Callable[[Callable[[Any], None]], object]:
         """Decorates what happens when the page sends the input `name`."""
@@ -154,7 +159,7 @@ class Visit:
 
         async def task() -> None:
             try:
-                outcome: Any = await self.worker.do(title, work, at_once)
+                outcome: Any = await self.workers["work"].do(title, work, at_once)
                 follow: Callable[[Any], object] = then
             except (InputError, Failure) as error:
                 outcome, follow = error, otherwise or (lambda error: self.complain(error, key))
@@ -212,4 +217,4 @@ class Visit:
                 req(not steady, cancel_output="progress")
                 return ui.HTML(fill("notices.html", "waiting"))
             except (InputError, Failure) as error:
-                return ui.HTML(fill("notices.html", "failure", plain(str(error)), isinstance(error, Failure) and name))
+                return ui.HTML(fill("notices.html", "failure", in_words(error), isinstance(error, Failure) and name))

@@ -2,48 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from numba.core import event
-
 import bayesift as bs
-
-NOTICE = "Compiling for this computer. That happens once, and can take a minute."
-_LULL = 0.5
-_MODULES = ("api", "data.describe", "datasets", "present.report", "present.decision.report")
-_importing = threading.Lock()
-
-
-class _Watch(event.Listener):
-    depth = 0
-    ended = -_LULL
-
-    def on_start(self, _: Any) -> None:
-        self.depth += 1
-
-    def on_end(self, _: Any) -> None:
-        self.depth, self.ended = max(self.depth - 1, 0), time.monotonic()
-
-
-_watch = _Watch()
-event.register("numba:run_pass", _watch)
-
-
-def is_compiling() -> bool:
-    return _watch.depth > 0 or time.monotonic() < _watch.ended + _LULL
-
-
-def load() -> None:
-    """Import the library in one thread at a time: two that meet inside matplotlib can see half a module."""
-    with _importing:
-        for name in _MODULES:
-            importlib.import_module(f"bayesift.{name}")
+from bayesift.app.loading import load
 
 
 @contextmanager

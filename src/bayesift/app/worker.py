@@ -11,12 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bayesift.app import warmup
+from bayesift.app import loading
 from bayesift.errors import InputError
 
 Value = TypeVar("Value")
 Status = dict[str, Any] | None
 
+LANES = ("work", "download")
+"""Each has a thread, a progress bar and a Cancel of its own."""
 _TICK = 0.2
 _QUIET = 0.5
 """Seconds of work before the page mentions it."""
@@ -35,7 +37,7 @@ class Stopped(Failure):
 
 
 @dataclass(eq=False)
-class _Job:
+class _Errand:
     title: str
     share: float | None = None
     detail: str = ""
@@ -44,7 +46,7 @@ class _Job:
     def run(self, work: Callable[[], Value]) -> Value:
         _current.job = self
         try:
-            warmup.load()
+            loading.load()
             check()
             return work()
         except KeyboardInterrupt:
@@ -66,7 +68,7 @@ class _Job:
         self.stopped_at = self.stopped_at or time.monotonic()
 
     def status(self) -> Status:
-        detail = warmup.NOTICE if warmup.is_compiling() else self.detail
+        detail = loading.NOTICE if loading.is_compiling() else self.detail
         return {"title": "Stopping" if self.stopped_at else self.title, "detail": detail, "share": self.share}
 
 
@@ -88,11 +90,11 @@ class Worker:
     def __init__(self, show: Callable[[Status], Awaitable[None]]) -> None:
         self._show = show
         self._thread = ThreadPoolExecutor(1, "bayesift-visit")
-        self._jobs: list[_Job] = []
+        self._jobs: list[_Errand] = []
 
     async def do(self, title: str, work: Callable[[], Value], at_once: bool = False) -> Value:
         """What `work` returns. The page shows its progress, `at_once` or when it proves slow."""
-        job, speak_at = _Job(title), time.monotonic() + (0 if at_once else _QUIET)
+        job, speak_at = _Errand(title), time.monotonic() + (0 if at_once else _QUIET)
         self._jobs.append(job)
         future = asyncio.wrap_future(self._thread.submit(job.run, work))
         try:

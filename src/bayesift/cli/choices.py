@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from bayesift.cli.options import Method, Search
+from bayesift.cli.options import Method, SearchOptions
 from bayesift.cli.wording import flag
 from bayesift.data.names import join
 from bayesift.errors import InputError
 from bayesift.messages import Setting, quote
 
 
-def posterior_keywords(method: Method, search: Search) -> dict[str, Any]:
+def posterior_keywords(method: Method, search: SearchOptions) -> dict[str, Any]:
     """The keywords that `cox` and `glm` share."""
     tuning = {name: value for name, value in vars(search).items() if name != "search"}
     return {

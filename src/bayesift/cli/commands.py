@@ -28,7 +28,7 @@ from bayesift.cli.options import (
     Output,
     Prices,
     Running,
-    Search,
+    SearchOptions,
     Sheet,
     Table,
 )
@@ -72,7 +72,7 @@ def cox(
     data: Data = Data(),
     prices: Prices = Prices(),
     method: Method = Method(),
-    search: Search = Search(),
+    search: SearchOptions = SearchOptions(),
     output: Output = Output(),
     running: Running = Running(),
 ) -> int:
@@ -123,7 +123,7 @@ def glm(
     data: Data = Data(),
     prices: Prices = Prices(),
     method: Method = Method(),
-    search: Search = Search(),
+    search: SearchOptions = SearchOptions(),
     output: Output = Output(),
     running: Running = Running(),
 ) -> int:

@@ -94,7 +94,7 @@ class Method:
 
 @Parameter(name="*", group=SEARCH)
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SearchOptions:
     search: SearchName | None = None
     """How to go through the models. Default: auto, which enumerates when that takes seconds."""
     tolerance: float | None = None

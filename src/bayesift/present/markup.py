@@ -29,6 +29,10 @@ def fill(template: str, **values: object) -> str:
     return _templates().get_template(template).render(values)
 
 
+def data_address(svg: str) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
 def _spans(prose: Prose, wording: Wording) -> list[tuple[str, bool]]:
     """Each run of text, and whether to set it as code, which only Python's keywords and members are."""
     spans = []
@@ -54,5 +58,5 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["spans"] = _spans
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters["data_address"] = data_address
     return environment

@@ -3,73 +3,99 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 from typing import Any
-
-from shiny import reactive
 
 import bayesift as bs
 from bayesift.app import source
 from bayesift.app.form import Form
 from bayesift.app.page import fill
-from bayesift.app.visit import Result, Visit
+from bayesift.app.prices import PriceList
+from bayesift.app.result import AppResult
+from bayesift.app.transfer import Upload
+from bayesift.app.visit import Signal, Visit
 from bayesift.data.files import reading
 from bayesift.data.pricing.prices import read_prices
 
 
 def wire(visit: Visit) -> None:
-    sheets: reactive.Value[list[str]] = reactive.value([])
+    belongings, file_changed = visit.belongings, Signal()
 
     def adopt(form: Form) -> None:
-        visit.form.set(form)
-        visit.note_edit()
-        visit.tell("arrived", target="preview")
+        visit.adopt(form)
+        visit.tell("arrived")
 
-    def read(sheet: str | None) -> None:
-        upload, earlier, has_sheets = visit.locker.uploads["data"], visit.form(), bool(sheets())
+    def read() -> None:
+        upload, earlier = visit.locker.uploads["data"], visit.form()
+        table = partial(source.uploaded, upload, belongings.sheet, belongings.encoding)
+        visit.start("data", "Reading the file", lambda: earlier.moved_to(table()) if earlier else Form(table()), adopt)
 
-        def work() -> Form:
-            table = source.uploaded(upload, sheet, keep=has_sheets)
-            # An example's settings, such as its payoffs, must not pass for the visitor's own.
-            return earlier.moved_to(table) if earlier and not earlier.source.note else Form(table)
-
-        visit.start("data", "Reading the file", work, adopt)
+    def list_sheets(path: Path) -> tuple[list[str], str]:
+        """A workbook of several sheets, and the one to read: that chosen before, if it has it."""
+        names = reading.sheets(path)
+        if len(names) < 2:
+            return [], ""
+        return names, belongings.sheet if belongings.sheet in names else reading.default_sheet(path)
 
     @visit.on("data")
-    def uploaded(_: object) -> None:
-        def listed(names: list[str]) -> None:
-            sheets.set(names if len(names) > 1 else [])
-            read(None)
+    def uploaded(choices: dict[str, str]) -> None:
+        def listed(found: tuple[list[str], str]) -> None:
+            belongings.sheets, belongings.sheet = found
+            file_changed.send()
+            read()
 
-        sheets.set([])
         upload = visit.locker.uploads["data"]
-        visit.start("data", "Reading the file", lambda: upload.read(reading.sheets, keep=True), listed)
+        if upload.name.lower().endswith(".bayesift"):
+            open_fit(upload, "data")
+            return
+        belongings.sheets = []
+        belongings.encoding = choices["encoding"] if choices["encoding"] in source.ENCODINGS else ""
+        file_changed.send()
+        visit.start("data", "Reading the file", lambda: upload.read(list_sheets, keep=True), listed)
 
     @visit.on("sheet")
     def sheet(edit: dict[str, Any]) -> None:
-        read(edit["value"] if edit["value"] in sheets() else None)
+        if edit["value"] in belongings.sheets:
+            belongings.sheet = edit["value"]
+            read()
 
     @visit.on("example")
     def example(key: str) -> None:
-        sheets.set([])
+        if upload := visit.locker.uploads.pop("data", None):
+            upload.path.unlink(missing_ok=True)
+        file_changed.send()
         visit.start("data", "Opening the example", partial(_example, key), adopt)
+
+    def open_fit(upload: Upload, control: str) -> None:
+        code, basis = f"import bayesift as bs\n\nfit = bs.load({upload.name!r})\nprint(fit)\n", visit.basis()
+        visit.start(
+            control, "Opening the fit", lambda: AppResult(upload.read(bs.load), upload.name, code, basis), visit.present
+        )
 
     @visit.on("fit")
     def saved(_: object) -> None:
-        upload = visit.locker.uploads["fit"]
-        code = f"import bayesift as bs\n\nfit = bs.load({upload.name!r})\nprint(fit)\n"
-        visit.start("fit", "Opening the fit", lambda: Result(upload.read(bs.load), upload.name, code), visit.present)
+        open_fit(visit.locker.uploads["fit"], "fit")
+
+    @visit.on("afresh")
+    def afresh(_: object) -> None:
+        if form := visit.form():
+            visit.adopt(Form(form.source))
+
+    def options() -> str:
+        file_changed.listen()
+        return fill("data.html", "options", belongings) if "data" in visit.locker.uploads else ""
 
     def preview() -> str:
         form = visit.form()
         return fill("data.html", "preview", form.source) if form else ""
 
-    visit.output("sheets", lambda: fill("data.html", "sheets", sheets()), eager=True)
+    visit.output("reading", options, eager=True)
     visit.output("preview", preview, eager=True)
 
 
 def _example(key: str) -> Form:
     form = Form(source.example(key))
-    form.values |= source.EXAMPLES[key].values
+    form.entered |= source.EXAMPLES[key].values
     if source.EXAMPLES[key].priced:
-        form.take_prices(read_prices(getattr(bs.datasets, f"{key}_costs")()))
+        form.prices, _ = PriceList.read(read_prices(getattr(bs.datasets, f"{key}_costs")()), form.source.names)
     return form

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 from shiny import reactive
@@ -15,15 +16,16 @@ from starlette.responses import PlainTextResponse, Response
 
 import bayesift as bs
 from bayesift.app.page import fill
-from bayesift.app.problems import plain
-from bayesift.app.visit import Result, Visit
+from bayesift.app.result import AppResult
+from bayesift.app.visit import Visit
+from bayesift.app.wording import in_words
 from bayesift.app.worker import Failure
 from bayesift.data.files.output import to_csv
 from bayesift.errors import InputError
 
 
 def wire(visit: Visit) -> None:
-    files: dict[str, Callable[[Result], bytes]] = {
+    files: dict[str, Callable[[AppResult], bytes]] = {
         "report.html": lambda result: result.fit.report_html(**result.checks).encode(errors="replace"),
         "tables.zip": _zipped_tables,
         "fit.bayesift": partial(_saved, visit.locker.folder / "saved.bayesift"),
@@ -36,11 +38,14 @@ def wire(visit: Visit) -> None:
         if result is None:
             return PlainTextResponse("There is no result yet.", 404)
         try:
-            content = await visit.worker.do(f"Preparing {name}", partial(files[name], result))
+            content = await visit.workers["download"].do(
+                f"Preparing {result.file_name(name)}", partial(files[name], result)
+            )
         except (InputError, Failure) as error:
-            await visit.session.send_custom_message("problem", {"control": "download", "text": plain(str(error))})
+            await visit.session.send_custom_message("problem", {"control": "download", "text": in_words(error)})
             return PlainTextResponse("The file could not be made.", 409)
-        headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
+        disposition = f"attachment; filename*=UTF-8''{quote(result.file_name(name))}"
+        headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
         return Response(content, headers=headers, media_type="application/octet-stream")
 
     def links() -> str:
@@ -51,7 +56,7 @@ def wire(visit: Visit) -> None:
     visit.output("downloads", links)
 
 
-def _saved(path: Path, result: Result) -> bytes:
+def _saved(path: Path, result: AppResult) -> bytes:
     try:
         result.fit.save(path)
         return path.read_bytes()
@@ -59,7 +64,7 @@ def _saved(path: Path, result: Result) -> bytes:
         path.unlink(missing_ok=True)
 
 
-def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataFrame]]:
+def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataFrame | None]]:
     if not isinstance(fit, bs.Posterior):
         return {
             "models": lambda: fit.models,
@@ -69,6 +74,11 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
             "sensitivity": fit.sensitivity,
         }
     tables = {"inclusion": lambda: fit.inclusion, "models": lambda: fit.models, "coefficients": fit.coefficients}
+    tables["equation"] = fit.equation
+    if fit.has_data:
+        tables["characteristics"] = lambda: fit.characteristics().in_words()
+    if fit.follow_up is not None:
+        tables["proportional_hazards"] = lambda: fit.diagnostics().proportional_hazards
     if fit.ratio_name:
         tables["ratios"] = fit.ratios
     if fit.has_costs:
@@ -80,7 +90,7 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
     return tables
 
 
-def _zipped_tables(result: Result) -> bytes:
+def _zipped_tables(result: AppResult) -> bytes:
     """The byte-order mark tells spreadsheets the encoding."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -88,7 +98,9 @@ def _zipped_tables(result: Result) -> bytes:
             try:
                 table = make()
             except InputError as error:
-                archive.writestr(f"{name}.txt", f"This table could not be made. {error}\n")
+                archive.writestr(f"{name}.txt", f"This table could not be made. {in_words(error)}\n")
+                continue
+            if table is None:
                 continue
             text = to_csv(table, index=not isinstance(table.index, pd.RangeIndex))
             archive.writestr(f"{name}.csv", text.encode("utf-8-sig", errors="replace"))

@@ -8,26 +8,26 @@ from typing import Any
 
 from shiny import req
 
+from bayesift.app.mistakes import Mistake
 from bayesift.app.page import fill
-from bayesift.app.patient import Patient
-from bayesift.app.problems import Problem
+from bayesift.app.patient import Patient, Prediction
 from bayesift.app.visit import Signal, Visit
 
 
 def wire(visit: Visit) -> None:
     typed = Signal()
-    entered: dict[str, dict[str, str]] = {}
-    """By the data's name: what the visitor typed, which carries over to another analysis of the same data."""
+    afresh = Signal()
 
     def prepare() -> Callable[[], Patient]:
+        afresh.listen()
         result = visit.result()
         req(result)
         assert result is not None
-        return partial(Patient, result.fit, entered.setdefault(result.origin, {}))
+        return partial(Patient, result.fit, result.patient)
 
     patient = visit.later("patient", "Preparing predictions", prepare)
 
-    def plan() -> Callable[[], str]:
+    def plan() -> Callable[[], Prediction]:
         typed.listen()
         return partial(patient().predict, dict(patient().typed), bool(visit.session.input["narrow"]()))
 
@@ -40,15 +40,24 @@ def wire(visit: Visit) -> None:
 
     def prediction() -> str:
         try:
-            return predicted()
-        except Problem as problem:
-            visit.tell("problem", control=problem.control, text=str(problem), quietly=True)
+            found = predicted()
+        except Mistake as mistake:
+            visit.tell("problem", control=mistake.control, text=str(mistake), quietly=True)
             return fill("notices.html", "incomplete")
+        for control, remark in found.remarks.items():
+            visit.tell("remark", control=control, text=remark, kind="caution")
+        return found.html
 
     @visit.on("answer")
     def answer(change: dict[str, Any]) -> None:
         patient().enter(change["control"], str(change["value"]))
         typed.send()
+
+    @visit.on("typical")
+    def typical(_: object) -> None:
+        if result := visit.result():
+            result.patient.clear()
+            afresh.send()
 
     visit.output("patient", questions)
     visit.output("prediction", prediction, steady=True)

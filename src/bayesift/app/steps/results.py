@@ -40,10 +40,14 @@ def wire(visit: Visit) -> None:
             raise
 
     def outdated() -> str:
-        return fill("notices.html", "outdated") if visit.result() and visit.outdated() else ""
+        result, form = visit.result(), visit.form()
+        if result is None or form is None or result.basis == visit.basis():
+            return ""
+        return fill("notices.html", "outdated", result, form.source, result.basis.table is not form.source.identity)
 
     visit.output("results", frame, eager=True)
-    visit.output("outdated", outdated, eager=True)
+    for step in ("results", "predict", "download"):
+        visit.output(f"outdated_{step}", outdated, eager=True)
     for key in KEYS:
         finished = visit.later(f"tab_{key}", "Preparing the results", partial(plan, key))
         visit.output(f"tab_{key}", partial(content, key, finished))

@@ -72,6 +72,14 @@ def sheets(path: str | os.PathLike[str]) -> list[str]:
         return workbook.sheet_names(path)
 
 
+def default_sheet(path: Path) -> str:
+    """The sheet of a workbook that is read when none is named."""
+    from bayesift.data.files import workbook
+
+    with _reading(path):
+        return workbook.default_sheet(path)
+
+
 def _is_workbook(path: Path) -> bool:
     """Many systems export text under the ending .xls, so the first bytes decide."""
     if not path.is_file() or path.suffix.lower() in _FOREIGN:

@@ -79,6 +79,12 @@ def sheet_names(path: Path) -> list[str]:
         return list(book.sheet_names)
 
 
+def default_sheet(path: Path) -> str:
+    with _opened(path) as book:
+        _check_extent(path)
+        return _choose(book, None).name
+
+
 def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
     """The table on a sheet, given by name or by number from 1. By default, the first visible one with a table."""
     with _opened(path) as book:

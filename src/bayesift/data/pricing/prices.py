@@ -14,12 +14,15 @@ from bayesift.data.names import listing, quote, tidy
 from bayesift.data.values import cells, columns
 from bayesift.errors import InputError
 
-_LAYOUT = "A cost table has the columns `variable` and `cost`, and may have `group` and `group_cost`."
+_LAYOUT = "A cost table has the columns 'variable' and 'cost', and may have 'group' and 'group_cost'."
 _CURRENCY = re.compile("[$€£¥₹]")
 
 
-def read_prices(costs: object) -> pd.DataFrame:
-    """A mapping, frame or file of costs, checked: `variable`, `cost`, `group`, `group_cost`, a row per variable."""
+def read_prices(costs: object, keep_blank: bool = False) -> pd.DataFrame:
+    """A mapping, frame or file of costs, checked: `variable`, `cost`, `group`, `group_cost`, a row per variable.
+
+    With `keep_blank`, a variable that is listed without a cost stays, with its group.
+    """
     table = _cost_table(costs)
     names = _labels(table["variable"])
     prices = _amounts(table["cost"], names)
@@ -27,11 +30,19 @@ def read_prices(costs: object) -> pd.DataFrame:
     rows: dict[str, tuple[float, str]] = {}
     for name, price, group in zip(names, prices, groups, strict=True):
         if name and not math.isnan(price) and rows.setdefault(name, (price, group)) != (price, group):
-            raise InputError(f"The costs give {quote(name)} two different prices or groups. Keep one row.")
+            raise _refusal("The costs give {name} two different prices or groups. Keep one row.", name=quote(name))
+    if keep_blank:
+        rows |= {
+            name: (math.nan, group) for name, group in zip(names, groups, strict=True) if name and name not in rows
+        }
     return pd.DataFrame(
         [(name, price, group or None, group_prices.get(group, np.nan)) for name, (price, group) in rows.items()],
         columns=["variable", "cost", "group", "group_cost"],
     ).astype({"cost": float, "group_cost": float})
+
+
+def _refusal(template: str, /, **facts: object) -> InputError:
+    return InputError(template, about="costs", layout=_LAYOUT, **facts)
 
 
 def _cost_table(costs: object) -> pd.DataFrame:
@@ -44,9 +55,13 @@ def _cost_table(costs: object) -> pd.DataFrame:
     table = table.rename(columns=lambda name: tidy(name).casefold().replace(" ", "_"))
     table = table.loc[:, ~table.columns.duplicated()]
     if absent := [name for name in ("variable", "cost") if name not in table]:
-        raise InputError(f"The costs have no column {listing(absent, word='or')}, only {listing(table)}. {_LAYOUT}")
+        raise _refusal(
+            "The costs have no column {absent}, only {present}. {layout}",
+            absent=listing(absent, word="or"),
+            present=listing(table),
+        )
     if "group_cost" in table and "group" not in table:
-        raise InputError(f"The costs have a `group_cost` but no `group`. {_LAYOUT}")
+        raise _refusal("The costs have a 'group_cost' but no 'group'. {layout}")
     return table
 
 
@@ -60,12 +75,17 @@ def _amounts(column: pd.Series, names: list[str]) -> list[float]:
     if not columns.is_numeric(column.dtype):
         texts = _labels(column)
         if len(signs := sorted(set(_CURRENCY.findall("".join(texts))))) > 1:
-            raise InputError(f"The costs are in several currencies, {listing(signs)}. Convert them to one.")
+            raise _refusal("The costs are in several currencies, {signs}. Convert them to one.", signs=listing(signs))
         texts = [_CURRENCY.sub("", text).strip() for text in texts]
         column = pd.Series(texts, name=column.name, dtype="str")
     values = columns.numbers(column.set_axis(names))
     for row in np.flatnonzero(values < 0)[:1]:
-        raise InputError(f"The {column.name} of {quote(names[row])} is negative ({values[row]:g}). Give 0 or more.")
+        raise _refusal(
+            "The {what} of {name} is negative ({value:g}). Give 0 or more.",
+            what=column.name,
+            name=quote(names[row]),
+            value=values[row],
+        )
     return values.tolist()
 
 
@@ -73,19 +93,26 @@ def _groups(table: pd.DataFrame, names: list[str]) -> tuple[list[str], dict[str,
     """Each row's group ("" for none), and each group's price."""
     if "group_cost" not in table:
         if "group" in table and table["group"].notna().any():
-            raise InputError(f"The costs have a `group` but no `group_cost`. {_LAYOUT}")
+            raise _refusal("The costs have a 'group' but no 'group_cost'. {layout}")
         return [""] * len(names), {}
     factor = columns.factor(table["group"])
     groups = [factor.levels[code] if code >= 0 else "" for code in factor.codes.tolist()]
     prices: dict[str, float] = {}
     for name, group, price in zip(names, groups, _amounts(table["group_cost"], names), strict=True):
         if not group and price > 0 and name.casefold() != "total":
-            raise InputError(f"{quote(name)} has a group_cost but no group. Name its group, or add it to its cost.")
+            raise _refusal(
+                "{name} has a group_cost but no group. Name its group, or add it to its cost.", name=quote(name)
+            )
         if group and not math.isnan(price) and prices.setdefault(group, price) != price:
-            raise InputError(
-                f"The group {quote(group)} has two group costs, {prices[group]:g} and {price:g}. "
-                "It is paid once, so give the same on each of its rows."
+            raise _refusal(
+                "The group {group} has two group costs, {first:g} and {second:g}. "
+                "It is paid once, so give the same on each of its rows.",
+                group=quote(group),
+                first=prices[group],
+                second=price,
             )
     if unpriced := [group for group in factor.levels if group not in prices]:
-        raise InputError(f"There is no group_cost for the group {listing(unpriced)}. Give one; 0 is allowed.")
+        raise _refusal(
+            "There is no group_cost for the group {groups}. Give one; 0 is allowed.", groups=listing(unpriced)
+        )
     return groups, prices

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from bayesift.errors import InputError
+from bayesift.messages import InPython
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,14 @@ class Payoffs:
         for right, wrong in (("true_positive", "false_negative"), ("true_negative", "false_positive")):
             if getattr(self, wrong) > getattr(self, right):
                 raise InputError(
-                    "The payoffs reward an error above the right call: {wrong} is {more:g} and {right} is {less:g}."
-                    " Write losses as negative numbers, in the order {names}.",
+                    "The payoffs reward an error above the right call: a {wrong} is worth {more:g} and a {right}"
+                    " {less:g}. Write losses as negative numbers{order}.",
                     about="payoffs",
-                    wrong=wrong,
+                    wrong=wrong.replace("_", " "),
                     more=getattr(self, wrong),
-                    right=right,
+                    right=right.replace("_", " "),
                     less=getattr(self, right),
-                    names=", ".join(NAMES),
+                    order=InPython(f", in the order {', '.join(NAMES)}"),
                 )
         if self.true_positive == self.false_negative and self.true_negative == self.false_positive:
             raise InputError(

@@ -1,0 +1,64 @@
+"""The facts in a message as the page puts them: `missing="median"` is the choice of that meaning in its menu."""
+
+from __future__ import annotations
+
+from bayesift.app.fields import FIELDS, ROLES
+from bayesift.choices import FAMILY_LISTINGS
+from bayesift.errors import InputError
+from bayesift.messages import Fact, InPython, Member, Row, Setting
+
+_CONTROLS = {"event": "outcome", "response": "outcome", "terms": "formula", "family": "kind"}
+"""The keywords whose control has another name."""
+_LABELS = {
+    "event_value": "Which value means the event?",
+    "competing": "Which values are other causes?",
+    "always": ROLES["always"],
+    "strata": ROLES["strata"],
+    "exclude": ROLES["out"],
+    "categorical": "Treat as categories",
+    "costs": "Cost",
+    "payoffs": "Use payoffs",
+    "sheet": "Sheet",
+    "encoding": "Text encoding",
+}
+"""The keywords that are set by something other than a field."""
+_TABS = {"notes": "Checks", "inclusion": "Variables", "validate()": "Validation", "sensitivity()": "Other priors"}
+
+
+def control_of(keyword: str) -> str:
+    return _CONTROLS.get(keyword, keyword)
+
+
+def on_page(fact: Fact) -> str:
+    match fact:
+        case Setting():
+            return _setting(fact)
+        case Member(code):
+            return f"“{_TABS.get(code, code.removesuffix('()').capitalize())}”"
+        case Row(number):
+            return f"row {number:,} below the column names"
+        case InPython(otherwise=otherwise):
+            return otherwise
+    return str(fact)
+
+
+def _setting(setting: Setting) -> str:
+    keyword, value = setting.keyword, setting.value
+    if keyword == "family" and (listing := FAMILY_LISTINGS.get(str(value))):
+        menu = FIELDS.get(f"{listing.outcome}_family")
+        kind = f"“{FIELDS['kind'].choices[listing.outcome]}”"
+        return f"{kind} with “{menu.label}: {listing.label}”" if menu else kind
+    field = FIELDS.get(control_of(keyword))
+    if field is None:
+        return f"“{_LABELS[keyword]}”" if keyword in _LABELS else f"the {keyword.replace('_', ' ')}"
+    if value is not None and field.takes == "switch":
+        return f"“{field.label}: {field.choices['on']}”"
+    if keyword == "missing_values" and isinstance(value, tuple):
+        return f"“{field.label}: {'; '.join(map(str, value)) or 'none'}”"
+    if value is None or isinstance(value, tuple):
+        return f"“{field.label}”"
+    return f"“{field.label}: {field.choices.get(str(value), value)}”"
+
+
+def in_words(error: Exception) -> str:
+    return error.message.worded(on_page) if isinstance(error, InputError) else str(error)
