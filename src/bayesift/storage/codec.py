@@ -77,7 +77,7 @@ def _check_length(message: Message) -> None:
 
 @functools.cache
 def _converter() -> cattrs.Converter:
-    lists = {Sequence: list, set: sorted, frozenset: sorted}
+    lists: dict[type, Any] = {Sequence: list, set: sorted, frozenset: sorted}
     converter = cattrs.Converter(detailed_validation=False, unstruct_collection_overrides=lists)
     for kind in (str, bool, int, float):
         converter.register_structure_hook(kind, _scalar)
@@ -136,7 +136,7 @@ def _register_mappings(converter: cattrs.Converter) -> None:
 
 def _register_alternatives(converter: cattrs.Converter) -> None:
     """Where an annotation allows several dataclasses, as a union or as a base class, the class's name is saved."""
-    unstructurer = functools.cache(lambda kind: make_dict_unstructure_fn(kind, converter))
+    unstructurer: Any = functools.cache(lambda kind: make_dict_unstructure_fn(kind, converter))
     structurer = functools.cache(lambda kind: make_dict_structure_fn(kind, converter))
 
     def unstructure(value: Any) -> Any:
@@ -182,7 +182,8 @@ def _dataclasses_of(kind: Any) -> Iterator[type]:
         if isinstance(member, type) and member.__module__.startswith("bayesift."):
             if dataclasses.is_dataclass(member):
                 yield member
-            for subclass in member.__subclasses__():
+            subclasses: list[type] = member.__subclasses__()
+            for subclass in subclasses:
                 yield from _dataclasses_of(subclass)
 
 
