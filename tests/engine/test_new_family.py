@@ -1,5 +1,8 @@
 """One module and one line of registration must be all that a new family needs."""
 
+import ast
+from pathlib import Path
+
 import numpy as np
 import pytest
 from engine import gamma
@@ -55,3 +58,13 @@ def test_it_predicts_validates_saves_and_reports(frame, tmp_path):
 def test_its_outcome_is_checked(frame):
     with pytest.raises(bs.InputError, match="gamma family needs values above 0"):
         bs.glm(frame.assign(y=frame.y - 5), response="y", family="gamma")
+
+
+def test_no_code_compares_a_family_with_a_name():
+    found = []
+    for path in Path(bs.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Compare) and "family" in ast.unparse(node.left).lower():
+                values = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)]
+                found += [f"{path.name}:{node.lineno}" for value in values if value in choices.FAMILY_LISTINGS]
+    assert not found
