@@ -1,4 +1,4 @@
-"""Reading and preparing tables, beside the libraries' own readers: python benchmarks/reading.py [files] [frames]"""
+"""Reading and preparing tables: python benchmarks/reading.py [files] [frames] [levels]"""
 
 import tempfile
 from functools import partial
@@ -32,5 +32,23 @@ def frames():
         row(f"{n:,} × {p:,}", timed(partial(survival_study, make(n, p).data, time="time", event="event"))[0])
 
 
+def levels():
+    rng, n = np.random.default_rng(0), 20_000
+    level, x = rng.integers(0, 1000, n), rng.normal(size=n)
+    score = x / 2 + rng.normal(0, 0.5, 1000)[level]
+    frame = pd.DataFrame({"x": x, "noise": rng.normal(size=n), "ward": [f"W{k}" for k in level]})
+    frame = frame.assign(time=rng.exponential(np.exp(-score)), event=rng.random(n) < 0.7)
+    frame = frame.assign(case=rng.logistic(size=n) < score, amount=score + rng.normal(size=n))
+    analyses = {
+        "Cox": partial(bs.cox, time="time", event="event"),
+        "Logistic": partial(bs.glm, response="case"),
+        "Gaussian": partial(bs.glm, response="amount", family="gaussian"),
+    }
+    heading("1,000 levels on 20,000 rows", "Seconds")
+    for name, analyse in analyses.items():
+        analyse(frame[level < 70], terms=["x", "noise", "ward"])  # Compiling is not timed.
+        row(name, timed(partial(analyse, frame, terms=["x", "noise", "ward"]), 1)[0])
+
+
 if __name__ == "__main__":
-    main(files, frames)
+    main(files, frames, levels)

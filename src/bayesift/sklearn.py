@@ -66,6 +66,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
     exclude: Names = None
     categorical: Names = None
     missing: str = "error"
+    missing_values: Any = None
     evidence: Any = "conventional"
     model_prior: Any = "scott-berger"
     max_size: int | None = None

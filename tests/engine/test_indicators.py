@@ -29,3 +29,11 @@ def test_sparse_and_dense_fits_agree(family, options, monkeypatch):
     assert sparse_score == pytest.approx(dense_score, abs=1e-6)
     np.testing.assert_allclose(sparse.mean, dense.mean, atol=1e-6)
     np.testing.assert_allclose(sparse.covariance, dense.covariance, atol=1e-6)
+
+
+def test_condensed_gaussian_rows_have_no_indicators():
+    frame = table("gaussian", n=400).assign(g=np.arange(400) % 70)
+    problem = run(frame, "gaussian", terms="x0 + C(g)", evidence="bic", max_size=1).problem
+    assert not problem.family.likelihood.has_indicators
+    x = np.column_stack([np.ones(400), problem.study.x.T])
+    np.testing.assert_allclose(problem.modes((0, 1))[0].mean[1:], np.linalg.lstsq(x, frame["y"])[0][1:], atol=1e-6)

@@ -135,7 +135,7 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
         discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
         facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
-    if ones and not family.quadratic:
+    if ones:
         indicators.index(family, ones, facts.scale)
     family.condense()
     return facts

@@ -70,7 +70,10 @@ class _Standardised(BoundFamily):
         likelihood, table = self.likelihood, self.likelihood.x
         table[-1] = likelihood.y
         table *= np.sqrt(likelihood.count)
-        if len(table) < min(likelihood.n, _MOST_CONDENSED):
+        # A factor with many levels puts its columns in one model, which then repays condensing a wider table.
+        most = _MOST_CONDENSED * (4 if likelihood.has_indicators else 1)
+        likelihood.has_indicators = False
+        if len(table) < min(likelihood.n, most):
             values, vectors = np.linalg.eigh(table @ table.T)
             table = aligned_zeros(len(values), padded(len(values)))
             table[:, : len(values)] = vectors * np.sqrt(np.maximum(values, 0))

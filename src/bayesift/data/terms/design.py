@@ -78,12 +78,16 @@ class Piece:
             )
         return result
 
+    def mark_levels(self, values: Values, out: Floats) -> None:
+        """Turn zeros into a factor's indicator columns, in place, since they may be very many."""
+        codes = values.codes[str(self.expression)]
+        rows = np.flatnonzero(codes >= self.first)
+        out[codes[rows] - self.first, rows] = 1.0
+        out[:, np.flatnonzero(codes < 0)] = np.nan
+
     def build(self, values: Values) -> Floats:
         if self.levels:
-            codes = values.codes[str(self.expression)]
-            dummies, rows = np.zeros((self.width, len(codes))), np.flatnonzero(codes >= self.first)
-            dummies[codes[rows] - self.first, rows] = 1.0
-            dummies[:, np.flatnonzero(codes < 0)] = np.nan
+            self.mark_levels(values, dummies := np.zeros((self.width, values.numbers.shape[1])))
             return dummies
         number = self.number(values)
         return natural_spline(number, np.array(self.knots)) if self.knots else (number - self.centre)[None]
@@ -140,11 +144,14 @@ def build(names: Sequence[str], recipes: Mapping[str, Recipe], values: Values) -
         whole = np.array_equal(sources, np.arange(len(values.numbers)))
         return values.numbers if whole else values.numbers[sources]
     begins = starts(names, recipes)
-    x = np.empty((begins[-1], values.numbers.shape[1]))
+    x = np.zeros((begins[-1], values.numbers.shape[1]))
     for target, source in zip(begins[:-1][bare].tolist(), sources.tolist(), strict=True):
         x[target] = values.numbers[source]
     for term in np.flatnonzero(~bare).tolist():
         first, *rest = recipes[names[term]]
+        if first.levels and not rest:
+            first.mark_levels(values, x[begins[term] : begins[term + 1]])
+            continue
         product = first.build(values)
         for piece in rest:
             with np.errstate(over="ignore"):
