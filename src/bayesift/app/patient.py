@@ -18,9 +18,6 @@ from bayesift.choices import FAMILY_LISTINGS
 from bayesift.data.names import quote
 from bayesift.errors import InputError
 from bayesift.present import text
-from bayesift.present.plots.base import model_name
-from bayesift.present.plots.style import legend
-from bayesift.present.plots.svg import picture
 
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
@@ -210,6 +207,9 @@ class Patient:
             last = text.amount(self._last_time(row))
             raise Mistake("time_asked", f"Choose a time within the follow-up{whose}, from 0 to {last}.")
 
+        from bayesift.present.plots.style import legend
+        from bayesift.present.plots.svg import picture
+
         def draw() -> Any:
             axes = fit.plot.survival(row, using=self.models)
             axes.figure.set_size_inches(_CURVE_INCHES[narrow])
@@ -224,6 +224,8 @@ class Patient:
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:
         worker.check()
+        from bayesift.present.plots.base import model_name
+
         return Estimate(model_name(using), *table.iloc[0, -3:].tolist())
 
 

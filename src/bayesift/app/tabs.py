@@ -12,7 +12,6 @@ from bayesift.app import worker
 from bayesift.app.wording import in_words, on_page
 from bayesift.present.document import Block, Paragraph, Section
 from bayesift.present.markup import as_html
-from bayesift.present.report import checks, pricing, sections
 
 KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks", "validation", "priors")
 
@@ -41,6 +40,9 @@ def tabs(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
 
 
 def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
+    # The report needs the engine, which the app must start without.
+    from bayesift.present.report import checks, pricing, sections
+
     def tab(title: str, *parts: Callable[[Any], Section]) -> Tab:
         return Tab(title, [partial(part, fit) for part in parts])
 
@@ -64,6 +66,8 @@ def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
 
 
 def _findings(fit: Any) -> Section:
+    from bayesift.present.report import sections
+
     section = sections.findings(fit)
     if len(fit.notes) == len(fit.warnings):
         return section
