@@ -141,6 +141,8 @@ def test_blanks_that_depend_on_how_follow_up_ended(trial):
     for kept, kind in [(1, "censored rows"), (0, "rows with an event")]:
         with pytest.raises(bs.InputError, match=f"'time' is blank on .* {kind}"):
             cox(trial.assign(time=trial["time"].where(trial["status"] == kept)))
+    with pytest.raises(bs.InputError, match="censored rows"):
+        cox(trial.assign(time=trial["time"].mask((trial["status"] == 0) & (trial.index < 70))))
     with pytest.raises(bs.InputError, match="only events, and is blank"):
         cox(trial.assign(status=trial["status"].replace(0, np.nan)))
 
@@ -151,7 +153,10 @@ def test_a_number_after_its_name_is_refused(trial, cell):
         cox(trial.assign(age=trial["age"].map(cell.format)))
 
 
-@pytest.mark.parametrize("spell", ["ZZ-{:03d}".format, lambda k: 5001 + k, lambda k: 7_000_000 + 4999 * k])
+@pytest.mark.parametrize(
+    "spell",
+    ["ZZ-{:03d}".format, "1{:03d}A".format, lambda k: 100 + 7 * k, lambda k: 5001 + k, lambda k: 7_000_000 + 4999 * k],
+)
 def test_a_repeated_code_under_any_name(trial, spell):
     coded = trial.assign(tag=[spell(k) for k in range(N)])
     repeated = pd.concat([coded, coded[:120]]).sample(frac=1, random_state=0)

@@ -99,12 +99,15 @@ def _is_code(column: pd.Series, found: Repeated, frame: pd.DataFrame, others: Se
 
 
 def _numbered(values: Floats) -> bool:
-    """Whether numbers were handed out and not measured: mostly consecutive, or long and all of one length."""
-    distinct = np.unique(values[~np.isnan(values)])
+    """Whether numbers were handed out and not measured: evenly spaced, in the table's order, or long and alike."""
+    as_met = pd.unique(values[~np.isnan(values)])
+    distinct = np.sort(as_met)
     if (distinct % 1).any() or distinct[0] < 0:
         return False
-    long = distinct[0] >= 10_000 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
-    return bool(np.mean(np.diff(distinct) == 1) > 0.7 or (long and (distinct % 5).any()))
+    steps = np.diff(distinct)
+    evenly_spaced = np.mean(steps == steps.min()) > 0.7
+    long = distinct[0] >= 10_000 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}") and (distinct % 5).any()
+    return bool(evenly_spaced or long or (as_met == distinct).all())
 
 
 def _count_traits(found: Repeated, frame: pd.DataFrame, names: Sequence[str], values: Floats | None) -> int:

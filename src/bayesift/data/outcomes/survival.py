@@ -114,8 +114,9 @@ class SurvivalColumns(OutcomeColumns):
         groups = {"censored rows": ~self.event & ~no_status, "rows with an event": self.event}
         for (kind, rows), others in zip(groups.items(), reversed(groups.values()), strict=True):
             blank = (no_time & rows).sum()
-            most = blank >= _FEWEST_BLANK and blank > rows.sum() / 2
-            if most and (no_time & others).sum() < others.sum() / 4:
+            share, share_of_others = blank / max(rows.sum(), 1), (no_time & others).sum() / max(others.sum(), 1)
+            lopsided = (share > 0.5 and share_of_others < 0.25) or (share > 0.2 and share_of_others < share / 20)
+            if blank >= _FEWEST_BLANK and lopsided:
                 raise InputError(
                     "Column {column} is blank on {blank:,} of the {rows:,} {kind}, and dropping them would bias every "
                     "result. Each row needs a time: to the event if there was one, and otherwise to the last "

@@ -172,6 +172,9 @@ def kind_of_text(spelt: Factor) -> Kind:
     coded = [k for k, text in sample.items() if cells.is_code(text)]
     if len(plain) + len(coded) == len(sample) <= _FEW_LEVELS and counts[coded].sum() >= max(3, half / 5):
         return "category"
+    serial = [text for text in sample.values() if len(text) > 4 and text.isalnum() and text.isupper()]
+    if len(serial) == len(sample) and len(set(map(len, serial))) == 1:
+        return "category"  # Codes such as 1042A, which would pass for a number with a unit.
     if sum(map(cells.is_keyed, sample.values())) > max(_FEW_KEYED, len(sample) / 2):
         return "mixed"
     measured = sum(cells.is_number(text) or cells.is_measurement(text) for text in sample.values())

@@ -44,7 +44,8 @@ def are_dates(name: str, values: Floats) -> bool:
     if not len(values):
         return False
     if is_named_as_date(name):
-        return bool(np.abs(values).max() > _LEAST_DAYS)
+        is_spelt_out = bool(_NAMED.search(words(name)))
+        return bool(np.abs(values).max() > _LEAST_DAYS and (is_spelt_out or not (values % 1).any()))
     if not may_be_dates(values.min(), values.max()) or (values % 1).any():
         return False
     distinct = np.unique(values)
