@@ -23,6 +23,7 @@ from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block
 from bayesift.present.equation import instructions
 from bayesift.present.plain import as_text
+from bayesift.present.prices import price_list
 from bayesift.result import Result
 from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.run import Run
@@ -81,6 +82,10 @@ class Decision(Result):
         counts = np.bincount(np.array([term for model in leading for term in model], int), minlength=len(names))
         return pd.Series(counts / len(leading), pd.Index(names, name="term"), name="importance")
 
+    def prices(self) -> pd.DataFrame:
+        """By `item`: its `cost`, and a `note` on the costs that are shared."""
+        return price_list(self.record, self.costs)
+
     def findings(self) -> list[str]:
         """The result in plain sentences. The first call runs `validate`."""
         return findings.findings(self.record, self.quoted_validation())
@@ -101,7 +106,7 @@ class Decision(Result):
         start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {cutoff}"
         table = {
             "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
-            "how": [start, *instructions(self.encoder, self.best_model)],
+            "how": [start, *instructions(self.record, best, rule.coefficients)],
         }
         return pd.DataFrame(table, pd.Index(items, name="item"))
 
@@ -182,19 +187,33 @@ class Decision(Result):
 
         return DecisionPlots(self.record, self.validate)
 
-    def report_html(self, *, validate: Any = True, sensitivity: Any = True, title: str | None = None) -> str:
-        """The report as text. `validate` and `sensitivity` may be False, or what those methods returned."""
+    def report_html(
+        self,
+        *,
+        validate: Any = True,
+        sensitivity: Any = True,
+        title: str | None = None,
+        description: str | None = None,
+        units: Any = None,
+    ) -> str:
+        """The report as text. `validate` and `sensitivity` may be False, or what those methods returned.
+
+        `description` and `units`, by column, tell its readers about the data.
+        """
         from bayesift.present.decision.report import page
+        from bayesift.present.report.dataset import DataDescription
         from bayesift.present.report.page import check_section
 
+        about = DataDescription(description, units)
         check_section("validate", validate, DecisionValidation)
         check_section("sensitivity", sensitivity, pd.DataFrame)
         validation = self.quoted_validation(run=validate is True)
         if isinstance(validate, DecisionValidation) and validate.folds:
             validation = validate
+        shown = [] if validate is False else self.validations
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
-        return page(self._shareable(), validation, self.validations, sensitivity, title)
+        return page(self._shareable(), validation, shown, sensitivity, title, about)
 
     def to_dict(self) -> dict[str, Any]:
         """The main results as plain values."""

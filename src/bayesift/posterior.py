@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -240,11 +240,22 @@ class Posterior(Result):
 
         return equation(self._predictor(using), times)
 
-    def points(self, using: Using = "best", times: Any = None) -> PointsChart:
-        """A chart for paper: whole points for each variable's ranges, and each total's risk (for Cox, by `times`)."""
+    def points(
+        self, using: Using = "best", times: Any = None, *, units: Mapping[str, str] | None = None
+    ) -> PointsChart:
+        """A chart for paper: whole points for each variable's ranges, and each total's risk (for Cox, by `times`).
+
+        `units`, by column, are printed beside the variables.
+        """
         from bayesift.present.points import PointsChart
 
-        return PointsChart(self._predictor(using), times)
+        return PointsChart(self._predictor(using), times, units or {})
+
+    def prices(self) -> pd.DataFrame:
+        """With costs, by `item`: its `cost`, and a `note` on shared costs and on strata, which are not charged."""
+        from bayesift.present.prices import price_list
+
+        return price_list(self._record, tables.pricing(self._record, "The list of prices").costs)
 
     def frontier(self) -> pd.DataFrame:
         """By rising cost, each model that no cheaper one beats: `terms`, `cost`, `log_bayes_factor`."""
@@ -320,7 +331,8 @@ class Posterior(Result):
         """The report as text.
 
         It shows the checks that have been run. `validate=True` and `sensitivity=True` run those first, and False leaves
-        them out. `title` names it, and `times` are those of its predictions.
+        them out. `title` names it, `times` are those of its predictions, and `description` and `units` (by column)
+        tell its readers about the data.
         """
         from bayesift.present.report import report_html
 

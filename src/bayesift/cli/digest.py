@@ -52,7 +52,7 @@ def interrupted(result: Any) -> bool:
 def as_json(result: Any, extras: dict[str, Any]) -> Any:
     content = _posterior(result) if isinstance(result, Posterior) else _decision(result)
     names = {"validate": "validation", "sensitivity": "sensitivity"}
-    return _plain({**content, "interrupted": interrupted(result), **{names[k]: v for k, v in extras.items()}})
+    return plain({**content, "interrupted": interrupted(result), **{names[k]: v for k, v in extras.items()}})
 
 
 def _posterior(fit: Posterior) -> dict[str, Any]:
@@ -69,25 +69,31 @@ def _posterior(fit: Posterior) -> dict[str, Any]:
         "warnings": fit.warnings,
         "notes": fit.notes,
         "settings": fit.settings,
+        **({"prices": fit.prices()} if fit.has_costs else {}),
     }
 
 
 def _decision(decision: Any) -> dict[str, Any]:
     """A term's share of the best models stands in for its inclusion, so that every command has the same keys."""
     share = decision.importance
-    return {**decision.to_dict(), "inclusion": share, "median_model": share.index[share > 0.5].tolist()}
+    return {
+        **decision.to_dict(),
+        "prices": decision.prices(),
+        "inclusion": share,
+        "median_model": share.index[share > 0.5].tolist(),
+    }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """JSON has no NaN or infinity: they become null."""
     if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
+        return plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
     if isinstance(value, BaseValidation):
-        return _plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
+        return plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
     if isinstance(value, Mapping | pd.Series):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

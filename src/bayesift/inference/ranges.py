@@ -32,6 +32,8 @@ class Cells:
     """The value that stands for each range. It is the edge itself if the range holds no other."""
     is_rare: NDArray[np.bool_]
     """Whether each cell lies in an outer twentieth of the rows."""
+    grain: float = 0.0
+    """The precision to which the values were recorded, or 0 if it is very fine."""
 
     @classmethod
     def of(cls, name: str, variable: Variable, column: pd.Series, count: int, margin: float) -> Cells:
@@ -59,10 +61,17 @@ class Cells:
             edges = np.append(edges, np.round(small / grain) * grain if grain else small)
         edges = np.unique([float(f"{edge:.12g}") for edge in edges if edge > 0 or distinct[0] <= 0])
         middles = np.array([float(f"{value:.12g}") for value in (edges[:-1] + edges[1:] - grain) / 2])
-        return cls(name, (), edges[:-1], middles, (edges[1:] <= low) | (edges[:-1] > high))
+        return cls(name, (), edges[:-1], middles, (edges[1:] <= low) | (edges[:-1] > high), grain)
 
     def __len__(self) -> int:
         return len(self.is_rare)
+
+    def last_in(self, cell: int) -> float:
+        """The highest round value that a range holds. It must not be the last range."""
+        start, stop = self.edges[cell : cell + 2]
+        if self.values[cell] == start:
+            return start
+        return stop - max(self.grain, 10.0 ** math.floor(math.log10(stop - start) + 1e-9))
 
     def cell_of(self, column: pd.Series) -> Ints:
         """Each row's cell, or -1 if it has no value."""
@@ -73,7 +82,6 @@ class Cells:
 
 
 def _grain(distinct: Floats) -> float:
-    """The precision to which the values were recorded, or 0 if it is very fine."""
     grains = (grain for grain in (1, 0.1, 0.01) if np.allclose(distinct / grain, np.round(distinct / grain), 0, 1e-6))
     return next(grains, 0.0) if distinct[-1] - distinct[0] > 0.01 else 0.0
 

@@ -62,8 +62,13 @@ def clear_failures(checks: AssumptionChecks) -> list[str]:
     """For the findings: only what is beyond doubt."""
     tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
     present = [term for term in checks.changing if term in tested]
-    found = [f"The effect of {join(present, most=6)} clearly changes with time, so a hazard ratio is only an average."]
+    found = [f"{_changes(present)}, so a hazard ratio is only an average over the follow-up."]
     return [*(found if present else []), *_hidden_effects(checks)]
+
+
+def _changes(terms: list[str], aside: str = "") -> str:
+    noun, verb = ("effect", "changes") if len(terms) == 1 else ("effects", "change")
+    return f"The {noun} of {join(terms, most=6)}{aside} clearly {verb} with time"
 
 
 def _hidden_effects(checks: AssumptionChecks) -> list[str]:
@@ -71,8 +76,8 @@ def _hidden_effects(checks: AssumptionChecks) -> list[str]:
     if not absent:
         return []
     return [
-        f"The effect of {join(absent, most=6)}, which the model leaves out, clearly changes with time. Early and late"
-        " effects can cancel, so a low probability does not mean that there is none."
+        f"{_changes(absent, ', which the model leaves out,')}. Early and late effects can cancel, so a low"
+        " probability does not mean that there is none."
     ]
 
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Model
 from bayesift.data.names import join
 from bayesift.data.terms.design import Piece
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import Predictor, check_times
-from bayesift.inference.record import Record
+from bayesift.inference.record import BaseRecord
 from bayesift.inference.shape import baseline_survival
 from bayesift.present.text import amount
 
@@ -27,11 +26,9 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     beta = mean[flat:] / record.sd[columns]
     start = mean[:flat].sum() - beta @ record.centre[columns]
     rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
-    built = record.columns_of(predictor.terms).tolist()
-    how = dict(zip(built, instructions(record.encoder, record.names(predictor.terms)), strict=True))
-    by_column, owners = dict(zip(columns.tolist(), beta, strict=True)), record.terms.owners[columns]
-    for term in predictor.terms:
-        how[columns[owners == term][-1]] += _spline_values(record, term, by_column)
+    built, by_column = record.columns_of(predictor.terms), np.zeros(len(record.sd))
+    by_column[columns] = beta
+    how = dict(zip(built.tolist(), instructions(record, predictor.terms, by_column[built]), strict=True))
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
@@ -40,9 +37,14 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
 
-def instructions(encoder: Encoder, terms: Iterable[str]) -> list[str]:
-    """What to do with the value of each of the terms' design columns."""
-    return [text for name in terms for text in _term_instructions(encoder, name)]
+def instructions(record: BaseRecord, terms: Model, coefficients: Floats) -> list[str]:
+    """What to do with each of the coefficients, which are those of the terms' design columns."""
+    texts: list[str] = []
+    for term in terms:
+        first = len(texts)
+        texts += _term_instructions(record.encoder, record.terms.names[term])
+        texts[-1] += _spline_values(record, term, coefficients[first : len(texts)])
+    return texts
 
 
 def _term_instructions(encoder: Encoder, name: str) -> list[str]:
@@ -66,7 +68,7 @@ def _parts(piece: Piece) -> list[tuple[str, str]]:
     return [(piece.names()[0], "")]
 
 
-def _spline_values(record: Record, term: int, beta: dict[int, float]) -> str:
+def _spline_values(record: BaseRecord, term: int, coefficients: Floats) -> str:
     """A spline of one column at round values, four to each span between knots, since its basis is hard to work out."""
     name = record.terms.names[term]
     recipe = record.encoder.recipes.get(name, ())
@@ -74,7 +76,6 @@ def _spline_values(record: Record, term: int, beta: dict[int, float]) -> str:
         return ""
     points = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
     points = np.unique(points.round(1 - int(np.floor(np.log10(np.diff(knots).min() * 2)))))
-    coefficients = np.array([beta.get(own, 0.0) for own in record.columns_of([term]).tolist()])
     values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
     listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
     return f". By hand, for all the parts of {name} together, interpolate between: {listed}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,10 @@ class PointsChart(Printable):
         agreement: The share of the training rows for which the chart is within 0.03 of the model.
     """
 
-    def __init__(self, predictor: Predictor, times: Any) -> None:
-        record, self._predictor = predictor.record, predictor
+    def __init__(self, predictor: Predictor, times: Any, units: Mapping[str, str]) -> None:
+        if not isinstance(units, Mapping):
+            raise InputError("{@units} must give a unit for each of some columns.")
+        record, self._predictor, self._units = predictor.record, predictor, units
         self._scale = scale = point_scale(predictor)
         self._times, labels = None, ["Risk"]
         if FAMILIES[record.family].is_survival:
@@ -71,27 +73,37 @@ class PointsChart(Printable):
 
     def tables(self) -> list[Block]:
         """The chart without its title."""
-        lines: list[Sequence[str]] = []
-        for variable, rows in self.points.groupby("variable", sort=False):
-            lines += [(f"{variable}:", ""), *zip(rows["range"], rows["points"].map(str), strict=True), ("", "")]
-        shown = self.risks.map(
-            lambda risk: "–" if np.isnan(risk) else percent(risk).replace("under ", "<").replace("over ", ">")
-        )
+        variables = {
+            f"{variable}:": list(zip(rows["range"], rows["points"].map(str), strict=True))
+            for variable, rows in self.points.groupby("variable", sort=False)
+        }
+        shown = self.risks.map(_risk)
         runs = shown.ne(shown.shift()).any(axis=1).cumsum()
         totals = [(_span(rows.index[0], rows.index[-1]), *rows.iloc[0]) for _, rows in shown.groupby(runs)]
         time = self._predictor.record.coding.columns.get("time")
-        caption = "Then look the total up." + (f" Times are in the unit of {time}." if time else "")
+        caption = "Then look the total up."
+        if time:
+            caption += f" Times are in {self._units.get(time, f'the unit of {time}')}."
         caption += (
             f" For {percent(self.agreement)} of the rows analysed, this is within {TOLERANCE} of the model's risk."
         )
-        first = "Add up the points, one line for each variable. A range stops just short of its second number."
+        first = "Add up the points, one line for each variable. A value that falls between two lines takes the first."
+        names = [cells.variable for item in self._scale.items for cells in item.cells if cells.variable in self._units]
+        if names:
+            first += f" Units: {'; '.join(f'{name}, {self._units[name]}' for name in names)}."
         return [
-            *([_in_columns(("Value", "Points"), lines[:-1], first)] if lines else []),
-            _in_columns(("Total", *shown), totals, caption),
+            *([_in_columns(("Value", "Points"), variables, first)] if variables else []),
+            _in_columns(("Total", *shown), {"": totals}, caption),
         ]
 
     def _blocks(self) -> list[Block]:
         return [Paragraph(self.title, "title"), *self.tables()]
+
+
+def _risk(value: float) -> str:
+    if np.isnan(value):
+        return "–"
+    return "<1%" if value < 0.005 else ">99%" if value >= 0.995 else f"{value:.0%}"
 
 
 def _span(first: int, last: int) -> str:
@@ -113,23 +125,31 @@ def _label(cells: Cells, first: int, stop: int) -> str:
     """For the cells from `first` up to `stop`."""
     if cells.levels:
         return cells.levels[first]
-    start = amount(cells.edges[first])
-    is_single = stop == first + 1 and cells.values[first] == cells.edges[first]
-    if is_single and (0 < first < len(cells) - 1 or not cells.is_rare.any()):
-        return start
+    start, has_open_ends = amount(cells.edges[first]), cells.is_rare.any()
     if stop == len(cells):
-        return f"{start} or more" if first else "any"
-    return f"{start} to {amount(cells.edges[stop])}" if first else f"under {amount(cells.edges[stop])}"
+        return start if first == stop - 1 and not has_open_ends else f"{start} or more"
+    if first == 0 and has_open_ends:
+        return f"under {amount(cells.edges[stop])}"
+    end = amount(round(cells.last_in(stop - 1), 12))
+    return start if end == start else f"{start} to {end}"
 
 
-def _in_columns(header: Sequence[str], lines: Sequence[Sequence[str]], caption: str) -> Table:
-    """A long, narrow table folded into as many columns as fit across a page."""
-    width = sum(max(map(len, column)) + 2 for column in zip(header, *lines, strict=True))
+def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str]]], caption: str) -> Table:
+    """A long, narrow table folded to fit across a page. Each part has a heading, which a new column repeats."""
+    blank, lines = [""] * len(header), [line for part in parts.values() for line in part]
+    widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+    width = sum(widths[1:]) + max(widths[0], *map(len, parts)) + 2 * len(header)
     count = int(np.clip(min(_WIDTH // width, len(lines) // 8), 1, 4))
-    height, blank = -(-len(lines) // count), [""] * len(header)
-    folded = itertools.zip_longest(
-        *(lines[first : first + height] for first in range(0, len(lines), height)), fillvalue=blank
-    )
-    rows = [[cell for part in parts for cell in part] for parts in folded]
-    count = len(rows[0]) // len(header)
-    return Table([*header] * count, rows, "".join(["<", *(">" for _ in header[1:])] * count), caption)
+    height = -(-(len(lines) + (2 * len(parts) + 2 * count if any(parts) else 0)) // count)
+    columns: list[list[Sequence[str]]] = [[]]
+    for heading, part in parts.items():
+        for place, line in enumerate(part):
+            # A short part is not broken across columns.
+            needed = 1 if place else min(len(part), 4) + 2
+            if len(columns[-1]) + needed > height and columns[-1] and len(columns) < count:
+                columns.append([])
+            if heading and (not place or not columns[-1]):
+                columns[-1] += [*([blank] if columns[-1] else []), [heading, *blank[1:]]]
+            columns[-1].append(line)
+    rows = [[cell for line in across for cell in line] for across in itertools.zip_longest(*columns, fillvalue=blank)]
+    return Table([*header] * len(columns), rows, "".join(["<", *(">" for _ in header[1:])] * len(columns)), caption)

@@ -13,7 +13,8 @@ from bayesift.present.decision.plots import DecisionPlots
 from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
 from bayesift.present.plots.svg import picture
-from bayesift.present.report.page import render
+from bayesift.present.report.dataset import DataDescription, prices
+from bayesift.present.report.page import render, with_file
 from bayesift.present.report.validation import with_figures
 from bayesift.present.text import amount, number
 
@@ -42,6 +43,7 @@ def page(
     validations: list[DecisionValidation],
     changes: pd.DataFrame | None,
     title: str | None,
+    about: DataDescription,
 ) -> str:
     sections = [
         findings_section(decision, validation),
@@ -49,10 +51,10 @@ def page(
         models_section(decision),
         *(validation_section(decision, found) for found in validations),
         sensitivity_section(decision, changes),
-        notes_section(decision),
+        notes_section(decision, about),
         method_section(decision),
     ]
-    return render(title or decision.title, findings.setting(decision.record), sections)
+    return render(title or decision.title, with_file(findings.setting(decision.record), decision.record), sections)
 
 
 def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
@@ -95,6 +97,7 @@ def models_section(decision: DecisionView) -> Section:
         picture(decision.plot.size, "The utility of each model scored, after its cost, against its size."),
         _table(record, leading, "The best models. The error is that of the mean over the splits."),
         *([_table(record, terms, caption, "Term")] if len(terms) else []),
+        *prices(record, record.costs),
     ]
     return Section("Models", blocks)
 
@@ -127,8 +130,10 @@ def sensitivity_section(decision: DecisionView, changes: pd.DataFrame | None) ->
     return Section(title, [Paragraph(verdict), _table(record, shown.drop(columns="factor"), caption)])
 
 
-def notes_section(decision: DecisionView) -> Section:
-    return Section("Notes on the data", [Items(decision.record.notes)] if decision.record.notes else [])
+def notes_section(decision: DecisionView, about: DataDescription | None = None) -> Section:
+    record = decision.record
+    described = (about or DataDescription()).blocks(record, record.sources(record.models[0]))
+    return Section("The data", [*described, *([Items(record.notes)] if record.notes else [])])
 
 
 def method_section(decision: DecisionView) -> Section:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesift.data.files.output import check_writable
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import check_times
 from bayesift.present.report import checks, methods, page, pricing, profiles, repeat, sections
+from bayesift.present.report.dataset import DataDescription
 from bayesift.present.validation import Validation
 from bayesift.present.views import PosteriorView
 
 
 def report_html(
-    fit: PosteriorView, *, validate: Any = None, sensitivity: Any = None, title: str | None = None, times: Any = None
+    fit: PosteriorView,
+    *,
+    validate: Any = None,
+    sensitivity: Any = None,
+    title: str | None = None,
+    times: Any = None,
+    description: str | None = None,
+    units: Any = None,
 ) -> str:
     """The report as text. `validate` and `sensitivity` are what the methods of those names returned, or False.
 
@@ -29,6 +34,7 @@ def report_html(
     if times is not None and not FAMILIES[fit.family].is_survival:
         raise InputError("{@times} apply only to Cox regression.")
     times = None if times is None else np.unique(check_times(times))
+    about = DataDescription(description, units)
     page.check_section("validate", validate, Validation)
     page.check_section("sensitivity", sensitivity, pd.DataFrame)
     validations = [] if validate is False else fit.validations
@@ -46,19 +52,15 @@ def report_html(
         sections.models(fit),
         sections.effects(fit),
         profiles.predictions(fit, times),
+        profiles.chart(fit, times, units),
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
         *(checks.validation(fit, found) for found in validations),
         checks.characteristics(fit),
-        checks.data(fit),
+        checks.data(fit, about),
         checks.convergence(fit),
         repeat.settings(fit),
         methods.methods(fit, [found.design for found in validations]),
     ]
-    return page.render(title or fit.title, f"{fit.title}. {fit.sample_size}" if title else fit.sample_size, parts)
-
-
-def write_report(fit: PosteriorView, path: str | os.PathLike[str], **options: Any) -> Path:
-    """Write the report, with the options of `report_html`, and return its path."""
-    check_writable(path)
-    return page.write(report_html(fit, **options), path)
+    subtitle = f"{fit.title}. {fit.sample_size}" if title else fit.sample_size
+    return page.render(title or fit.title, page.with_file(subtitle, fit._record), parts)

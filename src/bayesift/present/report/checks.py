@@ -6,9 +6,11 @@ import pandas as pd
 
 from bayesift.data.names import counted, join, quote
 from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, table
+from bayesift.present.findings import ranked
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
+from bayesift.present.report.dataset import DataDescription
 from bayesift.present.report.parts import MOST_TERMS, section
 from bayesift.present.report.validation import with_figures
 from bayesift.present.text import probability
@@ -68,9 +70,10 @@ def characteristics(fit: PosteriorView) -> list[Block]:
     return fit.characteristics()._blocks() if fit.has_data else []
 
 
-@section("The data")
-def data(fit: PosteriorView) -> list[Block]:
-    coding = fit.coding
+def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
+    coding, record = fit.coding, fit._record
+    likeliest = [*record.terms.forced, *ranked(record)[:MOST_TERMS]]
+    leading = list(dict.fromkeys(name for term in sorted(likeliest) for name in record.terms.sources[term]))
     facts = {f"{_ROLES.get(role, role.capitalize())} column": name for role, name in coding.columns.items()}
     if fit.encoder.strata_columns:
         facts["Strata"] = join(fit.encoder.strata_columns)
@@ -81,14 +84,18 @@ def data(fit: PosteriorView) -> list[Block]:
     notes: list[Prose] = list(fit._record.notes)
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
-    blocks: list[Block] = [Paragraph(fit.sample_size), Facts(facts)]
+    blocks: list[Block] = [
+        Paragraph(fit.sample_size),
+        *(about or DataDescription()).blocks(record, leading),
+        Facts(facts),
+    ]
     if warnings:
         blocks.append(Paragraph("See also the warnings under Findings."))
     if notes:
         blocks.append(Items(notes))
     elif not warnings:
         blocks.append(Paragraph("No row was dropped and no value changed."))
-    return blocks
+    return Section("The data", blocks)
 
 
 @section("Convergence")

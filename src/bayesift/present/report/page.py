@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bayesift.data.files.output import atomic
 from bayesift.errors import InputError
-from bayesift.inference.record import versions
+from bayesift.inference.record import BaseRecord, versions
 from bayesift.messages import Member, Setting, quote
 from bayesift.present.document import Section
 from bayesift.present.markup import fill
@@ -25,6 +25,10 @@ def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
         version=versions()["bayesift"],
         date=datetime.date.today().isoformat(),
     )
+
+
+def with_file(subtitle: str, record: BaseRecord) -> str:
+    return f"{subtitle} From {record.data_file}." if record.data_file else subtitle
 
 
 def write(html: str, path: str | os.PathLike[str]) -> Path:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from bayesift.inference.tables import pricing
 from bayesift.present.document import Block, Facts, Paragraph, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.costs import corners
 from bayesift.present.plots.svg import picture
+from bayesift.present.report.dataset import prices
 from bayesift.present.report.parts import attempt, fixed, model_text, section
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
@@ -30,8 +32,12 @@ def costs(fit: PosteriorView) -> list[Block]:
     if not fit.has_costs:
         return []
     # The frontier and the path may need more searches, which someone who stopped the first does not want.
-    parts = (_comparison,) if fit.search.interrupted else (_frontier, _comparison, _path)
+    parts = (_comparison, _prices) if fit.search.interrupted else (_frontier, _comparison, _path, _prices)
     return [block for part in parts for block in attempt(part, fit)]
+
+
+def _prices(fit: PosteriorView) -> list[Block]:
+    return prices(fit._record, pricing(fit._record, "The list of prices").costs)
 
 
 def _frontier(fit: PosteriorView) -> list[Block]:

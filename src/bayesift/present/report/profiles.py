@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.registry import FAMILIES
-from bayesift.present.document import Block, Section, table
+from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt
@@ -21,6 +23,14 @@ _MOST_LEVELS = 20
 
 def predictions(fit: PosteriorView, times: Floats | None) -> Section:
     return Section("Predictions", [*attempt(_examples, fit, times), *attempt(_equation, fit, times)])
+
+
+def chart(fit: PosteriorView, times: Floats | None, units: Any) -> Section:
+    title = "A chart of points"
+    if not fit.best_model or not FAMILIES[fit.family].predicts_risk:
+        return Section(title, [])
+    opening = Paragraph("The best model, for use on paper. Unlike the average, it takes that one model as certain.")
+    return Section(title, attempt(lambda: [opening, *fit.points(times=times, units=units).tables()]))
 
 
 def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
