@@ -169,3 +169,18 @@ def test_the_summary_speaks_of_options(run):
     assert re.search(r"Use --json for \d+ more terms;", said)
     assert "out with --exclude would keep 100 rows, and filling the gaps with --missing median" in said
     assert "--using best" in run(f"{GLM} --costs costs.csv --budget 5").out
+
+
+def test_a_saved_fit_is_validated_elsewhere_and_printed_as_a_chart(run):
+    options = "--validate-by ascites --horizon 1000 --times 1500 --units age=years --description Mayo"
+    first = strict(run(f"{COX} {options} --save fit.bayesift --report first.html --json"))
+    assert (first["validation_by"]["horizon"], first["validation_by"]["folds"]) == (1000, 2)
+    report = Path("first.html").read_text(encoding="utf-8")
+    assert all(part in report for part in ("From pbc.csv", "Mayo", "age, years", "By 1,500", "Validation by ascites"))
+    printed = strict(run("validate fit.bayesift pbc.csv --horizon 1825 --json"))
+    expected = bs.load("fit.bayesift").validate(data="pbc.csv", horizon=1825)
+    assert printed["scores"]["best"] == pytest.approx(expected.scores.loc["best"].to_dict())
+    assert printed["net_benefit"]["0.2"] == pytest.approx(expected.net_benefit.loc[0.2].to_dict())
+    assert "External validation on 'pbc.csv'" in run("validate fit.bayesift pbc.csv --report second.html").out
+    assert "By 1,825" in run("points fit.bayesift --times 1825 --output chart.html").out
+    assert "By 1,825" in Path("chart.html").read_text(encoding="utf-8")

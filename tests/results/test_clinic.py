@@ -33,7 +33,8 @@ def test_another_cohort_is_scored_as_r_scores_the_same_predictions(fit, cohorts)
     gbsg = cohorts[1]
     found = fit.validate(data=gbsg, horizon=1825)
     rows = gbsg.assign(score=fit.predict(gbsg)["mean"], risk=1 - fit.survival(gbsg, [1825]).survival.to_numpy())
-    code = """s <- riskRegression::Score(list(m = d$risk), Hist(rfstime, status) ~ 1, d, times = 1825, null.model = FALSE)
+    code = """s <- riskRegression::Score(list(m = d$risk), Hist(rfstime, status) ~ 1, d,
+                                        times = 1825, null.model = FALSE)
         c <- concordance(Surv(rfstime, status) ~ score, d, reverse = TRUE)
         slope <- coef(summary(coxph(Surv(rfstime, status) ~ score, d)))[1, c(1, 3)]
         km <- function(rows) summary(survfit(Surv(rfstime, status) ~ 1, rows), times = 1825)
@@ -45,7 +46,8 @@ def test_another_cohort_is_scored_as_r_scores_the_same_predictions(fit, cohorts)
     names = ["concordance", "auc", "brier", "calibration_slope", "observed_expected"]
     ours = np.column_stack([found.scores.loc["average", names], found.errors.loc["average", names]])
     np.testing.assert_allclose(ours[:, 0], np.array(theirs["scores"])[:, 0], atol=5e-4)
-    np.testing.assert_allclose(ours[:, 1], np.array(theirs["scores"])[:, 1], rtol=0.15)
+    errors = ours[:, 1] / np.array(theirs["scores"])[:, 1]
+    assert errors[:-1] == pytest.approx(1, abs=0.01) and 1 <= errors[-1] < 1.25, "censoring weights count as known"
     assert found.net_benefit.loc[0.5, "average"] == pytest.approx(theirs["benefit"])
     assert list(found.net_benefit) == ["average", "best", "full", "all", "none"]
 

@@ -122,7 +122,7 @@ def uploaded(upload: Upload, sheet: str = "", encoding: str = "") -> Source:
     arguments = ", ".join([repr(upload.name), *(f"{name}={value!r}" for name, value in options.items())])
     title = f"{upload.name}, sheet {sheet}" if sheet else upload.name
     frame = upload.read(lambda path: bs.read_table(path, **options), keep=bool(sheet))
-    return Source.of(title, frame, f"bs.read_table({arguments})")
+    return Source.of(title, provenance.annotated(frame, name=upload.name), f"bs.read_table({arguments})")
 
 
 @dataclass(frozen=True)
@@ -133,14 +133,20 @@ class Example:
     values: dict[str, str] = field(default_factory=dict)
     """How it fills in the form."""
     priced: bool = False
+    left_out: tuple[str, ...] = ()
+    options: dict[str, bool] = field(default_factory=dict)
+    """The keywords of its function in `bs.datasets`."""
 
 
 EXAMPLES = {
     "pbc": Example(
         "Liver disease",
         "Which of 15 measurements predict survival?",
-        "The Mayo Clinic trial in primary biliary cirrhosis. Time is in days; bili, albumin and protime are "
-        "natural logarithms.",
+        "The Mayo Clinic trial in primary biliary cirrhosis. Time is in days. bili (mg/dL), albumin (g/dL) and "
+        "protime (seconds) are in laboratory units, and the extra terms take their logarithms.",
+        {"formula": "log(bili) + log(albumin) + log(protime)"},
+        left_out=("bili", "albumin", "protime"),
+        options={"logged": False},
     ),
     "pima": Example(
         "Diabetes",
@@ -166,4 +172,7 @@ EXAMPLES = {
 
 def example(key: str) -> Source:
     about = EXAMPLES[key]
-    return Source.of(about.title, getattr(bs.datasets, key)(), f"bs.datasets.{key}()", about.note)
+    arguments = ", ".join(f"{name}={value}" for name, value in about.options.items())
+    return Source.of(
+        about.title, getattr(bs.datasets, key)(**about.options), f"bs.datasets.{key}({arguments})", about.note
+    )

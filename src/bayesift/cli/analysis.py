@@ -11,7 +11,7 @@ from typing import Any
 import bayesift
 from bayesift.cli import terminal
 from bayesift.cli.extras import cluster
-from bayesift.cli.options import Data, Output, Prices, Running
+from bayesift.cli.options import Data, Output, Prices, Running, Timing
 from bayesift.errors import InputError
 
 
@@ -23,6 +23,7 @@ def run(
     prices: Prices,
     output: Output,
     running: Running,
+    timing: Timing | None = None,
 ) -> int:
     """Call the library's `function` with its `own` keywords and the shared ones."""
     from bayesift.data.values.marks import typed_marks
@@ -43,13 +44,14 @@ def run(
     }
     given = {keyword: value for keyword, value in keywords.items() if value is not None}
     with cluster(running.scheduler):
-        return deliver(getattr(bayesift, function)(frame, **given), output)
+        return deliver(getattr(bayesift, function)(frame, **given), output, timing)
 
 
 def check(output: Output, inputs: list[Path]) -> None:
     """Find a path that cannot be written before the work, not after it."""
     from bayesift.data.files.output import check_writable
 
+    units(output.units)
     paths = [path for path in (output.report, output.save) if path]
     for path in paths:
         check_writable(path, inputs)
@@ -75,7 +77,14 @@ def _terms(words: list[str] | None, columns: Container[str]) -> list[str] | str 
     return " + ".join(f"`{name}`" if name in columns else name for name in listed)
 
 
-def deliver(result: Any, output: Output) -> int:
+def units(words: list[str] | None) -> dict[str, str]:
+    pairs = [word.partition("=") for word in words or []]
+    if not all(name and unit for name, _, unit in pairs):
+        raise InputError("Give each of {@units} as COLUMN=UNIT, such as age=years.")
+    return {name: unit for name, _, unit in pairs}
+
+
+def deliver(result: Any, output: Output, timing: Timing | None = None) -> int:
     """Save first and print next, so that a failure in the slower steps loses nothing."""
     from bayesift.cli import digest
 
@@ -85,16 +94,23 @@ def deliver(result: Any, output: Output) -> int:
         terminal.show(digest.summary(result))
     interrupted = digest.interrupted(result)
     extras: dict[str, Any] = {}
-    for name in ("sensitivity", "validate"):
+    horizon = {"horizon": timing.horizon} if timing else {}
+    checks = {
+        "sensitivity": result.sensitivity,
+        "validate": lambda: result.validate(**horizon),
+        "validate_by": lambda: result.validate(by=output.validate_by, **horizon),
+    }
+    for name, run_check in checks.items():
         if getattr(output, name) and not interrupted:
-            extras[name] = getattr(result, name)()
+            extras[name] = run_check()
             if not output.json:
                 terminal.show(digest.extra_text(result, name, extras[name]))
     if output.save and extras:
         # The saved fit keeps the checks too.
         result.save(output.save)
     if output.report:
-        result.report(output.report, **extras)
+        times = {"times": timing.times} if timing else {}
+        result.report(output.report, description=output.description, units=units(output.units), **times)
     if output.json:
         terminal.show(json.dumps(digest.as_json(result, extras), allow_nan=False, indent=2))
     else:

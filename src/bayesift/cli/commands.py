@@ -12,10 +12,11 @@ from cyclopts.validators import Number
 
 import bayesift
 from bayesift.choices import GlmFamily, Ties, UtilitySearch
-from bayesift.cli import analysis, prediction
+from bayesift.cli import analysis, prediction, saved_fits
 from bayesift.cli.choices import posterior_keywords
 from bayesift.cli.options import (
     COSTS,
+    DATA,
     OUTCOME,
     SEARCH,
     Column,
@@ -31,6 +32,9 @@ from bayesift.cli.options import (
     SearchOptions,
     Sheet,
     Table,
+    Times,
+    Timing,
+    Units,
 )
 from bayesift.errors import needing
 
@@ -48,11 +52,19 @@ Event = Annotated[EventValue, Parameter(group=OUTCOME)]
 
 
 @program.command(sort_key=0)
-def demo(*, output: Output = Output()) -> int:
+def demo(*, output: Output = Output(), timing: Timing = Timing()) -> int:
     """Analyse the Mayo Clinic PBC trial: a summary on screen, and the report bayesift-demo.html."""
-    output = replace(output, report=output.report or Path("bayesift-demo.html"))
+    from bayesift.datasets import PBC_DESCRIPTION, PBC_TERMS, PBC_UNITS, pbc
+
+    output = replace(
+        output,
+        report=output.report or Path("bayesift-demo.html"),
+        description=output.description or PBC_DESCRIPTION,
+        units=[*map("=".join, PBC_UNITS.items()), *(output.units or [])],
+    )
     analysis.check(output, inputs=[])
-    return analysis.deliver(bayesift.cox(bayesift.datasets.pbc(), time="time", event="death"), output)
+    fit = bayesift.cox(pbc(logged=False), time="time", event="death", terms=PBC_TERMS)
+    return analysis.deliver(fit, output, replace(timing, times=timing.times or [1825, 3650]))
 
 
 @program.command(sort_key=1)
@@ -74,6 +86,7 @@ def cox(
     method: Method = Method(),
     search: SearchOptions = SearchOptions(),
     output: Output = Output(),
+    timing: Timing = Timing(),
     running: Running = Running(),
 ) -> int:
     """Select variables for the time to an event, by averaging Cox models.
@@ -107,7 +120,7 @@ def cox(
         "id": id,
     }
     own |= {"censor_time": censor_time, "ties": ties, **posterior_keywords(method, search)}
-    return analysis.run("cox", file, own, data, prices, output, running)
+    return analysis.run("cox", file, own, data, prices, output, running, timing)
 
 
 @program.command(sort_key=2)
@@ -156,8 +169,13 @@ def utility(
     file: Table,
     /,
     *,
-    response: Outcome,
+    response: Role = None,
+    time: Role = None,
+    event: Role = None,
+    horizon: Annotated[float | None, Parameter(group=OUTCOME, metavar="TIME")] = None,
+    start: Role = None,
     event_value: Event = None,
+    weights: Annotated[Column | None, Parameter(group=DATA)] = None,
     payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
     search: Annotated[UtilitySearch, Parameter(group=SEARCH)] = "auto",
     splits: Annotated[int | None, Parameter(group=SEARCH)] = None,
@@ -173,6 +191,16 @@ def utility(
     ----------
     response
         The yes/no outcome.
+    time
+        In place of --response: when follow-up ended.
+    event
+        With --time: whether it ended in the event.
+    horizon
+        With --time: the call is that the event happens by this time.
+    start
+        Where --time holds dates: the column of dates, or one date, from which follow-up runs.
+    weights
+        Whole-number frequency weights.
     payoffs
         Money per case, in the costs' unit, for a true positive, a false negative, a false positive and a true negative.
     search
@@ -185,6 +213,7 @@ def utility(
     if prices.costs is None:
         raise bayesift.InputError("Give --costs FILE, a table with the columns variable and cost.")
     own: dict[str, object] = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
+    own |= {"time": time, "event": event, "horizon": horizon, "start": start, "weights": weights}
     own |= {"search": search, "splits": splits, "validation_share": validation_share}
     return analysis.run("maximize_utility", file, own, data, prices, output, running)
 
@@ -195,7 +224,7 @@ def predict(
     new: Table,
     /,
     *,
-    times: Annotated[list[float] | None, Parameter(consume_multiple=1, metavar="TIME")] = None,
+    times: Times = None,
     using: Names | None = None,
     level: float | None = None,
     keep: Annotated[Names | None, Parameter(metavar="COLUMN")] = None,
@@ -224,6 +253,50 @@ def predict(
 
 
 @program.command(sort_key=5)
+def validate(
+    fit: Path,
+    file: Table,
+    /,
+    *,
+    horizon: Annotated[float | None, Parameter(metavar="TIME")] = None,
+    report: File | None = None,
+    json: bool = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Score a saved fit on another cohort, which has the same columns.
+
+    Parameters
+    ----------
+    fit
+        A file written by --save.
+    horizon
+        Cox: the time by which risks are judged. Default: about the median time of the cohort's events.
+    report
+        Write the fit's HTML report, with this validation and its plots.
+    json
+        Print one JSON object in place of the summary.
+    """
+    saved_fits.validate(fit, file, {"sheet": sheet, "encoding": encoding}, horizon, report, json)
+
+
+@program.command(sort_key=6)
+def points(fit: Path, /, *, times: Times = None, units: Units = None, output: File | None = None) -> None:
+    """Print a saved fit's best model as a chart of points, for use on paper.
+
+    Parameters
+    ----------
+    fit
+        A file written by --save.
+    times
+        Cox: give the risk by these times. Default: round numbers.
+    output
+        Also write the chart as an HTML page.
+    """
+    saved_fits.points(fit, times, analysis.units(units), output)
+
+
+@program.command(sort_key=7)
 def app(
     *,
     port: Annotated[int, Parameter(validator=Number(gte=0, lte=65535))] = 8000,

@@ -51,7 +51,7 @@ def interrupted(result: Any) -> bool:
 
 def as_json(result: Any, extras: dict[str, Any]) -> Any:
     content = _posterior(result) if isinstance(result, Posterior) else _decision(result)
-    names = {"validate": "validation", "sensitivity": "sensitivity"}
+    names = {"validate": "validation", "validate_by": "validation_by", "sensitivity": "sensitivity"}
     return plain({**content, "interrupted": interrupted(result), **{names[k]: v for k, v in extras.items()}})
 
 
@@ -100,8 +100,8 @@ def plain(value: Any) -> Any:
 
 
 def extra_text(result: Any, name: str, value: Any) -> str:
-    """The text for `--validate` or `--sensitivity`."""
-    if name == "validate":
+    """The text for `--validate`, `--validate-by` or `--sensitivity`."""
+    if name != "sensitivity":
         return "\n" + as_text(value._blocks(), in_options)
     return "\n" + as_text(_other_priors(value) if isinstance(result, Posterior) else _other_payoffs(value))
 

@@ -23,6 +23,11 @@ Sheet = Annotated[str | None, Parameter(metavar="NAME", help="The sheet of a wor
 Encoding = Annotated[
     str | None, Parameter(metavar="NAME", help="The encoding of the file's text, such as cp1250. Default: a guess.")
 ]
+Times = Annotated[list[float] | None, Parameter(consume_multiple=1, metavar="TIME")]
+Units = Annotated[
+    list[str] | None,
+    Parameter(consume_multiple=1, json_list=False, metavar="COLUMN=UNIT", help="Units to print, such as age=years."),
+]
 EventValue = Annotated[
     list[str] | None,
     Parameter(
@@ -115,13 +120,27 @@ class Output:
     report: File | None = None
     """Write an HTML report."""
     save: File | None = None
-    """Save the fit, for `bayesift predict`. It holds no patient rows."""
+    """Save the fit, for `bayesift predict`, `validate` and `points`. It holds no patient rows."""
     json: bool = False
     """Print one JSON object in place of the summary."""
     validate: bool = False
     """Add cross-validation that repeats the selection in each fold."""
+    validate_by: Column | None = None
+    """Add validation that leaves out one group of this column, such as a centre, at a time."""
     sensitivity: bool = False
     """Add how the answer changes under other priors, or other payoffs."""
+    description: Annotated[str | None, Parameter(metavar="TEXT")] = None
+    """What the report says of the data."""
+    units: Units = None
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    times: Times = None
+    """The times at which the report gives survival and risk. Default: round numbers."""
+    horizon: Annotated[float | None, Parameter(metavar="TIME")] = None
+    """The time by which validation judges risks. Default: about the median time of the events."""
 
 
 @Parameter(name="*", group=RUNNING)

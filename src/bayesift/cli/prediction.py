@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ import bayesift
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.cli import terminal
 from bayesift.cli.analysis import names
-from bayesift.cli.wording import in_options
-from bayesift.errors import InputError, InputWarning
+from bayesift.errors import InputError
 from bayesift.messages import Setting
 
 
@@ -25,7 +23,7 @@ def run(
         check_writable(output, [path, new])
     fit, frame = bayesift.load(path), bayesift.read_table(new, sheet=sheet, encoding=encoding)
     kept = frame.iloc[:, resolve(names(keep, frame) or [], list(frame.columns), "column")]
-    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+    with terminal.telling_warnings():
         table = _predict(fit, frame, {name: value for name, value in options.items() if value is not None})
     blank = int(table.iloc[:, -1].isna().sum())
     for place, column in enumerate(kept.columns, start=1):
@@ -36,9 +34,6 @@ def run(
             file.write(text.encode())
     else:
         terminal.export(text)
-    for warning in (entry.message for entry in caught):
-        if isinstance(warning, InputWarning):
-            terminal.tell(f"Warning: {warning.message.worded(in_options)}")
     if blank:
         late = ", or the time is past the end of follow-up" if options["times"] else ""
         terminal.tell(

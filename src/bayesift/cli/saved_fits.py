@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
 import bayesift
 from bayesift.cli import terminal
 from bayesift.cli.wording import in_options
-from bayesift.errors import InputError, InputWarning
+from bayesift.errors import InputError
 
 
 def validate(
@@ -25,9 +24,8 @@ def validate(
     fit, cohort = bayesift.load(path), bayesift.read_table(file, **reading)
     if horizon is not None and not isinstance(fit, bayesift.Posterior):
         raise InputError("A utility fit is judged at the horizon that it was made for. Leave out {@horizon}.")
-    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+    with terminal.telling_warnings():
         found = fit.validate(data=cohort, **({} if horizon is None else {"horizon": horizon}))
-    terminal.warn(caught)
     terminal.show(json.dumps(digest.plain(found), allow_nan=False, indent=2) if as_json else _worded(found))
     if report:
         terminal.tell(f"Report written to {fit.report(report)}")

@@ -6,9 +6,13 @@ import io
 import os
 import re
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
-from bayesift.errors import InputError
+from bayesift.cli.wording import in_options
+from bayesift.errors import InputError, InputWarning
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -30,6 +34,16 @@ def show(text: str) -> None:
 def tell(text: str) -> None:
     """Print a message beside the results."""
     _send(sys.stderr, _visible(text) + "\n")
+
+
+@contextmanager
+def telling_warnings() -> Iterator[None]:
+    """The warnings about input that arise inside are printed as plain messages."""
+    with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+        yield
+    for warning in (entry.message for entry in caught):
+        if isinstance(warning, InputWarning):
+            tell(f"Warning: {warning.message.worded(in_options)}")
 
 
 def export(table: str) -> None:

@@ -6,8 +6,9 @@ import shlex
 
 from bayesift.messages import Fact, InPython, Member, Setting
 
-_MEMBERS = {"validate()": "--validate", "sensitivity()": "--sensitivity"}
+_MEMBERS = {"validate()": "--validate", "sensitivity()": "--sensitivity", "equation()": "the equation in --report"}
 """Every other member of a result is in the output of --json."""
+_FLAGS = {"by": "--validate-by"}
 
 
 def in_options(fact: Fact) -> str:
@@ -26,4 +27,4 @@ def in_options(fact: Fact) -> str:
 
 
 def flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+    return _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))

@@ -96,6 +96,7 @@ def wire(visit: Visit) -> None:
 def _example(key: str) -> Form:
     form = Form(source.example(key))
     form.entered |= source.EXAMPLES[key].values
+    form.assign(list(source.EXAMPLES[key].left_out), "out")
     if source.EXAMPLES[key].priced:
         form.prices, _ = PriceList.read(read_prices(getattr(bs.datasets, f"{key}_costs")()), form.source.names)
     return form

@@ -70,6 +70,7 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
             "models": lambda: fit.models,
             "importance": fit.importance.to_frame,
             "equation": fit.equation,
+            "prices": fit.prices,
             "validation": lambda: fit.validate().scores,
             "sensitivity": fit.sensitivity,
         }
@@ -82,7 +83,12 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
     if fit.ratio_name:
         tables["ratios"] = fit.ratios
     if fit.has_costs:
-        tables |= {"frontier": fit.frontier, "cost_path": fit.cost_path, "comparison": fit.comparison}
+        tables |= {
+            "prices": fit.prices,
+            "frontier": fit.frontier,
+            "cost_path": fit.cost_path,
+            "comparison": fit.comparison,
+        }
     if "validate" in checks:
         tables["validation"] = checks["validate"].with_errors
     if "sensitivity" in checks:

@@ -19,6 +19,7 @@ import pandas as pd
 from bayesift.data import limits
 from bayesift.data.files import content, output, rds, statistical
 from bayesift.data.names import listing, suggestion
+from bayesift.data.provenance import annotated
 from bayesift.data.provenance import file_notes as file_notes
 from bayesift.data.values import cells
 from bayesift.errors import InputError
@@ -58,7 +59,7 @@ def read(data: object, sheet: str | int | None = None, encoding: str | None = No
     with _reading(path):
         frame = _named(_read_file(path, sheet, encoding, is_list))
     output.protect(path)
-    return frame
+    return annotated(frame, name=path.name)
 
 
 def sheets(path: str | os.PathLike[str]) -> list[str]:
