@@ -15,7 +15,8 @@ import bayesift as bs
 @pytest.fixture
 def firefox(tmp_path):
     if not (shutil.which("firefox") and shutil.which("geckodriver")):
-        lacking("Firefox and geckodriver are not on PATH")
+        # .ci/run installs them wherever it has micromamba.
+        (lacking if shutil.which("micromamba") else pytest.skip)("Firefox and geckodriver are not on PATH")
     options = webdriver.FirefoxOptions()
     options.add_argument("--headless")
     options.set_preference("browser.download.folderList", 2)

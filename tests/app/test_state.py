@@ -114,7 +114,7 @@ def test_choices_do_not_vanish(visitor, tmp_path):
     expect(page.locator("#tally")).to_have_text("3 candidates, 1 always in, 1 as strata")
     visitor.variable("age").get_by_label("Leave out").check()
     visitor.set("Extra terms", "log(age)")
-    expect(visitor.refused("column:6")).to_contain_text("start of each row's follow-up")
+    expect(visitor.refused("entry")).to_contain_text("start of each row's follow-up")
 
     page.get_by_label("Yes or no").check()
     expect(page.locator(".problem:not(:empty)")).to_have_count(0)

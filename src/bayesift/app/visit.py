@@ -181,7 +181,7 @@ class Visit:
 
     def _is_hidden(self, name: str) -> bool:
         with reactive.isolate():
-            return bool(self.session.clientdata.output_hidden(name))
+            return self.session.clientdata.output_hidden(name) is not False
 
     def later(self, key: str, title: str, plan: Callable[[], Work[Value]]) -> Callable[[], Value]:
         """For output `key`: the value of the work that `plan` gives, begun when it is wanted and when it changes."""
@@ -203,14 +203,18 @@ class Visit:
         return value
 
     def output(self, name: str, make: Callable[[], str], eager: bool = False, steady: bool = False) -> None:
-        """Fill the page's output `name` with HTML, even while it is hidden if `eager`.
+        """Fill the page's output `name` with HTML. Unless `eager`, a change while it is hidden only empties it.
 
-        While its work is under way a `steady` output keeps what it showed, dimmed.
+        So nothing of an earlier result is in it when it is shown again. While its work is under way, a `steady` output
+        keeps what it showed, dimmed.
         """
 
-        @self.session.output(id=name, suspend_when_hidden=not eager)
+        @self.session.output(id=name, suspend_when_hidden=False)
         @render.ui
         def content() -> ui.HTML:
+            if not eager and self._is_hidden(name):
+                self.session.clientdata.output_hidden(name)  # Reading this is what runs it again once it is shown.
+                return ui.HTML("")
             try:
                 return ui.HTML(make())
             except Waiting:
