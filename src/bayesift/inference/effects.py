@@ -92,7 +92,7 @@ def _labels(record: Record, columns: Ints) -> pd.Index:
 
 def _count(n: int, width: int) -> int:
     check_number("n", n, at_least=1, whole=True)
-    limits.check(int(n) * max(width, 10), limits.CELLS, "That takes {} numbers", "Ask for fewer draws or `terms`.")
+    limits.check(int(n) * max(width, 10), limits.CELLS, "That takes {} numbers", "Ask for fewer draws or {@terms}.")
     return int(n)
 
 

@@ -34,7 +34,7 @@ def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd
         )
     given = _span(record.encoder, name) if values is None else np.array(values, dtype=object).ravel()
     frame = pd.DataFrame({name: numbers(pd.Series(given, name=name).infer_objects())})
-    limits.check(len(frame) * DRAWS, limits.CELLS // 10, "That takes {} numbers", "Ask for fewer `values`.")
+    limits.check(len(frame) * DRAWS, limits.CELLS // 10, "That takes {} numbers", "Ask for fewer {@values}.")
     typical = predictor.typical().assign(**{name: about.typical})
     x = predictor.standardised(predictor.encode(frame.join(typical.drop(columns=name), how="cross")))
     x -= predictor.standardised(predictor.encode(typical))

@@ -7,11 +7,6 @@ from collections.abc import Sequence
 
 from bayesift.data.names import join
 from bayesift.present.document import Block as Block
-from bayesift.present.document import Paragraph as Paragraph
-from bayesift.present.document import Table as Table
-from bayesift.present.markup import for_notebook as as_html  # noqa: F401
-from bayesift.present.plain import as_text as as_text
-from bayesift.present.printable import Printable as Printable
 
 NEARLY_ONE = 1 - 1e-12
 """Only rounding makes a free term, or one of several models, certain."""

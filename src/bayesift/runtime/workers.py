@@ -95,7 +95,7 @@ class Workers:
         self, jobs: int | None = None, progress: Progress = None, label: str = "", local: bool = False
     ) -> None:
         if jobs is not None and (not isinstance(jobs, int | np.integer) or (jobs < 1 and jobs != -1)):
-            raise InputError(f"`jobs` must be a whole number from 1, or -1 for all cores, not {jobs!r}.")
+            raise InputError("{@jobs} must be a whole number from 1, or -1 for all cores, not {jobs}.", jobs=repr(jobs))
         self._nested = is_nested()
         self._remote = not (local or self._nested) and _backend_chosen()
         self._jobs = -1 if jobs is None else int(jobs)

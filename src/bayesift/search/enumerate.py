@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.errors import InputError
+from bayesift.messages import Message, Setting
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
@@ -40,8 +41,12 @@ class Enumerate(Search):
         if count > MOST_MODELS:
             size = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
             raise InputError(
-                f"{rules.n_free:,} free terms make {size} models, and enumeration stops at {MOST_MODELS:,}."
-                ' Use search="auto" to sample them, or lower `max_size`.'
+                "{free:,} free terms make {size} models, and enumeration stops at {most:,}."
+                " Use {auto} to sample them, or lower {@max_size}.",
+                free=rules.n_free,
+                size=size,
+                most=MOST_MODELS,
+                auto=Setting("search", "auto"),
             )
         slopes = [rules.slope, *([0.0, *map(space.slope, space.cost_weights())] if space.priced else [])]
         order = _order(problem, rules, by_strength=True)
@@ -92,7 +97,7 @@ def summarise(
     rng: np.random.Generator,
     scored: int,
     converged: bool,
-    warnings: tuple[str, ...],
+    warnings: tuple[Message | str, ...],
 ) -> tuple[Found, ModelTable]:
     best, mass = tally.best.ranked(tally.slope, KEPT_MODELS), tally.by_size.sum()
     inclusion = np.minimum(tally.inclusion, 1.0)

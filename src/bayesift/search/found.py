@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.messages import Message
 
 KEPT_MODELS = 10_000
 SAMPLED_MODELS = 4_000
@@ -45,6 +46,6 @@ class Found:
     sweeps: int = 0
     """Per chain, warm-up included."""
     trace: Trace | None = None
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Message | str, ...] = ()
+    warnings: tuple[Message | str, ...] = ()
     """Sentences that a summary must open with."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesift.data.names import listing
 from bayesift.families.registry import FAMILIES
+from bayesift.messages import Setting, say
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -23,24 +24,41 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
     dispersion = problem.dispersion(found.models[0])
     if dispersion is not None and dispersion > OVERDISPERSED:
         remedy = FAMILIES[problem.study.family].overdispersion_remedy(problem.study.outcome)
-        overstated = "so the outcome varies more than this family allows and all evidence is overstated"
-        warnings.insert(not found.converged, f"The dispersion is {dispersion:.1f}, {overstated}. {remedy}")
+        warning = say(
+            "The dispersion is {dispersion:.1f}, so the outcome varies more than this family allows and all evidence is"
+            " overstated. {remedy}",
+            dispersion=dispersion,
+            remedy=remedy,
+        )
+        warnings.insert(0 if found.converged else 1, warning)
     if space.default_cap and rules.max_size:
-        scarce = FAMILIES[problem.study.family].scarce
         notes.append(
-            f"With {rules.n_free:,} free terms and only {problem.family.n_scarce:,.0f} {scarce}, models are"
-            f" limited to {rules.max_size:,} free terms. `max_size` changes that."
+            say(
+                "With {free:,} free terms and only {count:,.0f} {scarce}, models are limited to {cap:,} free terms."
+                " {@max_size} changes that.",
+                free=rules.n_free,
+                count=problem.family.n_scarce,
+                scarce=FAMILIES[problem.study.family].scarce,
+                cap=rules.max_size,
+            )
         )
         if (at_cap := found.sizes[rules.max_size]) > _MASS_AT_CAP:
             warnings.append(
-                f"{at_cap:.0%} of the probability sits at the limit of {rules.max_size:,} terms, so that limit shapes"
-                " the answer. If you expect few terms to matter, say so with model_prior=bs.Sparse(5)."
+                say(
+                    "{share:.0%} of the probability sits at the limit of {cap:,} terms, so that limit shapes the"
+                    " answer. If you expect few terms to matter, say so with {sparse}.",
+                    share=at_cap,
+                    cap=rules.max_size,
+                    sparse=Setting("expected_size", 5, python="model_prior=bs.Sparse(5)"),
+                )
             )
     if problem.separating_terms:
-        bic = isinstance(problem.evidence, Bic)
+        source = "the prior"
+        if isinstance(problem.evidence, Bic):
+            source = "the conventional prior, and BIC uses the likelihood at its limit"
         notes.append(
             f"{separation(problem)} The data then give the effect's direction but no limit to its size, so that comes"
-            f" from the {'conventional ' * bic}prior{', and BIC uses the likelihood at its limit' * bic}."
+            f" from {source}."
         )
     if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced]:
         notes.append(

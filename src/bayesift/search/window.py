@@ -22,7 +22,12 @@ def occams_window(survey: Survey, space: Space, window: float) -> Survey:
     log_weight = survey.best.log_weight(slope)
     inside = survey.best[log_weight >= log_weight.max() - math.log(window)]
     if len(inside) == KEPT_MODELS:
-        raise InputError(f"A window of {window:g} holds over {KEPT_MODELS:,} models. Narrow it, or leave it out.")
+        raise InputError(
+            "A window of {window:g} holds over {most:,} models. Narrow it, or leave it out.",
+            about="evidence",
+            window=window,
+            most=KEPT_MODELS,
+        )
     tally = WeightSums.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
     kept, best = summarise(tally, space, rng, found.n_scored, found.converged, found.warnings)
     among = " among those that the chains visited" if found.chains else ""

@@ -19,6 +19,7 @@ from bayesift.data import limits
 from bayesift.data.files.output import atomic
 from bayesift.data.saved import DesignSizes
 from bayesift.errors import InputError
+from bayesift.messages import Member
 from bayesift.storage import codec, migrations
 from bayesift.storage.contents import SavedDecision, SavedPosterior
 from bayesift.version import __version__
@@ -64,11 +65,13 @@ def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
 def reading(path: str | os.PathLike[str]) -> Iterator[SavedResult]:
     """What a file holds, in today's format. Whatever its damage raises, here or in the block, is one InputError."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"`load` takes the path of a saved fit, not a {type(path).__name__}.")
+        raise InputError(
+            "{load} takes the path of a saved fit, not a {kind}.", load=Member("load"), kind=type(path).__name__
+        )
     try:
         file = open(os.path.expanduser(path), "rb")  # noqa: SIM115
     except OSError as error:
-        raise InputError(f"Cannot open {os.fspath(path)!r}: {error.strerror}.") from None
+        raise InputError("Cannot open {path}: {reason}.", path=repr(os.fspath(path)), reason=error.strerror) from None
     try:
         with file:
             document = _read(file, path)
@@ -80,8 +83,9 @@ def reading(path: str | os.PathLike[str]) -> Iterator[SavedResult]:
         raise
     except _DAMAGE as error:
         raise InputError(
-            f"{os.fspath(path)!r} is damaged, or is not a fit saved by bayesift. "
-            "Copy the file again, or repeat the analysis and save it."
+            "{path} is damaged, or is not a fit saved by bayesift. "
+            "Copy the file again, or repeat the analysis and save it.",
+            path=repr(os.fspath(path)),
         ) from error
 
 
@@ -93,8 +97,10 @@ def _check_size(path: str | os.PathLike[str], document: int, total: int) -> None
     for size, limit in ((total, limits.SAVED_BYTES), (document, MAX_DOCUMENT_BYTES)):
         if size > limit:
             raise _Refused(
-                f"{os.fspath(path)!r} needs {size >> 20:,} MB unpacked, over the limit of "
-                f"{limit >> 20:,} MB for a saved fit."
+                "{path} needs {size:,} MB unpacked, over the limit of {limit:,} MB for a saved fit.",
+                path=repr(os.fspath(path)),
+                size=size >> 20,
+                limit=limit >> 20,
             )
 
 
@@ -123,8 +129,12 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> dict[str, Any]:
         document = json.loads(take(_DOCUMENT), object_hook=fetch)
     if document["format"] > FORMAT:
         raise _Refused(
-            f"{os.fspath(path)!r} was saved by a newer bayesift ({document['written_by']!r}, file format "
-            f"{document['format']}); this is {__version__}. Upgrade bayesift to open it."
+            "{path} was saved by a newer bayesift ({writer}, file format {format}); this is {version}. Upgrade bayesift"
+            " to open it.",
+            path=repr(os.fspath(path)),
+            writer=repr(document["written_by"]),
+            format=document["format"],
+            version=__version__,
         )
     return document
 
