@@ -98,7 +98,7 @@ def test_utility_takes_negative_payoffs_and_predicts(run):
 def test_predict_survival(run):
     assert run(f"{COX} --save fit.bayesift").status == 0
     done = run("predict fit.bayesift pbc.csv --times 365 99999 --using best --level 0.9")
-    expected = cox().survival("pbc.csv", times=[365, 99999], using="best", level=0.9)
+    expected = bs.load("fit.bayesift").survival("pbc.csv", times=[365, 99999], using="best", level=0.9)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected, check_dtype=False)
     assert "312 of 624 predictions are blank" in done.err
 

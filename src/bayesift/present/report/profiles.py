@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.registry import FAMILIES
+from bayesift.inference.pooling import curve_limit
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import picture
@@ -71,6 +72,8 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
             "Survival for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
             " or the baseline hazard."
         )
+        if fit._record.shareable:
+            caption += f" {curve_limit(fit.follow_up)}"
         blocks.append(picture(lambda: PosteriorPlots(fit).survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
     else:
         answers.append(("Probability" if FAMILIES[fit.family].is_binary else "Mean", fit.predict(rows)))
