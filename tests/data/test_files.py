@@ -109,7 +109,7 @@ def test_a_column_with_two_decimal_marks_is_refused_only_if_used(read):
 @pytest.mark.parametrize("width", [3, 2100])
 def test_batches_join_up(read, monkeypatch, width):
     """Text that first appears late, a quoted line break, and every digit of a float."""
-    monkeypatch.setattr(grid, "_BLOCK_BYTES", 0)
+    monkeypatch.setattr(grid, "_BLOCK_BYTES", 200 + 4 * width)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, width))).add_prefix("x")
     frame["late"] = [*map(str, range(39)), "<5"]
     frame["words"] = ["two\nlines, here" if k == 20 else "one" for k in range(40)]

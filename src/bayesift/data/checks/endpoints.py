@@ -37,11 +37,16 @@ def other_endpoints(
     censored = rows & ~event
     telling = np.flatnonzero(censored if censored.sum() >= _FEWEST else rows)
     probed = telling[np.linspace(0, len(telling) - 1, min(len(telling), _ROWS_PROBED)).astype(int)]
-    agreeing = (np.abs(sources.numbers[:, probed] - time[probed]) <= 0.01 * time[probed]).mean(axis=1) > _OFTEN / 4
+    numeric, sample = list(sources.position), sources.numbers[:, probed]
+    lowest, highest = time[probed] * (1 - 1e-6), time[probed] * (1 + 1e-6)
+    agrees = ((sample >= lowest) & (sample <= highest)).sum(axis=1) > len(probed) * _OFTEN / 4
+    seldom_negative = (sample < 0).sum(axis=1) <= len(probed) / 10
     found: list[str] = []
-    for name, k in sources.position.items():
-        if name in names and (agreeing[k] or _TIME_WORDS.search(name.lower())):
-            order = _order(sources.numbers[k], time, rows, telling, any_unit=bool(_TIME_WORDS.search(name.lower())))
+    for k in np.flatnonzero(seldom_negative).tolist():
+        name = numeric[k]
+        is_time = bool(_TIME_WORDS.search(name.lower()))
+        if name in names and (is_time or agrees[k]):
+            order = _order(sources.numbers[k], time, rows, telling, any_unit=is_time)
             if order is not None:
                 found += [name, *_statuses(sources, names, name, order, event)]
     return list(dict.fromkeys(found))

@@ -48,6 +48,14 @@ def check_encoding(encoding: object) -> None:
         ) from None
 
 
+def as_utf8(data: bytes, encoding: str | None, notes: list[Message]) -> bytes:
+    """The text as UTF-8 without a byte-order mark. Plain ASCII is not copied, since the file may be large."""
+    encoding = encoding or encoding_of(data, notes)
+    if codecs.lookup(encoding).name == "utf-8" and data.isascii():
+        return data
+    return data.decode(encoding).removeprefix("\ufeff").encode()
+
+
 def encoding_of(data: bytes, notes: list[Message]) -> str:
     """The encoding that chardet finds. Anything but Unicode is a guess, and gets a note."""
     import chardet
@@ -71,6 +79,8 @@ def _prose(data: bytes) -> bytes:
     """The distinct cells that are not ASCII. chardet's models are of prose, and a table's digits mislead them."""
     if b"\0" in data[:100]:
         return data
+    if data.isascii():
+        return b""
     lines = islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_SAMPLED)
     cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", b"\n".join(lines)))
     return b" ".join(cell for cell in cells if not cell.isascii())

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from bayesift.data import limits
@@ -35,8 +36,7 @@ _MARKUP = re.compile(rb"\s*<(?:\?xml|!doctype|html|table|meta)", re.IGNORECASE)
 def read(path: Path, encoding: str | None, short_rows: bool) -> pd.DataFrame:
     """The table in a text file. With `short_rows`, a line may leave off its last cells."""
     notes: list[Message] = []
-    data = content.unpacked(path)
-    data = data.decode(encoding or content.encoding_of(data, notes)).removeprefix("\ufeff").encode()
+    data = content.as_utf8(content.unpacked(path), encoding, notes)
     if _MARKUP.match(data):
         raise InputError("It is a web page or XML, whatever its ending. Open it in a spreadsheet and save it as xlsx.")
     comments, lines = _first_lines(data)
@@ -52,8 +52,7 @@ def read(path: Path, encoding: str | None, short_rows: bool) -> pd.DataFrame:
     if _has_row_names(names, sample):
         names = ["", *names]
     above = "".join([*comments, *lines][: last_lines[header]])
-    body = _Body(data[len(above.encode()) :], delimiter, len(names), last_lines[header], short_rows)
-    del data
+    body = _Body(data, len(above.encode()), delimiter, len(names), last_lines[header], short_rows)
     first_rows = grid.FirstRows(names, sample, None if delimiter == ";" else ".")
     frame = body.read_if_regular(first_rows)
     if frame is None:
@@ -116,6 +115,8 @@ class _Body:
     """The text below the header."""
 
     data: bytes
+    start: int
+    """Where in `data` it begins."""
     delimiter: str
     width: int
     header_line: int
@@ -123,18 +124,19 @@ class _Body:
 
     def read_if_regular(self, first_rows: grid.FirstRows) -> pd.DataFrame | None:
         """The table, if each line is one full row. Arrow then reads the text as it stands."""
-        data = self.data
-        n_lines = data.count(b"\n") + int(not data.endswith(b"\n"))
+        data, start = self.data, self.start
+        n_lines = _count_line_ends(data, start) + int(not data.endswith(b"\n"))
         limits.check_shape(n_lines, self.width)
-        loose_quotes = b'"' in data and (data.count(b'"') % 2 or f'{self.delimiter} "'.encode() in data)
+        has_quotes = data.find(b'"', start) >= 0
+        loose_quotes = has_quotes and (data.count(b'"', start) % 2 or f'{self.delimiter} "'.encode() in data)
         if self.delimiter == " " or loose_quotes:
             return None
-        frame = grid.from_text(data, self.delimiter, first_rows)
+        frame = grid.from_text(memoryview(data)[start:], self.delimiter, first_rows)
         return frame if frame is not None and len(frame) == n_lines else None
 
     def rows(self) -> Iterator[Cells]:
         """Each row at full width, or an error that names the line."""
-        reader = _reader(_lines(self.data), self.delimiter)
+        reader = _reader(_lines(self.data[self.start :]), self.delimiter)
         while True:
             line = self.header_line + reader.line_num + 1
             try:
@@ -173,6 +175,12 @@ class _Body:
             text=quote(self.delimiter.join(row[:80])),
             advice=advice,
         )
+
+
+def _count_line_ends(data: bytes, start: int) -> int:
+    """Several times as fast as `bytes.count`. The pieces are small enough to stay in the cache."""
+    octets, piece = np.frombuffer(data, np.uint8), 1 << 16
+    return sum(int(np.count_nonzero(octets[at : at + piece] == ord("\n"))) for at in range(start, len(data), piece))
 
 
 def _unclosed(line: int) -> InputError:

@@ -24,7 +24,7 @@ _LONG_CODE = re.compile(r"\d{16,}")
 """More digits than a float holds. Such codes stay text, so that they stay distinct."""
 _CELLS_JUDGED = 5000
 _WIDE = 2000
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 _SEPARATOR = "\x1f"
 
 
@@ -54,13 +54,13 @@ def from_rows(rows: Iterable[Cells], first_rows: FirstRows) -> pd.DataFrame:
     text.flush()
     if not buffer.tell():
         return pd.DataFrame(columns=first_rows.names, dtype=float)
-    frame = from_text(buffer.getvalue(), _SEPARATOR, first_rows)
+    frame = from_text(buffer.getbuffer(), _SEPARATOR, first_rows)
     if frame is None:
         raise InputError("A row is too long to be read. Check that it is a table.")
     return frame
 
 
-def from_text(data: bytes, delimiter: str, first_rows: FirstRows) -> pd.DataFrame | None:
+def from_text(data: memoryview, delimiter: str, first_rows: FirstRows) -> pd.DataFrame | None:
     """The table in UTF-8 text, or None if its rows are not all of the header's width."""
     try:
         if (
@@ -68,7 +68,7 @@ def from_text(data: bytes, delimiter: str, first_rows: FirstRows) -> pd.DataFram
             and first_rows.mark == "."
             and _lines_are_even(data, delimiter, len(first_rows.names))
         ):
-            numbers, texts = _read_wide(data, delimiter, len(first_rows.names))
+            numbers, texts = _read_wide(bytes(data), delimiter, len(first_rows.names))
         else:
             numbers, texts = _read_narrow(data, delimiter, first_rows)
     except pa.ArrowInvalid:
@@ -79,11 +79,15 @@ def from_text(data: bytes, delimiter: str, first_rows: FirstRows) -> pd.DataFram
     return frame.set_axis(first_rows.names, axis=1)
 
 
-def _parse(data: bytes, delimiter: str, width: int, as_text: Iterable[int], mark: Mark | None) -> pa.Table:
+def _parse(data: bytes | memoryview, delimiter: str, width: int, as_text: Iterable[int], mark: Mark | None) -> pa.Table:
     return pyarrow.csv.read_csv(
         pa.py_buffer(data),
-        pyarrow.csv.ReadOptions(column_names=[str(k) for k in range(width)], block_size=_BLOCK_BYTES + 200 * width),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=b'"' in data),
+        pyarrow.csv.ReadOptions(
+            column_names=[str(k) for k in range(width)], block_size=_BLOCK_BYTES * max(1, width // 200)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=delimiter == _SEPARATOR
+        ),
         pyarrow.csv.ConvertOptions(
             column_types={str(k): pa.string() for k in as_text},
             null_values=sorted(cells.MISSING),
@@ -95,7 +99,9 @@ def _parse(data: bytes, delimiter: str, width: int, as_text: Iterable[int], mark
     )
 
 
-def _read_narrow(data: bytes, delimiter: str, first_rows: FirstRows) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
+def _read_narrow(
+    data: memoryview, delimiter: str, first_rows: FirstRows
+) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
     """The columns of plain numbers, and the others as text. Both are labelled by position."""
     table = _parse(data, delimiter, len(first_rows.names), first_rows.long_codes, first_rows.mark)
     numeric = [k for k, kind in enumerate(table.schema.types) if kind in (pa.int64(), pa.float64())]
@@ -104,7 +110,7 @@ def _read_narrow(data: bytes, delimiter: str, first_rows: FirstRows) -> tuple[pd
     return table.select(numeric).to_pandas().set_axis(numeric, axis=1), texts
 
 
-def _lines_are_even(data: bytes, delimiter: str, width: int) -> bool:
+def _lines_are_even(data: memoryview, delimiter: str, width: int) -> bool:
     return all(line.count(delimiter.encode()) == width - 1 for line in io.BytesIO(data))
 
 
