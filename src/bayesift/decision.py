@@ -171,7 +171,7 @@ class Decision(Result):
                 self._unvalidated = "Its validation was interrupted."
             except InputError as error:
                 self._unvalidated = f"It could not be validated. {error}"
-        return self._unvalidated or "Printing this result, or its `validate()`, gives a fair figure."
+        return self._unvalidated or "Printing this result, or validating it, gives a fair figure."
 
     def quoted_sensitivity(self) -> pd.DataFrame | None:
         """The sensitivity analysis, unless it was interrupted."""

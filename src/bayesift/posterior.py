@@ -18,8 +18,8 @@ from bayesift.inference.pooling import curve_limit
 from bayesift.inference.record import Record
 from bayesift.inference.state import State, Using
 from bayesift.present import findings
+from bayesift.present.document import Block
 from bayesift.present.summary import summary
-from bayesift.present.text import Block
 from bayesift.result import Result
 
 if TYPE_CHECKING:

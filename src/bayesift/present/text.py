@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from bayesift.data.names import join
-from bayesift.present.document import Block as Block
 
 NEARLY_ONE = 1 - 1e-12
 """Only rounding makes a free term, or one of several models, certain."""

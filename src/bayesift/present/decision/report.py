@@ -14,7 +14,7 @@ from bayesift.present.decision.validation import DecisionValidation
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.dataset import DataDescription, prices
-from bayesift.present.report.page import render, with_file
+from bayesift.present.report.page import report
 from bayesift.present.report.validation import with_figures
 from bayesift.present.text import amount, number
 
@@ -27,7 +27,6 @@ class DecisionView(Protocol):
 
     record: DecisionRecord
     title: str
-    warnings: list[str]
 
     @property
     def importance(self) -> pd.Series: ...
@@ -54,7 +53,7 @@ def page(
         notes_section(decision, about),
         method_section(decision),
     ]
-    return render(title or decision.title, with_file(findings.setting(decision.record), decision.record), sections)
+    return report(decision.record, decision.title, findings.setting(decision.record), sections, title)
 
 
 def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
@@ -74,7 +73,7 @@ def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str
 
 def findings_section(decision: DecisionView, validation: DecisionValidation | str) -> Section:
     lead, *rest = findings.findings(decision.record, validation)
-    warnings = [Paragraph(warning, "warning") for warning in decision.warnings]
+    warnings = [Paragraph(warning, "warning") for warning in decision.record.warnings]
     return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
 
 

@@ -62,5 +62,4 @@ def report_html(
         repeat.settings(fit),
         methods.methods(fit, [found.design for found in validations]),
     ]
-    subtitle = f"{fit.title}. {fit.sample_size}" if title else fit.sample_size
-    return page.render(title or fit.title, page.with_file(subtitle, fit._record), parts)
+    return page.report(fit._record, fit.title, fit.sample_size, parts, title)

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from bayesift.data.files.output import atomic
 from bayesift.errors import InputError
-from bayesift.inference.record import BaseRecord, versions
+from bayesift.inference.record import BaseRecord
 from bayesift.messages import Member, Setting, quote
 from bayesift.present.document import Section
 from bayesift.present.markup import fill
+from bayesift.version import __version__
 
 
 def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
@@ -22,13 +23,17 @@ def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
         subtitle=subtitle,
         sections=[section for section in sections if section.blocks],
         wording=str,
-        version=versions()["bayesift"],
+        version=__version__,
         date=datetime.date.today().isoformat(),
     )
 
 
-def with_file(subtitle: str, record: BaseRecord) -> str:
-    return f"{subtitle} From {record.data_file}." if record.data_file else subtitle
+def report(record: BaseRecord, analysis: str, sample: str, sections: Iterable[Section], title: str | None) -> str:
+    """The report of a posterior or of a decision. Under the user's own `title`, the analysis is named below it."""
+    subtitle = f"{analysis}. {sample}" if title else sample
+    if record.data_file:
+        subtitle += f" From {record.data_file}."
+    return render(title or analysis, subtitle, sections)
 
 
 def write(html: str, path: str | os.PathLike[str]) -> Path:
