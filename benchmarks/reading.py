@@ -22,7 +22,7 @@ def files():
             path = Path(folder, "table.csv")
             pl.DataFrame(np.random.default_rng(0).normal(size=(n, p)).round(7)).write_csv(path)
             bs.read_table(Path(bs.datasets.__file__).with_name("pbc.csv"))  # Imports are not timed.
-            row(f"{n:,} × {p:,}", *(timed(partial(reader, path), 1)[0] for reader in readers))
+            row(f"{n:,} × {p:,}", *(timed(partial(reader, path), 3 if n > p else 1)[0] for reader in readers))
 
 
 def frames():

@@ -41,7 +41,7 @@ def test_columns_and_groups_are_paid_once(terms, tmp_path, text):
         (PRICES.replace("0.2,,", "0.2,,1"), "no group"),
         (PRICES.replace("0.2", "free"), "'free'"),
         (PRICES.replace("0.2", "€1").replace("0.1", "$1"), "currencies"),
-        ("test,price\nglu,1\n", "`variable` and `cost`"),
+        ("test,price\nglu,1\n", "'variable' and 'cost'"),
     ],
 )
 def test_mistakes_in_costs_are_named(terms, tmp_path, text, message):

@@ -52,7 +52,7 @@ def index(family: BoundFamily, ones: dict[int, Ints], scale: Floats) -> None:
     if not members:
         return
     floor = np.zeros((len(likelihood.x), len(blocks) - 1))
-    for column, rows in zip(np.flatnonzero(step), members, strict=True):
+    for column, rows in zip(np.flatnonzero(step).tolist(), members, strict=True):
         floor[column] = likelihood.x[column, blocks[:-1]] - step[column] * np.isin(blocks[:-1], rows)
     likelihood.indicators = Indicators(
         step=step,

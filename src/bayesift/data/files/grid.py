@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -36,9 +36,13 @@ class FirstRows:
         self.names, self.usual = list(names), usual
         self.proven = cells.decimal_marks(cell.strip() for cell in islice(chain.from_iterable(sample), _CELLS_JUDGED))
         self.mark = _mark(self.proven, usual)
-        self.long_codes = {
-            k for row in sample for k, cell in enumerate(row[:_WIDE]) if _LONG_CODE.fullmatch(cell.strip())
-        }
+        self._sample = [row for row in sample if len(row) >= len(names)]
+
+    def text_columns(self) -> list[int]:
+        """The columns that already show something other than plain numbers and marks of missing."""
+        plain = re.compile(_PLAIN_NUMBER.replace(r"\.", re.escape(self.mark or _SEPARATOR)))
+        spellings = ({row[k].strip() for row in self._sample} - cells.MISSING for k in range(len(self.names)))
+        return [k for k, texts in enumerate(spellings) if not all(map(plain.match, texts))]
 
 
 def _mark(proven: dict[Mark, str], usual: Mark | None) -> Mark | None:
@@ -79,7 +83,9 @@ def from_text(data: memoryview, delimiter: str, first_rows: FirstRows) -> pd.Dat
     return frame.set_axis(first_rows.names, axis=1)
 
 
-def _parse(data: bytes | memoryview, delimiter: str, width: int, as_text: Iterable[int], mark: Mark | None) -> pa.Table:
+def _parse(
+    data: bytes | memoryview, delimiter: str, width: int, types: Mapping[int, pa.DataType], mark: Mark | None
+) -> pa.Table:
     return pyarrow.csv.read_csv(
         pa.py_buffer(data),
         pyarrow.csv.ReadOptions(
@@ -89,7 +95,7 @@ def _parse(data: bytes | memoryview, delimiter: str, width: int, as_text: Iterab
             delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=delimiter == _SEPARATOR
         ),
         pyarrow.csv.ConvertOptions(
-            column_types={str(k): pa.string() for k in as_text},
+            column_types={str(k): kind for k, kind in types.items()},
             null_values=sorted(cells.MISSING),
             strings_can_be_null=True,
             # With no known mark only whole numbers are parsed here, and the rest is left to `_typed`.
@@ -103,11 +109,24 @@ def _read_narrow(
     data: memoryview, delimiter: str, first_rows: FirstRows
 ) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
     """The columns of plain numbers, and the others as text. Both are labelled by position."""
-    table = _parse(data, delimiter, len(first_rows.names), first_rows.long_codes, first_rows.mark)
-    numeric = [k for k, kind in enumerate(table.schema.types) if kind in (pa.int64(), pa.float64())]
-    others = sorted(set(range(table.num_columns)) - set(numeric))
-    texts = {k: table.column(k).cast(pa.string()) for k in others}
-    return table.select(numeric).to_pandas().set_axis(numeric, axis=1), texts
+    width, known_text = len(first_rows.names), dict.fromkeys(first_rows.text_columns(), pa.string())
+    try:
+        # Told every type, Arrow takes half the memory and time.
+        table = _parse(data, delimiter, width, dict.fromkeys(range(width), pa.float64()) | known_text, first_rows.mark)
+    except pa.ArrowInvalid:
+        table = _parse(data, delimiter, width, known_text, first_rows.mark)
+    numbers, texts = {}, {}
+    for k, column in enumerate(table.columns):
+        if column.type in (pa.int64(), pa.float64()):
+            numbers[k] = _whole_if_possible(column.to_numpy())
+        else:
+            texts[k] = column.cast(pa.string())
+    return pd.DataFrame(numbers, index=pd.RangeIndex(len(table)), copy=False), texts
+
+
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+    is_whole = all(((part == part.round()) & (np.abs(part) < 2**53)).all() for part in (values[:20], values))
+    return values.astype(np.int64) if is_whole else np.require(values, requirements="W")
 
 
 def _lines_are_even(data: memoryview, delimiter: str, width: int) -> bool:
@@ -116,7 +135,7 @@ def _lines_are_even(data: memoryview, delimiter: str, width: int) -> bool:
 
 def _read_wide(data: bytes, delimiter: str, width: int) -> tuple[pd.DataFrame, dict[int, pa.ChunkedArray]]:
     """As `_read_narrow`. Arrow spends long on each column, so all the cells are read as one."""
-    flat = _parse(data.replace(delimiter.encode(), b"\n"), delimiter, 1, [0], ".").column(0)
+    flat = _parse(data.replace(delimiter.encode(), b"\n"), delimiter, 1, {0: pa.string()}, ".").column(0)
     if len(flat) % width:
         flat = pa.chunked_array([*flat.chunks, pa.nulls(1, pa.string())])  # The last cell is empty, with no line end.
     is_text = np.zeros(width, dtype=bool)
