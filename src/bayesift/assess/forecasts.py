@@ -36,7 +36,7 @@ class Forecast:
 
 def of_responses(predictor: Predictor, x: Floats, outcome: Response) -> Forecast:
     """`x` has the predictor's columns by rows."""
-    predicted = predictor.responses(x, outcome.offset, 0.95)[0]
+    predicted = predictor.responses(x, outcome.offset, None)[0]
     log_score = metrics.mean(_log_densities(predictor, x, outcome, predicted), outcome.weights)
     return Forecast(response_table(predicted, outcome), log_score, outcome.weights.sum())
 
@@ -95,7 +95,7 @@ def of_survival(
     for end, members in table.groupby(ends[first]).indices.items():
         if end >= 0:
             rows = first[members]
-            survival[members] = predictor.curves(x[:, rows], strata[rows], np.array([end]), 0.95)[0, :, 0]
+            survival[members] = predictor.curves(x[:, rows], strata[rows], np.array([end]), None)[0, :, 0]
     if outcome.entry is not None:
         by_entry, by_exit, by_end = np.zeros((3, len(score)))
         for stratum, rows in pd.Series(strata).groupby(strata).indices.items():

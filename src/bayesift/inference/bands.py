@@ -60,9 +60,12 @@ class Scores(NamedTuple):
             mean, common, dense, draws.place[draw, slot], draw.copy(), draws.values[draw, slot].astype(np.float32)
         )
 
-    def bands(self, x: Floats, offset: Floats, shifts: Singles, link: int, level: float) -> Floats:
-        """Mean, lower and upper, by rows and by shifts (shifts by draws) of the rows' linear predictors."""
-        out, base = np.empty((3, len(x), len(shifts))), offset.copy()
+    def bands(self, x: Floats, offset: Floats, shifts: Singles, link: int, level: float | None) -> Floats:
+        """Mean, lower and upper, by rows and by shifts (shifts by draws) of the rows' linear predictors.
+
+        Without a level only the means are worked out, which is quicker.
+        """
+        out, base = np.full((3, len(x), len(shifts)), np.nan), offset.copy()
         # Zeros mark a hazard too far from 1 to be multiplied in single precision.
         moderate = np.abs(shifts[:, :_HALF]).max(axis=1, keepdims=True) < 40
         hazards = np.exp(shifts[:, :_HALF], where=moderate, out=_singles(len(shifts), _HALF))
@@ -86,7 +89,7 @@ class _Tail(NamedTuple):
     """How to find the quantile that cuts off one tail of the draws."""
 
     group: int
-    """The draws are taken in groups of this many."""
+    """The draws are taken in groups of this many. 0 if no quantile is wanted."""
     rank: int
     """Which of the groups' extremes is the quantile."""
     normal_score: float
@@ -102,7 +105,9 @@ class _Scratch(NamedTuple):
     """The groups' negated minima, and their maxima."""
 
 
-def _tail(level: float) -> _Tail:
+def _tail(level: float | None) -> _Tail:
+    if level is None:
+        return _Tail(0, 0, 0.0)
     tail = (1 - level) / 2
     # Larger groups would often hide one draw of the tail behind another.
     group = next(size for size in (10, 5, 2, 1) if size * tail < 0.26 or size == 1)
@@ -228,9 +233,9 @@ def _mean_survival(risks: Singles, hazard: Singles) -> float:
 
 
 @routine
-def _linear_predictor(x: Floats, draws: Scores, scores: Singles) -> None:
+def _linear_predictor(x: Floats, draws: Scores, count: int, scores: Singles) -> None:
     common, dense = draws.common, draws.dense
-    for run in range(DRAWS // _STRIDE):
+    for run in range((count + _STRIDE - 1) // _STRIDE):
         a = b = c = d = splat(_ZERO)
         for j in range(len(common)):
             value, i = splat(np.float32(x[np.uint64(common[j])])), (run * len(common) + j) * _STRIDE
@@ -258,10 +263,11 @@ def _bands(
     out: Floats,
 ) -> None:
     scores, risks, kept = scratch
+    count = _HALF if link == SURVIVAL and not tail.group else DRAWS
     for start in range(0, len(x), _ROWS_AT_ONCE):
         end = min(start + _ROWS_AT_ONCE, len(x))
         for row in range(start, end):
-            _linear_predictor(x[row], draws, scores[row - start])
+            _linear_predictor(x[row], draws, count, scores[row - start])
             for column in draws.common:
                 base[row] += x[row, column] * draws.mean[column]
             for d in range(0, _HALF if link == SURVIVAL else 0, _LANES):
@@ -273,4 +279,5 @@ def _bands(
                     out[0, row, time] = _mean_survival(risks[row - start], hazards[time])
                 else:
                     out[0, row, time] = _mean(own, shifts[time], link, np.float32(base[row]))
-                out[1, row, time], out[2, row, time] = _quantiles(own, shifts[time], tail, kept)
+                if tail.group:
+                    out[1, row, time], out[2, row, time] = _quantiles(own, shifts[time], tail, kept)

@@ -77,7 +77,7 @@ class PointScale:
             return special.expit(predictor.mixture.draws.mean()[0] + score) @ weights / weights.sum()
         strata = np.arange(len(predictor.record.encoder.strata_levels))
         average = np.repeat(predictor.record.centre[predictor.columns, None], len(strata), axis=1)
-        survival = predictor.curves(average, strata, times, 0.95)[0]
+        survival = predictor.curves(average, strata, times, None)[0]
         return 1 - survival[:, :, None] ** np.exp(np.minimum(score, 300)) @ weights / weights.sum()
 
     def check_saved(self, sizes: DesignSizes) -> None:
@@ -110,9 +110,9 @@ def _coarsest(predictor: Predictor, study: Study) -> PointScale:
     )
     if isinstance(outcome := study.outcome, Survival):
         times, strata = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, 7)), outcome.stratum[rows]
-        model = 1 - predictor.curves(x, strata, times, 0.95)[0]
+        model = 1 - predictor.curves(x, strata, times, None)[0]
     else:
-        times, strata, model = None, np.zeros(len(rows), np.int64), predictor.responses(x, None, 0.95)[0][:, None]
+        times, strata, model = None, np.zeros(len(rows), np.int64), predictor.responses(x, None, None)[0][:, None]
     scales = []
     for unit in _UNITS:
         items = [ChartItem(cells, _points(cells, score, unit)) for cells, score in parts]

@@ -95,7 +95,7 @@ class Predictor:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
         return np.unique([0.0, *times, self.baseline.last_time.max(initial=0)])
 
-    def responses(self, x: Floats, offset: Floats | None, level: float) -> Floats:
+    def responses(self, x: Floats, offset: Floats | None, level: float | None) -> Floats:
         """Mean, lower and upper by rows, for `x` in the form of a study's but with only `columns`."""
         offset = np.zeros(x.shape[1]) if offset is None else offset
         out = np.full((3, x.shape[1], 1), np.nan)
@@ -104,8 +104,8 @@ class Predictor:
         self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level)
         return out[:, :, 0]
 
-    def curves(self, x: Floats, strata: Ints, times: Floats, level: float) -> Floats:
-        """Survival, lower and upper by rows and times."""
+    def curves(self, x: Floats, strata: Ints, times: Floats, level: float | None) -> Floats:
+        """Survival, lower and upper by rows and times. Without a level, only the first is meant to be read."""
         baseline, out = self.baseline, np.full((3, x.shape[1], len(times)), np.nan)
         complete = np.flatnonzero(~np.isnan(x).any(axis=0))
 
@@ -130,7 +130,9 @@ class Predictor:
         values = (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns]
         return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
 
-    def _fill(self, out: Floats, x: Floats, offset: Floats, tasks: Iterator[Any], link: int, level: float) -> None:
+    def _fill(
+        self, out: Floats, x: Floats, offset: Floats, tasks: Iterator[Any], link: int, level: float | None
+    ) -> None:
         """A task has rows, shifts by draws, the places in `out` that they fill, and which shift fills each."""
         key = ("scores", self.choice)
         if (scores := self.state.kept.get(key)) is None:

@@ -14,6 +14,7 @@ import pandas as pd
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.points import TOLERANCE, ChartItem, point_scale
+from bayesift.inference.pooling import curve_limit
 from bayesift.inference.predictor import Predictor, as_frame, check_times
 from bayesift.inference.ranges import Cells
 from bayesift.present import findings
@@ -42,6 +43,8 @@ class PointsChart(Printable):
         self._scale = scale = point_scale(predictor)
         self._times, labels = None, ["Risk"]
         if FAMILIES[record.family].is_survival:
+            if record.shareable and not record.counts.last_time:
+                raise InputError(curve_limit(0))
             self._times = round_times(predictor) if times is None else np.unique(check_times(times))
             labels = [f"By {amount(time)}" for time in self._times]
             if not len(self._times) or self._times[-1] > predictor.baseline.last_time.max(initial=0):
