@@ -50,8 +50,8 @@ def cox(
     missing: str = "drop",
     missing_values: object = None,
     weights: str | None = None,
-    evidence: str | Evidence = "conventional",
-    model_prior: str | ModelPrior = "scott-berger",
+    evidence: str | Evidence = "auto",
+    model_prior: str | ModelPrior = "auto",
     max_size: int | None = None,
     costs: Any = None,
     cost_weight: float | None = None,
@@ -83,8 +83,10 @@ def cox(
         missing_values: Further marks of a missing cell, such as 999: a list for every column, or a mapping from a
             column to its list. Giving it, even empty, also says that any other such code is a real value.
         weights: A column of whole-number frequency weights.
-        evidence: "conventional", "robust", "bic" or "pimom", or one of their classes with its settings.
-        model_prior: "scott-berger", "uniform", `Bernoulli` or `Sparse`.
+        evidence: "auto", "conventional", "adaptive", "robust", "bic" or "pimom", or one of their classes with its
+            settings. "auto" is conventional, or adaptive where the free terms outnumber the events.
+        model_prior: "auto", "scott-berger", "uniform", `Bernoulli` or `Sparse`. "auto" is Scott-Berger, or sparse
+            under the adaptive evidence where the free terms outnumber the events.
         max_size: The most free terms in a model.
         costs: Each column's cost: a mapping, or a table with `variable`, `cost`, `group` and `group_cost`.
         cost_weight: How much costs count against a model. 1 by default, or 0 with a budget.
@@ -115,8 +117,8 @@ def glm(
     missing: str = "drop",
     missing_values: object = None,
     weights: str | None = None,
-    evidence: str | Evidence = "conventional",
-    model_prior: str | ModelPrior = "scott-berger",
+    evidence: str | Evidence = "auto",
+    model_prior: str | ModelPrior = "auto",
     max_size: int | None = None,
     costs: Any = None,
     cost_weight: float | None = None,

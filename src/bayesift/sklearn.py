@@ -67,8 +67,8 @@ class _Estimator(SelectorMixin, BaseEstimator):
     categorical: Names = None
     missing: str = "error"
     missing_values: Any = None
-    evidence: Any = "conventional"
-    model_prior: Any = "scott-berger"
+    evidence: Any = "auto"
+    model_prior: Any = "auto"
     max_size: int | None = None
     costs: Any = None
     cost_weight: float | None = None

@@ -99,3 +99,10 @@ def test_huge_counts_do_not_depend_on_the_order_of_rows(family):
         intercept = np.log(1e11) + 0.3 * problems[0].centre[:1]
         found = problems[0].log_likelihood(np.array([0]), np.array([[0.3]]), intercept, 5.0)
         assert found[0] == pytest.approx(stats.gamma.logpdf(frame.y, 5, scale=mean / 5).sum(), abs=1e-6)
+
+
+def test_the_sampler_finds_a_term_whose_wild_cell_blinds_the_score_test():
+    frame = clean_table("binomial")
+    frame.loc[0, "a"] = 99_999
+    noise = pd.DataFrame(np.random.default_rng(4).normal(size=(len(frame), 250))).add_prefix("noise")
+    assert run(frame.join(noise), "binomial").found.inclusion[:2] == pytest.approx(1, abs=0.01)

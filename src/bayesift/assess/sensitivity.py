@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
+from bayesift.choices import EvidenceName
 from bayesift.inference.state import State
 from bayesift.inference.tables import term_index
-from bayesift.scores.evidence import EVIDENCES
 from bayesift.scores.priors import Sparse
 from bayesift.search.analysis import Analysis, Settings
 from bayesift.search.sampling.samplers import RjMcmc
@@ -18,6 +18,8 @@ from bayesift.search.strategies import Auto
 
 _MOST_FOR_UNIFORM = 100
 """The uniform prior expects half of the terms in a model, which on wide data is no one's belief."""
+_WIDE_SEARCH = Auto(tolerance=0.03, max_seconds=20)
+"""Some priors mix slowly on wide data, and a comparison of priors needs less precision than the analysis itself."""
 
 
 def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Sequence[Any] | None) -> pd.DataFrame:
@@ -26,22 +28,26 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
     analysis, record = state.data("A sensitivity analysis"), state.record
     own, free = analysis.settings, len(record.terms.names) - len(record.terms.forced)
     if evidence is None:
-        evidence = [name for name in EVIDENCES if name != record.evidence]
+        evidence = [name for name in get_args(EvidenceName) if name not in ("auto", record.evidence)]
     if model_prior is None:
         priors = {"scott-berger": True, "uniform": free <= _MOST_FOR_UNIFORM}
         model_prior = [name for name, sensible in priors.items() if sensible and name != record.model_prior]
         if free > 2 and not isinstance(own.model_prior, Sparse):
             model_prior = [*model_prior, Sparse(min(max(free // 5, 1), 5))]
-    # Reversible jump works under the conventional prior alone, so other evidences take the default search.
-    search = Auto(**vars(own.search)) if isinstance(own.search, RjMcmc) else own.search
+    search = own.search
+    if isinstance(search, RjMcmc):
+        # Reversible jump does not work under every evidence.
+        search = Auto(**vars(search))
+    if analysis.problem.is_wide and search == Auto():
+        search = _WIDE_SEARCH
     variants = [replace(own, evidence=choice, search=search) for choice in _listed(evidence)]
-    variants += [replace(own, model_prior=choice) for choice in _listed(model_prior)]
+    variants += [replace(own, model_prior=choice, search=search) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
     for settings in variants:
         other = Analysis(analysis.study, settings, benefit_only=False)
         if other.interrupted:
             raise KeyboardInterrupt
-        labels.append(_label(settings, other.found.converged, labels))
+        labels.append(_label(other.settings, other.found.converged, labels))
         columns.append(other.found.inclusion)
     table = state.checks["sensitivity"] = pd.DataFrame(columns, labels, term_index(record)).T
     return table.copy()

@@ -76,7 +76,7 @@ class Method:
     cost_weight: Annotated[float | None, Parameter(group=COSTS)] = None
     """How heavily costs count against a model. Default: 1, or 0 with a budget."""
     evidence: EvidenceName | None = None
-    """The prior on coefficients. Default: conventional."""
+    """The prior on coefficients. Default: auto, which is conventional, or adaptive with more terms than events."""
     g: float | None = None
     """Conventional: the scale of the prior's variance. Default: 1."""
     baseline: NullHazard | None = None
@@ -88,7 +88,7 @@ class Method:
     r: float | None = None
     """piMOM: the prior's shape. Default: 1."""
     model_prior: ModelPriorName | None = None
-    """The prior on models. Default: scott-berger."""
+    """The prior on models. Default: auto, which is Scott-Berger, or sparse with the adaptive evidence on wide data."""
     expected_size: float | None = None
     """Sparse: how many terms you expect to matter."""
     probability: Annotated[Names | None, Parameter(metavar="P")] = None

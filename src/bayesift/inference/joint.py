@@ -14,7 +14,7 @@ from bayesift.inference.state import State
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
 
-_CANDIDATES = 40
+_CANDIDATES = 150
 """Stand-ins are sought among this many terms of middling probability."""
 _ROWS = 5000
 """Their correlations are taken from about this many rows."""
@@ -53,7 +53,7 @@ def stand_ins(state: State) -> list[tuple[Model, float]]:
 
 def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
     inclusion, study = record.found.inclusion, analysis.study
-    middling = np.flatnonzero((inclusion > 0.02) & (inclusion < 0.9))
+    middling = np.flatnonzero((inclusion > min(0.02, 4 * inclusion.mean())) & (inclusion < 0.9))
     terms = middling[np.argsort(-inclusion[middling], kind="stable")[:_CANDIDATES]]
     terms = terms[np.diff(record.terms.starts)[terms] <= 20]
     if len(terms) < 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -16,12 +17,15 @@ from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
+from bayesift.inference.signal import signal
 from bayesift.inference.state import State
 from bayesift.messages import InPython, say
 from bayesift.present.document import Prose
 from bayesift.present.plain import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
+_SOME_SIGNAL = 3.0
+"""The least Bayes factor that is worth a mention as evidence."""
 _GRADES = (
     (0.95, "Strong evidence of an effect (probability over 95%)"),
     (0.75, "Good evidence (75% to 95%)"),
@@ -98,7 +102,7 @@ def statements(state: State) -> list[Prose]:
     sentences: list[Prose] = (
         [*unaffordable(record.terms, record.pricing.costs, record.pricing.budget)] if record.pricing else []
     )
-    sentences += _evidence(record)
+    sentences += [*_evidence(record), *_diffuse_signal(state)]
     for group, probability in stand_ins(state)[:3]:
         sentences.append(
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
@@ -156,6 +160,25 @@ def _evidence(record: Record) -> list[str]:
     if record.terms.forced:
         sentences.append(f"Kept in every model, and so not tested: {_list(record, record.terms.forced)}.")
     return sentences
+
+
+def _diffuse_signal(state: State) -> list[str]:
+    """What the many terms of small probability say together, unless sure terms already tell the story."""
+    record, found = state.record, signal(state)
+    inclusion = record.found.inclusion[ranked(record)]
+    if found is None or inclusion[inclusion > 0.75].sum() > inclusion.sum() / 8:
+        return []
+    odds = "over 100" if found.bayes_factor > 100 else number(found.bayes_factor, 2)
+    if found.bayes_factor < _SOME_SIGNAL:
+        return [f"Taken together, the terms show no clear signal: its Bayes factor against none at all is {odds}."]
+    ratio = FAMILIES[record.family].ratio
+    size = number(math.exp(found.spread) if ratio else found.spread, 2)
+    return [
+        f"Taken together, the terms do carry signal (Bayes factor {odds} against none), but it is spread over many"
+        f" that each have a small probability: a typical model holds {inclusion.sum():.0f}. The"
+        f" {ratio or 'difference'} between rows one standard deviation apart in their combined effect is about"
+        f" {size}. Predict with the average over models, since no short list holds it all."
+    ]
 
 
 def _best_model(record: Record, using: str) -> str:

@@ -7,7 +7,7 @@ import math
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel
 from bayesift.runtime.structs import Matrix, Struct, pointer
-from bayesift.scores.evidence.robust import MIXTURE
+from bayesift.scores.evidence.scale_mixture import MIXTURE
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 
 

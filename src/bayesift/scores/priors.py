@@ -15,11 +15,17 @@ from bayesift.data.names import Lookup
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
 
+_MOST_EXPECTED = 12
+
 
 class ModelPrior(ABC):
     """A model's log prior is, up to a constant, a part for its size plus a part for each of its free terms."""
 
     name: ClassVar[str]
+
+    def chosen_for(self, n_free: int, is_diffuse: bool) -> ModelPrior:
+        """The prior to use. Only an automatic choice gives another than itself."""
+        return self
 
     @abstractmethod
     def by_size(self, p: int, largest: int) -> Floats:
@@ -106,5 +112,23 @@ class Sparse(ModelPrior):
         return _beta_binomial((p - self.expected_size) / self.expected_size, p, largest)
 
 
-MODEL_PRIORS: dict[str, type[ModelPrior]] = {kind.name: kind for kind in (ScottBerger, Uniform)}
+@dataclass(frozen=True)
+class AutoPrior(ModelPrior):
+    """Scott-Berger, except under the adaptive evidence on a table with more free terms than events.
+
+    There many tiny effects look like none, so only the model prior keeps noise out. It is then sparse.
+    """
+
+    name = "auto"
+
+    def chosen_for(self, n_free: int, is_diffuse: bool) -> ModelPrior:
+        if is_diffuse and n_free > 1:
+            return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
+        return ScottBerger()
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        raise NotImplementedError("The prior that `chosen_for` gives has the sizes.")
+
+
+MODEL_PRIORS: dict[str, type[ModelPrior]] = {kind.name: kind for kind in (AutoPrior, ScottBerger, Uniform)}
 """Those that a name alone specifies."""

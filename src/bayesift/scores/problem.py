@@ -17,11 +17,12 @@ from bayesift.errors import InputError
 from bayesift.families.base import evaluate, new_point
 from bayesift.families.columns import standardise
 from bayesift.families.family import LikelihoodOptions
+from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.scores import fitting, least_squares
 from bayesift.scores.batch import Batch, first_gains, fit_batch
-from bayesift.scores.evidence import Conventional, Evidence
-from bayesift.scores.evidence.robust import MIXTURE
+from bayesift.scores.evidence import Adaptive, Conventional, Evidence
+from bayesift.scores.evidence.scale_mixture import MIXTURE
 from bayesift.scores.modes import Mode, Modes, modes_in
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
 
@@ -50,6 +51,8 @@ class Problem:
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
         flat = int(self.family.intercept is not None)
         in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
+        self.n_free = int(np.count_nonzero(self.widths[~self._is_forced]))
+        self.evidence = self.evidence.chosen_for(self.family, self.n_free)
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
         solver = least_squares if self.family.quadratic else fitting
         self.scorer = fitting.Scorer(
@@ -83,6 +86,16 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.study, self.evidence, self.ties)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the free terms outnumber the events."""
+        return self.n_free > self.family.n_scarce
+
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether models may hold tens of weak terms."""
+        return self.is_wide and isinstance(self.evidence, Adaptive)
 
     def seconds_per_fit(self, k: Any) -> Any:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
@@ -229,9 +242,7 @@ class Problem:
 
     def _independent(self, columns: Ints) -> NDArray[np.bool_]:
         """Whether each column varies beyond what the ones before it explain."""
-        likelihood = self.family.likelihood
-        block = likelihood.x[columns] * np.sqrt(likelihood.prior_weight)
-        gram = block @ block.T
+        gram = prior_gram(self.family.likelihood, columns)
         factor, independent = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
         for j in range(len(gram)):
             left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]

@@ -12,7 +12,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
-from bayesift.scores.priors import ModelPrior
+from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
 
 
@@ -92,7 +92,9 @@ class Space:
         self._log_n = math.log(problem.family.n_bic)
         is_free = (problem.widths > 0) & ~np.isin(np.arange(self.n_terms), terms.forced)
         free, scarce = np.flatnonzero(is_free), problem.family.n_scarce
-        self.default_cap = max_size is None and len(free) > scarce
+        # Under the adaptive evidence no model can fit anything at all, and a sparse prior keeps the models small.
+        is_held_small = problem.is_diffuse and isinstance(prior, Sparse)
+        self.default_cap = max_size is None and problem.is_wide and not is_held_small
         cap = len(free) if max_size is None else int(max_size)
         max_columns = problem.most_columns - problem.width_of(())
         largest = min(max(1, int(scarce // 2)) if self.default_cap else cap, len(free), max_columns)

@@ -10,7 +10,7 @@ import numpy as np
 from bayesift.families.base import evaluate, new_point
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.runtime.workers import stop_flag
-from bayesift.scores.evidence.robust import MIXTURE, MOST_NODES
+from bayesift.scores.evidence.scale_mixture import MIXTURE, MOST_NODES
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 SEARCH_TOLERANCE = 1e-3

@@ -16,6 +16,7 @@ from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study
 from bayesift.errors import InputError
+from bayesift.messages import Setting, say
 from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.evidence import EVIDENCES, Evidence
@@ -37,8 +38,8 @@ _MOST_TRIED = 20_000
 class Settings:
     """`evidence`, `model_prior` and `search` may be given by name, and are kept as objects."""
 
-    evidence: Any = "conventional"
-    model_prior: Any = "scott-berger"
+    evidence: Any = "auto"
+    model_prior: Any = "auto"
     max_size: int | None = None
     costs: Costs | None = None
     cost_weight: float | None = None
@@ -52,7 +53,10 @@ class Settings:
     def __post_init__(self) -> None:
         if isinstance(self.model_prior, str) and self.model_prior in ("sparse", "bernoulli"):
             example = "bs.Sparse(5)" if self.model_prior == "sparse" else "bs.Bernoulli(0.2)"
-            raise InputError(f"That model prior takes a number, as in model_prior={example}.")
+            raise InputError(
+                "That model prior takes a number, as in {example}.",
+                example=Setting("model_prior", python=f"model_prior={example}"),
+            )
         kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
         for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
             object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
@@ -63,7 +67,7 @@ class Settings:
         if self.cost_weight is not None:
             check_number("cost_weight", self.cost_weight, at_least=0)
             if self.costs is None:
-                raise InputError("A `cost_weight` needs `costs`: the price of each candidate.")
+                raise InputError("A {@cost_weight} needs {@costs}: the price of each candidate.")
 
 
 class Analysis:
@@ -74,9 +78,12 @@ class Analysis:
 
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
-        self.study, self.settings = study, settings
         with Workers(settings.jobs, False, local=True):
             self.problem = Problem(study, settings.evidence, settings.ties)
+        # The automatic choices are made once, so that folds and repeats of this analysis keep them.
+        prior = settings.model_prior.chosen_for(self.problem.n_free, self.problem.is_diffuse)
+        settings = replace(settings, evidence=self.problem.evidence, model_prior=prior)
+        self.study, self.settings = study, settings
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
@@ -116,7 +123,7 @@ class Analysis:
             survey = None
         if survey is None or not survey.found.converged:
             self.interrupted = survey is None or survey.interrupted
-            unfinished = "Not converged: the search for the benefit-only probabilities did not finish."
+            unfinished = say("Not converged: the search for the benefit-only probabilities did not finish.")
             self.found = replace(self.found, converged=False, warnings=(*self.found.warnings, unfinished))
         return survey.found if survey else None
 
@@ -157,7 +164,7 @@ class Analysis:
     @functools.cached_property
     def _along_path(self) -> list[Survey]:
         if self.settings.costs is None:
-            raise InputError("This needs an analysis with `costs`.")
+            raise InputError("This needs an analysis with {@costs}.")
         spaces = [self._at(weight) for weight in self.space.cost_weights()]
         surveys = []
         for space in spaces:

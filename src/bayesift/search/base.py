@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.names import counted
+from bayesift.messages import Message, say
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -52,11 +53,11 @@ def tail_allowances(problem: Problem) -> Floats:
     return np.clip((np.maximum.reduceat(moments, problem.study.terms.starts[:-1]) - 2) / 4, 0, 6)
 
 
-def trouble(stalled: int, failed: int) -> tuple[str, ...]:
+def trouble(stalled: int, failed: int) -> tuple[Message, ...]:
     """Warnings about fits that did not converge."""
     cause = "Look for a column that gives the outcome away, wild values, or models with nearly a term per event."
     said = {
-        f"{counted(failed, 'fit')} failed, and those models were given no probability. {cause}": failed,
-        f"{counted(stalled, 'fit')} stopped short of the mode, so their evidence is understated. {cause}": stalled,
+        "{fits} failed, and those models were given no probability. {cause}": failed,
+        "{fits} stopped short of the mode, so their evidence is understated. {cause}": stalled,
     }
-    return tuple(sentence for sentence, count in said.items() if count)
+    return tuple(say(template, fits=counted(count, "fit"), cause=cause) for template, count in said.items() if count)

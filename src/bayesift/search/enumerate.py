@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.errors import InputError
-from bayesift.messages import Message, Setting
+from bayesift.messages import Message, Setting, say
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
@@ -53,21 +53,26 @@ class Enumerate(Search):
         job = _Job(problem.bench, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
         allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
         rng, scored, interrupted = np.random.default_rng(seed), 0, False
-        parts: list[_Part] = []
+        parts: list[_BlockSums] = []
         try:
             for part in workers.map(job, _blocks(problem, rules, order, allowance)):
-                parts = [*parts, part] if len(parts) < _JOIN_EVERY else [_Part.join([*parts, part], rng)]
+                parts = [*parts, part] if len(parts) < _JOIN_EVERY else [_BlockSums.join([*parts, part], rng)]
                 scored += part.count
                 workers.report(scored / count, f"Fitting {count:,} models")
         except KeyboardInterrupt:
             if not parts or is_nested():
                 raise
             interrupted = True
-        whole = _Part.join(parts, rng)
+        whole = _BlockSums.join(parts, rng)
         warnings = trouble(whole.stalled, whole.failed)
         if interrupted:
-            cut = f"Not converged: stopped after {whole.count:,} of {count:,} models, so the probabilities leave"
-            warnings = (f"{cut} the others out and may be far from the truth.", *warnings)
+            cut = say(
+                "Not converged: stopped after {done:,} of {count:,} models, so the probabilities leave the others out"
+                " and may be far from the truth.",
+                done=whole.count,
+                count=count,
+            )
+            warnings = (cut, *warnings)
         found, best = summarise(whole.tallies[0], space, rng, whole.count, not interrupted, warnings)
         if not space.priced:
             return Survey(found, best, None, interrupted)
@@ -97,7 +102,7 @@ def summarise(
     rng: np.random.Generator,
     scored: int,
     converged: bool,
-    warnings: tuple[Message | str, ...],
+    warnings: tuple[Message, ...],
 ) -> tuple[Found, ModelTable]:
     best, mass = tally.best.ranked(tally.slope, KEPT_MODELS), tally.by_size.sum()
     inclusion = np.minimum(tally.inclusion, 1.0)
@@ -154,7 +159,7 @@ def _blocks(problem: Problem, rules: Rules, order: Ints, allowance: float) -> It
 
 
 @dataclass(frozen=True)
-class _Part:
+class _BlockSums:
     count: int
     stalled: int
     failed: int
@@ -163,7 +168,7 @@ class _Part:
     efficient: ModelTable
 
     @classmethod
-    def join(cls, parts: list[_Part], rng: np.random.Generator) -> _Part:
+    def join(cls, parts: list[_BlockSums], rng: np.random.Generator) -> _BlockSums:
         by_slope = zip(*(part.tallies for part in parts if part.tallies), strict=True)
         count, stalled, failed = np.sum([(part.count, part.stalled, part.failed) for part in parts], axis=0).tolist()
         efficient = ModelTable.join([part.efficient for part in parts]).efficient()
@@ -179,7 +184,7 @@ class _Job:
     shape: tuple[int, int]
     seed: int
 
-    def __call__(self, task: tuple[Ints, int, int]) -> _Part:
+    def __call__(self, task: tuple[Ints, int, int]) -> _BlockSums:
         start, count, deepest = task
         workspace = self.bench.workspace()
         block = ModelBlock(
@@ -197,4 +202,4 @@ class _Job:
         slopes = enumerate(self.slopes if len(table) else [])
         tallies = [WeightSums.of(table, slope, self.shape, rng if i < 2 else None) for i, slope in slopes]
         efficient = table.efficient() if len(self.slopes) > 1 else table[:0]
-        return _Part(count, workspace.work.stalled, workspace.work.failed, tallies, efficient)
+        return _BlockSums(count, workspace.work.stalled, workspace.work.failed, tallies, efficient)

@@ -46,6 +46,6 @@ class Found:
     sweeps: int = 0
     """Per chain, warm-up included."""
     trace: Trace | None = None
-    notes: tuple[Message | str, ...] = ()
-    warnings: tuple[Message | str, ...] = ()
+    notes: tuple[Message, ...] = ()
+    warnings: tuple[Message, ...] = ()
     """Sentences that a summary must open with."""

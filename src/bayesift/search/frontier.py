@@ -141,7 +141,7 @@ class _FrontierSearch:
         return beaten
 
     def _beaten(self, cost: float, value: float) -> int:
-        return np.count_nonzero((self._costs <= cost * (1 + 1e-11)) & (self._values > value))
+        return int(np.count_nonzero((self._costs <= cost * (1 + 1e-11)) & (self._values > value)))
 
     def _hurdles(self, costs: Floats) -> Floats:
         """The log Bayes factor that a model of each cost must pass to be in the leading layers."""

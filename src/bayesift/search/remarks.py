@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesift.data.names import listing
 from bayesift.families.registry import FAMILIES
-from bayesift.messages import Setting, say
+from bayesift.messages import Message, Setting, say
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -57,18 +57,27 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
         if isinstance(problem.evidence, Bic):
             source = "the conventional prior, and BIC uses the likelihood at its limit"
         notes.append(
-            f"{separation(problem)} The data then give the effect's direction but no limit to its size, so that comes"
-            f" from {source}."
+            say(
+                "{separation} The data then give the effect's direction but no limit to its size, so that comes from"
+                " {source}.",
+                separation=separation(problem),
+                source=source,
+            )
         )
     if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced]:
         notes.append(
-            f"No model holds {listing(idle)}: among the rows that bear on the outcome there is no variation beyond"
-            " that of the strata or of an interaction's own parts."
+            say(
+                "No model holds {terms}: among the rows that bear on the outcome there is no variation beyond that of"
+                " the strata or of an interaction's own parts.",
+                terms=listing(idle),
+            )
         )
     return replace(found, notes=tuple(notes), warnings=tuple(warnings))
 
 
-def separation(problem: Problem) -> str:
+def separation(problem: Problem) -> Message:
     """Names the separating terms."""
-    names = listing(problem.study.terms.names[term] for term in problem.separating_terms)
-    return f"Separation by {names}: at one of its levels, or beyond some value, the outcome is always the same."
+    return say(
+        "Separation by {terms}: at one of its levels, or beyond some value, the outcome is always the same.",
+        terms=listing(problem.study.terms.names[term] for term in problem.separating_terms),
+    )

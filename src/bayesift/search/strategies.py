@@ -8,12 +8,14 @@ import numpy as np
 
 from bayesift.data.names import counted
 from bayesift.data.options import check_number
+from bayesift.messages import say
 from bayesift.runtime.workers import Workers
+from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, Survey
 from bayesift.search.enumerate import Enumerate, size_of
-from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Tempered
+from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Sampler, Tempered
 
 _ENUMERATION_SECONDS = 10.0
 
@@ -27,8 +29,15 @@ class Auto(Gibbs):
     def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
         affordable = min(_ENUMERATION_SECONDS, self.max_seconds or _ENUMERATION_SECONDS)
         quick = size_of(problem, space, affordable)[1] <= affordable
-        search = Enumerate() if quick else Gibbs(self.tolerance, self.sweeps, self.chains, self.max_seconds)
+        sampler = _sampler_for(problem)
+        search = Enumerate() if quick else sampler(self.tolerance, self.sweeps, self.chains, self.max_seconds)
         return search.run(problem, space, seed, workers)
+
+
+def _sampler_for(problem: Problem) -> type[Sampler]:
+    """Where models hold tens of weak terms, drawing their coefficients is far cheaper than fitting them."""
+    has_large_models = problem.is_wide and isinstance(problem.evidence, ScaleMixture)
+    return RjMcmc if has_large_models and not problem.scorer.quadratic else Gibbs
 
 
 @dataclass(frozen=True)
@@ -46,16 +55,18 @@ class TwoStep(Search):
         check_number("threshold", self.threshold, at_least=0, below=1)
 
     def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
-        first = Gibbs().run(problem, space, seed, workers)
+        first = _sampler_for(problem)().run(problem, space, seed, workers)
         if first.interrupted:
             return first
         kept = np.flatnonzero(first.found.inclusion > self.threshold).tolist()
         narrow = space.only([*kept, *(t for term in kept for t in problem.study.terms.parents.get(term, ()))])
         second = Auto().run(problem, narrow, seed, workers)
-        cut = (
-            f"The result is conditional on a first search, which kept {narrow.rules.n_free:,} of"
-            f" {counted(space.rules.n_free, 'free term')}: those with a probability above {self.threshold:g}."
-            " The others show 0 because they were cut."
+        cut = say(
+            "The result is conditional on a first search, which kept {kept:,} of {terms}: those with a probability"
+            " above {threshold:g}. The others show 0 because they were cut.",
+            kept=narrow.rules.n_free,
+            terms=counted(space.rules.n_free, "free term"),
+            threshold=self.threshold,
         )
         found = replace(
             second.found,

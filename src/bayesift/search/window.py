@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesift.data.names import counted
 from bayesift.errors import InputError
+from bayesift.messages import say
 from bayesift.scores.space import Space
 from bayesift.search.base import Survey
 from bayesift.search.enumerate import summarise
@@ -31,7 +32,12 @@ def occams_window(survey: Survey, space: Space, window: float) -> Survey:
     tally = WeightSums.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
     kept, best = summarise(tally, space, rng, found.n_scored, found.converged, found.warnings)
     among = " among those that the chains visited" if found.chains else ""
-    note = f"Occam's window keeps the {counted(len(best), 'model')} within a factor {window:g} of the best{among}."
+    note = say(
+        "Occam's window keeps the {models} within a factor {window:g} of the best{among}.",
+        models=counted(len(best), "model"),
+        window=window,
+        among=among,
+    )
     kept = replace(kept, method=found.method, chains=found.chains, sweeps=found.sweeps, trace=found.trace)
     kept = replace(kept, mc_error=found.mc_error, notes=(*found.notes, note))
     return Survey(kept, best, survey.efficient, survey.interrupted)

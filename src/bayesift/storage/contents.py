@@ -30,12 +30,13 @@ from bayesift.inference.points import PointScale, point_scale
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
+from bayesift.inference.signal import Signal, signal
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 from bayesift.messages import Message, say
 from bayesift.storage.sharing import check_safe_to_save
 
 _PATH_SECONDS = 2.0
-"""A sampled frontier takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
+"""A sampled cost path takes many more searches, so it is saved only if one search is this quick, or it is at hand."""
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Kept:
     accuracy: CostAccuracy | None = None
     rare: Marginals | None = None
     stand_ins: list[tuple[Model, float]] | None = None
+    signal: Signal | None = None
     frontier: list[tuple[Model, float]] | None = None
     cost_path: tuple[Floats, Floats] | None = None
 
@@ -117,6 +119,7 @@ class SavedPosterior:
                 keep("points", choice, lambda *given: point_scale(Predictor(*given)))
         keep("rare", None, rare_marginals)
         keep("stand_ins", None, joint.stand_ins)
+        keep("signal", None, signal)
         keep("diagnostics", best, diagnose)
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):
@@ -125,8 +128,9 @@ class SavedPosterior:
                 keep("accuracy", None, cost_accuracy)
         elif state.has(("scoring", best)) or record.counts.rows <= MANY_ROWS:
             keep("scoring", best, kept_scores)
-        if record.pricing and _path_is_cheap(state):
+        if record.pricing and (state.has("frontier") or not record.interrupted):
             keep("frontier", None, tables.frontier_points)
+        if record.pricing and _path_is_cheap(state):
             keep("cost_path", None, tables.cost_path_points)
         return saved
 
@@ -164,7 +168,7 @@ def _key(name: str, choice: Choice | None) -> Hashable:
 
 def _path_is_cheap(state: State) -> bool:
     found, analysis = state.record.found, state.analysis
-    if analysis is None or state.has("frontier") or state.has("cost_path"):
+    if analysis is None or state.has("cost_path"):
         return True
     size = float(np.arange(len(found.sizes)) @ found.sizes)
     quick = not found.chains or found.n_scored * analysis.problem.seconds_per_fit(size + 1) < _PATH_SECONDS

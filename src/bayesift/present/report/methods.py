@@ -11,7 +11,8 @@ from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.report.references import Citations
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
-from bayesift.scores.evidence import Bic, Conventional, PiMom
+from bayesift.scores.evidence import Adaptive, Bic, Conventional, Expanding, PiMom
+from bayesift.scores.evidence.adaptive import LEAST_VARIANCE, SCALE, TAIL
 from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse
 from bayesift.search.strategies import TwoStep
 
@@ -98,7 +99,17 @@ def _evidence(fit: PosteriorView, cite: Citations) -> str:
             f" r = {evidence.r:g} {cite('nikooienejad')}.{laplace}"
         )
     prior = f"the conventional prior for Cox regression {cite('garcia')}" if cox else f"a g-prior {cite('zellner')}"
-    if not isinstance(evidence, Conventional):
+    if isinstance(evidence, Adaptive):
+        detail = (
+            ", made adaptive: a model's k columns shared one variance V of the linear predictor (g = V/k), which was"
+            f" averaged over a prior density proportional to (V + {SCALE:g})^−{TAIL + 1:g} for V > {LEAST_VARIANCE:g}"
+        )
+    elif isinstance(evidence, Expanding):
+        detail = (
+            ": normal, with mean zero and the variance implied by the information in one observation, or the larger"
+            " multiple of it that maximised a model's marginal likelihood"
+        )
+    elif not isinstance(evidence, Conventional):
         detail = f", with its scale mixed as in the robust prior {cite('bayarri')}"
     else:
         width = "the variance" if evidence.g == 1 else f"{evidence.g:g} times the variance"

@@ -36,6 +36,10 @@ class Evidence(ABC):
     uses_curvature: ClassVar[bool] = True
     """Whether the evidence depends on the information at the mode, which must then be found more exactly."""
 
+    def chosen_for(self, family: BoundFamily, n_free: int) -> Evidence:
+        """The evidence to use with this many free terms. Only an automatic choice gives another than itself."""
+        return self
+
     @abstractmethod
     def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         """`k` holds each possible number of columns."""

@@ -9,7 +9,9 @@ from typing import get_args
 from bayesift.arrays import Floats
 from bayesift.choices import NullHazard
 from bayesift.data.options import check_choice, check_number
+from bayesift.errors import InputError
 from bayesift.families.base import BoundFamily
+from bayesift.runtime.jit import inline
 from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplace_volume, unexplained, zellner
 from bayesift.scores.fitting import Fit, Scorer, Work
 
@@ -35,6 +37,47 @@ class Conventional(Evidence):
 
     def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         return Recipe(1 / self.g, [family.n_units, self.g], _finish, _guess)
+
+
+@dataclass(frozen=True)
+class Expanding(Evidence):
+    """For a Gaussian outcome: the conventional prior, with g raised above 1 in a model whose effects ask for that.
+
+    With g = 1, a share 1/n of what a model explains counts as noise, so one dominant column hides the others.
+    """
+
+    name = "expanding"
+
+    def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
+        if not family.quadratic:
+            raise InputError("The expanding prior is for a Gaussian outcome. Leave {@evidence} out.")
+        return Recipe(1.0, [family.n_units], _finish_expanding, _guess_expanding)
+
+    def posterior_precisions(self, scorer: Scorer, mixture: Floats, looseness: Floats) -> Floats:
+        return mixture[:, :1]
+
+
+@inline
+def _likeliest_g(n: float, k: int, left: float) -> float:
+    """The g of at least 1 under which the data are likeliest, where `left` is 1 - R squared."""
+    f_statistic = (1 - left) * (n - 1 - k) / (left * max(k, 1))
+    return max((f_statistic - 1) / n, 1.0)
+
+
+def _finish_expanding(scorer: Scorer, work: Work, fit: Fit) -> float:
+    if not scorer.converge(scorer, work, fit, fit.precision, work.tolerance):
+        return math.nan
+    n, left = scorer.settings[_N], unexplained(scorer, fit.objective)
+    g = _likeliest_g(n, fit.k, left)
+    work.mixture[0] = 1 / g
+    return zellner(n, fit.k, left, g)
+
+
+def _guess_expanding(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
+    n = scorer.settings[_N]
+    before, after = unexplained(scorer, parent.objective), unexplained(scorer, parent.objective + work.gain)
+    smaller = zellner(n, parent.k, before, _likeliest_g(n, parent.k, before))
+    return zellner(n, fit.k, after, _likeliest_g(n, fit.k, after)) - smaller
 
 
 def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 
 from bayesift.arrays import Floats, Ints
+from bayesift.families.base import Point
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.structs import IntMatrix, Matrix, Struct
 from bayesift.scores.fitting import Fit, Scorer, Work, score
@@ -30,10 +31,28 @@ class Walker(Struct):
     key: int
     log_bayes_factor: float
     log_prior: float
-    noise: float
-    """With coefficients in the state: the log of their importance weight, over the Laplace approximation."""
     power: float
     """The power to which the Bayes factor is raised, which is below 1 for a tempered walker."""
+
+
+class Coefficients(Struct):
+    """One draw of a model's coefficients, for the moves in `rjmcmc.py`. It is held as its linear predictor."""
+
+    key: int
+    k: int
+    columns: Ints
+    owner: Ints
+    factor: Matrix
+    """The Cholesky factor of the columns' block of the prior's matrix."""
+    score: Floats
+    """Each row's linear predictor, less the offset and the intercept."""
+    squares: float
+    """The score's squared length in the prior's metric."""
+    intercept: float
+    widening: float
+    """How many times its least value g is."""
+    loglik: float
+    point: Point
 
 
 class Tuning(Struct):
@@ -76,7 +95,10 @@ class Tuning(Struct):
     """Of a fixed set of good models, rising."""
     good_terms: IntMatrix
     good_sizes: Ints
+    good_log_weights: Floats
     running_good: Floats
+    largest_scored: int
+    """Where coefficients are drawn, a recorded model gets its Bayes factor only if it has no more terms than this."""
 
 
 class Chain(Struct):
@@ -104,8 +126,18 @@ class Chain(Struct):
     """A power on the posterior: 1 when sampling, more when climbing."""
     jumps: int
     joint: int
-    weigh_draw: Callable[[Chain], float]
-    """If `joint`: draws the proposal's coefficients and returns its `noise`."""
+    """Whether the state holds coefficients too. The fields down to `redraw` are set only then."""
+    varies_scale: int
+    drawn: Coefficients
+    proposed: Coefficients
+    directions: Matrix
+    """Scratch, with a row for each column that one move adds or drops."""
+    vectors: Matrix
+    """Scratch for vectors with an entry for each column."""
+    weigh_jump: Callable[[Chain, Walker], float]
+    """Draws coefficients for the proposal, and returns the log acceptance ratio without the model prior."""
+    redraw: Callable[[Chain], None]
+    """Moves the coefficients within their model."""
     included: Floats
     guessed_inclusion: Floats
     """Sums of absent terms' guessed conditional probabilities."""
@@ -178,9 +210,22 @@ def keep_fit(chain: Chain, walker: Walker) -> None:
 
 
 @routine
+def score_visited(chain: Chain, walker: Walker) -> float:
+    """The log Bayes factor of a walker that has moved without any."""
+    if walker.size > chain.tuning.largest_scored:
+        return -math.inf
+    if not is_cached(chain, walker.key):
+        _remember(chain, walker.key, _fit(chain, walker))
+        keep_fit(chain, walker)
+    return chain.cache_values[walker.key & (CACHE_SLOTS - 1)]
+
+
+@routine
 def log_odds(chain: Chain, walker: Walker) -> float:
     """Scores the proposal, and returns its log odds against the walker."""
     proposal = chain.proposal
+    if chain.joint:
+        return chain.weigh_jump(chain, walker) + proposal.log_prior - walker.log_prior
     if not is_cached(chain, proposal.key):
         _remember(chain, proposal.key, _fit(chain, proposal))
         if chain.current.key != walker.key:
@@ -219,13 +264,10 @@ def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, ter
 
 @routine
 def accept(chain: Chain, walker: Walker) -> None:
-    """Moves to the scored proposal. With coefficients in the state, they must pass a second test."""
+    """Moves to the proposal that `log_odds` has just scored."""
     proposal = chain.proposal
     if chain.joint:
-        noise = chain.weigh_draw(chain)
-        if not noise - walker.noise > -exponential(chain):
-            return
-        walker.noise = noise
+        chain.drawn, chain.proposed = chain.proposed, chain.drawn
     for i in range(walker.size):
         walker.member[walker.terms[i]] = 0
     for i in range(proposal.size):

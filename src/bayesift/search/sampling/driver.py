@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import math
 import time
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.data.options import check_number
+from bayesift.messages import Message, Setting, say
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -24,28 +26,44 @@ from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, Round
 from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
-if TYPE_CHECKING:
-    from bayesift.search.sampling.samplers import Sampler
-
-# By the problem's yardstick, summed over the chains.
+# These are seconds by the problem's yardstick, summed over the chains.
 _ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 6.0
 _RESTARTS, _STRONGEST_TERMS = 24, 200
 
 
+@dataclass(frozen=True)
+class RunLength:
+    """Settings that all samplers share.
+
+    Args:
+        tolerance: Stop once every inclusion probability's standard error is below this.
+        sweeps: Instead, run each chain for about this many sweeps after its warm-up.
+        chains: How many chains start from different models.
+        max_seconds: Stop after about this long, converged or not. None sets no limit.
+    """
+
+    tolerance: float = 0.01
+    sweeps: int | None = None
+    chains: int = 4
+    max_seconds: float | None = 600.0
+
+    def __post_init__(self) -> None:
+        check_number("tolerance", self.tolerance, above=0)
+        check_number("chains", self.chains, at_least=1, below=1025, whole=True)
+        if self.sweeps is not None:
+            check_number("sweeps", self.sweeps, at_least=2, whole=True)
+        if self.max_seconds not in (None, float("inf")):
+            check_number("max_seconds", self.max_seconds, above=0)
+
+
 class Driver:
     def __init__(
-        self, sampler: Sampler, moves: Moves, problem: Problem, space: Space, seed: int, workers: Workers
+        self, sampler: RunLength, moves: Moves, problem: Problem, space: Space, seed: int, workers: Workers
     ) -> None:
-        self.sampler, self.moves, self.problem, self.space, self.workers = (
-            sampler,
-            moves,
-            problem,
-            space,
-            workers,
-        )
+        self.sampler, self.moves, self.problem, self.space, self.workers = sampler, moves, problem, space, workers
         self.rules, self.started = space.rules, time.monotonic()
         self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
-        self.tuner = Tuner(problem, space, self.rng, workers)
+        self.tuner = Tuner(problem, space, self.rng, workers, moves.joint)
         self.tuning = self.tuner.first_tuning()
         self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
         self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
@@ -53,7 +71,7 @@ class Driver:
         self.seconds = 0.0
         self.guessed_inclusion = np.zeros(space.n_terms)
         self.batches: Batches | None = None
-        self.seen: Visits | None = None
+        self.seen = self.tuner.smallest_model()
         self.warm: Visits | None = None
         self.efficient: ModelTable | None = None
 
@@ -84,7 +102,7 @@ class Driver:
                 return False
             inclusion = self.batches.inclusion()[0]
             if stage:
-                self.tuner.find_rivals(inclusion)
+                self.tuner.switches.find_rivals(inclusion)
             self._tune(inclusion)
             if stage == 1 and self.tuning.swaps:
                 self._explore()
@@ -98,7 +116,6 @@ class Driver:
 
     def _explore(self) -> None:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
-        assert self.seen
         strongest = self.rules.free[
             np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_STRONGEST_TERMS]
         ]
@@ -125,7 +142,7 @@ class Driver:
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-            margin = 0.7 if self.seconds < _CHEAP_SECONDS else 0.9
+            margin = 0.7 if self.seconds < _CHEAP_SECONDS and not self.problem.is_diffuse else 0.9
             shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
@@ -136,13 +153,13 @@ class Driver:
                     batches = batches.halved()
                 wanted = min(MOST_BATCHES, 2 * math.ceil(len(batches) * (1 + 0.8 * (shortfall - 1)) / 2) + 2)
             if self.sweeps > 1.9 * tuned_at:
-                self.tuner.find_rivals(inclusion)
+                self.tuner.switches.find_rivals(inclusion)
                 self._tune(inclusion)
                 tuned_at = self.sweeps
 
     def _polish(self) -> None:
         """Where the posterior is so diffuse that its best model may never be visited, climbs towards it."""
-        assert self.seen and self.batches
+        assert self.batches
         draws, count = self.batches.draws(), len(self.states)
         if len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self._out_of_time:
             starts = self.seen.table.ranked(self.rules.slope, 4 * count).terms
@@ -154,15 +171,19 @@ class Driver:
         count = min(len(self.states), len(runs))
         streams = zip(self.rng.spawn(count), self.states, strict=False)
         states = [ChainState(rng, state.models) for rng, state in streams]
-        self._meet(states, [[leg for run in runs[i::count] for leg in run] for i in range(count)])
+        self._meet(
+            replace(self.moves, joint=False),
+            states,
+            [[leg for run in runs[i::count] for leg in run] for i in range(count)],
+        )
 
     def _tune(self, inclusion: Floats) -> None:
-        assert self.seen
-        self.tuning = self.tuner.tuning(inclusion, self.guessed_inclusion / (self.sweeps * len(self.states)), self.seen)
+        guessed = self.guessed_inclusion / (self.sweeps * len(self.states))
+        self.tuning = self.tuner.tuning(inclusion, guessed, self.seen)
 
     def _round(self, legs: list[Leg]) -> list[RoundResult]:
         """Takes every chain further."""
-        outcomes = self._meet(self.states, [legs] * len(self.states))
+        outcomes = self._meet(self.moves, self.states, [legs] * len(self.states))
         sweeps = sum(leg.sweeps for leg in legs)
         self.states, self.sweeps = [outcome.state for outcome in outcomes], self.sweeps + sweeps
         self.guessed_inclusion += sum(outcome.guessed_inclusion for outcome in outcomes)
@@ -173,17 +194,18 @@ class Driver:
         self.seconds += self.seconds_per_sweep * sweeps
         return outcomes
 
-    def _meet(self, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
+    def _meet(self, moves: Moves, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
         """Runs the legs, and pools what they learnt."""
-        work = Round(self.problem.bench, self.rules, self.moves, self.tuning, *self.cache)
+        work = Round(self.problem.bench, self.rules, moves, self.tuning, *self.cache)
         outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
         for outcome in outcomes:
             slots = outcome.learnt[0] & (CACHE_SLOTS - 1)
             keys[slots], values[slots] = outcome.learnt
             self.counts += outcome.counts
-        earlier = [self.seen] if self.seen else []
-        seen = Visits.join([*earlier, *(visits for outcome in outcomes for visits in outcome.visits)]).distinct()
+        seen = (
+            Visits.join([self.seen, *(visits for outcome in outcomes for visits in outcome.visits)]).scored().distinct()
+        )
         self.seen = seen.best(self.rules.slope, KEPT_MODELS)
         if self.space.priced:
             self.efficient = ModelTable.join([seen.table, self.efficient or seen.table[:0]]).efficient()
@@ -191,16 +213,16 @@ class Driver:
 
     def _survey(self, interrupted: bool) -> Survey:
         batches, space, slope = self.batches, self.space, self.rules.slope
-        assert batches and self.seen
+        assert batches
         inclusion, error = batches.inclusion()
         trace, draws = batches.trace(inclusion), batches.draws()
         error[np.isin(np.arange(space.n_terms), self.rules.free, invert=True)] = 0.0
         inclusion[list(space.forced)] = 1.0
-        if self.moves.weigh_draw:
+        if self.moves.joint and not self.moves.varies_scale:
             best, probability, probability_error = batches.frequencies(KEPT_MODELS)
         else:
             best = self.seen.table.ranked(slope, KEPT_MODELS)
-            constant, relative = batches.log_constant(self.warm or draws[:1], slope)
+            constant, relative = batches.log_constant(self.warm or self.tuner.smallest_model(), slope)
             probability = np.exp(best.log_weight(slope) - max(constant, log_sum(best.log_weight(slope))))
             probability_error = probability * relative
         enough = self.warm is not None and (self.sampler.sweeps is not None or len(batches) >= MOST_BATCHES // 2)
@@ -209,7 +231,7 @@ class Driver:
         if not converged:
             warnings = (self._excuse(interrupted, error.max()), *warnings)
         found = Found(
-            method=self.sampler.name,
+            method=self.moves.name,
             inclusion=inclusion,
             mc_error=error,
             models=best.models(space.forced),
@@ -225,19 +247,25 @@ class Driver:
             trace=trace,
             warnings=warnings,
         )
-        joint_terms = [side for switch in self.tuner.switches for side in switch if len(side) > 1]
+        joint_terms = [side for switch in self.tuner.switches.rivals for side in switch if len(side) > 1]
         return Survey(found, best, self.efficient, interrupted, joint_terms=joint_terms)
 
-    def _excuse(self, interrupted: bool, error: float) -> str:
-        sampler = self.sampler
+    def _excuse(self, interrupted: bool, error: float) -> Message:
+        advice: Message | str = ""
         if interrupted:
-            cause, advice = "interrupted", ""
+            cause = "interrupted"
         elif self._out_of_time:
-            longer = f"search=bs.Gibbs(max_seconds={math.ceil(10 * (sampler.max_seconds or 0))})"
-            cause, advice = "out of time", f" Allow longer, as with {longer}."
+            seconds = math.ceil(10 * (self.sampler.max_seconds or 0))
+            longer = Setting("max_seconds", seconds, python=f"search=bs.Auto(max_seconds={seconds})")
+            cause, advice = "out of time", say(" Allow longer, as with {longer}.", longer=longer)
         else:
-            cause, advice = "out of sweeps", " Raise `sweeps`, or leave it out."
-        return (
-            f"Not converged ({cause}): the largest standard error is {error:.3f} after {self.sweeps:,} sweeps,"
-            f" against a tolerance of {sampler.tolerance:g}.{advice}"
+            cause, advice = "out of sweeps", say(" Raise {@sweeps}, or leave it out.")
+        return say(
+            "Not converged ({cause}): the largest standard error is {error:.3f} after {sweeps:,} sweeps, against a"
+            " tolerance of {tolerance:g}.{advice}",
+            cause=cause,
+            error=error,
+            sweeps=self.sweeps,
+            tolerance=self.sampler.tolerance,
+            advice=advice,
         )

@@ -29,11 +29,19 @@ from bayesift.search.sampling.chain import (
 from bayesift.search.sampling.marginal import marginal_odds
 
 _GENEROSITY = 1.6
+_METROPOLIS_SHARE = 0.9
+"""Below 1, so that a term with even odds does not simply alternate."""
 
 
 @inline
 def _expit(x: float) -> float:
     return 1.0 / (1.0 + math.exp(-x))
+
+
+@inline
+def _flip_chance(chain: Chain, log_odds: float) -> float:
+    """Gibbs's chance of a flip or, where coefficients are drawn, nearly Metropolis's greater one."""
+    return _METROPOLIS_SHARE * math.exp(min(log_odds, 0.0)) if chain.joint else _expit(log_odds)
 
 
 @inline
@@ -47,7 +55,7 @@ def _screen(
     chain: Chain, without: Walker, holding: Walker, term: int, power: float, visit_rate: float
 ) -> tuple[float, float]:
     """Returns the chance q of fitting the term, and the score test's guess at its conditional probability r."""
-    if not chain.tuning.screen:
+    if chain.joint or not chain.tuning.screen:
         return visit_rate, 0.0
     tuning, prior_odds = chain.tuning, holding.log_prior - without.log_prior
     evidence = guessed_log_bayes_factor(chain, without, holding, term)
@@ -71,7 +79,7 @@ def _offer(chain: Chain, walker: Walker, term: int) -> None:
     estimate = control / visit_rate
     if known or u < q:
         odds = log_odds(chain, walker)
-        chance = min(q, _expit(odds), chain.tuning.review_rate[term] * math.exp(odds))
+        chance = min(q, _flip_chance(chain, odds), chain.tuning.review_rate[term] * math.exp(odds))
         estimate += (chance - control) / (visit_rate if known else q)
         if u < chance:
             accept(chain, walker)
@@ -84,13 +92,13 @@ def _review(chain: Chain, walker: Walker, term: int) -> None:
     review_rate, stays = chain.tuning.review_rate[term], 1.0
     u = uniform(chain)
     if u < review_rate and propose(chain, walker.terms, walker.size, term, NOTHING):
-        r = _expit(-log_odds(chain, walker))
-        most = min(1 - r, review_rate)
+        odds = log_odds(chain, walker)
+        most = min(_flip_chance(chain, odds), review_rate)
         stays -= most / review_rate
         if u < most:
             visit_rate = _after_marginal_test(chain, chain.proposal, term)
             q = _screen(chain, chain.proposal, walker, term, walker.power, visit_rate)[0]
-            leaves = most if q >= r else min(most, (1 - r) * q / r)
+            leaves = min(most, q * math.exp(min(odds, 700.0)))
             # q is known only here, so the estimate makes up for it only here.
             stays += 1 - leaves / most
             if u < leaves:

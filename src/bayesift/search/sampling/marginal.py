@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from bayesift.families.base import RESIDUAL, WEIGHT
+from bayesift.families.base import RESIDUAL, WEIGHT, Point
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, total
 from bayesift.scores.fitting import Fit
@@ -18,16 +18,17 @@ from bayesift.search.sampling.chain import Chain, Walker, fit_of
 PROBES = 3
 _CAUTION = 0.5
 _BONUS = 0.5
+_JOINT_GENEROSITY = 1.3
 
 
 @inline
-def _score_and_variance(chain: Chain, fit: Fit, term: int) -> tuple[float, float]:
-    scorer, residual, weight = chain.scorer, fit.point.rows[RESIDUAL], fit.point.rows[WEIGHT]
+def _score_and_variance(chain: Chain, point: Point, term: int) -> tuple[float, float]:
+    scorer, residual, weight = chain.scorer, point.rows[RESIDUAL], point.rows[WEIGHT]
     x, score, variance = scorer.family.x[scorer.columns[scorer.starts[term]]], splat(0.0), splat(0.0)
     for i in range(0, scorer.family.n, LANES):
         v = load(x, i)
         score, variance = score + v * load(residual, i), variance + v * v * load(weight, i)
-    return total(score), total(variance) + fit.precision
+    return total(score), total(variance)
 
 
 @routine
@@ -40,7 +41,7 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
         for j in range(model.size):
             absent &= model.terms[j] != probe
         if absent and scorer.begin(scorer, chain.work, fit, spare, model.terms, model.size + 1):
-            plain += _score_and_variance(chain, fit, probe)[1]
+            plain += _score_and_variance(chain, fit.point, probe)[1] + fit.precision
             given += spare.factor[fit.k][fit.k] ** -2
     model.terms[model.size] = displaced
     noise = fit.objective / scorer.null_loglik if scorer.quadratic else 1.0
@@ -50,8 +51,23 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
 
 
 @routine
+def _odds_given_coefficients(chain: Chain, without: Walker, term: int) -> float:
+    drawn, rules = chain.drawn if chain.drawn.key == without.key else chain.proposed, chain.rules
+    if without.size == rules.max_size or drawn.k == chain.scorer.most_columns:
+        return 0.0
+    score, variance = _score_and_variance(chain, drawn.point, term)
+    precision = chain.scorer.precision[drawn.k + 1] / drawn.widening
+    prior = rules.by_size[without.size + 1] - rules.by_size[without.size]
+    prior += rules.by_term[term] - rules.slope * rules.own_excess[term]
+    gain = 0.5 * score * score / (variance + precision) * (_JOINT_GENEROSITY + chain.tuning.tail_allowance[term] / 2)
+    return math.exp(prior + gain) / math.sqrt(1 + variance / precision)
+
+
+@routine
 def marginal_odds(chain: Chain, without: Walker, term: int) -> float:
     """A generous guess at a term's conditional odds. It depends only on the model without the term."""
+    if chain.joint:
+        return _odds_given_coefficients(chain, without, term)
     fit, rules = fit_of(chain, without), chain.rules
     if (
         fit.key != without.key
@@ -61,7 +77,7 @@ def marginal_odds(chain: Chain, without: Walker, term: int) -> float:
         return 0.0
     if chain.marginal_key != without.key:
         _calibrate(chain, without, fit)
-    score, variance = _score_and_variance(chain, fit, term)
+    score, variance = _score_and_variance(chain, fit.point, term)
     prior = rules.by_term[term] - rules.slope * rules.own_excess[term]
-    gain = chain.marginal_scale * score * score / (variance + 1e-300)
+    gain = chain.marginal_scale * score * score / (variance + fit.precision + 1e-300)
     return math.exp(chain.marginal_offset + prior + gain * (1 + chain.tuning.tail_allowance[term] / 2))

@@ -23,6 +23,3 @@ def sweep(chain: Chain, walker: Walker) -> None:
             chain.included[walker.terms[i]] += 1 / p
         if chain.work.stop[0]:
             return
-    if chain.joint:
-        # Proposing the same model refreshes its coefficients.
-        metropolis(chain, walker, NOTHING, NOTHING, 0.0)

@@ -18,6 +18,7 @@ from bayesift.search.sampling.chain import (
     log_odds,
     metropolis,
     propose,
+    score_visited,
     uniform,
 )
 
@@ -86,11 +87,13 @@ def _flip_all(chain: Chain, walker: Walker, terms: Ints, count: int) -> None:
 def _jump(chain: Chain, walker: Walker) -> None:
     """From a good model to any other, in proportion to their probabilities. This is what crosses between islands."""
     tuning = chain.tuning
-    if tuning.n_good and tuning.good_keys[bisect(tuning.good_keys, tuning.n_good, walker.key - 1)] == walker.key:
+    here = bisect(tuning.good_keys, tuning.n_good, walker.key - 1)
+    if tuning.n_good and tuning.good_keys[here] == walker.key:
         to = bisect(tuning.running_good, tuning.n_good, uniform(chain))
-        propose(chain, tuning.good_terms[to], tuning.good_sizes[to], NOTHING, NOTHING)
-        if log_odds(chain, walker) > -math.inf:
-            accept(chain, walker)
+        if to != here and propose(chain, tuning.good_terms[to], tuning.good_sizes[to], NOTHING, NOTHING):
+            odds = log_odds(chain, walker) + tuning.good_log_weights[here] - tuning.good_log_weights[to]
+            if odds > -exponential(chain):
+                accept(chain, walker)
 
 
 @inline
@@ -113,12 +116,10 @@ def _take(chain: Chain, walker: Walker, terms: Ints, size: int, add: int) -> boo
 @kernel
 def place(chain: Chain, walker: Walker, terms: Ints) -> None:
     """Gives the walker these terms or, if that model is not allowed, each of them that it can take in turn."""
-    joint, chain.joint = chain.joint, 0
     if len(terms) > chain.rules.max_size or not _take(chain, walker, pointer(terms), len(terms), NOTHING):
         _take(chain, walker, walker.terms, 0, NOTHING)
         for term in terms:
             _take(chain, walker, walker.terms, walker.size, term)
-    chain.joint = joint
 
 
 @kernel
@@ -133,6 +134,8 @@ def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
                 random_swap(chain, walker)
             if chain.jumps and i == 0:
                 _jump(chain, walker)
+        if chain.joint:
+            chain.redraw(chain)
         _exchange(chain, sweep & 1)
         if chain.work.stop[0]:
             return
@@ -140,6 +143,7 @@ def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
             walker, at, numbers = chain.walkers[0], record.count, record.numbers
             for j in range(walker.size):
                 record.terms[at][j] = walker.terms[j] + 1
-            record.keys[at], numbers[0][at] = walker.key, walker.log_bayes_factor
+            record.keys[at] = walker.key
+            numbers[0][at] = score_visited(chain, walker) if chain.joint else walker.log_bayes_factor
             numbers[1][at], numbers[2][at], numbers[3][at] = weigh(chain.rules, walker.terms, walker.size)
             record.count, record.widest = at + 1, max(record.widest, walker.size)

@@ -11,20 +11,26 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
+from bayesift.search.sampling import rjmcmc
 from bayesift.search.sampling.chain import Chain, Tuning, Walker
 from bayesift.search.sampling.moves import VisitLog, place, run
 from bayesift.search.table import ModelTable
 
-_RECORDS_PER_LEG = 128
+_RECORDS_PER_LEG, _JOINT_RECORDS_PER_LEG = 128, 32
+"""A joint chain pays for a fit at each record."""
 
 
 @dataclass(frozen=True)
 class Moves:
     """What makes one sampler differ from another."""
 
+    name: str
     sweep: Callable[[Chain, Walker], None]
     powers: tuple[float, ...] = (1.0,)
-    weigh_draw: Callable[[Chain], float] | None = None
+    joint: bool = False
+    """Whether coefficients are drawn along with the model, in place of Laplace's approximation."""
+    varies_scale: bool = False
+    """Whether the prior's scale is drawn too."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class ChainState:
     rng: np.random.Generator
     models: Sequence[Ints]
     """One for each walker."""
-    noise: float = -np.inf
+    coefficients: rjmcmc.Snapshot | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class Visits:
     def best(self, slope: float, count: int) -> Visits:
         """In their present order."""
         return self[np.sort(self.table.leading(slope, count))]
+
+    def scored(self) -> Visits:
+        """Those that have a Bayes factor."""
+        return self[np.flatnonzero(self.table.log_bayes_factor > -np.inf)]
 
     def distinct(self) -> Visits:
         """By rising key."""
@@ -97,7 +107,8 @@ class Round:
         walkers = chain.walkers
         for walker, model in zip(walkers, state.models, strict=True):
             place(chain, walker, model)
-        walkers[0].noise = state.noise
+        if self.moves.joint:
+            rjmcmc.begin(chain, walkers[0], state.coefficients, self.moves.varies_scale)
         means, visits = [], []
         for leg in legs:
             # Exchanges reorder the walkers inside the kernel; their powers say how.
@@ -111,7 +122,8 @@ class Round:
             means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
             chain.sums[: 1 + leg.settling] = 0.0
         walkers = sorted(walkers, key=lambda walker: -walker.power)
-        state = ChainState(rng, [walker.terms[: walker.size].copy() for walker in walkers], walkers[0].noise)
+        models = [walker.terms[: walker.size].copy() for walker in walkers]
+        state = ChainState(rng, models, rjmcmc.snapshot(chain) if self.moves.joint else None)
         new = np.flatnonzero(chain.cache_keys != self.cache_keys)
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
         return RoundResult(
@@ -119,7 +131,7 @@ class Round:
         )
 
     def _run(self, chain: Chain, sweeps: int) -> Visits:
-        stride = -(-sweeps // _RECORDS_PER_LEG)
+        stride = -(-sweeps // (_JOINT_RECORDS_PER_LEG if self.moves.joint else _RECORDS_PER_LEG))
         count = sweeps // stride
         terms = np.zeros((count, self.rules.max_size), dtype=np.int64)
         record = VisitLog(
@@ -143,7 +155,7 @@ class Round:
             return Walker(terms=terms, member=member, power=power)
 
         bits = rng.bit_generator.ctypes
-        chain = Chain(
+        return Chain(
             scorer=scorer,
             work=workspace.work,
             rules=self.rules,
@@ -164,6 +176,3 @@ class Round:
             jumps=True,
             sums=np.zeros((4, scorer.n_terms)),
         )
-        if self.moves.weigh_draw:
-            chain.joint, chain.weigh_draw = 1, self.moves.weigh_draw
-        return chain

@@ -5,43 +5,22 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from bayesift.data.options import check_number
 from bayesift.errors import InputError
+from bayesift.messages import Setting
 from bayesift.runtime.workers import Workers
-from bayesift.scores.evidence import Conventional
+from bayesift.scores.evidence import Conventional, Expanding
+from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, Survey
 from bayesift.search.enumerate import Enumerate
-from bayesift.search.sampling import gibbs, mc3, rjmcmc
-from bayesift.search.sampling.driver import Driver
+from bayesift.search.sampling import gibbs, mc3
+from bayesift.search.sampling.driver import Driver, RunLength
 from bayesift.search.sampling.rounds import Moves
 
 
 @dataclass(frozen=True)
-class Sampler(Search):
-    """Settings that all samplers share.
-
-    Args:
-        tolerance: Stop once every inclusion probability's standard error is below this.
-        sweeps: Instead, run each chain for about this many sweeps after its warm-up.
-        chains: How many chains start from different models.
-        max_seconds: Stop after about this long, converged or not. None sets no limit.
-    """
-
-    tolerance: float = 0.01
-    sweeps: int | None = None
-    chains: int = 4
-    max_seconds: float | None = 600.0
-
-    def __post_init__(self) -> None:
-        check_number("tolerance", self.tolerance, above=0)
-        check_number("chains", self.chains, at_least=1, below=1025, whole=True)
-        if self.sweeps is not None:
-            check_number("sweeps", self.sweeps, at_least=2, whole=True)
-        if self.max_seconds not in (None, float("inf")):
-            check_number("max_seconds", self.max_seconds, above=0)
-
+class Sampler(RunLength, Search):
     @abstractmethod
     def moves(self, problem: Problem) -> Moves: ...
 
@@ -59,7 +38,7 @@ class Gibbs(Sampler):
     name = "gibbs"
 
     def moves(self, problem: Problem) -> Moves:
-        return Moves(gibbs.sweep)
+        return Moves(self.name, gibbs.sweep)
 
 
 @dataclass(frozen=True)
@@ -69,7 +48,7 @@ class Mc3(Sampler):
     name = "mc3"
 
     def moves(self, problem: Problem) -> Moves:
-        return Moves(mc3.sweep)
+        return Moves(self.name, mc3.sweep)
 
 
 @dataclass(frozen=True)
@@ -79,12 +58,15 @@ class RjMcmc(Sampler):
     name = "rjmcmc"
 
     def moves(self, problem: Problem) -> Moves:
-        if not isinstance(problem.evidence, Conventional):
+        if not isinstance(problem.evidence, Conventional | Expanding | ScaleMixture):
             raise InputError(
-                'search="rjmcmc" samples under the conventional prior, so it needs evidence="conventional".'
+                "{search} needs a normal prior on the coefficients: use {conventional}, or the adaptive or robust one.",
+                search=Setting("search", "rjmcmc"),
+                conventional=Setting("evidence", "conventional"),
             )
         # The Gaussian evidence is exact already.
-        return Moves(mc3.sweep, weigh_draw=None if problem.scorer.quadratic else rjmcmc.weigh_draw)
+        joint = not problem.scorer.quadratic
+        return Moves(self.name, gibbs.sweep, joint=joint, varies_scale=isinstance(problem.evidence, ScaleMixture))
 
 
 @dataclass(frozen=True)
@@ -94,4 +76,4 @@ class Tempered(Sampler):
     name = "tempered"
 
     def moves(self, problem: Problem) -> Moves:
-        return Moves(gibbs.sweep, powers=(1.0, 0.7, 0.45, 0.25, 0.1))
+        return Moves(self.name, gibbs.sweep, powers=(1.0, 0.7, 0.45, 0.25, 0.1))

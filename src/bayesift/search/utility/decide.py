@@ -54,7 +54,7 @@ def decide(
         space = Space(problem, Uniform(), len(study.terms.names), priced, budget)
         plan = UtilityPlan(priced, checked, budget, space, search, int(seed), problem.usable)
         choice = choose(study, cases, divided, plan, workers)
-    notes: list[Message | str] = [separation(problem)] if problem.separating_terms else []
+    notes: list[Message] = [separation(problem)] if problem.separating_terms else []
     if choice.rule.penalised:
         notes.append(
             say(

@@ -1,0 +1,50 @@
+"""How much the terms explain together, for data in which no single term stands out."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesift.inference.state import State
+from bayesift.search.analysis import Analysis
+
+_MODELS = 64
+"""The spread is averaged over this many of the sampled models."""
+_ROUGH = 0.1
+
+
+@dataclass(frozen=True)
+class Signal:
+    bayes_factor: float
+    """For some free term mattering, against none. It is a lower bound if no sampled model was empty."""
+    spread: float
+    """The posterior median of the linear predictor's standard deviation between rows."""
+
+
+def signal(state: State) -> Signal | None:
+    """None unless the fit expects many weak effects. With costs, the model prior no longer speaks of evidence."""
+    found = state.once("signal", "This", _signal) if state.analysis or state.has("signal") else None
+    return found if found and found.spread > 0 else None
+
+
+def _signal(analysis: Analysis) -> Signal:
+    problem, found, rules = analysis.problem, analysis.found, analysis.space.rules
+    if not problem.is_diffuse or analysis.space.priced or rules.by_term.any():
+        return Signal(1.0, 0.0)
+    sizes = np.arange(rules.max_size + 1)
+    by_size = rules.by_size[sizes] - special.betaln(sizes + 1, rules.n_free - sizes + 1)
+    prior_odds = math.exp(min(special.logsumexp(by_size[1:]) - by_size[0], 700)) if rules.max_size else 1.0
+    empty = max(float(found.sizes[0]), 1 / len(found.sample))
+
+    models = found.sample[:: len(found.sample) // _MODELS]
+    variances = np.zeros(len(models))
+    for modes in problem.modes_of(models, _ROUGH):
+        flat = modes.mean.shape[1] - modes.columns.shape[1]
+        for i, columns in enumerate(modes.columns if modes.columns.shape[1] else []):
+            mean, covariance = modes.mean[i, flat:], modes.covariance[i, flat:, flat:]
+            between_rows = np.cov(analysis.study.x[columns], aweights=analysis.study.outcome.weights)
+            variances[modes.model[i]] += modes.weight[i] * np.sum(between_rows * (np.outer(mean, mean) + covariance))
+    return Signal((1 - empty) / empty / prior_odds, math.sqrt(np.median(variances)))
