@@ -5,6 +5,7 @@ import pytest
 from engine.tables import run, table
 
 from bayesift.families import indicators
+from bayesift.scores.density import density_of, gradients
 
 
 @pytest.mark.parametrize(
@@ -18,14 +19,19 @@ def test_sparse_and_dense_fits_agree(family, options, monkeypatch):
         frame["entry"] = frame["time"] * rng.random(1503) / 2
         frame.loc[frame["site"] == 2, "y"] = 0
 
+    slopes = []
+
     def fitted():
         problem = run(frame, family, terms="x0 + C(g) + x2", max_size=1, **options).problem
+        mode = problem.posterior_of((0, 1, 2)).fitted
+        slopes.append(gradients(density_of(problem.scorer, mode), np.zeros(1, np.int64), mode.beta / 2))
         return problem.family.likelihood.has_indicators, problem.log_bayes_factor((0, 1, 2)), problem.modes((0, 1, 2))
 
     is_sparse, sparse_score, (sparse,) = fitted()
     monkeypatch.setattr(indicators, "find", lambda study: {})
     still_sparse, dense_score, (dense,) = fitted()
     assert (is_sparse, still_sparse) == (True, False)
+    np.testing.assert_allclose(*slopes, atol=1e-3)
     assert sparse_score == pytest.approx(dense_score, abs=1e-6)
     np.testing.assert_allclose(sparse.mean, dense.mean, atol=1e-6)
     np.testing.assert_allclose(sparse.covariance, dense.covariance, atol=1e-6)

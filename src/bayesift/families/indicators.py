@@ -14,7 +14,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
 from bayesift.families.base import BoundFamily, Indicators, Likelihood, Point
 from bayesift.runtime.jit import inline, kernel, routine
-from bayesift.runtime.linalg import cross
+from bayesift.runtime.linalg import combine, cross
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 from bayesift.runtime.structs import Matrix, pointer
 
@@ -108,6 +108,32 @@ def products(
         _sparse_cross(family, columns, k, u, v, xu, xv, buffer[_TOTALS])
     else:
         cross(family.x, columns, k, family.n, u, v, xu, xv)
+
+
+@routine
+def _sparse_combine(family: Likelihood, columns: Ints, k: int, beta: Floats, start: Floats, out: Floats) -> None:
+    found = family.indicators
+    for block in range(found.n_blocks):
+        floor = 0.0
+        for j in range(k):
+            floor += beta[j] * found.floor[columns[j]][block]
+        for i in range(found.blocks[block], found.blocks[block + 1], LANES):
+            store(out, i, load(start, i) + load(found.real, i) * floor)
+    for j in range(k):
+        column = columns[j]
+        if found.step[column] == 0:
+            combine(family.x, columns[j:], 1, family.n, beta[j:], out, out)
+        for at in range(found.starts[column], found.starts[column + 1]):
+            out[found.rows[at]] += beta[j] * found.step[column]
+
+
+@inline
+def linear_predictor(family: Likelihood, columns: Ints, k: int, beta: Floats, start: Floats, out: Floats) -> None:
+    """out = start + k of the likelihood's columns times beta."""
+    if family.has_indicators and k >= MANY_COLUMNS:
+        _sparse_combine(family, columns, k, beta, start, out)
+    else:
+        combine(family.x, columns, k, family.n, beta, start, out)
 
 
 @inline

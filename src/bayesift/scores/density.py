@@ -9,8 +9,8 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, Point, new_point
+from bayesift.families.indicators import linear_predictor, products
 from bayesift.runtime.jit import kernel, routine
-from bayesift.runtime.linalg import combine, cross
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 from bayesift.runtime.structs import IntMatrix, Struct, pointer
 from bayesift.scores.fitting import Fit, Scorer, Work
@@ -57,7 +57,9 @@ def density_of(scorer: Scorer, fitted: Fitted) -> Density:
         dispersion=fitted.dispersion,
         nonlocal_prior=nonlocal_prior,
         fit=Fit(k=k),
-        work=Work(pull=barrier_pull, barrier_curvature=curvature, to_barrier=to_barrier),
+        work=Work(
+            pull=barrier_pull, barrier_curvature=curvature, to_barrier=to_barrier, buffer=aligned_zeros(2, len(eta))
+        ),
         point=point,
         zeros=zeros,
         eta=eta,
@@ -76,7 +78,7 @@ def select(density: Density, which: int) -> None:
 def predictor(density: Density, beta: Floats, start: Floats, out: Floats) -> None:
     """out = start + the selected columns times beta."""
     family = density.scorer.family
-    combine(family.x, density.columns[density.selected], density.k, family.n, beta, start, out)
+    linear_predictor(family, density.columns[density.selected], density.k, beta, start, out)
 
 
 @routine
@@ -111,7 +113,8 @@ def log_density_at(density: Density, beta: Floats) -> float:
 def set_gradient(density: Density) -> None:
     """Fills `density.gradient` for the point whose log density was last computed."""
     family, columns = density.scorer.family, density.columns[density.selected]
-    cross(family.x, columns, density.k, family.n, density.pull, density.pull, density.gradient, density.spare)
+    pull = density.pull
+    products(family, columns, density.k, pull, pull, density.gradient, density.spare, density.work.buffer)
     for j in range(density.k):
         density.gradient[j] -= density.work.pull[j]
 

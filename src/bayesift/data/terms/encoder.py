@@ -21,7 +21,7 @@ from bayesift.data.values.marks import Marks
 from bayesift.data.values.ranges import Ranges, far_value
 from bayesift.data.values.variables import Variables
 from bayesift.errors import InputError, InputWarning
-from bayesift.messages import Column, Message, quote
+from bayesift.messages import Column, Message, quote, sentences
 
 _MOST_WARNINGS = 5
 
@@ -103,8 +103,8 @@ class Encoder:
 
     def warn_of_far_values(self, frame: pd.DataFrame, terms: Model, stacklevel: int) -> None:
         """`stacklevel` counts from the caller, as in `warnings.warn`."""
-        for message in self.far_values(frame, terms):
-            warnings.warn(InputWarning(message), stacklevel=stacklevel + 1)
+        if messages := self.far_values(frame, terms):
+            warnings.warn(InputWarning(sentences(messages)), stacklevel=stacklevel + 1)
 
     def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
         """These terms' design columns, by rows. NaN where a cell is missing, unless the fit imputed."""

@@ -15,7 +15,7 @@ from bayesift.data.values.sources import Sources
 from bayesift.data.values.variables import Variable
 from bayesift.messages import Column, Message, quote, say
 
-_MARGIN = 1.25
+_MARGIN = 3
 _MOST_CODES = 5
 _FEWEST_ROWS = 5
 _LARGEST_CODE = 9
