@@ -11,7 +11,7 @@ from bayesift.app.call import Call
 from bayesift.app.form import Form
 from bayesift.app.mistakes import Mistake
 from bayesift.app.patient import Patient
-from bayesift.app.result import AppResult
+from bayesift.app.result import AppResult, Basis
 from bayesift.app.source import Source
 from bayesift.app.steps.download import _zipped_tables
 from bayesift.app.tabs import tabs
@@ -112,7 +112,7 @@ def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
     exec(call.code(), script)
     assert fit.inclusion.index.tolist() == terms
     pd.testing.assert_frame_equal(script["fit"].inclusion, fit.inclusion)
-    assert all(term in tabs(fit, {})["variables"].html() for term in terms)
+    assert all(term in tabs(AppResult(fit, "", ""))["variables"].html() for term in terms)
     patient = Patient(fit, {})
     assert "Full model" in patient.predict(patient.typed).html
 
@@ -126,11 +126,11 @@ def test_a_patient_carries_over_to_the_next_analysis():
 
 
 def test_slow_checks_are_kept_for_the_report():
-    fit, done = Call.of(filled()).run(), {}
-    found = tabs(fit, done)
+    result = AppResult.of_run(Call.of(filled()), Basis())
+    found = tabs(result)
     assert "Concordance" in found["validation"].html()
     assert "prior" in found["priors"].html()
-    assert "Concordance" in fit.report_html(**done)
-    with zipfile.ZipFile(io.BytesIO(_zipped_tables(AppResult(fit, "table", "", checks=done)))) as tables:
+    assert all(title in result.report_html() for title in ("Concordance", "Other priors"))
+    with zipfile.ZipFile(io.BytesIO(_zipped_tables(result))) as tables:
         saved = pd.read_csv(tables.open("validation.csv"), index_col="using")
-    assert saved["brier_se"].tolist() == pytest.approx(done["validate"].errors["brier"].tolist())
+    assert saved["brier_se"].tolist() == pytest.approx(result.fit.validate().errors["brier"].tolist())

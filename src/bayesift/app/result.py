@@ -6,9 +6,16 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+import bayesift as bs
 from bayesift.app.call import Call
 from bayesift.app.form import Form
-from bayesift.app.mistakes import Mistake
+from bayesift.app.mistakes import Mistake, number
+from bayesift.choices import FAMILY_LISTINGS
+
+_MOST_GROUPS, _MOST_GROUPINGS = 50, 300
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Basis:
             return cls(form.source.identity)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class AppResult:
     fit: Any
     """A Posterior or a Decision."""
@@ -42,8 +49,64 @@ class AppResult:
     """What is known of an example's columns."""
     patient: dict[str, str] = field(default_factory=dict)
     """The values typed under Predict, by column. Only analyses of one table share them."""
-    checks: dict[str, Any] = field(default_factory=dict)
-    """The slow checks that the visitor has asked for, as keywords for the report."""
+    units: dict[str, str] = field(default_factory=dict)
+    groupings: dict[str, str] = field(default_factory=dict)
+    """The menu of columns that a validation can leave out one value at a time."""
+    requests: dict[str, str] = field(
+        default_factory=lambda: dict.fromkeys(("by", "check_time", "times", "description"), "")
+    )
+    """What the controls of the Results and Download steps hold."""
+    sensitivity: pd.DataFrame | None = None
+    cohort_validation: Any = None
+    """The second cohort's, while that is the validation last asked for."""
+
+    @classmethod
+    def of_run(cls, call: Call, basis: Basis) -> AppResult:
+        table, taken = call.source, {call.outcome_columns["outcome"], call.outcome_columns.get("time")}
+        names = [c.name for c in table.columns.values() if 2 <= c.distinct <= _MOST_GROUPS and c.name not in taken]
+        groupings = {"": "Random fifths"} | {name: f"Each value of {name}" for name in names[:_MOST_GROUPINGS]}
+        return cls(call.run(), table.name, call.code(), basis, table.note, table.patient, table.units, groupings)
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.groupings)
+
+    @property
+    def has_times(self) -> bool:
+        return FAMILY_LISTINGS[self.fit.family].outcome == "survival"
+
+    @property
+    def has_chart(self) -> bool:
+        predicts_risk = FAMILY_LISTINGS[self.fit.family].outcome in ("survival", "binary")
+        return predicts_risk and isinstance(self.fit, bs.Posterior) and bool(self.fit.best_model)
+
+    def times(self) -> Any:
+        """Those of the chart and the report, in order. None leaves them to the library."""
+        typed = [text for text in re.split(r";|,?\s+", self.requests["times"]) if text]
+        return np.unique([number(text, "times", "each time", thousands=True) for text in typed]) if typed else None
+
+    def validate(self, **how: Any) -> Any:
+        if typed := self.requests["check_time"].strip():
+            how["horizon"] = number(typed, "check_time", "the time", thousands=True)
+        return self.fit.validate(**how)
+
+    def validations(self) -> list[Any]:
+        """The one last asked for, which is run if need be, and then all others that have been."""
+        asked = self.cohort_validation
+        if asked is None and self.has_data:
+            asked = self.validate(by=self.requests["by"] or None)
+        others = [found for found in self.fit.validations if asked is None or found.design != asked.design]
+        return others if asked is None else [asked, *others]
+
+    def other_priors(self) -> pd.DataFrame:
+        if self.sensitivity is None:
+            self.sensitivity = self.fit.sensitivity()
+        return self.sensitivity
+
+    def report_html(self) -> str:
+        times = {"times": self.times()} if self.has_times else {}
+        description = self.requests["description"].strip() or self.note or None
+        return str(self.fit.report_html(description=description, units=self.units, **times))
 
     def file_name(self, download: str) -> str:
         """Such as "veteran-report.html" for "report.html"."""

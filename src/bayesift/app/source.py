@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -66,16 +67,19 @@ class Source:
     columns: dict[str, TableColumn]
     note: str = ""
     """What is known of an example's columns."""
+    units: dict[str, str] = field(default_factory=dict)
     identity: object = field(default_factory=object)
     patient: dict[str, str] = field(default_factory=dict)
     """The values typed under Predict, which carry over to the next analysis of this table."""
 
     @classmethod
-    def of(cls, name: str, frame: pd.DataFrame, code: str, note: str = "") -> Source:
+    def of(
+        cls, name: str, frame: pd.DataFrame, code: str, note: str = "", units: Mapping[str, str] | None = None
+    ) -> Source:
         facts = bs.describe(frame)
         described = facts[["kind", "missing", "distinct"]].itertuples(name=None)
         listed = [TableColumn(position, *row) for position, row in enumerate(described)]
-        return cls(name, frame, code, {column.name: column for column in listed}, note)
+        return cls(name, frame, code, {column.name: column for column in listed}, note, dict(units or {}))
 
     @property
     def is_example(self) -> bool:
@@ -116,13 +120,17 @@ def _cell(cell: object) -> str:
     return f"{cell:.5g}" if isinstance(cell, float) and abs(cell) < 1e4 else printable(cells.label(cell)[:80])
 
 
+def read(upload: Upload, **options: str) -> pd.DataFrame:
+    """The table, under the visitor's name for its file. A workbook's copy is kept, for choosing another sheet."""
+    frame = upload.read(lambda path: bs.read_table(path, **options), keep="sheet" in options)
+    return provenance.annotated(frame, name=upload.name)
+
+
 def uploaded(upload: Upload, sheet: str = "", encoding: str = "") -> Source:
-    """A workbook's copy is kept, so that another sheet can be chosen."""
     options = {name: value for name, value in (("sheet", sheet), ("encoding", encoding)) if value}
     arguments = ", ".join([repr(upload.name), *(f"{name}={value!r}" for name, value in options.items())])
     title = f"{upload.name}, sheet {sheet}" if sheet else upload.name
-    frame = upload.read(lambda path: bs.read_table(path, **options), keep=bool(sheet))
-    return Source.of(title, provenance.annotated(frame, name=upload.name), f"bs.read_table({arguments})")
+    return Source.of(title, read(upload, **options), f"bs.read_table({arguments})")
 
 
 @dataclass(frozen=True)
@@ -133,6 +141,7 @@ class Example:
     values: dict[str, str] = field(default_factory=dict)
     """How it fills in the form."""
     priced: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
     left_out: tuple[str, ...] = ()
     options: dict[str, bool] = field(default_factory=dict)
     """The keywords of its function in `bs.datasets`."""
@@ -147,6 +156,7 @@ EXAMPLES = {
         {"formula": "log(bili) + log(albumin) + log(protime)"},
         left_out=("bili", "albumin", "protime"),
         options={"logged": False},
+        units=bs.datasets.PBC_UNITS,
     ),
     "pima": Example(
         "Diabetes",
@@ -174,5 +184,9 @@ def example(key: str) -> Source:
     about = EXAMPLES[key]
     arguments = ", ".join(f"{name}={value}" for name, value in about.options.items())
     return Source.of(
-        about.title, getattr(bs.datasets, key)(**about.options), f"bs.datasets.{key}({arguments})", about.note
+        about.title,
+        getattr(bs.datasets, key)(**about.options),
+        f"bs.datasets.{key}({arguments})",
+        about.note,
+        about.units,
     )

@@ -2,66 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import bayesift as bs
 from bayesift.app import worker
+from bayesift.app.result import AppResult
 from bayesift.app.wording import in_words, on_page
 from bayesift.present.document import Block, Paragraph, Section
 from bayesift.present.markup import as_html
 
-KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "checks", "validation", "priors")
+KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "chart", "checks", "validation", "priors")
 
 
 @dataclass(frozen=True)
 class Tab:
     title: str
-    parts: Sequence[Callable[[], Section]]
+    sections: Callable[[], Iterable[Section]]
+    headed: bool = False
+    """Whether each section's title is shown."""
     meanwhile: Tab | None = None
-    """What to show while the parts are worked out. It must be quick."""
+    """What to show while the sections are worked out. It must be quick."""
 
     def html(self) -> str:
         blocks: list[Block] = []
-        for part in self.parts:
+        for section in self.sections():
             worker.check()
-            section = part()
-            if section.blocks and len(self.parts) > 1:
+            if section.blocks and self.headed:
                 blocks.append(Paragraph(section.title, "title"))
             blocks += section.blocks
-        return as_html(blocks or [Paragraph("There is nothing to show here for this result.", "note")], on_page)
+        return as_html(blocks or [Paragraph("There is nothing to show here yet.", "note")], on_page)
 
 
-def tabs(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
-    """By key. Slow checks are left in `done`, so that the report can have them too."""
-    return _of_posterior(fit, done) if isinstance(fit, bs.Posterior) else _of_decision(fit)
+def tabs(result: AppResult) -> dict[str, Tab]:
+    """By key."""
+    return _of_posterior(result) if isinstance(result.fit, bs.Posterior) else _of_decision(result)
 
 
-def _of_posterior(fit: Any, done: dict[str, Any]) -> dict[str, Tab]:
+def _tab(fit: Any, title: str, *parts: Callable[[Any], Section]) -> Tab:
+    return Tab(title, lambda: (part(fit) for part in parts), headed=len(parts) > 1)
+
+
+def _validation_tab(result: AppResult, section: Callable[[Any, Any], Section]) -> Tab:
+    return Tab("Validation", lambda: (section(result.fit, found) for found in result.validations()), headed=True)
+
+
+def _of_posterior(result: AppResult) -> dict[str, Tab]:
     # The report needs the engine, which the app must start without.
-    from bayesift.present.report import checks, pricing, sections
+    from bayesift.present.report import checks, pricing, profiles, sections
 
-    def tab(title: str, *parts: Callable[[Any], Section]) -> Tab:
-        return Tab(title, [partial(part, fit) for part in parts])
-
-    def check(name: str) -> Any:
-        if name not in done:
-            done[name] = getattr(fit, name)()
-        return done[name]
-
+    fit, tab = result.fit, partial(_tab, result.fit)
     found = {
         "findings": tab("Findings", _findings),
         "variables": tab("Variables", sections.inclusion),
         "models": tab("Models", sections.models),
         "effects": tab("Effects", sections.effects),
         "costs": tab("Costs", pricing.costs),
+        "chart": tab("Points chart", lambda fit: profiles.chart(fit, result.times(), result.units)),
         "checks": tab("Checks", checks.convergence, checks.data, checks.diagnostics),
-        "validation": tab("Validation", lambda fit: checks.validation(fit, check("validate"))),
-        "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, check("sensitivity"))),
+        "validation": _validation_tab(result, checks.validation),
+        "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, result.other_priors())),
     }
-    offered = {"costs": fit.has_costs, "validation": fit.has_data, "priors": fit.has_data}
+    offered = {"costs": fit.has_costs, "chart": result.has_chart, "priors": fit.has_data}
     return {key: tab for key, tab in found.items() if offered.get(key, True)}
 
 
@@ -75,7 +79,7 @@ def _findings(fit: Any) -> Section:
     return replace(section, blocks=[*section.blocks, noted])
 
 
-def _validation(fit: Any) -> Any:
+def _quoted_validation(fit: Any) -> Any:
     """Cancelling it leaves the other findings, and it can still be asked for."""
     if fit.study is not None and fit.converged:
         try:
@@ -87,15 +91,17 @@ def _validation(fit: Any) -> Any:
     return fit.quoted_validation()
 
 
-def _of_decision(fit: Any) -> dict[str, Tab]:
+def _of_decision(result: AppResult) -> dict[str, Tab]:
     from bayesift.present.decision import report
 
-    early = Tab("Findings", [lambda: report.findings_section(fit, "A fair figure is being worked out now.")])
+    tab = partial(_tab, result.fit)
+    early = tab("Findings", lambda fit: report.findings_section(fit, "A fair figure is being worked out now."))
+    findings = tab("Findings", lambda fit: report.findings_section(fit, _quoted_validation(fit)))
     return {
-        "findings": Tab("Findings", [lambda: report.findings_section(fit, _validation(fit))], early),
-        "rule": Tab("The rule", [lambda: report.rule_section(fit)]),
-        "models": Tab("Models", [lambda: report.models_section(fit)]),
-        "checks": Tab("Checks", [lambda: report.notes_section(fit), lambda: report.method_section(fit)]),
-        "validation": Tab("Validation", [lambda: report.validation_section(fit, fit.validate())]),
-        "priors": Tab("Other payoffs", [lambda: report.sensitivity_section(fit, fit.sensitivity())]),
+        "findings": replace(findings, meanwhile=early),
+        "rule": tab("The rule", report.rule_section),
+        "models": tab("Models", report.models_section),
+        "checks": tab("Checks", report.notes_section, report.method_section),
+        "validation": _validation_tab(result, report.validation_section),
+        "priors": tab("Other payoffs", lambda fit: report.sensitivity_section(fit, fit.sensitivity())),
     }

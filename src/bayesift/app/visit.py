@@ -80,10 +80,12 @@ class Visit:
         def cancel(lane: str) -> None:
             self.workers[lane].cancel()
 
-        @self.on("retry")
-        def retry(name: str) -> None:
-            if name in self._again:
-                self._again[name].send()
+        self.on("retry")(self.redo)
+
+    def redo(self, name: str) -> None:
+        """Start an output's slow work afresh."""
+        if name in self._again:
+            self._again[name].send()
 
     @property
     def address(self) -> str:

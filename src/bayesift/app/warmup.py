@@ -40,11 +40,12 @@ def running() -> Iterator[None]:
 def _rehearse(progress: Callable[..., None]) -> Iterator[object]:
     """Tiny analyses, the likeliest first."""
     from bayesift.app.patient import Patient
+    from bayesift.app.result import AppResult
     from bayesift.app.tabs import tabs
 
     def shown(fit: Any) -> object:
         patient = Patient(fit, {})
-        return tabs(fit, {})["findings"].html(), patient.predict(patient.typed)
+        return tabs(AppResult(fit, "", ""))["findings"].html(), patient.predict(patient.typed)
 
     quiet: dict[str, Any] = {"progress": progress, "jobs": 1}
     survival: dict[str, Any] = {"time": "time", "event": "death", "terms": ["age", "bili", "edema"], **quiet}

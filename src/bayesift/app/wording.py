@@ -22,6 +22,13 @@ _LABELS = {
     "encoding": "Text encoding",
 }
 """The keywords that are set by something other than a field."""
+_REQUESTS = {
+    "horizon": "the time",
+    "times": "the times",
+    "by": "“Rows to leave out in turn”",
+    "data": "a second cohort",
+}
+"""The keywords of what is asked of a finished result."""
 _TABS = {"notes": "Checks", "inclusion": "Variables", "validate()": "Validation", "sensitivity()": "Other priors"}
 
 
@@ -48,6 +55,8 @@ def _setting(setting: Setting) -> str:
         menu = FIELDS.get(f"{listing.outcome}_family")
         kind = f"“{FIELDS['kind'].choices[listing.outcome]}”"
         return f"{kind} with “{menu.label}: {listing.label}”" if menu else kind
+    if keyword in _REQUESTS:
+        return _REQUESTS[keyword]
     field = FIELDS.get(control_of(keyword))
     if field is None:
         return f"“{_LABELS[keyword]}”" if keyword in _LABELS else f"the {keyword.replace('_', ' ')}"
@@ -61,4 +70,5 @@ def _setting(setting: Setting) -> str:
 
 
 def in_words(error: Exception) -> str:
-    return error.message.worded(on_page) if isinstance(error, InputError) else str(error)
+    text = error.message.worded(on_page) if isinstance(error, InputError) else str(error)
+    return text[:1].upper() + text[1:]

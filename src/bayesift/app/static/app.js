@@ -103,7 +103,7 @@ on("arrived", (_) => {
 document.addEventListener("input", ({ target }) => {
   if (target.type === "file") {
     // An encoding that was chosen with no file at hand is for the next one.
-    const encoding = lastTable ? "" : byId("field-encoding")?.value;
+    const encoding = lastTable || target.name !== "data" ? "" : byId("field-encoding")?.value;
     if (target.files.length) upload(target.name, target.files[0], encoding).then(() => (target.value = ""));
     return;
   }

@@ -23,12 +23,18 @@ from bayesift.app.worker import Failure
 from bayesift.data.files.output import to_csv
 from bayesift.errors import InputError
 
+Tables = dict[str, Callable[[], pd.DataFrame | None]]
+
 
 def wire(visit: Visit) -> None:
+    scratch = visit.locker.folder / "download"
     files: dict[str, Callable[[AppResult], bytes]] = {
-        "report.html": lambda result: result.fit.report_html(**result.checks).encode(errors="replace"),
+        "report.html": lambda result: result.report_html().encode(errors="replace"),
+        "chart.html": lambda result: _written(
+            scratch, result.fit.points(times=result.times(), units=result.units).write
+        ),
         "tables.zip": _zipped_tables,
-        "fit.bayesift": partial(_saved, visit.locker.folder / "saved.bayesift"),
+        "fit.bayesift": lambda result: _written(scratch, result.fit.save),
         "analysis.py": lambda result: result.code.encode(),
     }
 
@@ -56,25 +62,53 @@ def wire(visit: Visit) -> None:
     visit.output("downloads", links)
 
 
-def _saved(path: Path, result: AppResult) -> bytes:
+def _written(path: Path, write: Callable[[Path], object]) -> bytes:
     try:
-        result.fit.save(path)
+        write(path)
         return path.read_bytes()
     finally:
         path.unlink(missing_ok=True)
 
 
-def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataFrame | None]]:
+def _tables(result: AppResult) -> Tables:
+    fit = result.fit
+    return (
+        _own_tables(fit)
+        | _validation_tables(fit)
+        | ({} if result.sensitivity is None else {"sensitivity": result.other_priors})
+    )
+
+
+def _validation_tables(fit: Any) -> Tables:
+    """Those of each validation that has been run. A second one's names end in 2, and so on."""
+    tables: Tables = {}
+    for count, found in enumerate(fit.validations, start=1):
+        ending = f"_{count}" if count > 1 else ""
+        tables[f"validation{ending}"] = partial(_titled, found)
+        for name in ("calibration", "net_benefit", "groups"):
+            tables[f"{name}{ending}"] = partial(getattr, found, name)
+    return tables
+
+
+def _titled(found: Any) -> pd.DataFrame:
+    return found.with_errors().assign(validation=found.title, horizon=found.horizon)
+
+
+def _own_tables(fit: Any) -> Tables:
     if not isinstance(fit, bs.Posterior):
         return {
             "models": lambda: fit.models,
             "importance": fit.importance.to_frame,
             "equation": fit.equation,
             "prices": fit.prices,
-            "validation": lambda: fit.validate().scores,
+            "validation": lambda: _titled(fit.validate()),
             "sensitivity": fit.sensitivity,
         }
-    tables = {"inclusion": lambda: fit.inclusion, "models": lambda: fit.models, "coefficients": fit.coefficients}
+    tables: Tables = {
+        "inclusion": lambda: fit.inclusion,
+        "models": lambda: fit.models,
+        "coefficients": fit.coefficients,
+    }
     tables["equation"] = fit.equation
     if fit.has_data:
         tables["characteristics"] = lambda: fit.characteristics().in_words()
@@ -89,10 +123,6 @@ def _tables(fit: Any, checks: dict[str, Any]) -> dict[str, Callable[[], pd.DataF
             "cost_path": fit.cost_path,
             "comparison": fit.comparison,
         }
-    if "validate" in checks:
-        tables["validation"] = checks["validate"].with_errors
-    if "sensitivity" in checks:
-        tables["sensitivity"] = lambda: checks["sensitivity"]
     return tables
 
 
@@ -100,7 +130,7 @@ def _zipped_tables(result: AppResult) -> bytes:
     """The byte-order mark tells spreadsheets the encoding."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, make in _tables(result.fit, result.checks).items():
+        for name, make in _tables(result).items():
             try:
                 table = make()
             except InputError as error:

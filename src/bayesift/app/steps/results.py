@@ -4,27 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from shiny import reactive, req, ui
 
+from bayesift.app import source
 from bayesift.app.page import fill
 from bayesift.app.tabs import KEYS, Tab, tabs
 from bayesift.app.visit import Visit, Waiting
+from bayesift.app.wording import on_page
+from bayesift.messages import Message, sentences
 
 
 def wire(visit: Visit) -> None:
     @reactive.calc
     def current() -> dict[str, Tab]:
         result = visit.result()
-        return tabs(result.fit, result.checks) if result else {}
+        return tabs(result) if result else {}
 
     def frame() -> str:
         result = visit.result()
         if result is None:
             return fill("notices.html", "needs_result")
-        panels = [
-            ui.nav_panel(tab.title, ui.output_ui(f"tab_{key}", class_="report")) for key, tab in current().items()
-        ]
+        panels = []
+        for key, tab in current().items():
+            controls = fill("requests.html", key, result) if key in ("validation", "chart") else ""
+            panels.append(ui.nav_panel(tab.title, ui.HTML(controls), ui.output_ui(f"tab_{key}", class_="report")))
         return fill("notices.html", "heading", result) + str(ui.div(ui.navset_underline(*panels)))
 
     def plan(key: str) -> Callable[[], str]:
@@ -51,3 +56,37 @@ def wire(visit: Visit) -> None:
     for key in KEYS:
         finished = visit.later(f"tab_{key}", "Preparing the results", partial(plan, key))
         visit.output(f"tab_{key}", partial(content, key, finished))
+    _wire_requests(visit)
+
+
+def _wire_requests(visit: Visit) -> None:
+    @visit.on("request")
+    def request(edit: dict[str, Any]) -> None:
+        if (result := visit.result()) and edit["control"] in result.requests:
+            result.requests[edit["control"]] = str(edit["value"])
+
+    @visit.on("validate")
+    def validate(_: object) -> None:
+        if result := visit.result():
+            result.cohort_validation = None
+            visit.redo("tab_validation")
+
+    @visit.on("cohort")
+    def cohort(_: object) -> None:
+        result, upload = visit.result(), visit.locker.uploads["cohort"]
+        if result is None:
+            return
+
+        def score() -> tuple[Any, list[Message]]:
+            frame, encoder = source.read(upload), result.fit.encoder
+            found = result.validate(data=frame)
+            return found, encoder.far_values(frame, tuple(map(encoder.names.index, result.fit.best_model)))
+
+        def show(scored: tuple[Any, list[Message]]) -> None:
+            result.cohort_validation, far = scored
+            visit.tell("remark", control="cohort", text=sentences(far).worded(on_page), kind="caution")
+            visit.redo("tab_validation")
+
+        # A cross-validation that is still under way would keep the cohort waiting.
+        visit.workers["work"].cancel()
+        visit.start("cohort", "Scoring the cohort", score, show)

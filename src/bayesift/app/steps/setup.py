@@ -70,12 +70,7 @@ def _wire_run(visit: Visit, reveal: Callable[[str], None]) -> None:
         except Mistake as mistake:
             refuse(mistake)
             return
-        table, basis = call.source, visit.basis()
-
-        def work() -> AppResult:
-            return AppResult(call.run(), table.name, call.code(), basis, table.note, table.patient)
-
-        visit.start("run", "Running", work, finish, refuse, at_once=True)
+        visit.start("run", "Running", partial(AppResult.of_run, call, visit.basis()), finish, refuse, at_once=True)
 
     @visit.on("unfinished")
     def accept(_: object) -> None:
