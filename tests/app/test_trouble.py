@@ -96,6 +96,8 @@ def test_cancel_stops_a_long_run_and_the_page_stays_alive(arrive, tmp_path):
     visitor.press("Cancel")
     visitor.press("Try again")
     expect(page.locator("#tab_validation")).to_have_text("Working…")
+    assert visitor.download("Python code", tmp_path).name == "long-analysis.py"
+    expect(page.locator("#status-work")).to_be_visible()
 
     visitor.step("Set up")
     expect(page.get_by_label("Search")).to_have_value("enumerate")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,9 +81,9 @@ class Estimate:
 class Patient:
     """Asks for the columns that matter most, and holds any others at their typical values."""
 
-    def __init__(self, fit: Any, entered: dict[str, str]) -> None:
-        """`entered` has values typed earlier, by column, and is kept up to date."""
-        self._entered = entered
+    def __init__(self, fit: Any, entered: dict[str, str], codes: Mapping[str, Sequence[float]] | None = None) -> None:
+        """`entered` has values typed earlier, by column, and is kept up to date. `codes` are those seen in the data."""
+        self._entered, self._codes = entered, codes or {}
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
         self.kind = FAMILY_LISTINGS[fit.family].outcome
         self.models: list[str] = []
@@ -162,10 +162,13 @@ class Patient:
             # A fit saved in format 1 knows only the usual range.
             reach = (high - low) or 1
             return Question(control, name, usual=(low, high), bounds=(low - reach, high + reach))
-        if name in ranges.codes:
-            return Question(control, name, tuple(f"{code:g}" for code in ranges.codes[name].values))
         (position,) = encoder.variables.positions([name])
-        return Question(control, name, usual=(low, high), bounds=(ranges.low[position], ranges.high[position]))
+        least, most = ranges.low[position], ranges.high[position]
+        # A value past the bounds was in the file only as a code for a missing one.
+        codes = ranges.codes[name].values if name in ranges.codes else self._codes.get(name, ())
+        if menu := tuple(f"{code:.12g}" for code in codes if least <= code <= most):
+            return Question(control, name, menu)
+        return Question(control, name, usual=(low, high), bounds=(least, most))
 
     def row(self, typed: Mapping[str, str]) -> pd.DataFrame:
         values = self._typical.iloc[0].to_dict()

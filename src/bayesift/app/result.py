@@ -52,6 +52,7 @@ class AppResult:
     units: dict[str, str] = field(default_factory=dict)
     groupings: dict[str, str] = field(default_factory=dict)
     """The menu of columns that a validation can leave out one value at a time."""
+    codes: dict[str, list[float]] = field(default_factory=dict)
     requests: dict[str, str] = field(
         default_factory=lambda: dict.fromkeys(("by", "check_time", "times", "description"), "")
     )
@@ -65,7 +66,9 @@ class AppResult:
         table, taken = call.source, {call.outcome_columns["outcome"], call.outcome_columns.get("time")}
         names = [c.name for c in table.columns.values() if 2 <= c.distinct <= _MOST_GROUPS and c.name not in taken]
         groupings = {"": "Random fifths"} | {name: f"Each value of {name}" for name in names[:_MOST_GROUPINGS]}
-        return cls(call.run(), table.name, call.code(), basis, table.note, table.patient, table.units, groupings)
+        return cls(
+            call.run(), table.name, call.code(), basis, table.note, table.patient, table.units, groupings, table.codes()
+        )
 
     @property
     def has_data(self) -> bool:

@@ -25,6 +25,7 @@ KINDS = {
 }
 _UNUSABLE = ("date", "identifier", "constant", "empty")
 _PREVIEW = (6, 50)
+_MOST_IN_MENU, _MOST_MENUS = 5, 100
 _FEW_CODES, _MOST_CODES = 12, 1000
 ENCODINGS = {
     "": "Automatic",
@@ -97,6 +98,14 @@ class Source:
         """A column's values, as an analysis would read them, with their rows."""
         factor = columns.factor(self.frame[name])
         return dict(zip(factor.levels, factor.counts().tolist(), strict=True))
+
+    def codes(self) -> dict[str, list[float]]:
+        """The values of the numeric columns that have only a few."""
+        few = [c.name for c in self.columns.values() if c.kind == "number" and c.distinct <= _MOST_IN_MENU]
+        return {
+            name: pd.Series(columns.numbers(self.frame[name])).dropna().sort_values().unique().tolist()
+            for name in few[:_MOST_MENUS]
+        }
 
     def may_be_codes(self, column: TableColumn) -> bool:
         """Whether its numbers could stand for categories, as with a stage from 1 to 4 or thirty hospitals."""

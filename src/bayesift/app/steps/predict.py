@@ -23,7 +23,7 @@ def wire(visit: Visit) -> None:
         result = visit.result()
         req(result)
         assert result is not None
-        return partial(Patient, result.fit, result.patient)
+        return partial(Patient, result.fit, result.patient, result.codes)
 
     patient = visit.later("patient", "Preparing predictions", prepare)
 
