@@ -1,7 +1,10 @@
+import ast
 import pickle
+from pathlib import Path
 
 import numpy as np
 
+import bayesift
 from bayesift import InputError
 from bayesift.messages import Column, InPython, Member, Row, Setting, say, sentences
 
@@ -42,3 +45,14 @@ def test_an_error_keeps_its_facts_between_processes():
     error = InputError("{column} is empty.", column=Column("{a}"), about="time")
     copy = pickle.loads(pickle.dumps(error))
     assert (copy.message, str(copy)) == (error.message, "'{a}' is empty.")
+
+
+def test_no_template_is_built_from_other_text():
+    built = [
+        f"{path.name}:{call.lineno}"
+        for path in Path(bayesift.__file__).parent.rglob("*.py")
+        for call in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("InputError", "say")
+        if call.args and isinstance(call.args[0], ast.JoinedStr)
+    ]
+    assert built == []

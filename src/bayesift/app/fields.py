@@ -156,9 +156,11 @@ SETTINGS = {
         ),
         "model_prior": Field(
             "Model prior",
-            "Scott–Berger allows for how many variables are tried.",
+            "Automatic and Scott–Berger allow for how many variables are tried.",
             "choice",
-            _offered(choices.ModelPriorName, {"scott-berger": "Scott–Berger"}, without=("bernoulli",)),
+            _offered(
+                choices.ModelPriorName, {"auto": "Automatic", "scott-berger": "Scott–Berger"}, without=("bernoulli",)
+            ),
         ),
         "expected_size": Field(
             "Expected number of variables",

@@ -29,7 +29,11 @@ _REQUESTS = {
     "data": "a second cohort",
 }
 """The keywords of what is asked of a finished result."""
-_TABS = {"notes": "Checks", "inclusion": "Variables", "validate()": "Validation", "sensitivity()": "Other priors"}
+_MEMBERS = {
+    "notes": "“Checks”",
+    "validate()": "“Validation”",
+    "equation()": "equation.csv, among the tables under “Download”",
+}
 
 
 def control_of(keyword: str) -> str:
@@ -41,7 +45,7 @@ def on_page(fact: Fact) -> str:
         case Setting():
             return _setting(fact)
         case Member(code):
-            return f"“{_TABS.get(code, code.removesuffix('()').capitalize())}”"
+            return _MEMBERS.get(code, f"{code} in Python")
         case Row(number):
             return f"row {number:,} below the column names"
         case InPython(otherwise=otherwise):
@@ -55,6 +59,8 @@ def _setting(setting: Setting) -> str:
         menu = FIELDS.get(f"{listing.outcome}_family")
         kind = f"“{FIELDS['kind'].choices[listing.outcome]}”"
         return f"{kind} with “{menu.label}: {listing.label}”" if menu else kind
+    if keyword == "expected_size" and value is not None:
+        return _setting(Setting("model_prior", "sparse"))
     if keyword in _REQUESTS:
         return _REQUESTS[keyword]
     field = FIELDS.get(control_of(keyword))

@@ -6,8 +6,12 @@ import shlex
 
 from bayesift.messages import Fact, InPython, Member, Setting
 
-_MEMBERS = {"validate()": "--validate", "sensitivity()": "--sensitivity", "equation()": "the equation in --report"}
-"""Every other member of a result is in the output of --json."""
+_MEMBERS = {
+    "validate()": "--validate",
+    "sensitivity()": "--sensitivity",
+    "equation()": "the equation in --report",
+    **dict.fromkeys(("inclusion", "models", "notes"), "--json"),
+}
 _FLAGS = {"by": "--validate-by"}
 
 
@@ -20,7 +24,7 @@ def in_options(fact: Fact) -> str:
         case Setting(keyword, value):
             return shlex.join([flag(keyword), str(value)])
         case Member(code):
-            return _MEMBERS.get(code, "--json")
+            return _MEMBERS.get(code, f"{fact} in Python")
         case InPython(otherwise=otherwise):
             return otherwise
     return str(fact)
