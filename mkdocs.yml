@@ -41,6 +41,7 @@ nav:
   - Guides:
       - data.md
       - results.md
+      - validation.md
       - plots-and-reports.md
       - utility.md
       - priors.md

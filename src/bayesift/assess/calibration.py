@@ -76,15 +76,12 @@ def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Measuremen
 
 def groups(table: pd.DataFrame, horizon: float | None, is_risk: bool) -> pd.DataFrame:
     """Observed against predicted, with 95% intervals, in up to ten groups of about equal weight."""
-    predicted, y, weight, censoring_weight = _columns(table, "predicted", "y", "weight", "censoring_weight")
+    predicted, y, weight = _columns(table, "predicted", "y", "weight")
     group = _equal_groups(predicted, weight, int(np.clip(weight.sum() // _SMALLEST_GROUP, 2, 10)))
     n = np.bincount(group, weight)
     observed = _observed(table, horizon, group, len(n), nested=False)
-    known = np.bincount(group, weight * censoring_weight)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        effective_n = known**2 / np.bincount(group, weight * censoring_weight**2)
-        variance = np.bincount(group, weight * (y - observed[group]) ** 2) / n
-    ends = _interval(observed, None if is_risk else variance, effective_n)
+    variance = None if is_risk else np.bincount(group, weight * (y - observed[group]) ** 2) / n
+    ends = _interval(observed, variance, n / _censoring_loss(table, observed))
     columns = np.bincount(group, weight * predicted) / n, observed, *ends, n.astype(np.int64)
     return pd.DataFrame(dict(zip(GROUP_COLUMNS, columns, strict=True)))
 
@@ -99,9 +96,7 @@ def curve(table: pd.DataFrame, is_risk: bool) -> pd.DataFrame:
     # Rows with nearly the same prediction are pooled, so that the work does not grow with their number.
     group, stands_for = _equal_groups(predicted, weight, _CURVE_BINS), weight * censoring_weight
     mass = np.bincount(group, stands_for)
-    x, means, squares, inflation = (
-        np.bincount(group, stands_for * values) / mass for values in (predicted, y, y**2, censoring_weight)
-    )
+    x, means, squares = (np.bincount(group, stands_for * values) / mass for values in (predicted, y, y**2))
     edge = max(_HIDDEN_ROWS / n, 0.01)
     first, last = np.quantile(predicted, [edge, 1 - edge], weights=weight, method="inverted_cdf")
     points = np.unique(np.linspace(first, last, _CURVE_POINTS))
@@ -116,9 +111,10 @@ def curve(table: pd.DataFrame, is_risk: bool) -> pd.DataFrame:
     tilt = np.divide(centre, spread, out=np.zeros_like(spread), where=spread > 1e-6 * reach**2)
     shares = local * (1 - tilt * (distance - centre))
 
-    observed, effective_n = shares @ means, 1 / (shares**2 @ (inflation / mass))
+    observed, effective_n = shares @ means, 1 / (shares**2 @ (1 / mass))
     if is_risk:
         observed, variance = observed.clip(0, 1), None
+        effective_n /= _censoring_loss(table, observed)
     else:
         on_curve = np.interp(x, points, observed - points) + x
         variance = shares**2 @ (np.maximum(squares - 2 * means * on_curve + on_curve**2, 0) / mass) * effective_n
@@ -159,6 +155,16 @@ def _observed(table: pd.DataFrame, horizon: float | None, group: Ints, count: in
     step, steps = np.searchsorted(event_times, time, side="right"), len(event_times) + 1
     at_risk, events = _from_here_up(totals(np.ones(len(y)), step, steps).T).T, totals(y, step, steps)
     return 1 - np.prod(1 - np.divide(events, at_risk, out=np.zeros(events.shape), where=at_risk > 0), axis=1)
+
+
+def _censoring_loss(table: pd.DataFrame, risk: Floats) -> Floats:
+    """The factor by which censoring multiplies the variance of an estimate of each of these risks."""
+    y, weight, censoring_weight = _columns(table, "y", "weight", "censoring_weight")
+    of_events, of_others = (
+        np.nan_to_num(metrics.mean(censoring_weight, weight * censoring_weight * members).value, nan=1.0)
+        for members in (y > 0, y <= 0)
+    )
+    return of_events + (of_others - of_events) * risk
 
 
 def _interval(observed: Floats, variance: Floats | None, n: Floats) -> tuple[Floats, Floats]:

@@ -108,10 +108,14 @@ class Scoring:
             "squared_error": np.array([part["weight"] @ part["censoring_weight"] for part in parts]),
         }
         for_ranks = np.ones(len(units)) if equal else units
-        averaged = {
-            name: metrics.mean_over_folds(np.array([fold[name].value for fold in by_fold]), sizes.get(name, for_ranks))
-            for name in by_fold[0]
-        }
+        averaged = {}
+        for name in by_fold[0]:
+            (values, errors), weights = np.array([fold[name] for fold in by_fold]).T, sizes.get(name, for_ranks)
+            value, error = metrics.mean_over_folds(values, weights)
+            if not equal and (known := np.isfinite(errors) & (weights > 0)).any():
+                # A few groups can agree by chance, so the error is no less than their rows imply.
+                error = np.fmax(error, np.linalg.norm((weights * errors)[known]) / weights[known].sum())
+            averaged[name] = Measurement(value, error)
         return self._finished(averaged, forecasts, table)
 
     def _averaged(self, forecast: Forecast, table: pd.DataFrame) -> dict[str, Measurement]:

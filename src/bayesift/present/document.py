@@ -43,6 +43,8 @@ class Table:
     align: str
     """For each column "<" or ">", or "#" for a last column of bars, whose lengths are those of its cells."""
     caption: Prose = ""
+    fold: int = 0
+    """For a long table set side by side, the columns in each part. A first cell with none beside it is a heading."""
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ def _table_lines(table: Table) -> list[str]:
     lines = []
     for cells in rows:
         start = "  "
-        for cell, width, side in zip(cells, widths, table.align, strict=False):
+        for place, (cell, width, side) in enumerate(zip(cells, widths, table.align, strict=False)):
+            if table.fold and place and place % table.fold == 0:
+                start += "| "
             gap = " " * (width - _width(cell))
             start += f"{cell}{gap}  " if side == "<" else f"{gap}{cell}  "
         first, *more = _wrap("".join(cells[fixed:]), max(WIDTH - margin, 30))

@@ -77,7 +77,7 @@ class PointsChart(Printable):
     def tables(self) -> list[Block]:
         """The chart without its title."""
         variables = {
-            f"{variable}:": list(zip(rows["range"], rows["points"].map(str), strict=True))
+            str(variable): list(zip(rows["range"], rows["points"].map(str), strict=True))
             for variable, rows in self.points.groupby("variable", sort=False)
         }
         shown = self.risks.map(_risk)
@@ -141,7 +141,7 @@ def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str
     """A long, narrow table folded to fit across a page. Each part has a heading, which a new column repeats."""
     blank, lines = [""] * len(header), [line for part in parts.values() for line in part]
     widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
-    width = sum(widths[1:]) + max(widths[0], *map(len, parts)) + 2 * len(header)
+    width = sum(widths[1:]) + max(widths[0], *map(len, parts)) + 2 * len(header) + 2
     count = int(np.clip(min(_WIDTH // width, len(lines) // 8), 1, 4))
     height = -(-(len(lines) + (2 * len(parts) + 2 * count if any(parts) else 0)) // count)
     columns: list[list[Sequence[str]]] = [[]]
@@ -155,4 +155,6 @@ def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str
                 columns[-1] += [*([blank] if columns[-1] else []), [heading, *blank[1:]]]
             columns[-1].append(line)
     rows = [[cell for line in across for cell in line] for across in itertools.zip_longest(*columns, fillvalue=blank)]
-    return Table([*header] * len(columns), rows, "".join(["<", *(">" for _ in header[1:])] * len(columns)), caption)
+    return Table(
+        [*header] * len(columns), rows, "".join(["<", *(">" for _ in header[1:])] * len(columns)), caption, len(header)
+    )

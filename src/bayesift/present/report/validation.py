@@ -31,7 +31,8 @@ def with_figures(plots: ValidationPlots, found: BaseValidation, tables: list[Blo
     if not found.calibration.empty:
         caption = "Calibration, with 95% intervals. Predictions on the diagonal can be taken at face value."
         blocks.append(picture(lambda: plots.calibration(found), caption))
-    if found.net_benefit is not None:
+    # An outcome rarer than the lowest threshold has nothing to show.
+    if found.net_benefit is not None and found.net_benefit["all"].iloc[0] > 0:
         caption = (
             "Net benefit: the events found per patient, less the false alarms weighted by the odds of the threshold."
             " A model is useful at the thresholds where it lies above both treating all and treating none."
