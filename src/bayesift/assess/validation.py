@@ -18,6 +18,7 @@ from bayesift.data.names import counted
 from bayesift.data.outcomes.follow_up import check_horizon
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Response, Study, Survival
+from bayesift.data.terms.children import with_children_of
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.hazard import deaths_of
@@ -137,15 +138,18 @@ def _repeat(state: State, study: Study, held: list[Floats], horizon: float | Non
 
 def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Floats) -> _FoldResult:
     weights = study.outcome.weights - held
-    fitted, left_out = reweighted(study, weights), reweighted(study, held)
+    fitted = reweighted(study, weights)
     if fitted.n_events == 0:
         raise InputError("Once a fold is left out, there are no events to fit. Use more folds.")
     analysis = Analysis(fitted, settings, benefit_only=False)
+    # The fold has chosen its own children, so the rows left out are given those.
+    study = with_children_of(study, analysis.study)
+    left_out = reweighted(study, held)
     state, found, outcome = State(Record.of(analysis), analysis), {}, left_out.outcome
     if isinstance(outcome, Survival):
         with_and_without = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0
     for using in CHOICES:
-        if using == "full" and len(study.terms.columns) > MOST_FULL_COLUMNS:
+        if using == "full" and study.terms.starts[study.terms.n_candidates] > MOST_FULL_COLUMNS:
             continue
         try:
             predictor = Predictor(state, state.choice(using))

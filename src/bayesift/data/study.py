@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from bayesift.data.outcomes.coding import Coding
     from bayesift.data.terms.encoder import Encoder
 
+ChildKind = Literal["curve", "pair", "varying"]
+
 
 @dataclass(frozen=True)
 class Terms:
-    """The candidates, in input order. Holds no rows."""
+    """The candidates, in input order, and then any children that were offered. Holds no rows."""
 
     names: tuple[str, ...]
     columns: tuple[str, ...]
@@ -32,9 +34,17 @@ class Terms:
     """Term t owns the design columns starts[t]:starts[t + 1]."""
     forced: Model
     parents: dict[int, Model]
-    """For each interaction, the candidates that must be in any model that holds it."""
+    """For each interaction and each child, the candidates that must be in any model that holds it."""
     sources: tuple[tuple[str, ...], ...]
     """The table's columns that each term reads."""
+    kinds: dict[int, ChildKind] = field(default_factory=dict)
+    """Each child's kind. An interaction that the user wrote in a formula is a candidate, not a child."""
+    screened: Model = ()
+    """The candidates whose pairs were all looked at, though only the promising ones became terms."""
+
+    @property
+    def n_candidates(self) -> int:
+        return len(self.names) - len(self.kinds)
 
     @property
     def owners(self) -> Ints:

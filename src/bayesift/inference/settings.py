@@ -18,6 +18,8 @@ from bayesift.search.base import Search
 class UsedSettings:
     """Each field is the keyword of its name. It is None where it has no bearing on the answer."""
 
+    curves: bool | tuple[str, ...] | None = None
+    interactions: bool | tuple[str, ...] | None = None
     evidence: Evidence
     model_prior: ModelPrior
     max_size: int | None = None
@@ -31,6 +33,8 @@ class UsedSettings:
     def of(cls, analysis: Analysis) -> UsedSettings:
         given = analysis.settings
         return cls(
+            curves=given.curves or None,
+            interactions=given.interactions or None,
             evidence=given.evidence,
             model_prior=given.model_prior,
             max_size=None if given.max_size is None else int(given.max_size),

@@ -34,9 +34,9 @@ def _signal(analysis: Analysis) -> Signal:
     problem, found, rules = analysis.problem, analysis.found, analysis.space.rules
     if not problem.is_diffuse or analysis.space.priced or rules.by_term.any():
         return Signal(1.0, 0.0)
-    sizes = np.arange(rules.max_size + 1)
-    by_size = rules.by_size[sizes] - special.betaln(sizes + 1, rules.n_free - sizes + 1)
-    prior_odds = math.exp(min(special.logsumexp(by_size[1:]) - by_size[0], 700)) if rules.max_size else 1.0
+    sizes = np.arange(rules.max_parents + 1)
+    by_size = rules.by_size[sizes] - special.betaln(sizes + 1, problem.n_free - sizes + 1)
+    prior_odds = math.exp(min(special.logsumexp(by_size[1:]) - by_size[0], 700)) if rules.max_parents else 1.0
     empty = max(float(found.sizes[0]), 1 / len(found.sample))
 
     models = found.sample[:: len(found.sample) // _MODELS]

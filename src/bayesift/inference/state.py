@@ -91,7 +91,7 @@ class State:
                 given=quote(using),
             )
         if using == "full":
-            return tuple(range(len(record.terms.names)))
+            return tuple(range(record.terms.n_candidates))
         if using == "average":
             return "average"
         return record.found.models[0] if using == "best" else record.median_model

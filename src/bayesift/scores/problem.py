@@ -51,7 +51,7 @@ class Problem:
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
         flat = int(self.family.intercept is not None)
         in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
-        self.n_free = int(np.count_nonzero(self.widths[~self._is_forced]))
+        self.n_free = int(np.count_nonzero((self.widths * ~self._is_forced)[: terms.n_candidates]))
         self.evidence = self.evidence.chosen_for(self.family, self.n_free)
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
         solver = least_squares if self.family.quadratic else fitting
@@ -230,7 +230,7 @@ class Problem:
             others = block.sum(axis=0)[family.rows]
             if ((others == 0) | (others == 1)).all() and (level := (others == 0) & (family.rows >= 0)).any():
                 found[term] = family.cases.any() and not (family.cases[level].any() and family.controls[level].any())
-        return tuple(np.flatnonzero(found & (self.widths > 0)).tolist())
+        return tuple(np.flatnonzero((found & (self.widths > 0))[: terms.n_candidates]).tolist())
 
     def _usable_columns(self) -> NDArray[np.bool_]:
         """Those that vary, less any that the rest of their own term, or its parents, determine."""

@@ -12,6 +12,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
+from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior
 from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
 
@@ -22,10 +23,14 @@ class Rules(Struct):
     n_free: int
     free: Ints
     max_size: int
+    max_parents: int
+    """The limit that users set, which leaves children uncounted. `max_size` is the most terms in all."""
     max_columns: int
     widths: Ints
     by_size: Floats
+    """By the number of terms that are not children."""
     by_term: Floats
+    children: ChildPrior
     parent_starts: Ints
     parents: Ints
     own_cost: Floats
@@ -44,9 +49,10 @@ class Rules(Struct):
 @routine
 def weigh(rules: Rules, terms: Ints, size: int) -> tuple[float, float, float]:
     """A model's log prior before costs (minus infinity if it is not allowed), its cost and its excess."""
-    if size > rules.max_size:
+    n_parents = count_parents(rules.children, terms, size)
+    if size > rules.max_size or n_parents > rules.max_parents:
         return -math.inf, 0.0, 0.0
-    log_prior, columns, cost, excess, orphans = rules.by_size[size], 0, 0.0, 0.0, 0
+    log_prior, columns, cost, excess, orphans = rules.by_size[n_parents], 0, 0.0, 0.0, 0
     for i in range(size):
         term = terms[i]
         log_prior, columns = log_prior + rules.by_term[term], columns + rules.widths[term]
@@ -62,8 +68,18 @@ def weigh(rules: Rules, terms: Ints, size: int) -> tuple[float, float, float]:
                     paid |= rules.items[other] == item
             if not paid:
                 cost, excess = cost + rules.item_cost[item], excess + rules.item_excess[item]
-    allowed = orphans == 0 and columns <= rules.max_columns and cost <= rules.ceiling
-    return log_prior if allowed else -math.inf, cost, excess
+    if orphans or columns > rules.max_columns or not cost <= rules.ceiling:
+        return -math.inf, cost, excess
+    if rules.children.n_kinds:
+        log_prior += log_child_prior(rules.children, terms, size)
+    return log_prior, cost, excess
+
+
+@routine
+def size_odds(rules: Rules, terms: Ints, size: int) -> float:
+    """The log prior odds of one more candidate in a model, for its size alone."""
+    n_parents = count_parents(rules.children, terms, size)
+    return rules.by_size[n_parents + 1] - rules.by_size[n_parents] if n_parents < rules.max_parents else -math.inf
 
 
 @kernel
@@ -95,30 +111,34 @@ class Space:
         # Under the adaptive evidence no model can fit anything at all, and a sparse prior keeps the models small.
         is_held_small = problem.is_diffuse and isinstance(prior, Sparse)
         self.default_cap = max_size is None and problem.is_wide and not is_held_small
-        cap = len(free) if max_size is None else int(max_size)
+        cap = problem.n_free if max_size is None else int(max_size)
         max_columns = problem.most_columns - problem.width_of(())
-        largest = min(max(1, int(scarce // 2)) if self.default_cap else cap, len(free), max_columns)
+        largest = min(max(1, int(scarce // 2)) if self.default_cap else cap, problem.n_free, max_columns)
         parents = {term: [t for t in group if is_free[t]] for term, group in sorted(terms.parents.items())}
         counts = np.zeros(self.n_terms + 1, dtype=np.int64)
         counts[[term + 1 for term in parents]] = [len(group) for group in parents.values()]
         self.rules = Rules(
             n_free=len(free),
             free=free,
-            max_size=largest,
+            max_size=min(largest + len(free) - problem.n_free, max_columns),
+            max_parents=largest,
             max_columns=max_columns,
             widths=problem.widths,
-            by_size=prior.by_size(len(free), largest),
-            by_term=prior.by_term(terms.names),
+            by_size=prior.by_size(problem.n_free, largest),
+            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))),
+            children=child_prior(terms, is_free),
             parent_starts=np.cumsum(counts),
             parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),
             ceiling=math.inf if costs is None or budget is None else max(ceiling(budget) - costs.of(self.forced), 0),
         )
-        self._price(costs, is_free)
+        self._price(costs, is_free, terms.n_candidates)
 
-    def _price(self, costs: Costs | None, is_free: np.ndarray) -> None:
+    def _price(self, costs: Costs | None, is_free: np.ndarray, n_candidates: int) -> None:
         rules, none = self.rules, np.zeros(0, dtype=np.int64)
         costs = costs or Costs((), np.zeros(0), 0, np.zeros(self.n_terms + 1, dtype=np.int64), none)
         user, needs = np.repeat(np.arange(self.n_terms), np.diff(costs.starts)), costs.needs
+        # A child's parents have paid for all that it reads.
+        user, needs = user[user < n_candidates], needs[user < n_candidates]
         is_column = np.arange(len(costs.prices)) < costs.n_columns
         users = np.bincount(needs[is_free[user]], minlength=len(costs.prices))
         offered = (users > 0) & (costs.prices > 0)

@@ -27,6 +27,7 @@ from bayesift.search.base import Search, Survey
 from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
+from bayesift.search.offers import offered, read_offer
 from bayesift.search.remarks import remarked
 from bayesift.search.strategies import SEARCHES, Auto, TwoStep
 from bayesift.search.window import occams_window
@@ -38,6 +39,8 @@ _MOST_TRIED = 20_000
 class Settings:
     """`evidence`, `model_prior` and `search` may be given by name, and are kept as objects."""
 
+    curves: Any = False
+    interactions: Any = False
     evidence: Any = "auto"
     model_prior: Any = "auto"
     max_size: int | None = None
@@ -60,6 +63,8 @@ class Settings:
         kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
         for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
             object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
+        for name in ("curves", "interactions"):
+            object.__setattr__(self, name, read_offer(name, getattr(self, name)))
         check_choice("ties", self.ties, get_args(Ties))
         check_number("seed", self.seed, at_least=0, whole=True)
         if self.max_size is not None:
@@ -79,7 +84,10 @@ class Analysis:
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
         with Workers(settings.jobs, False, local=True):
+            study = offered(study, settings.curves, settings.interactions, settings.ties)
             self.problem = Problem(study, settings.evidence, settings.ties)
+        if settings.costs is not None:
+            settings = replace(settings, costs=settings.costs.with_children(study.terms))
         # The automatic choices are made once, so that folds and repeats of this analysis keep them.
         prior = settings.model_prior.chosen_for(self.problem.n_free, self.problem.is_diffuse)
         settings = replace(settings, evidence=self.problem.evidence, model_prior=prior)

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesift.arrays import Floats
 from bayesift.data.names import listing
+from bayesift.data.study import Terms
 from bayesift.families.registry import FAMILIES
 from bayesift.messages import Message, Setting, say
 from bayesift.scores.evidence import Bic
 from bayesift.scores.problem import Problem
-from bayesift.scores.space import Space
+from bayesift.scores.space import Rules, Space
 from bayesift.search.found import Found
 
 OVERDISPERSED = 1.5
@@ -31,24 +33,24 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
             remedy=remedy,
         )
         warnings.insert(0 if found.converged else 1, warning)
-    if space.default_cap and rules.max_size:
+    if space.default_cap and rules.max_parents:
         notes.append(
             say(
                 "With {free:,} free terms and only {count:,.0f} {scarce}, models are limited to {cap:,} free terms."
                 " {@max_size} changes that.",
-                free=rules.n_free,
+                free=problem.n_free,
                 count=problem.family.n_scarce,
                 scarce=FAMILIES[problem.study.family].scarce,
-                cap=rules.max_size,
+                cap=rules.max_parents,
             )
         )
-        if (at_cap := found.sizes[rules.max_size]) > _MASS_AT_CAP:
+        if (at_cap := parent_sizes(found, terms, rules)[rules.max_parents]) > _MASS_AT_CAP:
             warnings.append(
                 say(
                     "{share:.0%} of the probability sits at the limit of {cap:,} terms, so that limit shapes the"
                     " answer. If you expect few terms to matter, say so with {sparse}.",
                     share=at_cap,
-                    cap=rules.max_size,
+                    cap=rules.max_parents,
                     sparse=Setting("expected_size", 5, python="model_prior=bs.Sparse(5)"),
                 )
             )
@@ -64,7 +66,7 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
                 source=source,
             )
         )
-    if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if term not in terms.forced]:
+    if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if _is_asked(term, terms)]:
         notes.append(
             say(
                 "No model holds {terms}: among the rows that bear on the outcome there is no variation beyond that of"
@@ -73,6 +75,18 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
             )
         )
     return replace(found, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def _is_asked(term: int, terms: Terms) -> bool:
+    return term not in terms.forced and term not in terms.kinds
+
+
+def parent_sizes(found: Found, terms: Terms, rules: Rules) -> Floats:
+    """The probability that a model has 0, 1, 2, ... free terms that are not children."""
+    if not terms.kinds:
+        return found.sizes
+    counts = [sum(_is_asked(term, terms) for term in model) for model in found.sample]
+    return np.bincount(counts, minlength=rules.max_parents + 1) / len(counts)
 
 
 def separation(problem: Problem) -> Message:

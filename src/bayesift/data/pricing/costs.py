@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -35,6 +35,19 @@ class Costs:
         """What a model costs, free of rounding noise: 0.1 and 0.2 make 0.3."""
         needed = {item for term in model for item in self.needs[self.starts[term] : self.starts[term + 1]]}
         return float(f"{math.fsum(self.prices[item] for item in needed):.15g}")
+
+    def with_children(self, terms: Terms) -> Costs:
+        """The same prices for terms with the same candidates. A child needs what its parents do."""
+        starts = self.starts[: terms.n_candidates + 1]
+        added = [
+            np.unique(
+                np.concatenate([self.needs[starts[parent] : starts[parent + 1]] for parent in terms.parents[child]])
+            )
+            for child in terms.kinds
+        ]
+        needs = np.concatenate([self.needs[: starts[-1]], *added])
+        ends = starts[-1] + np.cumsum(list(map(len, added)), dtype=np.int64)
+        return replace(self, starts=np.append(starts, ends), needs=needs)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((len(self.items),), self.prices)

@@ -34,6 +34,17 @@ class Values:
 
 
 @dataclass(frozen=True)
+class Bend:
+    """Functions of a number, given by their values at knots. They are straight between those, and flat beyond."""
+
+    knots: tuple[float, ...]
+    columns: tuple[tuple[float, ...], ...]
+
+    def at(self, x: Floats) -> Floats:
+        return np.array([np.interp(x, self.knots, values) for values in self.columns])
+
+
+@dataclass(frozen=True)
 class Piece:
     """One side of an interaction, or the whole of any other term: a number, a factor or a spline."""
 
@@ -44,14 +55,20 @@ class Piece:
     """The first level that has a column: 1 where level 0 is the reference."""
     knots: tuple[float, ...] = ()
     centre: float = 0.0
+    bend: Bend | None = None
+    """In a child, the functions of the number that stand in its place."""
+    shares: tuple[float, ...] = ()
+    """In a child, what is taken from each of a factor's columns to centre it."""
 
     @property
     def width(self) -> int:
+        if self.bend:
+            return len(self.bend.columns)
         return len(self.levels) - self.first if self.levels else max(len(self.knots) - 1, 1)
 
     def names(self) -> list[str]:
-        if self.levels or self.knots:
-            tags = self.levels[self.first :] or range(1, len(self.knots))
+        if self.levels or self.knots or self.width > 1:
+            tags = self.levels[self.first :] or range(1, self.width + 1)
             return [f"{self.label}[{tag}]" for tag in tags]
         if self.centre:
             return [f"({self.label} {'-' if self.centre > 0 else '+'} {abs(self.centre):.15g})"]
@@ -88,9 +105,16 @@ class Piece:
     def build(self, values: Values) -> Floats:
         if self.levels:
             self.mark_levels(values, dummies := np.zeros((self.width, values.numbers.shape[1])))
-            return dummies
-        number = self.number(values)
-        return natural_spline(number, np.array(self.knots)) if self.knots else (number - self.centre)[None]
+            return self.shaped(dummies)
+        return self.shaped(self.number(values)[None])
+
+    def shaped(self, plain: Floats) -> Floats:
+        """The piece's columns, from a factor's indicators or from a number as one row."""
+        if self.levels:
+            return plain - np.array(self.shares)[:, None] if self.shares else plain
+        if self.bend:
+            return self.bend.at(plain[0])
+        return natural_spline(plain[0], np.array(self.knots)) if self.knots else plain - self.centre
 
 
 Recipe = tuple[Piece, ...]
@@ -99,6 +123,15 @@ Recipe = tuple[Piece, ...]
 
 def width(recipe: Recipe) -> int:
     return prod(piece.width for piece in recipe)
+
+
+def product(blocks: Sequence[Floats]) -> Floats:
+    """Every product of one column from each block. The first block's columns vary fastest."""
+    result = blocks[0]
+    for block in blocks[1:]:
+        with np.errstate(over="ignore"):
+            result = (block[:, None] * result).reshape(len(block) * len(result), -1)
+    return result
 
 
 def column_names(recipe: Recipe) -> list[str]:
@@ -152,9 +185,5 @@ def build(names: Sequence[str], recipes: Mapping[str, Recipe], values: Values) -
         if first.levels and not rest:
             first.mark_levels(values, x[begins[term] : begins[term + 1]])
             continue
-        product = first.build(values)
-        for piece in rest:
-            with np.errstate(over="ignore"):
-                product = (piece.build(values)[:, None] * product).reshape(piece.width * len(product), -1)
-        x[begins[term] : begins[term + 1]] = product
+        x[begins[term] : begins[term + 1]] = product([piece.build(values) for piece in (first, *rest)])
     return x

@@ -212,4 +212,8 @@ def _check_piece(piece: Piece, variables: Variables) -> None:
     require(sources and all(name in variables for name in sources))
     require(not piece.levels or piece.levels == variables.factors[str(piece.expression)].levels)
     require(len(knots) != 1 and len(knots) <= limits.SPLINE_DF + 1 and (np.diff(knots) > 0).all())
-    require(piece.first in (0, 1) and np.isfinite([*knots, piece.centre]).all())
+    require(piece.first in (0, 1) and np.isfinite([*knots, piece.centre, *piece.shares]).all())
+    require(not piece.shares or (piece.levels and len(piece.shares) == piece.width))
+    if bend := piece.bend:
+        require(bend.columns and all(len(values) == len(bend.knots) > 1 for values in bend.columns))
+        require(not piece.levels and np.isfinite([bend.knots, *bend.columns]).all() and (np.diff(bend.knots) > 0).all())

@@ -13,6 +13,7 @@ from bayesift.families.base import RESIDUAL, WEIGHT, Point
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, total
 from bayesift.scores.fitting import Fit
+from bayesift.scores.space import size_odds
 from bayesift.search.sampling.chain import Chain, Walker, fit_of
 
 PROBES = 3
@@ -46,8 +47,8 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
     model.terms[model.size] = displaced
     noise = fit.objective / scorer.null_loglik if scorer.quadratic else 1.0
     chain.marginal_key, chain.marginal_scale = model.key, plain / (2 * _CAUTION * given * noise)
-    size_odds = chain.rules.by_size[model.size + 1] - chain.rules.by_size[model.size]
-    chain.marginal_offset = size_odds + _BONUS - 0.5 * math.log(max(given / PROBES, 1.0))
+    prior_odds = size_odds(chain.rules, model.terms, model.size)
+    chain.marginal_offset = prior_odds + _BONUS - 0.5 * math.log(max(given / PROBES, 1.0))
 
 
 @routine
@@ -57,7 +58,7 @@ def _odds_given_coefficients(chain: Chain, without: Walker, term: int) -> float:
         return 0.0
     score, variance = _score_and_variance(chain, drawn.point, term)
     precision = chain.scorer.precision[drawn.k + 1] / drawn.widening
-    prior = rules.by_size[without.size + 1] - rules.by_size[without.size]
+    prior = size_odds(rules, without.terms, without.size)
     prior += rules.by_term[term] - rules.slope * rules.own_excess[term]
     gain = 0.5 * score * score / (variance + precision) * (_JOINT_GENEROSITY + chain.tuning.tail_allowance[term] / 2)
     return math.exp(prior + gain) / math.sqrt(1 + variance / precision)

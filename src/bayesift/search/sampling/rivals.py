@@ -139,8 +139,8 @@ class _Approximation:
         self.most_columns = max(problem.family.n_units // 3, 4)
         self.is_narrow = len(free) <= min(_NARROW, self.most_columns)
         self._gram = (self._x * self._weight) @ self._x.T if len(self._x) <= 2 * _NARROW else None
-        size = min(len(model), rules.max_size - 1)
-        prior_odds = rules.by_size[size + 1] - rules.by_size[size]
+        size = min(sum(term < problem.study.terms.n_candidates for term in model), rules.max_parents - 1)
+        prior_odds = rules.by_size[size + 1] - rules.by_size[max(size, 0)]
         self.penalty = max(0.5 * math.log(problem.family.n_bic) - prior_odds, 1.0)
         """What a column must add to the log likelihood to raise a model's probability."""
 

@@ -43,9 +43,11 @@ class Tuner:
         self._keys = rng.integers(1, 2**63, space.n_terms + 1)
         self._rows = problem.family.likelihood.n
         free = space.rules.free
-        self._probes = rng.permutation(free[problem.widths[free] == 1])[:PROBES]
+        # The marginal test knows nothing of a child's prior, so children get the full test.
+        is_plain = (problem.widths == 1) & (np.arange(space.n_terms) < problem.study.terms.n_candidates)
+        self._probes = rng.permutation(free[is_plain[free]])[:PROBES]
         is_worth_testing = len(self._probes) == PROBES and len(free) > _WIDE and self._rows <= _TALL
-        self._has_marginal_test = (problem.widths == 1) & is_worth_testing
+        self._has_marginal_test = is_plain & is_worth_testing
         self._tail_allowance = tail_allowances(problem)
         # One wild value blinds a score test, so its term is always fitted.
         self._is_wild = np.logical_or.reduceat(problem.columns.wild, problem.study.terms.starts[:-1])
@@ -87,7 +89,7 @@ class Tuner:
         tuning.switch_starts = np.cumsum([0, *map(len, sides)])
         tuning.switch_terms = np.array([term for side in sides for term in side], dtype=np.int64)
         # A budget or a size limit may stand between good models, and only a swap can move along it.
-        at_limit = seen.table.terms.shape[1] >= rules.max_size and rules.max_size < rules.n_free
+        at_limit = seen.table.terms.shape[1] >= rules.max_parents and rules.max_size < rules.n_free
         tuning.swaps = at_limit or math.isfinite(rules.ceiling)
 
         good = seen.best(rules.slope, _GOOD_MODELS)
