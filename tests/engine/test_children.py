@@ -21,7 +21,7 @@ def study_of(n=250, always=None):
     rng = np.random.default_rng(3)
     frame = pd.DataFrame({"a": rng.normal(size=n), "b": rng.lognormal(size=n), "c": rng.normal(size=n)})
     frame["f"] = rng.choice(["u", "v", "w"], n)
-    frame["y"] = rng.random(n) < 1 / (1 + np.exp(0.4 - 0.4 * frame.a**2 - 0.4 * frame.c - 0.45 * frame.a * frame.c))
+    frame["y"] = rng.random(n) < 1 / (1 + np.exp(0.4 - 0.7 * frame.a**2 - 0.4 * frame.c - 0.9 * frame.a * frame.c))
     return response_study(frame, response="y", always=always)
 
 
@@ -50,5 +50,5 @@ def test_every_sampler_agrees_with_enumeration(search):
         Analysis(study_of(), Settings(curves=True, interactions=True, search=name, jobs=1)).found
         for name in ("enumerate", search)
     )
-    assert 0.2 < exact.inclusion[4:].max()
+    assert exact.inclusion[4:].max() > 0.2
     assert sampled.inclusion == pytest.approx(exact.inclusion, abs=0.035)

@@ -1,8 +1,8 @@
 """The prior of a model's child terms, given its other terms.
 
 Each kind of child has a rate of inclusion of its own, which is Beta(1, b). Averaging over that rate gives a
-distribution over the children that the model's parents allow. It sums to 1, so offering children leaves the prior of the
-parents as it was. The number b grows with the children that are possible, which corrects for their multiplicity.
+distribution over the children that the model's parents allow. It sums to 1, so offering children leaves the prior of
+the parents as it was. The number b grows with the children that are possible, to correct for multiplicity.
 """
 
 from __future__ import annotations

@@ -65,7 +65,7 @@ def offered(study: Study, curves: Offer, interactions: Offer, ties: str = "efron
         _refuse_straight(study, [term for term, child in found.items() if child is None])
     if interactions is not True and (unfit := [term for term in pairing if only_piece(study, term) is None]):
         raise InputError(
-            "{name} is in {@interactions}, but only numbers and factors are paired. Write its interactions in {@terms}.",
+            "{name} is in {@interactions}, but only numbers and factors are paired. Write its pairs in {@terms}.",
             name=quote(study.terms.names[unfit[0]]),
         )
     study = with_children(study, [child for child in found.values() if child])

@@ -1,7 +1,7 @@
 """Making the pairs that a search needs.
 
 Columns for every pair of candidates would soon fill the memory, and nearly all would never enter a model. So each pair
-is first given a score test against a pilot model, for which two matrix products suffice, and only those with some chance
+is first given a score test against a pilot model, for which two matrix products suffice, and only those with a chance
 become terms. The prior still counts all of them (`scores/children.py`), so this choice flatters none.
 """
 
