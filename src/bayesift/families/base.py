@@ -28,6 +28,10 @@ class Point(Struct):
     """A family that has one maximises over it at each evaluation, starting from this value, and leaves it here."""
     holds_dispersion: int
     """Whether to keep the dispersion as it is instead."""
+    by_group: Matrix
+    """Where rows come in groups, what the likelihood keeps for each."""
+    inner: Point
+    """For `RowGroups.inner`."""
 
 
 class RiskTable(Struct):
@@ -71,6 +75,27 @@ class Indicators(Struct):
     """1 on each row, and 0 on padding."""
 
 
+class RowGroups(Struct):
+    """Rows that are not independent: clusters or matched sets. `clusters.py` and `matched.py` explain them."""
+
+    count: int
+    of_row: Ints
+    """Each row's group, or `count` for padding."""
+    starts: Ints
+    members: Ints
+    """Matched set g has the rows members[starts[g]:starts[g + 1]], each once for every person that it stands for."""
+    events: Floats
+    copies: Floats
+    """How many identical groups each one stands for."""
+    inner: Likelihood
+    """The likelihood given the clusters' effects."""
+    n_nodes: int
+    nodes: Floats
+    n_kept: int
+    width: int
+    """`Point.by_group` has `n_kept` rows of this length."""
+
+
 class Likelihood(Struct):
     """Rows are in the family's own order, padded to whole vectors with rows that count for nothing."""
 
@@ -97,6 +122,9 @@ class Likelihood(Struct):
     n_constants: int
     constants: Matrix
     """Any further numbers that the family's kernel needs, in rows of length `n_constants`."""
+    groups: RowGroups
+    n_inherited: int
+    """An evaluation starts from this many leading rows of `Point.by_group`, so a fit takes them from its parent."""
 
 
 class Estimates(NamedTuple):
@@ -143,6 +171,10 @@ class BoundFamily:
     def condense(self) -> None:
         """Once the likelihood has its `x`, a family may replace the rows by fewer that give the same likelihood."""
 
+    def widened(self, columns: Ints, beta: Floats, root: Floats) -> Floats:
+        """The roots of some modes' covariances, with any doubt that the curvature at a mode does not show."""
+        return root
+
     def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
         """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
         return found if self.has_dispersion else found._replace(dispersion=None)
@@ -160,9 +192,15 @@ class BoundFamily:
 
 def new_point(likelihood: Likelihood, scratch: Floats | None = None) -> Point:
     """Points that one thread uses may share their scratch."""
-    width = likelihood.n + LANES
-    scratch = aligned_zeros(SCRATCH_ROWS, width) if scratch is None else scratch
-    return Point(rows=aligned_zeros(POINT_ROWS, width), scratch=scratch)
+    groups = getattr(likelihood, "groups", None)
+    inner = getattr(groups, "inner", likelihood)
+    scratch = aligned_zeros(SCRATCH_ROWS, inner.n + LANES) if scratch is None else scratch
+    point = Point(rows=aligned_zeros(POINT_ROWS, likelihood.n + LANES), scratch=scratch)
+    if groups is not None:
+        point.by_group = aligned_zeros(groups.n_kept, groups.width)
+    if inner is not likelihood:
+        point.inner = new_point(inner)
+    return point
 
 
 def lay_out(values: Floats, rows: Ints) -> Floats:

@@ -17,6 +17,7 @@ from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
+from bayesift.families.log_gamma import reduced_log_gamma
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, store, total
@@ -25,26 +26,6 @@ _MEAN = 2
 """A row of the point."""
 _VALUES, _FREQUENCIES, _LARGEST_THETA = range(3)
 _SMALLEST_THETA = 1e-6
-_STIRLING_FROM = 10.0
-
-
-@routine
-def _reduced_log_gamma(z: float) -> tuple[float, float, float]:
-    """log Gamma(z) - z log z + z, up to a constant, and its first two derivatives."""
-    far, product, first, second = z, 1.0, 0.0, 0.0
-    while far < _STIRLING_FROM:
-        inverse = 1 / far
-        far, product, first, second = far + 1, product * far, first - inverse, second + inverse * inverse
-    a, log_far = 1 / far, math.log(far)
-    a2 = a * a
-    value = -0.5 * log_far + a * (1 / 12 - a2 * (1 / 360 - a2 * (1 / 1260 - a2 / 1680)))
-    first -= a / 2 + a2 * (1 / 12 - a2 * (1 / 120 - a2 * (1 / 252 - a2 / 240)))
-    second += a2 / 2 + a * a2 * (1 / 6 - a2 * (1 / 30 - a2 / 42))
-    if far > z:
-        log_z = math.log(z)
-        value += far * (log_far - 1) - z * (log_z - 1) - math.log(product)
-        first, second = first + log_far - log_z, second + a - 1 / z
-    return value, first, second
 
 
 @inline
@@ -69,9 +50,9 @@ def _at_theta(family: Likelihood, point: Point, theta: float) -> tuple[float, fl
         slopes += weight * (log_ratio + error)
         bends += weight * error * error * over_saturated
     value, first, second = -theta * total(logs), -total(slopes), total(bends)
-    base, base_first, base_second = _reduced_log_gamma(theta)
+    base, base_first, base_second = reduced_log_gamma(theta)
     for j in range(family.n_constants):
-        own, own_first, own_second = _reduced_log_gamma(theta + family.constants[_VALUES][j])
+        own, own_first, own_second = reduced_log_gamma(theta + family.constants[_VALUES][j])
         frequency = family.constants[_FREQUENCIES][j]
         value += frequency * (own - base)
         first += frequency * (own_first - base_first)

@@ -228,6 +228,8 @@ def inherit(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size
     family = scorer.family
     n_dropped, first = _choose_columns(scorer, work, parent, fit, terms, size)
     fit.point.dispersion, fit.loglik = parent.point.dispersion, parent.loglik
+    for row in range(family.n_inherited):
+        copy(parent.point.by_group[row], fit.point.by_group[row], family.groups.width)
     fit.uses_barrier, work.cold = False, n_dropped > 0
     for i in range(work.kept):
         c = work.source[i]

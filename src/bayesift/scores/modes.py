@@ -83,7 +83,7 @@ def modes_in(
         place = starts[at, None] + np.arange(k)
         factor = batch.factor[cells[at, None] + np.arange(k * k)].reshape(len(at), k, k)
         factor[:, np.arange(k), np.arange(k)] **= -1
-        root = np.linalg.inv(factor).swapaxes(1, 2)
+        root = family.widened(batch.columns[place], batch.beta[place], np.linalg.inv(factor).swapaxes(1, 2))
         fitted = Fitted(batch.columns[place], batch.beta[place], root, precision[at], batch.dispersion[at])
         columns, mean, root = _undo_scaling(family, facts, fitted.columns, fitted.beta, root)
         found = Estimates(mean, root, batch.dispersion[at], np.full(len(at), np.inf))
