@@ -1,0 +1,169 @@
+"""Rows in clusters that share an effect: any family's likelihood, with those effects integrated out.
+
+The standard deviation of the effects, their size, is maximised at every value of the linear predictor. So each model
+has its own, and one that lacks a true term between clusters pays for the larger size that it needs.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayesift.arrays import Floats, Ints
+from bayesift.data.study import Response, Survival
+from bayesift.errors import InputError
+from bayesift.families import frailty, grouped, random_intercepts
+from bayesift.families.base import WEIGHT, BoundFamily, Estimates, Point, RowGroups, evaluate, lay_out, new_point
+from bayesift.families.family import Family, LikelihoodOptions
+from bayesift.runtime.simd import LANES, padded
+
+_NODES, _GAUSSIAN_NODES = 5, 2
+"""Two nodes are exact for a quadratic log likelihood."""
+_MANY_CLUSTERS = 300
+"""With more that are well known, doubt about their size widens no interval by as much as 1%."""
+_COLUMNS_AT_ONCE = 256
+
+
+class ClusterEffects(NamedTuple):
+    """On the scale of the user's linear predictor."""
+
+    size: float
+    """Their standard deviation; for Cox regression, that of the frailty, whose mean is 1."""
+    by_row: Floats
+    """The estimate for each of the study's rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusteredFamily(BoundFamily):
+    level: float = 0.0
+    unit: float = 1.0
+    """The kernels see a Gaussian response less `level`, over `unit`."""
+
+    def effects_at(self, score: Floats) -> ClusterEffects:
+        """Given each of the study's rows' linear predictor, with any intercept but no offset."""
+        point = self._point(lay_out((score - self.level) / self.unit - (self.intercept or 0.0), self.rows))
+        real, by_row = self.rows >= 0, np.empty(len(score))
+        by_row[self.rows[real]] = point.by_group[grouped.EFFECT, self.likelihood.groups.of_row[real]]
+        return ClusterEffects(self.unit * float(point.by_group[grouped.SIZE, 0]), self.unit * by_row)
+
+    def informations(self, columns: Ints, beta: Floats) -> tuple[Floats, Floats]:
+        """At one mode, about the information in each design column: were the rows independent, and as they are."""
+        x, point = self.likelihood.x[:-1], self._point(beta @ self.likelihood.x[columns])
+        weight, (own, trust) = point.rows[WEIGHT, : self.likelihood.n], self._information_and_trust(point)
+        parts = []
+        for block in np.array_split(x, 1 + len(x) // _COLUMNS_AT_ONCE):
+            means = self._means(point, block)
+            within = np.maximum(np.einsum("jn,jn,n->j", block, block, weight) - own @ means**2, 0)
+            parts.append([within + mass @ _centred(means, mass) ** 2 for mass in (own, own * (1 - trust))])
+        independent, clustered = np.hstack(parts)
+        return independent, clustered
+
+    def widened(self, columns: Ints, beta: Floats, root: Floats) -> Floats:
+        """A few clusters leave their size in doubt, and terms that vary between them use up degrees of freedom.
+
+        The part of the covariance that comes from the clusters grows to the variance of the t distribution.
+        """
+        root = root.copy()
+        for mode in range(len(root) if root.size else 0):
+            x = self.likelihood.x[columns[mode]]
+            point = self._point(beta[mode] @ x)
+            trust = self._information_and_trust(point)[1]
+            if trust @ trust > _MANY_CLUSTERS or not trust.any():
+                break
+            means = self._means(point, x)
+            if self.intercept is None:
+                means = _centred(means, trust)
+            between = (means * (trust / point.by_group[grouped.SIZE, 0])[:, None]) @ root[mode]
+            shares = between.T @ between
+            spent = np.trace(shares) + (self.intercept is None)
+            growth = (spent + 2) / max(trust @ trust - spent - 3, 2)
+            root[mode] = root[mode] @ np.linalg.cholesky(np.eye(len(x)) + growth * shares)
+        return root
+
+    def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
+        mean, root, dispersion, df = super().complete(found, loglik, precision)
+        mean = mean * self.unit
+        mean[:, :1] += self.level
+        return Estimates(mean, root * self.unit, None if dispersion is None else dispersion * self.unit**2, df)
+
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+        dispersion = None if dispersion is None else dispersion / self.unit**2
+        values = super().log_likelihood(columns, beta / self.unit, (intercept - self.level) / self.unit, dispersion)
+        return values - self.n_units * math.log(self.unit)
+
+    def _point(self, score: Floats) -> Point:
+        point = new_point(self.likelihood)
+        evaluate(self.likelihood, self.likelihood.offset + score, point)
+        return point
+
+    def _information_and_trust(self, point: Point) -> tuple[Floats, Floats]:
+        """For each cluster, the information in its rows about its effect, and that as a share of all that is known."""
+        groups = self.likelihood.groups
+        own = np.maximum(point.by_group[grouped.INFORMATION, : groups.count], 1e-300)
+        relative = own / groups.copies * point.by_group[grouped.SIZE, 0] ** 2
+        return own, relative / (1 + relative)
+
+    def _means(self, point: Point, x: Floats) -> Floats:
+        """Clusters by columns, with the rows weighted by their information."""
+        n, groups = self.likelihood.n, self.likelihood.groups
+        members = sparse.csc_array((point.rows[WEIGHT, :n], groups.of_row, np.arange(n + 1)), (groups.count + 1, n))
+        return (members @ x.T)[:-1] / self._information_and_trust(point)[0][:, None]
+
+
+def _centred(means: Floats, mass: Floats) -> Floats:
+    return means - mass @ means / mass.sum()
+
+
+def bind_clusters(family: Family[Any], outcome: Survival | Response, options: LikelihoodOptions) -> ClusteredFamily:
+    assert outcome.cluster is not None
+    cluster, level, unit = np.unique(outcome.cluster, return_inverse=True)[1], 0.0, 1.0
+    if isinstance(outcome, Response) and family.closed_form:
+        y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
+        level = float(np.average(y, weights=outcome.weights))
+        unit = math.sqrt(np.average((y - level) ** 2, weights=outcome.weights))
+        outcome = replace(outcome, y=(y - level) / unit, offset=None)
+    plain, count = family.bind(outcome, options), int(cluster.max()) + 1
+    likelihood = copy.copy(plain.likelihood)
+    likelihood.groups = groups = RowGroups(
+        count=count, of_row=np.append(cluster, count)[plain.rows], copies=np.ones(count), width=padded(count) + LANES
+    )
+    if isinstance(outcome, Survival):
+        if outcome.subject is not None and _same_groups(outcome.subject, cluster):
+            # A subject's weight counts identical subjects, each of whom is a cluster.
+            groups.copies[cluster] = outcome.weights
+        events, kind = np.unique(
+            np.bincount(cluster, outcome.weights * outcome.event) / groups.copies, return_inverse=True
+        )
+        likelihood.constants, likelihood.n_constants = np.array([events, np.bincount(kind, groups.copies)]), len(events)
+        groups.inner, groups.n_kept = plain.likelihood, frailty.KEPT_ROWS
+        likelihood.evaluate, likelihood.curve = frailty.evaluate, frailty.curve
+    else:
+        nodes, masses = np.polynomial.hermite_e.hermegauss(_GAUSSIAN_NODES if family.closed_form else _NODES)
+        groups.inner = family.bind(_at_nodes(outcome, plain.rows, masses / masses.sum()), options).likelihood
+        groups.nodes, groups.n_nodes, groups.n_kept = nodes, len(nodes), random_intercepts.KEPT_ROWS
+        likelihood.evaluate, likelihood.curve = random_intercepts.evaluate, random_intercepts.curve
+    likelihood.inform, likelihood.buffer_width = grouped.inform_by_columns, likelihood.n + LANES
+    likelihood.n_inherited = grouped.INHERITED
+    if not math.isfinite(evaluate(likelihood, likelihood.offset, new_point(likelihood))):
+        raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
+    facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)} | {"likelihood": likelihood}
+    return ClusteredFamily(**facts, level=level, unit=unit)
+
+
+def _same_groups(one: Ints, other: Ints) -> bool:
+    return len(np.unique(one * (other.max() + 1) + other)) == len(np.unique(one)) == other.max() + 1
+
+
+def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:
+    """A copy of the laid-out rows for each node, weighted by the node's mass. Padding has no weight."""
+    arrays: dict[str, Any] = {
+        name: np.tile(values[rows], len(masses))
+        for name, values in vars(outcome).items()
+        if isinstance(values, np.ndarray)
+    }
+    return replace(outcome, **arrays | {"weights": np.outer(masses, lay_out(outcome.weights, rows)).ravel()})
