@@ -172,15 +172,17 @@ def _maximise(family: Likelihood, eta: Floats, point: Point) -> float:
             for i in range(0, family.n, LANES):
                 store(coupling, i, load(coupling, i) / math.sqrt(curvature))
             return value + 0.5 * decrement
-        while not has_risen(value := _penalised(family, eta, point), before) and length > 1e-6:
+        value = _penalised(family, eta, point)
+        while not has_risen(value, before) and length > 1e-6:
             length *= 0.25
             _move(family, point, length, size * math.exp(length * step))
+            value = _penalised(family, eta, point)
     return -math.inf
 
 
 def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     kept, value = point.by_group, -math.inf
-    for afresh in range(point.dispersion == 0 or kept[SIZE][0] == 0, 2):
+    for afresh in range(1 if point.dispersion == 0 or kept[SIZE][0] == 0 else 0, 2):
         if afresh:
             kept[SIZE][0] = 0.5
             for g in range(family.groups.count):

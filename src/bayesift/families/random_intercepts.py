@@ -156,16 +156,18 @@ def _maximise(family: Likelihood, eta: Floats, point: Point) -> float:
                 rows[RESIDUAL][i] -= weight * kept[_EFFECT_STEP][g] + tilt * kept[_DOUBT_STEP][g]
                 rows[COUPLING][i] = unit * (weight * kept[_EFFECT_FOLLOWS][g] + tilt * kept[_DOUBT_FOLLOWS][g])
             return value + 0.5 * decrement
-        while not has_risen(value := _bound(family, eta, point), before) and length > 1e-6:
+        value = _bound(family, eta, point)
+        while not has_risen(value, before) and length > 1e-6:
             length *= 0.25
             _move(family, point, length, size * math.exp(length * step))
+            value = _bound(family, eta, point)
     return -math.inf
 
 
 def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     kept, inner, value = point.by_group, point.inner, -math.inf
     inner.holds_dispersion = point.holds_dispersion
-    for afresh in range(point.dispersion == 0 or kept[SIZE][0] == 0, 2):
+    for afresh in range(1 if point.dispersion == 0 or kept[SIZE][0] == 0 else 0, 2):
         inner.dispersion = point.dispersion
         if afresh:
             kept[SIZE][0] = 0.5
