@@ -2,7 +2,7 @@
 
 With one case to a set that is Cox's partial likelihood, with the sets as strata. Otherwise the sum over all ways to
 choose a set's cases is built up one person at a time (Gail, Lubin and Rubinstein 1981). It is kept as the probabilities
-of counts among independent trials whose expected total is the number of cases, so that it can neither overflow nor vanish.
+of counts among independent trials whose expected total is the number of cases, so it neither overflows nor vanishes.
 """
 
 from __future__ import annotations
