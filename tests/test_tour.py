@@ -5,6 +5,7 @@
 """
 
 import numpy as np
+import pandas as pd
 import pytest
 from engine.tables import FAMILIES, table
 from results.made_up import fit_of, follow_up
@@ -53,3 +54,10 @@ def test_utility_buys_the_one_useful_column(search):
     costs = {f"x{j}": 1 for j in range(5)}
     found = bs.maximize_utility(frame, response="y", costs=costs, payoffs=bs.Payoffs(10, -20, -10, 1), search=search)
     assert found.models.terms.iloc[0] == ("x0",)
+
+
+def test_validation_follows_subjects_along_their_rows():
+    frame = follow_up(120).drop(columns="copies").assign(who=lambda rows: rows.index)
+    middle = (frame["start"] + frame["time"]) / 2
+    rows = pd.concat([frame.assign(time=middle, y=0), frame.assign(start=middle)], ignore_index=True)
+    assert fit_of(rows, "cox", entry="start", id="who").validate(2).scores["concordance"]["best"] > 0.5

@@ -37,7 +37,7 @@ class ValidationDesign:
 
 def check_request(folds: object, by: object, data: object) -> None:
     """A validation is in folds, by groups, or on other data."""
-    if isinstance(folds, pd.DataFrame | os.PathLike):
+    if isinstance(folds, pd.DataFrame | os.PathLike | str):
         raise InputError("The first argument is {@folds}. Give another cohort as {@data}.")
     check_number("folds", folds, at_least=2, whole=True)
     if (folds != FOLDS) + (by is not None) + (data is not None) > 1:

@@ -21,7 +21,8 @@ def validate(
 
     if report:
         check_writable(report, [path, file])
-    fit, cohort = bayesift.load(path), bayesift.read_table(file, **reading)
+    fit: Any = bayesift.load(path)
+    cohort = bayesift.read_table(file, **reading)
     if horizon is not None and not isinstance(fit, bayesift.Posterior):
         raise InputError("A utility fit is judged at the horizon that it was made for. Leave out {@horizon}.")
     with terminal.telling_warnings():

@@ -51,7 +51,8 @@ class DataDescription:
 def _values(variable: Variable) -> str:
     if variable.levels:
         return ", ".join(variable.levels) if len(variable.levels) <= 8 else counted(len(variable.levels), "level")
-    return f"{number(float(variable.typical), 3)} ({number(variable.low, 3)} to {number(variable.high, 3)})"
+    typical, low, high = (number(float(value or 0), 3) for value in (variable.typical, variable.low, variable.high))
+    return f"{typical} ({low} to {high})"
 
 
 def prices(record: BaseRecord, costs: Costs) -> list[Block]:
