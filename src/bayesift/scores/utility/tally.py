@@ -178,8 +178,9 @@ def _resolve(t: CallCounts, tolerance: float) -> None:
         _pool(t)
 
 
-@routine
+@inline
 def _standard_error(t: CallCounts, cutoff: int) -> float:
+    """Inlined, since a separate copy sums in another order and would differ from the cached one in the last digit."""
     mean, squares = _mean_payoff(t, 0, 2 * cutoff, 2 * cutoff), 0.0
     for split in range(t.n_splits):
         counts, hits, alarms, others = t.counts[split], 0.0, 0.0, 0.0
