@@ -37,6 +37,7 @@ def cox(
     time: str,
     event: str,
     event_value: object = None,
+    competing: object = None,
     strata: Names = None,
     start: object = None,
     entry: str | None = None,
@@ -68,6 +69,8 @@ def cox(
         time: The column of follow-up times.
         event: The column that says whether follow-up ended in the event.
         event_value: The value that means the event, unless the column is 0/1, true/false or yes/no.
+        competing: The values of `event` that are other causes, which rule the event out. By default, all beside the
+            event and a plain code for censoring. An empty list makes them censoring.
         strata: Columns whose combinations each have their own baseline hazard.
         start: Where `time` holds dates: the column of dates, or one date, from which follow-up runs, in days.
         entry: The column of entry times, for delayed entry or start-stop rows.
@@ -155,6 +158,7 @@ def maximize_utility(
     costs: Any,
     payoffs: Payoffs,
     event_value: object = None,
+    competing: object = None,
     splits: int | ArrayLike = 100,
     validation_share: float = 1 / 3,
     budget: float | None = None,
@@ -198,6 +202,8 @@ def maximize_utility(
         raise InputError("Give either {@response}, a yes/no outcome, or all of {@time}, {@event} and {@horizon}.")
     if start is not None and time is None:
         raise InputError("{@start} is only for a {@time} that holds dates. Leave it out.")
+    if competing is not None and time is None:
+        raise InputError("{@competing} is only for a {@time} to an event. Leave it out.")
     study = (survival_study if response is None else response_study)(**coding | {"data": data})
     run = decide(study, **{name: value for name, value in given.items() if name in search_options})
     return Decision(DecisionRecord.of(run), run)

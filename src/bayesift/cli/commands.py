@@ -20,6 +20,7 @@ from bayesift.cli.options import (
     OUTCOME,
     SEARCH,
     Column,
+    Competing,
     Data,
     Encoding,
     EventValue,
@@ -75,6 +76,7 @@ def cox(
     time: Outcome,
     event: Outcome,
     event_value: Event = None,
+    competing: Competing = None,
     strata: Annotated[Names | None, Parameter(group=OUTCOME, metavar="COLUMN")] = None,
     start: Role = None,
     entry: Role = None,
@@ -114,6 +116,7 @@ def cox(
         "time": time,
         "event": event,
         "event_value": event_value,
+        "competing": competing,
         "strata": strata,
         "start": start,
         "entry": entry,
@@ -175,6 +178,7 @@ def utility(
     horizon: Annotated[float | None, Parameter(group=OUTCOME, metavar="TIME")] = None,
     start: Role = None,
     event_value: Event = None,
+    competing: Competing = None,
     weights: Annotated[Column | None, Parameter(group=DATA)] = None,
     payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
     search: Annotated[UtilitySearch, Parameter(group=SEARCH)] = "auto",
@@ -213,7 +217,14 @@ def utility(
     if prices.costs is None:
         raise bayesift.InputError("Give --costs FILE, a table with the columns variable and cost.")
     own: dict[str, object] = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
-    own |= {"time": time, "event": event, "horizon": horizon, "start": start, "weights": weights}
+    own |= {
+        "time": time,
+        "event": event,
+        "horizon": horizon,
+        "start": start,
+        "weights": weights,
+        "competing": competing,
+    }
     own |= {"search": search, "splits": splits, "validation_share": validation_share}
     return analysis.run("maximize_utility", file, own, data, prices, output, running)
 
@@ -239,7 +250,7 @@ def predict(
     fit
         A file written by --save.
     times
-        Cox: give survival at these times, in place of the relative log hazard.
+        Cox: give survival at these times, or the risk where causes compete, in place of the relative log hazard.
     using
         average, best, median or full. Default: average, or best if a budget cannot buy all that the average reads.
     level

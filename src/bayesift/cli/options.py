@@ -36,6 +36,16 @@ EventValue = Annotated[
         help="The value that means the event; not needed for 0/1, true/false or yes/no. Repeat it for several.",
     ),
 ]
+Competing = Annotated[
+    list[str] | None,
+    Parameter(
+        group=OUTCOME,
+        consume_multiple=True,
+        json_list=False,
+        metavar="VALUE",
+        help="The values of --event that are other causes. Default: all beside censoring. With none, they are censored.",
+    ),
+]
 
 
 @Parameter(name="*", group=DATA)

@@ -45,11 +45,13 @@ class Cohort:
         roles = {role: name for role, name in roles.items() if role not in _OPTIONAL_ROLES or not self.lacks([name])}
         self.require([*roles.values(), *encoder.strata_columns])
         roles = {role: self._columns.name(name) for role, name in roles.items()}
-        event_value = _event_values(frame[self._columns.name(coding.outcome)], coding)
+        status = frame[self._columns.name(coding.outcome)]
+        event_value = _event_values(status, coding)
         self._given: OutcomeColumns
         if rule is None:
             strata = [self._columns.name(name) for name in encoder.strata_columns]
-            self._given = SurvivalColumns(frame, roles, strata, event_value, self.notes)
+            competing = _present([value for cause in coding.competing for value in cause], status)
+            self._given = SurvivalColumns(frame, roles, strata, event_value, self.notes, competing)
         else:
             self._given = ResponseColumns(frame, roles, rule, event_value, self.notes)
 
@@ -90,6 +92,9 @@ def _event_values(column: pd.Series, coding: Coding) -> list[str] | None:
     if coding.event_label is None:
         return None
     labels = list(coding.event_values or [coding.event_label])
+    return _present(labels, column) or (None if coding.event_label.casefold() in ("1", "true", "yes") else labels)
+
+
+def _present(labels: list[str], column: pd.Series) -> list[str]:
     found = levels.match(labels, columns.factor(column).levels, columns.labelled_codes(column))
-    present = [label for label, place in zip(labels, found, strict=True) if place is not None]
-    return present or (None if coding.event_label.casefold() in ("1", "true", "yes") else labels)
+    return [label for label, place in zip(labels, found, strict=True) if place is not None]

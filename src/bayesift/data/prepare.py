@@ -32,6 +32,7 @@ def survival_study(
     time: object,
     event: object,
     event_value: object = None,
+    competing: object = None,
     strata: object = None,
     start: object = None,
     entry: object = None,
@@ -54,7 +55,7 @@ def survival_study(
     layers = tuple(dict.fromkeys(table.claim(name, "strata") for name in as_list(strata)))
     marks = table.blank(missing_values)
     candidates = table.choose(terms, always, exclude, categorical)
-    outcome = SurvivalColumns(table.frame, roles, layers, event_value, file_notes(table.frame))
+    outcome = SurvivalColumns(table.frame, roles, layers, event_value, file_notes(table.frame), competing)
     return assemble(outcome, candidates, missing, marks)
 
 

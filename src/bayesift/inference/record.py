@@ -42,6 +42,8 @@ class Counts:
     """Censored rows (or subjects), or binomial failures."""
     subjects: int | None
     last_time: float | None
+    competing: int = 0
+    """The rows that ended in a competing cause, which are not among `others`."""
 
     @classmethod
     def of(cls, study: Study) -> Counts:
@@ -54,8 +56,11 @@ class Counts:
             weights = np.zeros(outcome.subject.max() + 1)
             weights[outcome.subject] = outcome.weights
             subjects = int(weights.sum())
-            censored = int(weights[np.bincount(outcome.subject, outcome.event) == 0].sum())
-        return cls(rows, events, censored, subjects, float(outcome.time.max()))
+            uneventful = np.bincount(outcome.subject, outcome.event) == 0
+            censored = int(weights[uneventful].sum())
+        competing = int(outcome.weights @ outcome.competed)
+        lost = outcome.competed if outcome.subject is None else outcome.competed & uneventful[outcome.subject]
+        return cls(rows, events, censored - int(outcome.weights @ lost), subjects, float(outcome.time.max()), competing)
 
 
 @dataclass(frozen=True)

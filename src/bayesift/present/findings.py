@@ -87,7 +87,8 @@ def sample_size(record: Record) -> str:
     if record.encoder.strata_columns:
         text += f" in {record.encoder.n_strata:,} strata"
     if counts.events is not None:
-        text += f": {counted(counts.events, 'event')}, {counts.others:,} "
+        text += f": {counted(counts.events, 'event')}, "
+        text += f"{counts.competing:,} competing, {counts.others:,} " if counts.competing else f"{counts.others:,} "
         text += "censored" if FAMILIES[record.family].is_survival else "without"
     return f"{text}. {candidates(record.terms)}."
 

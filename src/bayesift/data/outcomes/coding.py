@@ -43,6 +43,13 @@ class Coding:
     """Codes beside the plain one for "no event" that were treated as censored (or as no), with their rows."""
     event_values: tuple[str, ...] = ()
     """Each value that means the event. `event_label` joins them with "or"."""
+    competing: tuple[tuple[str, ...], ...] = ()
+    """The values of each competing cause."""
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The competing causes' labels."""
+        return tuple(map(" or ".join, self.competing))
 
     @property
     def outcome(self) -> str:
@@ -83,7 +90,7 @@ class Status:
                 "Choose one of those.",
                 absent=listing(absent, word="or"),
                 column=Column(self.name),
-                tally=self._tally(),
+                tally=self.tally(),
             )
         self.means_event = np.array([k in found for k in range(len(self.factor.levels))])
 
@@ -92,14 +99,14 @@ class Status:
         names = self.factor.levels
         folded = [level.casefold() for level in names]
         if not set(folded) <= _YES | _NO:
-            if [(self.codes.get(level), _is_uneventful(level)) for level in names] == [(0, True), (1, False)]:
+            if [(self.codes.get(level), is_uneventful(level)) for level in names] == [(0, True), (1, False)]:
                 return np.array([False, True])
             raise InputError(
                 "Column {column} holds {tally}, so it is not clear which value is the event. "
                 "Say which with {@event_value}; the others then count as no event.{if_numeric}",
                 about="event_value",
                 column=Column(self.name),
-                tally=self._tally(),
+                tally=self.tally(),
                 if_numeric=if_numeric if len(names) > _FEW and cells.is_number(names[0]) else "",
             )
         means_event = np.array([level in _YES for level in folded])
@@ -111,7 +118,7 @@ class Status:
                 "If it means the event, give {as_event}.",
                 about="event_value",
                 column=Column(self.name),
-                tally=self._tally(),
+                tally=self.tally(),
                 yes=quote(yes),
                 as_censoring=Setting("event_value", int(no) if no.isdigit() else no),
                 as_event=Setting("event_value", int(yes) if yes.isdigit() else yes),
@@ -124,7 +131,7 @@ class Status:
         codes = {float(level): n for level, n, is_event in found if level in _UNKNOWN_CODES and not is_event}
         return codes if 2 <= len(self.factor.levels) - len(codes) <= 5 else {}
 
-    def _tally(self) -> str:
+    def tally(self) -> str:
         counts = self.factor.counts().tolist()
         return join(
             [f"{quote(level)} ({counted(n, 'row')})" for level, n in zip(self.factor.levels, counts, strict=True)]
@@ -138,19 +145,21 @@ class Status:
     def event(self) -> NDArray[np.bool_]:
         return np.append(self.means_event, False)[self.factor.codes]
 
-    def coding(self, roles: dict[str, str], rows: Ints | slice, weights: Floats) -> Coding:
+    def coding(
+        self, roles: dict[str, str], rows: Ints | slice, weights: Floats, competing: tuple[tuple[str, ...], ...] = ()
+    ) -> Coding:
         names = self.factor.levels
         totals = columns.Factor(self.factor.codes[rows], names).counts(weights).tolist()
         counts = {level: int(n) for level, n in zip(names, totals, strict=True) if n}
         events = [level for level, flag in zip(names, self.means_event, strict=True) if flag]
-        rest = {level: n for level, n in counts.items() if level not in events}
-        plain = [level for level in rest if _is_uneventful(level)]
+        rest = {level: n for level, n in counts.items() if level not in sum(competing, tuple(events))}
+        plain = [level for level in rest if is_uneventful(level)]
         if not plain and rest:
             plain = [next(iter(rest)) if all(map(cells.is_number, rest)) else max(rest, key=rest.__getitem__)]
         others = {level: n for level, n in rest.items() if level not in plain}
         if "event" in roles and may_mark_censoring(self.name) and events == ["0"]:
             others = {}  # Such a flag numbers the reasons for censoring, and none of them is another event.
-        return Coding(roles, " or ".join(events), counts, others, tuple(events))
+        return Coding(roles, " or ".join(events), counts, others, tuple(events), competing)
 
 
 def may_mark_censoring(name: str) -> bool:
@@ -164,7 +173,7 @@ def _label(level: str) -> str:
     return label
 
 
-def _is_uneventful(level: str) -> bool:
+def is_uneventful(level: str) -> bool:
     return _label(level).casefold() in _UNEVENTFUL
 
 

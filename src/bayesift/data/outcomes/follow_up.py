@@ -31,8 +31,8 @@ class ProductLimit:
     def of_censoring(cls, outcome: Survival) -> ProductLimit:
         """The chance of still being followed. At a tied time, the events leave before anyone is censored."""
         times, place, at_risk = _risk_sets(outcome)
-        events = _totals(place, outcome.weights * outcome.event)
-        return cls(times, _totals(place, outcome.weights * ~outcome.event), at_risk - events)
+        ended = outcome.event | outcome.competed
+        return cls(times, _totals(place, outcome.weights * ~ended), at_risk - _totals(place, outcome.weights * ended))
 
     def before(self, times: Floats | float) -> Floats:
         return self._values()[np.searchsorted(self.times, times, side="left")]
@@ -63,9 +63,10 @@ def fates(outcome: Survival, horizon: float) -> tuple[NDArray[np.bool_], Floats]
     """Whether each row had the event by the horizon, and its weight for censoring (Graf et al. 1999).
 
     A row that was censored before the horizon has a weight of zero. The others are weighted up to stand for it.
+    One that ended in a competing cause is known to be free of the event.
     """
     happened = outcome.event & (outcome.time <= horizon)
-    known = happened | (outcome.time >= horizon)
+    known = happened | outcome.competed | (outcome.time >= horizon)
     followed = ProductLimit.of_censoring(outcome)
     at_entry = 1.0 if outcome.entry is None else followed.after(outcome.entry)
     at_end = followed.before(np.minimum(outcome.time, horizon))

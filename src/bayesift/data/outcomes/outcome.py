@@ -33,6 +33,8 @@ class OutcomeColumns:
         self.gaps: dict[str, NDArray[np.bool_]] = {}
         """For each column read, the rows that lack it."""
         self.status: Status | None = None
+        self.competing: tuple[tuple[str, ...], ...] = ()
+        """The status's values for each competing cause, once the rows are taken."""
         self.events: Floats | None = None
         """Events on each row, for the families that have them."""
         self.measured: dict[str, Floats] = {}
@@ -102,7 +104,16 @@ class OutcomeColumns:
     def coding(self, rows: Ints | slice) -> Coding:
         if self.status is None:
             return Coding(self.roles)
-        coding = self.status.coding(self.roles, rows, self.weights[rows])
+        coding = self.status.coding(self.roles, rows, self.weights[rows], self.competing)
+        if causes := [value for values in coding.competing for value in values]:
+            self.notes.append(
+                say(
+                    "In {column}, {others} counted as competing with the event. Probabilities, effects and survival are"
+                    " cause-specific, and risks allow for the other causes.",
+                    column=Column(self.name),
+                    others=join([f"{quote(label)} ({counted(coding.counts[label], 'row')})" for label in causes]),
+                )
+            )
         if coding.other_events:
             self.notes.append(
                 say(

@@ -39,6 +39,13 @@ class Survival:
     censor_time: Floats | None = None
     """Never below `time`, and equal to it on censored rows."""
     family: str = "cox"
+    cause: Ints | None = None
+    """Where causes compete: which of the others ended each row, from 1, or 0 if none did."""
+
+    @property
+    def competed(self) -> NDArray[np.bool_]:
+        """Whether each row ended in a competing cause."""
+        return np.zeros(len(self.time), bool) if self.cause is None else self.cause > 0
 
 
 @dataclass(frozen=True)

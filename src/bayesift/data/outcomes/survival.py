@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import counted
+from bayesift.data.outcomes.competing import grouped, named_levels, usual_levels
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.records import Survival
 from bayesift.data.values import columns, dates
@@ -30,12 +31,15 @@ class SurvivalColumns(OutcomeColumns):
         strata: Sequence[str],
         event_value: object,
         notes: list[Message],
+        competing: object = None,
     ) -> None:
         super().__init__(frame, roles, notes)
         self._from_dates = self._days_from_start() if "start" in roles else {}
         self.time = self._times("time")
         self.measured[roles["time"]] = self.time
-        self.event = self._status("event", event_value).event
+        status = self._status("event", event_value)
+        self.event = status.event
+        self._named_causes = None if competing is None else named_levels(status, competing)
         self._refuse_one_sided_blanks()
         self.entry = self._times("entry") if "entry" in roles else None
         self.subject = self._subjects(roles["id"]) if "id" in roles else None
@@ -177,7 +181,35 @@ class SurvivalColumns(OutcomeColumns):
         censor_time = None
         if self.censor_time is not None:
             censor_time = np.where(event, _snap(np.maximum(self.censor_time[rows], time), time), time)
-        return Survival(time, event, self.weights[rows], stratum, entry, subject, censor_time)
+        cause = self._causes(positions, time, subject)
+        return Survival(time, event, self.weights[rows], stratum, entry, subject, censor_time, cause=cause)
+
+    def _causes(self, positions: Ints, time: Floats, subject: Ints | None) -> Ints | None:
+        """Which competing cause ended each of these rows, as `Survival.cause` has it."""
+        assert self.status is not None
+        codes, names, chosen = self.status.factor.codes[positions], self.status.factor.levels, self._named_causes
+        goes_on = np.zeros(len(self.frame), bool)
+        if subject is not None:
+            goes_on[positions] = time < pd.Series(time).groupby(subject).transform("max").to_numpy()
+        if chosen is None:
+            # What a subject's rows go on after, such as a transplant, does not rule the event out.
+            passing = codes[goes_on[positions]]
+            chosen = [level for level in usual_levels(self.status, np.unique(codes)) if level not in passing]
+        advice = "That subject has later rows, so this does not end follow-up. Leave it out of {@competing}."
+        reject(self._column("event"), goes_on & np.isin(self.status.factor.codes, chosen), advice)
+        groups, cause_of_level = grouped(chosen, codes), np.zeros(len(names), np.int64)
+        for number, group in enumerate(groups, start=1):
+            cause_of_level[group] = number
+        self.competing = tuple(tuple(names[level] for level in group) for group in groups)
+        return cause_of_level[codes] if groups else None
+
+    def unknown_codes(self) -> dict[str, dict[float, int]]:
+        """A code that is named as a competing cause is a real one."""
+        return {
+            name: codes
+            for name, codes in super().unknown_codes().items()
+            if name != self.name or not self._named_causes
+        }
 
     def _merged(self, rows: Ints | slice) -> tuple[Floats, Floats | None]:
         times = self.time[rows] if self.entry is None else np.concatenate([self.time[rows], self.entry[rows]])

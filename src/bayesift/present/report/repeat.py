@@ -41,6 +41,8 @@ def call(fit: PosteriorView) -> str:
         "missing": "median" if encoder.impute else "drop",
     }
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
+    if fit.follow_up is not None and len(fit.coding.counts) > len(events) + 1:
+        lines.append(f"competing={literal([value for cause in fit.coding.competing for value in cause])},")
     if encoder.marks is not None:
         lines.append(f"missing_values={encoder.marks.as_keyword()!r},")
     if not candidates:
