@@ -43,7 +43,7 @@ Competing = Annotated[
         consume_multiple=True,
         json_list=False,
         metavar="VALUE",
-        help="The values of --event that are other causes. Default: all beside censoring. With none, they are censored.",
+        help="Values of --event that are other causes. Default: all beside censoring. With none, they are censored.",
     ),
 ]
 
