@@ -141,7 +141,8 @@ class Decision(Result):
         else:
             run = self._with_data("This validation")
             found = in_folds(run, folds) if by is None else by_group(run, by)
-        self._validations[found.design] = found
+        if found.design.may_be_kept:
+            self._validations[found.design] = found
         return DecisionValidation(found)
 
     @property

@@ -300,7 +300,8 @@ class Posterior(Result):
             from bayesift.assess.external import of_posterior
 
             found = of_posterior(self._state, data, horizon)
-        self._state.checks[found.design] = found
+        if found.design.may_be_kept:
+            self._state.checks[found.design] = found
         return Validation(found, self._state)
 
     @property

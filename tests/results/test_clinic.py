@@ -76,6 +76,7 @@ def test_a_cohort_with_gaps_fewer_columns_or_other_spellings(fit, cohorts):
     assert found.design.n_rows == 676 and "10 rows" in found.notes[0]
     fewer = fit.validate(data=gbsg[["rfstime", "status", *fit.needs("best")]])
     assert fewer.scores.index.tolist() == ["best"] and "lacks" in fewer.notes[0]
+    assert fit.validate(data=gbsg.head(12)).design not in [kept.design for kept in fit.validations]
     for call, message in [
         (lambda: fit.validate(data=gbsg.drop(columns="nodes")), "no column 'nodes'"),
         (lambda: fit.validate(data=gbsg, horizon=5000), "end of follow-up"),

@@ -20,6 +20,8 @@ from bayesift.messages import Message
 if TYPE_CHECKING:
     from bayesift.search.analysis import Analysis
 
+QUICK_COLUMNS = 200
+"""A wider model is slow to test, so that waits until it is asked for, and the terms that it lacks are not tested."""
 _CLEAR_P = 0.001
 """After Bonferroni's correction."""
 _CLEAR_SIZE = 0.005
@@ -75,6 +77,8 @@ def _diagnose(analysis: Analysis, model: Model) -> AssumptionChecks:
 def _absent_terms(analysis: Analysis, model: Model) -> list[int]:
     """Those that could be added to the model. On a large table, only the most probable of them."""
     problem, parents = analysis.problem, analysis.study.terms.parents
+    if problem.width_of(model) > QUICK_COLUMNS:
+        return []
     likeliest = np.argsort(-analysis.found.inclusion, kind="stable")
     likeliest = likeliest[~np.isin(likeliest, model) & (problem.widths[likeliest] > 0)]
     most = min(_MOST_ABSENT_COLUMNS, _MOST_ABSENT_CELLS // analysis.study.x.shape[1])

@@ -34,6 +34,11 @@ class ValidationDesign:
     cohort: str | None = None
     """The name of the other cohort's file, which is empty if it had none."""
 
+    @property
+    def may_be_kept(self) -> bool:
+        """Whether it may go into a saved fit or a report. A tiny cohort's calibration would give its patients away."""
+        return self.cohort is None or self.n_rows >= 4 * SMALLEST_LISTED
+
 
 def check_request(folds: object, by: object, data: object) -> None:
     """A validation is in folds, by groups, or on other data."""

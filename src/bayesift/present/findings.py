@@ -125,9 +125,11 @@ def _changing_effects(state: State) -> list[str]:
     record = state.record
     if not FAMILIES[record.family].is_survival or record.interrupted:
         return []
-    from bayesift.assess.diagnostics import diagnose
+    from bayesift.assess.diagnostics import QUICK_COLUMNS, diagnose
     from bayesift.present.diagnostics import clear_failures
 
+    if len(record.columns_of(record.found.models[0])) > QUICK_COLUMNS:
+        return []
     try:
         return clear_failures(diagnose(state, record.found.models[0]))
     except InputError:
