@@ -137,8 +137,16 @@ def logistic():
     _print_gains({name: early_events(frame) for name, frame in tables().items()}, logistic_gains, "Log score")
 
 
+def _unlogged(frame):
+    """Raising 2 to each value gives heavy tails."""
+    expression = frame.drop(columns=["time", "event"]).select_dtypes(float)
+    return pd.concat([frame.drop(columns=expression.columns), 2**expression], axis=1)
+
+
 def convergence():
     frames = tables()
+    frames["dlbcl, unlogged"] = _unlogged(frames["dlbcl"])
+    frames["dlbcl, 60 rows"] = frames["dlbcl"].sample(60, random_state=7)
     bs.cox(frames["nki70"], time="time", event="event")
     heading("Table", "Terms", "Events", "Seconds, two seeds", "Largest error", "Largest difference", "In errors")
     for name, frame in frames.items():

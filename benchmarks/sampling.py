@@ -1,6 +1,6 @@
 """The default sampler against R, and as tables grow.
 
-python benchmarks/sampling.py [wide] [widest] [tall] [genes] [logistic] [honesty]
+python benchmarks/sampling.py [wide] [widest] [tall] [logistic] [honesty]
 """
 
 from functools import partial
@@ -58,32 +58,6 @@ def tall():
         row(f"{n:,}", seed, ours, error, theirs, ratio(theirs, ours) if theirs != "" else "")
 
 
-def genes():
-    _warm_up()
-    dlbcl, nki = (pd.read_csv(SHARED / "data" / "survival" / name) for name in ("dlbcl.csv.gz", "nki70.csv"))
-
-    def unlogged(frame):
-        expression = frame.drop(columns=["time", "event"]).select_dtypes(float)
-        return pd.concat([frame.drop(columns=expression.columns), 2**expression], axis=1)
-
-    tables = {
-        "nki70": nki,
-        "nki70, 105 rows": nki.sample(105, random_state=5),
-        "dlbcl": dlbcl,
-        "dlbcl, unlogged": unlogged(dlbcl),
-        "dlbcl, 56 rows": dlbcl.sample(56, random_state=7),
-        "dlbcl, 64 rows": dlbcl.sample(64, random_state=5),
-        "dlbcl, unlogged, 60 rows": unlogged(dlbcl).sample(60, random_state=6),
-    }
-    heading("Table", "Events", "Seconds, two seeds", "Largest error", "Largest difference")
-    for name, frame in tables.items():
-        run = partial(_cox, frame, search=bs.Auto(max_seconds=60))
-        (one, a), (two, b) = (timed(partial(run, seed=seed), 1) for seed in (101, 102))
-        gap = (a.inclusion.probability - b.inclusion.probability).abs().max()
-        error = max(fit.inclusion.mc_error.max() for fit in (a, b))
-        row(name, a.n_events, f"{one:.1f}, {two:.1f}", f"{error:.3f}", f"{gap:.3f}")
-
-
 def logistic():
     """Efficiency is time multiplied by the variance between seeds, averaged over the terms."""
     spam = pd.read_csv(SHARED / "data" / "glm" / "spambase.csv.gz")
@@ -122,4 +96,4 @@ def honesty():
 
 
 if __name__ == "__main__":
-    main(wide, widest, tall, genes, logistic, honesty)
+    main(wide, widest, tall, logistic, honesty)

@@ -32,7 +32,7 @@ def test_the_quick_study_finds_strong_signals_and_little_else(quick):
     strong = frame[frame["scenario"] == "strong"]
     assert strong.groupby("method")["true"].mean().min() >= 4.5
     assert strong["concordance"].min() > 0.75
-    assert frame.loc[frame["method"] == "conventional", "false"].mean() < 0.5
+    assert frame.loc[frame["method"] == "auto", "false"].mean() < 0.5
     assert "| 30 | strong, Cauchy AFT |" in printed
     assert "nan" not in printed
 

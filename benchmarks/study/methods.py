@@ -1,5 +1,7 @@
 """One method on one simulated data set, and how well it did."""
 
+import time
+
 import numpy as np
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
@@ -9,10 +11,15 @@ import bayesift as bs
 
 from .scenarios import table
 
-METHODS = {"conventional": "Conventional", "robust": "Robust", "pimom": "piMOM", "bic": "BIC", "lasso": "Lasso"}
+METHODS = {
+    "auto": "Default",
+    "conventional": "Conventional",
+    "robust": "Robust",
+    "pimom": "piMOM",
+    "bic": "BIC",
+    "lasso": "Lasso",
+}
 FOLDS, PENALTIES = 5, 30
-ROBUST_LIMIT = 10
-"""On wide data with little signal the robust prior favours huge models, and a fit without a limit takes minutes."""
 
 
 def trial(scenario, replicate, method, sweeps):
@@ -22,15 +29,15 @@ def trial(scenario, replicate, method, sweeps):
         estimate, at_end = lasso(train)
         selected, risk, measures = estimate != 0, test.x @ estimate, {"at_end": at_end}
     else:
-        # A count of sweeps, unlike a time limit, gives the same answer on any machine.
-        search = bs.Gibbs(sweeps=sweeps, max_seconds=None)
+        # The default runs until it converges. On wide data the others can take minutes, so they get a count of sweeps.
+        search = bs.Auto(max_seconds=None) if method == "auto" else bs.Gibbs(sweeps=sweeps, max_seconds=None)
         data = table(train.x, time=train.time, event=train.event)
-        options = {"model_prior": bs.Sparse(5)} if method == "sparse" else {"evidence": method}
-        if method == "robust" and scenario.p > scenario.n:
-            options["max_size"] = ROBUST_LIMIT
-        fit = bs.cox(data, time="time", event="event", search=search, jobs=1, progress=False, **options)
+        started = time.process_time()
+        fit = bs.cox(data, time="time", event="event", evidence=method, search=search, jobs=1, progress=False)
+        searched = time.process_time() - started
         selected = fit.inclusion.index.isin(fit.median_model)
         estimate, risk, measures = read(fit, table(test.x), beta, (test.x - train.x.mean(axis=0)) @ beta)
+        measures["search_seconds"] = searched
     measures |= {
         "events": train.event.sum(),
         "true": (selected & (beta != 0)).sum(),

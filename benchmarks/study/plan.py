@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .laplace import CASES, compare
-from .methods import METHODS, trial
+from .methods import trial
 from .scenarios import Scenario, scenarios
 
 
@@ -12,10 +12,18 @@ class Block:
     scenarios: list
     replicates: int
     sweeps: int
+    methods: tuple
 
 
-FULL = [Block(scenarios(30), 25, 128), Block(scenarios(1000), 12, 64), Block(scenarios(10_000), 6, 64)]
-QUICK = [Block(scenarios(30), 2, 32), Block([Scenario(300, censoring="heavy")], 2, 32)]
+# On narrow tables the default is the conventional prior. On wide ones the robust prior's models grow huge.
+NARROW = ("auto", "robust", "pimom", "bic", "lasso")
+WIDE = ("auto", "conventional", "pimom", "lasso")
+FULL = [
+    Block(scenarios(30), 25, 128, NARROW),
+    Block(scenarios(1000), 12, 64, (*WIDE, "bic")),
+    Block(scenarios(10_000), 6, 64, WIDE),
+]
+QUICK = [Block(scenarios(30), 2, 32, NARROW), Block([Scenario(300, censoring="heavy")], 2, 32, WIDE)]
 
 
 def trials(blocks, scale):
@@ -25,14 +33,9 @@ def trials(blocks, scale):
         for block in blocks
         for replicate in range(max(2, round(block.replicates * scale)))
         for scenario in block.scenarios
-        for method in _methods(scenario)
+        for method in block.methods
     }
     return sorted(shares, key=shares.get)
-
-
-def _methods(scenario):
-    """Where events are fewest for the columns, the default also runs with the model prior that its warning suggests."""
-    return [*METHODS, "sparse"] if scenario.p > scenario.n and scenario.censoring == "heavy" else METHODS
 
 
 def comparisons(quick):

@@ -36,6 +36,10 @@ def by_method(group, measure, methods=METHODS):
     return [group.loc[group["method"] == method, measure] for method in methods]
 
 
+def _run_in(block, methods=METHODS):
+    return {method: label for method, label in methods.items() if method in set(block["method"])}
+
+
 def title(text, *columns):
     print(f"\n### {text}")
     heading(*columns)
@@ -56,7 +60,6 @@ def print_trials(frame):
             row(f"{p:,}", scenario, *(" / ".join(estimate(values, 100, 0) for values in pair) for pair in both))
     print_calibration(frame[frame["method"] != "lasso"], bayesian)
     print_searches(frame, bayesian)
-    print_sparse(frame)
 
 
 def print_differences(frame):
@@ -66,19 +69,9 @@ def print_differences(frame):
     values = frame.set_index(["method", "p", "replicate", "scenario"])[list(measures)].astype(float).sort_index()
     values.loc[values.index.get_level_values("scenario") == "no signal", ["true", "concordance"]] = np.nan
     for p in frame["p"].unique():
-        for method, label in list(METHODS.items())[1:]:
-            gaps = (values.loc[method, p] - values.loc["conventional", p]).groupby("replicate").mean()
+        for method, label in list(_run_in(frame[frame["p"] == p]).items())[1:]:
+            gaps = (values.loc[method, p] - values.loc["auto", p]).groupby("replicate").mean()
             row(f"{p:,}", label, *(estimate(gaps[name], factor, 2) for name, (_, factor, _) in measures.items()))
-
-
-def print_sparse(frame):
-    measures = MEASURES | {"size": ("Mean size", 1, 1), "mc_error": ("Largest Monte Carlo error", 1, 2)}
-    title("A sparse model prior under heavy censoring", "p", "Model prior", *(text for text, *_ in measures.values()))
-    both = frame.merge(frame.loc[frame["method"] == "sparse", ["p", "scenario"]].drop_duplicates())
-    for p, block in both.groupby("p"):
-        for method, label in (("conventional", "default"), ("sparse", "`Sparse(5)`")):
-            fits = block[block["method"] == method]
-            row(f"{p:,}", label, *(estimate(fits[name], *form) for name, (_, *form) in measures.items()))
 
 
 def print_calibration(frame, methods):
@@ -99,11 +92,11 @@ def print_calibration(frame, methods):
 def print_searches(frame, methods):
     title("The searches", "p", "Method", "Fits", "Not converged", "Error above 0.05", "At the size limit", "Seconds")
     for p, block in frame.groupby("p"):
-        for method, label in methods.items():
+        for method, label in _run_in(block, methods).items():
             fits = block[block["method"] == method]
             capped = sum(any("at the limit" in text for text in texts) for texts in fits["warnings"])
             counts = (int(fits["unconverged"].sum()), int((fits["mc_error"] > 0.05).sum()), capped)
-            row(f"{p:,}", label, len(fits), *counts, float(fits["seconds"].mean()))
+            row(f"{p:,}", label, len(fits), *counts, float(fits["search_seconds"].mean()))
     lasso = frame[frame["method"] == "lasso"]
     print(f"\nThe lasso chose the last penalty of its path in {lasso['at_end'].sum()} of {len(lasso)} fits.")
     for fit in frame.dropna(subset="warnings").itertuples():
