@@ -107,7 +107,9 @@ class Mixture:
         ordered = sorted(sample)
         numbers = {model: k for k, model in enumerate(dict.fromkeys(ordered))}
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
-        return cls._picking(problem, fit_all(problem, list(numbers), workers), picks[places()], workers)
+        # Where nearly every draw has a model of its own, one scale for each model spreads the scales as well as many.
+        shares = evenly(len(numbers)) if problem.is_wide and np.bincount(picks).max() <= DRAWS // 100 else None
+        return cls._picking(problem, fit_all(problem, list(numbers), workers, shares), picks[places()], workers)
 
     @classmethod
     def _picking(cls, problem: Problem, found: Sequence[Modes], models: Ints, workers: Workers) -> Mixture:
@@ -212,13 +214,18 @@ def _columns_and_units(modes: Modes, sd: Floats) -> tuple[Ints, Floats]:
     return columns, np.append(sd, 1.0)[columns]
 
 
-def fit_all(problem: Problem, models: Sequence[Model], workers: Workers) -> list[Modes]:
-    """The modes of many models, in batches that take a fraction of a second each."""
+def fit_all(problem: Problem, models: Sequence[Model], workers: Workers, shares: Floats | None = None) -> list[Modes]:
+    """The modes of many models, in batches that take a fraction of a second each. `Problem.modes_of` has `shares`."""
     seconds = problem.seconds_per_fit(problem.width_of(models[len(models) // 2]))
     size = int(np.clip(0.2 / seconds, 1, np.clip(len(models) // 2 + 1, 16, 2000)))
     starts = range(0, len(models), size)
+    batches = [(models[s : s + size], None if shares is None else shares[s : s + size]) for s in starts]
     found = []
-    for start, batch in zip(starts, workers.map(problem.modes_of, [models[s : s + size] for s in starts]), strict=True):
+    for start, batch in zip(starts, workers.map(functools.partial(_fit_batch, problem), batches), strict=True):
         found += [replace(modes, model=modes.model + start) for modes in batch]
         workers.report(start / len(models))
     return found
+
+
+def _fit_batch(problem: Problem, batch: tuple[Sequence[Model], Floats | None]) -> list[Modes]:
+    return problem.modes_of(batch[0], shares=batch[1])

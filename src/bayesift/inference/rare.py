@@ -98,7 +98,9 @@ def _fit(state: State, problem: Problem, requests: list[_Request]) -> tuple[Marg
     with state.workers("Fitting the rare terms") as workers:
         for start in range(0, len(requests), _MODELS_AT_ONCE):
             models, terms, weights = zip(*requests[start : start + _MODELS_AT_ONCE], strict=True)
-            for modes in fit_all(problem, models, workers):
+            # Thousands of rare terms can afford only the median scale of a prior that has several.
+            shares = np.full(len(models), 0.5) if problem.is_wide else None
+            for modes in fit_all(problem, models, workers, shares):
                 own = state.record.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
                 weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
                 parts = _marginals(problem, weighted, own)

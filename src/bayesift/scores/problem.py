@@ -152,11 +152,19 @@ class Problem:
         narrower._use_columns(usable)
         return narrower
 
-    def modes_of(self, models: Sequence[Model], tolerance: float = SEARCH_TOLERANCE) -> list[Modes]:
-        """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first."""
+    def modes_of(
+        self, models: Sequence[Model], tolerance: float = SEARCH_TOLERANCE, shares: Floats | None = None
+    ) -> list[Modes]:
+        """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first.
+
+        A prior with a mixture of scales gives each model several modes. With `shares`, from 0 to 1, a model has only
+        the one at that quantile of its scales.
+        """
         batch, widths = self.fit_models(models, tolerance)
         fitted = np.isfinite(batch.log_bayes_factor)
         precisions = self.evidence.posterior_precisions(self.scorer, batch.mixture, batch.looseness)
+        if shares is not None:
+            precisions = np.take_along_axis(precisions, (shares[:, None] * precisions.shape[1]).astype(np.int64), 1)
         if precisions.any():
             repeated = [model for model in models for _ in range(precisions.shape[1])]
             batch, widths = self.fit_models(repeated, tolerance, precisions.ravel())
