@@ -3,8 +3,6 @@
 python benchmarks/sampling.py [wide] [widest] [tall] [logistic] [honesty]
 """
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import rivals
