@@ -1,0 +1,121 @@
+"""Source columns as one matrix of cells, columns by rows, in which a factor's level is its code and a gap is NaN."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.terms import design, expressions
+from bayesift.data.terms.design import Values
+from bayesift.data.terms.encoder import Encoder, level_numbers
+from bayesift.data.values.variables import Variables
+
+_NO_LABELS = pd.Index([])
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Every source column of a study that has missing cells."""
+
+    names: tuple[str, ...]
+    cells: Floats
+    """The gaps hold the stand-ins from which the study's design was built."""
+    missing: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, names: Sequence[str], cells: Floats) -> Gaps:
+        """The stand-ins are each column's own values in random order, so they keep its mean, spread and quantiles."""
+        missing, random = np.isnan(cells), np.random.RandomState(0)
+        for k in np.flatnonzero(missing.any(axis=1)):
+            known, count = np.sort(cells[k, ~missing[k]]), missing[k].sum()
+            cells[k, missing[k]] = known[(2 * random.permutation(count) + 1) * len(known) // (2 * count)]
+        return cls(tuple(names), cells, missing)
+
+    @property
+    def observed(self) -> Floats:
+        return np.where(self.missing, np.nan, self.cells)
+
+    @property
+    def incomplete(self) -> list[str]:
+        """The columns that have gaps."""
+        return [self.names[k] for k in np.flatnonzero(self.missing.any(axis=1))]
+
+    def take(self, rows: Ints) -> Gaps:
+        return Gaps(self.names, self.cells.take(rows, axis=1), self.missing.take(rows, axis=1))
+
+    def only(self, names: Sequence[str]) -> Gaps:
+        position = {name: k for k, name in enumerate(self.names)}
+        chosen = [position[name] for name in names]
+        return Gaps(tuple(names), self.cells[chosen], self.missing[chosen])
+
+    def filled(self, stand_ins: Floats) -> Gaps:
+        """With other values in the gaps, given in the order of `cells[missing]`."""
+        cells = self.cells.copy()
+        cells[self.missing] = stand_ins
+        return replace(self, cells=cells)
+
+
+def level_counts(names: Sequence[str], variables: Variables) -> list[int]:
+    """0 for a number."""
+    return [len(variables.factors[name].levels) if name in variables.factors else 0 for name in names]
+
+
+def cells_of(values: Values, names: Sequence[str], variables: Variables, codebook: Mapping) -> Floats:
+    cells = np.empty((len(names), values.numbers.shape[1]))
+    for row, name in zip(cells, names, strict=True):
+        if name in values.codes:
+            row[:] = np.where(values.codes[name] < 0, np.nan, values.codes[name])
+        elif name in variables.factors:
+            distance = np.abs(values.number(name)[:, None] - level_numbers(name, variables, codebook))
+            row[:] = np.where(np.isnan(values.number(name)), np.nan, distance.argmin(axis=1))
+        else:
+            row[:] = values.number(name)
+    return cells
+
+
+def values_of(
+    cells: Floats, position: Mapping[str, int], like: Values, variables: Variables, codebook: Mapping
+) -> Values:
+    """Cells without gaps, read as the same numbers and codes as `like` holds."""
+    numbers = cells[[position[name] for name in like.position]]
+    for name in variables.factors.keys() & like.position.keys():
+        codes = cells[position[name]].astype(np.int64)
+        numbers[like.position[name]] = level_numbers(name, variables, codebook)[codes]
+    codes_by_name = {name: cells[position[name]].astype(np.int64) for name in like.codes}
+    return replace(like, numbers=numbers, codes=codes_by_name)
+
+
+class TermBuilder:
+    """Makes some terms' design columns from the cells of their `sources`."""
+
+    def __init__(self, encoder: Encoder, terms: Model) -> None:
+        self._encoder, self._terms = encoder, terms
+        self._names = [encoder.names[term] for term in terms]
+        numeric, factors = encoder.sources(terms)
+        self.sources = list(dict.fromkeys([*numeric, *factors]))
+        self._position = {name: k for k, name in enumerate(self.sources)}
+        position = {name: self._position[name] for name in numeric}
+        self._like = Values(np.empty((0, 0)), position, dict.fromkeys(factors, np.empty(0, np.int64)), _NO_LABELS)
+        self._is_plain = self._names == self.sources and not encoder.variables.factors.keys() & self._position.keys()
+        pieces = (piece for name in self._names for piece in encoder.recipes.get(name, ()))
+        self._compound = {piece.expression for piece in pieces if isinstance(piece.expression, tuple)}
+
+    def read(self, frame: pd.DataFrame) -> Floats:
+        encoder = self._encoder
+        return cells_of(encoder.values(frame, self._terms), self.sources, encoder.variables, encoder.codebook)
+
+    def build(self, cells: Floats) -> Floats:
+        """NaN where drawn values leave a term undefined, as they may log(a - b)."""
+        if self._is_plain:
+            return cells.copy()
+        encoder = self._encoder
+        values = values_of(cells, self._position, self._like, encoder.variables, encoder.codebook)
+        for expression in self._compound:
+            undefined = ~np.isfinite(expressions.evaluate(expression, values.number))
+            values.number(expressions.sources(expression)[0])[undefined] = np.nan
+        return design.build(self._names, encoder.recipes, values)

@@ -1,0 +1,93 @@
+"""A study with its gaps filled in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.gaps.cells import Gaps, TermBuilder, level_counts
+from bayesift.data.gaps.column_model import ColumnModel
+from bayesift.data.study import Study
+
+MOST_MODELLED_COLUMNS = 120
+"""A table with more source columns has its gaps filled once, and not drawn."""
+_MOST_COMPONENTS = 20
+
+
+class Refiller:
+    """Rebuilds the design columns that a study's gaps reach."""
+
+    def __init__(self, study: Study) -> None:
+        assert study.gaps is not None
+        self.study, self.gaps, encoder = study, study.gaps, study.encoder
+        incomplete, known = set(self.gaps.incomplete), {*encoder.recipes, *self.gaps.names}
+        # A term that a fold has made constant must stay so.
+        varies = np.logical_or.reduceat(np.ptp(study.x, axis=1) > 0, study.terms.starts[:-1])
+        self.terms: Model = tuple(
+            term
+            for term, (name, sources) in enumerate(zip(study.terms.names, study.terms.sources, strict=True))
+            if varies[term] and name in known and not incomplete.isdisjoint(sources)
+        )
+        self.columns: Ints = np.flatnonzero(np.isin(study.terms.owners, self.terms))
+        self.builder = TermBuilder(encoder, self.terms)
+
+    def completed(self, gaps: Gaps) -> Study:
+        """The study with other stand-ins."""
+        x = self.study.x.copy()
+        built = self.builder.build(gaps.only(self.builder.sources).cells)
+        x[self.columns] = np.where(np.isnan(built), x[self.columns], built)
+        return replace(self.study, x=x, gaps=gaps)
+
+    def expected(self, model: ColumnModel) -> Study:
+        """The study with what each row's other cells, and not its outcome, lead one to expect in its gaps."""
+        study, incomplete = self.study, self.gaps.missing.any(axis=0)
+        # Every term is built, so that every column is consulted.
+        known = {*study.encoder.recipes, *self.gaps.names}
+        terms = tuple(term for term, name in enumerate(study.terms.names) if name in known)
+        columns, builder = np.flatnonzero(np.isin(study.terms.owners, terms)), TermBuilder(study.encoder, terms)
+        built, x = study.x[np.ix_(columns, incomplete)], study.x.copy()
+        model.fill(built, builder, self.gaps.only(builder.sources).observed[:, incomplete], study.encoder.variables)
+        x[np.ix_(self.columns, incomplete)] = built[np.searchsorted(columns, self.columns)]
+        return replace(study, x=np.where(np.isnan(x), study.x, x))
+
+
+def column_model(study: Study, tables: Sequence[Gaps]) -> ColumnModel:
+    patient = getattr(study.outcome, "subject", None)
+    return ColumnModel.of(tables, study.encoder.variables, study.outcome.weights, patient)
+
+
+def filled_once(study: Study, borrows: bool) -> Study:
+    """For a very wide table. A number's gaps take its mean or, if it `borrows`, what the leading components predict."""
+    gaps = study.gaps
+    assert gaps is not None
+    is_factor, observed = np.array(level_counts(gaps.names, study.encoder.variables)) > 0, gaps.observed
+    empty = gaps.missing.all(axis=1)
+    observed[empty] = gaps.cells[empty]
+    mean, sd = np.nanmean(observed, axis=1, keepdims=True), np.nanstd(observed, axis=1, keepdims=True)
+    guess = np.zeros(observed.shape)
+    if borrows:
+        standard = np.nan_to_num((observed - mean) / np.where(sd > 0, sd, 1.0))
+        guess[~is_factor] = _low_rank(standard[~is_factor], gaps.missing[~is_factor])
+    low, high = np.nanmin(observed, axis=1, keepdims=True), np.nanmax(observed, axis=1, keepdims=True)
+    guess = np.clip(mean + sd * guess, low, high)
+    for k in np.flatnonzero(is_factor):
+        guess[k] = np.bincount(observed[k, ~np.isnan(observed[k])].astype(np.int64)).argmax()
+    return Refiller(study).completed(gaps.filled(guess[gaps.missing]))
+
+
+def _low_rank(standard: Floats, missing: np.ndarray) -> Floats:
+    """The part of a standardised table that stands out from noise, refitted a few times with its gaps filled by it."""
+    rank = min(_MOST_COMPONENTS, min(standard.shape) // 2)
+    # Pure noise gives singular values up to this.
+    edge = np.sqrt(standard.shape).sum()
+    directions, fitted = np.random.RandomState(0).standard_normal((standard.shape[1], rank)), np.zeros(standard.shape)
+    for _ in range(4 if rank else 0):
+        table = np.where(missing, fitted, standard)
+        basis = np.linalg.qr(table @ directions)[0]
+        left, values, right = np.linalg.svd(basis.T @ table, full_matrices=False)
+        kept = np.maximum(values - edge**2 / np.maximum(values, 1e-9), 0)
+        fitted, directions = (basis @ left * kept) @ right, right.T
+    return fitted

@@ -1,0 +1,1 @@
+"""Sampling the models, their coefficients and the missing cells together."""

@@ -1,0 +1,158 @@
+"""Running the chains over models and gaps, under the ordinary driver's rules for tuning, errors and stopping."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, Model
+from bayesift.runtime.workers import Workers
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Rules, Space
+from bayesift.search.base import Survey
+from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
+from bayesift.search.gaps.augmentation import MOVES, Augmentation, Completion, Layout
+from bayesift.search.sampling.chain import Tuning
+from bayesift.search.sampling.driver import Driver, RunLength
+from bayesift.search.sampling.rounds import ChainState, Leg, Moves, RoundResult, Visits
+
+_FIRST_STEPS = 16
+_MODELS_PER_TABLE = 8
+_TABLE_COUNTS = (125, 50, 25, 10)
+"""Each divides the draws into whole blocks of those that the baseline hazard takes together."""
+_MOST_TABLE_CELLS = 30_000_000
+
+
+def table_count(layout: Layout, at_most: float = math.inf) -> int:
+    """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
+    most = min(at_most, _MOST_TABLE_CELLS / layout.study.x.size)
+    return next((count for count in _TABLE_COUNTS if count <= most), _TABLE_COUNTS[-1])
+
+
+class CompletedTable(NamedTuple):
+    stand_ins: Floats
+    model: Ints
+    """The free terms that the chain held with it."""
+
+
+@dataclass(frozen=True)
+class _StateWithGaps(ChainState):
+    completion: Completion | None = None
+    tables: Sequence[CompletedTable] = ()
+    """Those of the latest round."""
+
+
+@dataclass(frozen=True)
+class _GapRound:
+    layout: Layout
+    rules: Rules
+    tuning: Tuning
+
+    def __call__(self, task: tuple[ChainState, list[Leg]]) -> RoundResult:
+        state, legs = task
+        rng, completion = copy.deepcopy(state.rng), getattr(state, "completion", None)
+        walk = Augmentation(self.layout, self.rules, self.tuning, rng, completion)
+        walk.place(state.models[0])
+        chain, means, visits, tables = walk.chain, [], [], []
+        if completion is None:
+            walk.sweep(_FIRST_STEPS)
+            chain.sums[:] = 0.0
+        for leg in legs:
+            halves = []
+            for count in filter(None, (leg.sweeps // 2, leg.sweeps - leg.sweeps // 2)):
+                halves.append(walk.sweep(count))
+                tables.append(CompletedTable(walk.stand_ins, walk.model))
+            visits.append(Visits.join(halves))
+            means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
+            chain.sums[0] = 0.0
+        state = _StateWithGaps(rng, [walk.model], completion=walk.completion, tables=tables)
+        counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
+        return RoundResult(state, means, visits, chain.sums[1], (np.zeros(0, np.int64), np.zeros(0)), counts)
+
+    def models_given(self, task: tuple[np.random.Generator, Sequence[CompletedTable]]) -> list[Visits]:
+        """A few models from the posterior given each table."""
+        rng, tables = task
+        walk, found = Augmentation(self.layout, self.rules, self.tuning, copy.deepcopy(rng), None), []
+        for table in tables:
+            walk.complete_with(table.stand_ins)
+            walk.place(table.model)
+            found.append(walk.sweep(_MODELS_PER_TABLE, redraws=False))
+        return found
+
+
+class GapDriver(Driver):
+    """Its survey's `sample` runs through `tables` in order, with equally many models for each.
+
+    A model's probability is its share of the visits. The log Bayes factors are right only up to a common constant.
+    """
+
+    def __init__(
+        self, length: RunLength, layout: Layout, problem: Problem, space: Space, seed: int, workers: Workers
+    ) -> None:
+        super().__init__(length, MOVES, problem, space, seed, workers)
+        self.layout = layout
+        self.tables: list[CompletedTable] = []
+        # No run over gaps is so cheap that it should go far past its tolerance.
+        self.seconds = math.inf
+
+    def _first_length(self) -> int:
+        return 8 if self.layout.seconds_per_step < 0.02 else 4
+
+    def _aside(self, runs: list[list[Leg]]) -> None:
+        """Side runs collect Bayes factors, which hold for one table only."""
+
+    def _round(self, legs: list[Leg]) -> list[RoundResult]:
+        outcomes = super()._round(legs)
+        self.seconds_per_sweep += len(self.states) * self.layout.seconds_per_step
+        return outcomes
+
+    def _meet(self, moves: Moves, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
+        outcomes = list(self.workers.map(self._work(), zip(states, legs, strict=True)))
+        self.counts += sum(outcome.counts for outcome in outcomes)
+        latest = Visits.join([self.seen, *(visits for outcome in outcomes for visits in outcome.visits)])
+        self.seen = latest.scored().distinct().best(self.rules.slope, KEPT_MODELS)
+        tables = [table for own in zip(*(vars(o.state)["tables"] for o in outcomes), strict=True) for table in own]
+        # The warm-up's tables serve only until there are others.
+        is_sampling = self.warm is not None and len(self.tables) > 0 and self._has_sampled
+        self.tables, self._has_sampled = [*self.tables, *tables] if is_sampling else tables, self.warm is not None
+        if len(self.tables) > 3 * table_count(self.layout):
+            self.tables = self._some_tables(2 * table_count(self.layout))
+        return outcomes
+
+    def _work(self) -> _GapRound:
+        return _GapRound(self.layout, self.rules, self.tuning)
+
+    def _some_tables(self, count: int) -> list[CompletedTable]:
+        order = self.rng.permutation(len(self.tables))
+        return [self.tables[at] for at in np.resize(order, count)]
+
+    def _survey(self, interrupted: bool) -> Survey:
+        survey = super()._survey(interrupted)
+        assert self.batches
+        best, probability, error = self.batches.frequencies(KEPT_MODELS)
+        best = replace(best, log_bayes_factor=np.log(probability) - best.log_prior + self.rules.slope * best.excess)
+        self.tables = self._some_tables(table_count(self.layout, len(self.tables)))
+        found = replace(
+            survey.found,
+            models=best.models(self.space.forced),
+            probability=probability,
+            probability_error=error,
+            log_bayes_factor=best.log_bayes_factor,
+            sample=self._sample_by_table(interrupted),
+        )
+        return replace(survey, found=found, best=best, efficient=best.efficient() if self.space.priced else None)
+
+    def _sample_by_table(self, interrupted: bool) -> list[Model]:
+        forced, count = self.space.forced, len(self.states)
+        by_table: list[Sequence[Model]] = [[tuple(sorted([*forced, *t.model.tolist()]))] for t in self.tables]
+        if not interrupted:
+            tasks = [(rng, self.tables[k::count]) for k, rng in enumerate(self.rng.spawn(count))]
+            for k, found in enumerate(self.workers.map(self._work().models_given, tasks)):
+                by_table[k::count] = [sorted(visits.table.models(forced)) for visits in found]
+        each = SAMPLED_MODELS // len(by_table)
+        return [models[at * len(models) // each] for models in by_table for at in range(each)]

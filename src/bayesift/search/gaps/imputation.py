@@ -1,0 +1,152 @@
+"""The posterior of a study with gaps: its search, its completed tables and its Bayes factors."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.arrays import Floats, Model
+from bayesift.data.gaps.column_model import ColumnModel
+from bayesift.data.gaps.completion import Refiller, column_model
+from bayesift.data.study import Study
+from bayesift.runtime.workers import Workers
+from bayesift.scores.priors import Uniform
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.base import Survey
+from bayesift.search.gaps.augmentation import Completion, FixedModelRun, Layout
+from bayesift.search.gaps.driver import GapDriver, table_count
+from bayesift.search.gaps.units import one_row_each
+from bayesift.search.sampling.driver import RunLength
+from bayesift.search.table import ModelTable
+
+_CHAINS, _WARM_UP, _STRIDE = 5, 12, 3
+_POWERS, _POWER_WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
+_WELL_VISITED = 0.02
+"""A model with this share of the visits has its Bayes factor from them."""
+_MODEL_TABLES = 5
+
+
+class Imputation:
+    """With costs, a gap is told only by the columns that cost nothing, or that the model in question pays for."""
+
+    def __init__(self, problem: Problem, space: Space, seed: int) -> None:
+        self._problem, self._space, self._seed = problem, space, seed
+        self.study, self._first_copies = one_row_each(problem.study)
+        """The study that the tables complete, in which a weighted row may have become several."""
+        self._refiller = Refiller(self.study)
+        self._layouts: dict[frozenset[str] | None, Layout] = {}
+        self._scores: dict[Model, float] = {}
+        self._start: Completion | None = None
+        self.tables: list[Floats] = []
+        """The gaps' values in each of the first search's tables, which its `sample` runs through in order."""
+
+    def search(self, length: RunLength, space: Space, workers: Workers) -> Survey:
+        driver = GapDriver(length, self._layout((), space.priced), self._problem, space, self._seed, workers)
+        survey = driver.run()
+        if not self.tables:
+            self.tables = [table.stand_ins for table in driver.tables]
+            self._start = None if space.priced else vars(driver.states[0])["completion"]
+        return self._anchored(survey, space, workers)
+
+    def _anchored(self, survey: Survey, space: Space, workers: Workers) -> Survey:
+        """The visits give the Bayes factors between models, so one model's against the smallest settles them all."""
+        found = survey.found
+        leading = found.models[: max(1, int((found.probability >= _WELL_VISITED).sum()))]
+        at = next((k for k, model in enumerate(leading) if not self._has_gaps(model)), 0)
+        if survey.interrupted:
+            value = self._problem.log_bayes_factor(leading[at])
+        else:
+            value = self._integrated(leading[at], space.priced, 0.08, workers)
+        scores = found.log_bayes_factor + value - found.log_bayes_factor[at]
+        if space.priced == self._space.priced:
+            self._scores = dict(zip(leading, scores.tolist(), strict=False)) | self._scores
+        best = replace(survey.best, log_bayes_factor=scores)
+        efficient = best.efficient() if space.priced else None
+        return replace(survey, found=replace(found, log_bayes_factor=scores), best=best, efficient=efficient)
+
+    def log_bayes_factor(self, model: Model, workers: Workers, seconds: float = 0.5) -> float:
+        if not self._has_gaps(model):
+            return self._problem.log_bayes_factor(model)
+        if model not in self._scores:
+            self._scores[model] = self._integrated(model, self._space.priced, seconds, workers)
+        return self._scores[model]
+
+    def rescored(self, frontier: ModelTable, workers: Workers) -> ModelTable:
+        scores = [self.log_bayes_factor(model, workers, 0.1) for model in frontier.models(self._space.forced)]
+        return replace(frontier, log_bayes_factor=np.array(scores)).efficient()
+
+    def _has_gaps(self, model: Model) -> bool:
+        return not set(self._refiller.terms).isdisjoint(model)
+
+    def _integrated(self, model: Model, priced: bool, seconds: float, workers: Workers) -> float:
+        """By path sampling (Gelman and Meng 1998), from gaps that ignore the outcome to those that follow it."""
+        value, forced = self._problem.log_bayes_factor(model), self._space.forced
+        if model == forced or value == -math.inf or not self._has_gaps(model):
+            return value
+        layout = self._layout(model, priced)
+        per_step = layout.seconds_per_step + 2 * self._problem.seconds_per_fit(self._problem.width_of(model))
+        steps = int(np.clip(seconds / per_step, 30, 1500))
+
+        def integral(terms: Model) -> float:
+            run = self._run(layout, terms, 0, steps)
+            tasks = zip(np.random.SeedSequence(self._seed).spawn(len(_POWERS)), _POWERS, strict=True)
+            scores = [own[np.isfinite(own)] for _, own in workers.map(run, tasks)]
+            return _POWER_WEIGHTS @ [own.mean() if len(own) else math.nan for own in scores]
+
+        found = integral(model) - (integral(forced) if self._has_gaps(forced) else 0.0)
+        # No chain can hold a model that lacks an interaction's parts.
+        return self.expected.log_bayes_factor(model) if math.isnan(found) else float(found)
+
+    def tables_given(self, model: Model, workers: Workers) -> list[Floats]:
+        """The gaps' values in each of several tables, from their posterior under one model."""
+        layout = self._layout(model, self._space.priced)
+        run = self._run(layout, model, table_count(layout) // _CHAINS, _STRIDE)
+        tasks = [(seed, 1.0) for seed in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
+        return [table for tables, _ in workers.map(run, tasks) for table in tables]
+
+    def _run(self, layout: Layout, model: Model, records: int, stride: int) -> FixedModelRun:
+        rules = Space(self._problem, Uniform(), max_size=len(self.study.terms.names)).rules
+        terms = np.array([term for term in model if term in rules.free], dtype=np.int64)
+        start = self._start and self._start._replace(steps=0)
+        return FixedModelRun(layout, rules, terms, start, _WARM_UP if start else 3 * _WARM_UP, records, stride)
+
+    def _layout(self, model: Model, priced: bool) -> Layout:
+        shared = None
+        if priced:
+            rules, sources = self._space.rules, self.study.terms.sources
+            free = np.flatnonzero((rules.own_cost == 0) & (np.diff(rules.item_starts) == 0) & (rules.widths > 0))
+            shared = frozenset(name for term in (*free.tolist(), *model) for name in sources[term])
+        if shared not in self._layouts:
+            # Only the latest is kept, since there may be one for each model.
+            self._layouts = {shared: Layout(self.study, self._problem.evidence, self._problem.ties, shared)}
+        return self._layouts[shared]
+
+    def completed(self, stand_ins: Floats, like: Study) -> Study:
+        """One table, under the encoding of the study `like`, which may have moved a spline's knots."""
+        refiller = self._refiller
+        if like.encoder is not self.study.encoder:
+            refiller = Refiller(one_row_each(like)[0])
+        return refiller.completed(refiller.gaps.filled(stand_ins))
+
+    def one_table(self) -> Study:
+        """The user's own rows, with one draw of their gaps."""
+        gaps = self._refiller.gaps.filled(self.tables[0]).take(self._first_copies)
+        return Refiller(self._problem.study).completed(gaps)
+
+    @functools.cached_property
+    def column_model(self) -> ColumnModel:
+        gaps = self._refiller.gaps
+        tables = [gaps.filled(table).take(self._first_copies) for table in self.tables[:_MODEL_TABLES]]
+        return column_model(self._problem.study, tables)
+
+    def expected_study(self, study: Study) -> Study:
+        """With each gap at its expected value, which owes nothing to its row's outcome."""
+        return Refiller(study).expected(self.column_model.independent() if self._space.priced else self.column_model)
+
+    @functools.cached_property
+    def expected(self) -> Problem:
+        return Problem(self.expected_study(self._problem.study), self._problem.evidence, self._problem.ties)
