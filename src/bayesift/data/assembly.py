@@ -10,6 +10,7 @@ import pandas as pd
 from bayesift.arrays import Floats
 from bayesift.data import limits
 from bayesift.data.checks import endpoints, leaks, missing, redundancy, subjects
+from bayesift.data.gaps.cells import Gaps, cells_of, values_of
 from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.survival import SurvivalColumns
@@ -80,6 +81,10 @@ class _Assembly:
         values = Values(sources.numbers, sources.position, codes, given.frame.index, np.flatnonzero(kept))
         if self.rule == "median":
             fill(values, variables, codebook(frame))
+        gaps = None
+        if self.rule == "impute" and sources.gaps(names):
+            gaps = Gaps.of(names, cells_of(values, names, variables, codebook(frame)))
+            values = values_of(gaps.cells, dict(zip(names, range(len(names)), strict=True)), values, variables, codebook(frame))
         made = recipes.learn(candidates, factors, by_nature, values, outcome.weights, self.notes)
         x = self._design(made, values, outcome)
         made = {name: recipe for name, recipe in made.items() if name in candidates.terms}
@@ -100,12 +105,14 @@ class _Assembly:
                 if name in variables or name in given.strata_columns
             },
             ranges=Ranges.of(sources, list(variables)),
+            draws_gaps=self.rule == "impute",
         )
         coding = given.coding(rows)
         self.notes += redundancy.notes(x, terms)
-        self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles)
+        gaps = None if gaps is None else gaps.only(list(variables))
+        self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles, gaps)
         self._check_weights(outcome)
-        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped)
+        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped, gaps)
 
     def _read(self, frame: pd.DataFrame) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.gaps.cells import Gaps
 from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.records import Response as Response
 from bayesift.data.outcomes.records import Survival as Survival
@@ -83,6 +84,8 @@ class Study:
     warnings: tuple[Message, ...] = ()
     """What a summary must open with."""
     dropped: DroppedRows | None = None
+    gaps: Gaps | None = None
+    """The source columns, if missing cells are to be drawn. `x` then holds stand-ins for them."""
 
     @property
     def family(self) -> str:
@@ -112,4 +115,5 @@ class Study:
         if "subject" in arrays:
             arrays["subject"] = np.unique(arrays["subject"], return_inverse=True)[1]
         outcome = replace(self.outcome, **arrays)
-        return replace(self, outcome=outcome, x=self.x.take(rows, axis=1), frame=self.frame.iloc[rows])
+        gaps = None if self.gaps is None else self.gaps.take(rows)
+        return replace(self, outcome=outcome, x=self.x.take(rows, axis=1), frame=self.frame.iloc[rows], gaps=gaps)

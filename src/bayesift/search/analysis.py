@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.choices import Ties
+from bayesift.data.gaps.completion import MOST_MODELLED_COLUMNS, filled_once
 from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study
@@ -27,12 +28,16 @@ from bayesift.search.base import Search, Survey
 from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
+from bayesift.search.gaps.imputation import Imputation
 from bayesift.search.offers import offered, read_offer
 from bayesift.search.remarks import remarked
+from bayesift.search.sampling.driver import RunLength
 from bayesift.search.strategies import SEARCHES, Auto, TwoStep
 from bayesift.search.window import occams_window
 
 _MOST_TRIED = 20_000
+_PATH_TOLERANCE = 0.03
+"""With gaps, each of the cost path's many searches is sampled, and a curve needs less precision than a table."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,10 @@ class Analysis:
 
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
+        draws_gaps = study.gaps is not None and study.gaps.missing.any()
         with Workers(settings.jobs, False, local=True):
+            if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
+                study, draws_gaps = filled_once(study, borrows=settings.costs is None), False
             study = offered(study, settings.curves, settings.interactions, settings.ties)
             self.problem = Problem(study, settings.evidence, settings.ties)
         if settings.costs is not None:
@@ -95,7 +103,12 @@ class Analysis:
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
+        self.imputation = Imputation(self.problem, self.space, int(settings.seed)) if draws_gaps else None
         self._survey = survey = self._search(self._at(self.cost_weight))
+        if self.imputation:
+            # What looks at a single table, as the diagnostics do, gets one draw of the gaps.
+            self.study = self.imputation.one_table()
+            self.problem = Problem(self.study, settings.evidence, settings.ties)
         self.interrupted = survey.interrupted
         self.found = remarked(survey.found, self.problem, self.space)
         self.benefit_only: Found | None = None
@@ -108,9 +121,24 @@ class Analysis:
     def _search(self, space: Space, search: Search | None = None) -> Survey:
         settings = self.settings
         with Workers(settings.jobs, settings.progress) as workers:
-            survey = (search or settings.search).run(self.problem, space, int(settings.seed), workers)
+            search = search or settings.search
+            if self.imputation:
+                survey = self.imputation.search(search if isinstance(search, RunLength) else Auto(), space, workers)
+            else:
+                survey = search.run(self.problem, space, int(settings.seed), workers)
         window = getattr(settings.evidence, "window", None)
         return survey if window is None else occams_window(survey, space, window)
+
+    @property
+    def expected_problem(self) -> Problem:
+        """With any gaps at their expected values. It suits weak terms, and scores that must not see the outcome."""
+        return self.imputation.expected if self.imputation else self.problem
+
+    def log_bayes_factor(self, model: Model) -> float:
+        if not self.imputation:
+            return self.problem.log_bayes_factor(model)
+        with Workers(self.settings.jobs, self.settings.progress, "Averaging over the gaps") as workers:
+            return self.imputation.log_bayes_factor(model, workers)
 
     def _without_costs(self) -> Found | None:
         if self.settings.budget is None and (self._survey.free or not self.cost_weight):
@@ -166,7 +194,8 @@ class Analysis:
             raise InputError("This needs an analysis with {@costs}.")
         if self.found.chains or isinstance(self.settings.search, TwoStep):
             with Workers(self.settings.jobs, self.settings.progress, "Searching the frontier", local=True) as workers:
-                table = search_frontier(self.problem, self.space, self._survey, workers)
+                table = search_frontier(self.expected_problem, self.space, self._survey, workers)
+                table = self.imputation.rescored(table, workers) if self.imputation else table
         return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 
     @functools.cached_property
@@ -176,7 +205,7 @@ class Analysis:
         spaces = [self._at(weight) for weight in self.space.cost_weights()]
         surveys = []
         for space in spaces:
-            surveys.append(self._search(space))
+            surveys.append(self._search(space, Auto(_PATH_TOLERANCE) if self.imputation else None))
             if surveys[-1].interrupted:
                 raise KeyboardInterrupt
         return surveys

@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.data.checks.missing import Gaps
+from bayesift.data.gaps import cells
 from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.study import Response, Survival, Terms
@@ -22,6 +23,7 @@ _ENTRY = re.compile(
 )
 _ROWS_PROBED = 32
 _FEWEST = 10
+_MOST_INCOMPLETE = 200
 _CHANCE = math.log(1e4)
 """A pattern is reported only if, among all the columns, it would arise by chance once in this many tables."""
 
@@ -58,7 +60,7 @@ def recorded_after(gaps: Gaps, outcome: OutcomeColumns) -> list[str]:
     ]
 
 
-def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str]) -> list[Message]:
+def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: cells.Gaps | None) -> list[Message]:
     """A warning on the terms that put the rows in exactly the outcome's order, as birth weight does low weight."""
     if isinstance(outcome, Survival):
         targets = {roles["event"]: outcome.event.astype(float), roles["time"]: outcome.time}
@@ -67,7 +69,8 @@ def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, role
     warnings = []
     for target, y in targets.items():
         found = terms.owners[_monotone(x, y)]
-        if names := list(dict.fromkeys(name for term in found for name in terms.sources[term])):
+        names = [name for term in found for name in terms.sources[term]]
+        if names := list(dict.fromkeys([*names, *_monotone_where_known(gaps, y)])):
             warnings.append(
                 say(
                     "{columns} {follow} the outcome {outcome} exactly, as if one were derived from the other. "
@@ -79,6 +82,18 @@ def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, role
                 )
             )
     return warnings
+
+
+def _monotone_where_known(gaps: cells.Gaps | None, y: Floats) -> list[str]:
+    """The stand-ins in a column's gaps would hide that it follows the outcome."""
+    if gaps is None:
+        return []
+    found = []
+    for k in np.flatnonzero(gaps.missing.any(axis=1))[:_MOST_INCOMPLETE].tolist():
+        known = ~gaps.missing[k]
+        if known.sum() >= _FEWEST and _monotone(gaps.cells[k, known][None], y[known]):
+            found.append(gaps.names[k])
+    return found
 
 
 def _monotone(x: Floats, y: Floats) -> list[int]:

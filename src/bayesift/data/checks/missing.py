@@ -19,7 +19,7 @@ Gaps = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
 RULES = get_args(MissingRule)
-_FILL = Setting("missing", "median")
+_FILL = Setting("missing", "impute")
 _NOTICEABLE = 0.1
 """Losing more than this share of the rows or events is a warning, and not a note."""
 
@@ -50,7 +50,7 @@ def complete_rows(
     """The rows that every model will see. A row with no outcome is never filled in."""
     weights = outcome.weights * outcome.counting
     everywhere = {**gaps, **outcome.gaps}
-    dropping = outcome.gaps if rule == "median" else everywhere
+    dropping = outcome.gaps if rule in ("impute", "median") else everywhere
     lost = _any(dropping, len(weights)) & outcome.counting
     n_lost, n_rows = weights[lost].sum(), weights.sum()
     if n_lost:
@@ -95,6 +95,15 @@ def complete_rows(
     if rule == "median" and (_any(gaps, len(kept)) & kept).any():
         where = tally(gaps, weights * kept)
         notes.append(say("Missing values took the column's median, or its commonest level, in {where}.", where=where))
+    if rule == "impute" and (incomplete := _any(gaps, len(kept)) & kept).any():
+        notes.append(
+            say(
+                "Missing values were imputed, so that {incomplete:,.0f} of {rows:,.0f} rows could be kept, in {where}.",
+                incomplete=weights[incomplete].sum(),
+                rows=weights[kept].sum(),
+                where=tally(gaps, weights * kept),
+            )
+        )
     return kept
 
 

@@ -36,6 +36,7 @@ class Encoder:
     """For every term but a numeric column as it stands."""
     variables: Variables = field(repr=False)
     impute: bool = False
+    """Whether a gap takes its column's typical value."""
     strata_columns: tuple[str, ...] = ()
     strata_levels: tuple[tuple[str, ...], ...] = ((),)
     """For each stratum, its level in each of `strata_columns`."""
@@ -48,6 +49,8 @@ class Encoder:
     """The code behind each label, in the columns that have both."""
     ranges: Ranges | None = field(default=None, repr=False)
     """None in a fit saved in format 1."""
+    draws_gaps: bool = False
+    """Whether gaps are unknowns, which a prediction averages over."""
 
     @property
     def n_strata(self) -> int:
@@ -69,7 +72,7 @@ class Encoder:
             frame = annotated(frame, codes={frame.columns[k]: codes for k, codes in known if k is not None})
         return frame if self.marks is None else self.marks.blank(frame)[0]
 
-    def _sources(self, terms: Model) -> tuple[list[str], list[str]]:
+    def sources(self, terms: Model) -> tuple[list[str], list[str]]:
         """The columns that these terms read as numbers, and those that they read as factors."""
         numeric: dict[str, None] = {}
         factors: dict[str, None] = {}
@@ -86,7 +89,7 @@ class Encoder:
         Raises:
             InputError: For a code that the training rows never had, and that cannot be a next step on their scale.
         """
-        names, _ = self._sources(terms)
+        names, _ = self.sources(terms)
         if self.ranges is None or not names:
             return []
         frame = self.read(frame)
@@ -107,9 +110,13 @@ class Encoder:
             warnings.warn(InputWarning(sentences(messages)), stacklevel=stacklevel + 1)
 
     def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
-        """These terms' design columns, by rows. NaN where a cell is missing, unless the fit imputed."""
-        names = [self.names[term] for term in terms]
-        numeric, factors = self._sources(terms)
+        """These terms' design columns, by rows. NaN where a cell is missing, unless it takes a typical value."""
+        x = design.build([self.names[term] for term in terms], self.recipes, self.values(frame, terms))
+        return x if x.flags.writeable and x.flags.owndata else x.copy()
+
+    def values(self, frame: pd.DataFrame, terms: Model) -> Values:
+        """The columns that these terms read."""
+        numeric, factors = self.sources(terms)
         frame = self.read(frame)
         positions = _positions(frame, [*numeric, *factors])
         numbers = columns.block(frame, positions[: len(numeric)])
@@ -122,8 +129,7 @@ class Encoder:
         values = Values(numbers, {name: k for k, name in enumerate(numeric)}, codes, frame.index)
         if self.impute:
             fill(values, self.variables, self.codebook)
-        x = design.build(names, self.recipes, values)
-        return x if x.flags.writeable and x.flags.owndata else x.copy()
+        return values
 
     def strata(self, frame: pd.DataFrame) -> Ints:
         """Each row's position among `stratum_labels`."""
@@ -187,9 +193,14 @@ def fill(values: Values, variables: Variables, codebook: Codebook) -> None:
         typical = np.zeros(len(gappy))
         typical[[values.position[name] for name in names]] = variables.summaries(names)[:, 0]
         for name in variables.factors.keys() & names:
-            level = str(variables[name].typical)
-            typical[values.position[name]] = codebook[name][level] if name in codebook else float(level)
+            code = variables[name].levels.index(str(variables[name].typical))
+            typical[values.position[name]] = level_numbers(name, variables, codebook)[code]
         values.numbers = np.where(missing, typical[:, None], values.numbers)
+
+
+def level_numbers(name: str, variables: Variables, codebook: Codebook) -> Floats:
+    """What each level is worth, in a column that is read both as a factor and as a number."""
+    return np.array([codebook[name][level] if name in codebook else float(level) for level in variables[name].levels])
 
 
 def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:

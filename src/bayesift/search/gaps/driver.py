@@ -97,6 +97,7 @@ class GapDriver(Driver):
         super().__init__(length, MOVES, problem, space, seed, workers)
         self.layout = layout
         self.tables: list[CompletedTable] = []
+        self._is_past_warm_up = False
         # No run over gaps is so cheap that it should go far past its tolerance.
         self.seconds = math.inf
 
@@ -118,8 +119,8 @@ class GapDriver(Driver):
         self.seen = latest.scored().distinct().best(self.rules.slope, KEPT_MODELS)
         tables = [table for own in zip(*(vars(o.state)["tables"] for o in outcomes), strict=True) for table in own]
         # The warm-up's tables serve only until there are others.
-        is_sampling = self.warm is not None and len(self.tables) > 0 and self._has_sampled
-        self.tables, self._has_sampled = [*self.tables, *tables] if is_sampling else tables, self.warm is not None
+        self.tables = [*self.tables, *tables] if self._is_past_warm_up else tables
+        self._is_past_warm_up = self.warm is not None
         if len(self.tables) > 3 * table_count(self.layout):
             self.tables = self._some_tables(2 * table_count(self.layout))
         return outcomes

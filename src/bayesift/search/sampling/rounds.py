@@ -103,7 +103,7 @@ class Round:
     def __call__(self, task: tuple[ChainState, list[Leg]]) -> RoundResult:
         state, legs = task
         rng = copy.deepcopy(state.rng)
-        chain = self._chain(rng)
+        chain = self.new_chain(rng)
         walkers = chain.walkers
         for walker, model in zip(walkers, state.models, strict=True):
             place(chain, walker, model)
@@ -140,7 +140,7 @@ class Round:
         run(chain, sweeps, record)
         return Visits(record.keys, ModelTable(terms[:, : record.widest] - 1, *record.numbers))
 
-    def _chain(self, rng: np.random.Generator) -> Chain:
+    def new_chain(self, rng: np.random.Generator) -> Chain:
         scorer, workspace = self.bench.scorer, self.bench.workspace()
         current, trial, spare = workspace.fits(3)
         # A fit with no columns is the same start whatever this thread did before.
