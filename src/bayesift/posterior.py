@@ -126,6 +126,13 @@ class Posterior(Result):
         table = {"mean": record.centre, "sd": record.sd, "continuous": record.continuous()}
         return pd.DataFrame(table, self.columns.index)
 
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """By term that reads an imputed column: its `missing` rows, their `share`, and the `information_lost`."""
+        from bayesift.present.gaps import by_term
+
+        return by_term(self._state)
+
     def findings(self) -> list[str]:
         """The result in plain sentences. Warnings and notes are not among them."""
         return findings.findings(self._state)
@@ -145,7 +152,7 @@ class Posterior(Result):
         model, found = self._record.model(terms), self._record.found
         if not self.has_data and model in found.models:
             return float(found.log_bayes_factor[found.models.index(model)])
-        return self._state.data("A model that is not among `models`").problem.log_bayes_factor(model)
+        return self._state.data("A model that is not among `models`").log_bayes_factor(model)
 
     def joint_inclusion(self, terms: Sequence[str]) -> pd.Series:
         """The probability that `any`, and that `all`, of the terms are in the model."""
@@ -204,7 +211,8 @@ class Posterior(Result):
     def predict(self, new: Any, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
 
-        A row that lacks a value which the models need gets missing values, unless the fit filled them in.
+        A row with gaps gets an answer from its other values, with a wider interval. Under `missing="drop"` or
+        `"error"` it gets missing values.
         """
         return self._predictor(using).predict(new, level)
 

@@ -84,7 +84,9 @@ class _Assembly:
         gaps = None
         if self.rule == "impute" and sources.gaps(names):
             gaps = Gaps.of(names, cells_of(values, names, variables, codebook(frame)))
-            values = values_of(gaps.cells, dict(zip(names, range(len(names)), strict=True)), values, variables, codebook(frame))
+            values = values_of(
+                gaps.cells, dict(zip(names, range(len(names)), strict=True)), values, variables, codebook(frame)
+            )
         made = recipes.learn(candidates, factors, by_nature, values, outcome.weights, self.notes)
         x = self._design(made, values, outcome)
         made = {name: recipe for name, recipe in made.items() if name in candidates.terms}
@@ -112,7 +114,9 @@ class _Assembly:
         gaps = None if gaps is None else gaps.only(list(variables))
         self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles, gaps)
         self._check_weights(outcome)
-        return Study(outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped, gaps)
+        return Study(
+            outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped, gaps
+        )
 
     def _read(self, frame: pd.DataFrame) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 INTERCEPT = -1
 """Its number among the design columns."""
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Mixture:
         if workers is None:
             with Workers(1, False, local=True) as one_thread:
                 return cls.of_model(problem, model, one_thread)
-        return cls._picking(problem, [problem.posterior_of(model)], np.zeros(DRAWS, np.int64), workers)
+        return cls.picking(problem, [problem.posterior_of(model)], np.zeros(DRAWS, np.int64), workers)
 
     @classmethod
     def of_sample(cls, problem: Problem, sample: Sequence[Model], workers: Workers) -> Mixture:
@@ -109,17 +110,22 @@ class Mixture:
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
         # Where nearly every draw has a model of its own, one scale for each model spreads the scales as well as many.
         shares = evenly(len(numbers)) if problem.is_wide and np.bincount(picks).max() <= DRAWS // 100 else None
-        return cls._picking(problem, fit_all(problem, list(numbers), workers, shares), picks[places()], workers)
+        return cls.picking(problem, fit_all(problem, list(numbers), workers, shares), picks[places()], workers)
 
     @classmethod
-    def _picking(cls, problem: Problem, found: Sequence[Modes], models: Ints, workers: Workers) -> Mixture:
-        """Each draw takes one of its model's modes. A model that could not be fitted is replaced by the next."""
+    def picking(
+        cls, problem: Problem, found: Sequence[Modes], models: Ints, workers: Workers, draws: Ints | slice = _ALL
+    ) -> Mixture:
+        """Each draw takes one of its model's modes. A model that could not be fitted is replaced by the next.
+
+        With only some of the `draws`, the result is a part that is to be joined with others.
+        """
         if not found:
             raise InputError("None of the likely models can be fitted. Look for a column that gives the outcome away.")
         owner, weight = (np.concatenate([getattr(modes, name) for modes in found]) for name in ("model", "weight"))
         order, fitted = np.argsort(owner, kind="stable"), np.unique(owner)
         rank = np.minimum(np.searchsorted(fitted, models), len(fitted) - 1)
-        along = rank + evenly(DRAWS // 2)[places() // 2] * (1 - 2e-9) + 1e-9
+        along = rank + evenly(DRAWS // 2)[places()[draws] // 2] * (1 - 2e-9) + 1e-9
         picked = order[np.minimum(np.searchsorted(np.cumsum(weight[order]), along), len(order) - 1)]
         ends = np.cumsum([len(modes.model) for modes in found])
         counts = np.split(np.bincount(picked, minlength=len(owner)), ends[:-1])
@@ -130,14 +136,16 @@ class Mixture:
         ]
         stacks = tuple(Stack.of(group.modes, problem.sd) for group in groups)
         normal = cls(stacks, np.unique(picked, return_inverse=True)[1])
-        return normal._corrected(problem, groups, workers)
+        return normal._corrected(problem, groups, workers, draws)
 
-    def _corrected(self, problem: Problem, groups: Sequence[exact.Wanted], workers: Workers) -> Mixture:
+    def _corrected(
+        self, problem: Problem, groups: Sequence[exact.Wanted], workers: Workers, draws: Ints | slice
+    ) -> Mixture:
         """With exact draws wherever they are needed. There is a group for each stack."""
         misleading = exact.misleading(problem, groups, workers)
         if not any(flags.any() for flags in misleading):
             return self
-        noise, wanted, rows = normals("coefficients", self.width).T.astype(float), [], []
+        noise, wanted, rows = normals("coefficients", self.width).T[draws].astype(float), [], []
         for group, flags, (own, which) in zip(groups, misleading, self.by_stack(self.picks), strict=True):
             if flags.any():
                 wanted.append(group.take(np.flatnonzero(flags)))

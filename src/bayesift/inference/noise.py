@@ -59,6 +59,11 @@ def places() -> Ints:
     return np.concatenate([random.permutation(half) for half in halves])
 
 
+def draws_by_table(count: int) -> Ints:
+    """Where a table has gaps, a row for each of its completions, with the draws that go with it in the list's order."""
+    return np.argsort(places()).reshape(count, -1)
+
+
 @functools.cache
 def _interpolation() -> Floats:
     return np.linalg.inv(np.vander(_NODES)).astype(np.float64)

@@ -66,10 +66,10 @@ def _fit_terms(state: State, analysis: Analysis, terms: Ints | None) -> Marginal
     for term, holders in _holders(found.models, rare):
         kept = [_Request(found.models[k], term, max(found.probability[k], 1e-300)) for k in holders[:most]]
         requests += kept or added_to(best, term)
-    fitted, _ = _fit(state, analysis.problem, requests)
+    fitted, _ = _fit(state, analysis.expected_problem, requests)
     # The best model may hold what the term duplicates, or have no room for it.
     left = np.setdiff1d(rare, owners[fitted.column]).tolist()
-    alone, _ = _fit(state, analysis.problem, [request for term in left for request in added_to((), term)])
+    alone, _ = _fit(state, analysis.expected_problem, [request for term in left for request in added_to((), term)])
     # The mixture's own normal distributions serve for a scarce term, unless it is skewed.
     sample = sorted(found.sample)
     requests = [
@@ -77,7 +77,7 @@ def _fit_terms(state: State, analysis: Analysis, terms: Ints | None) -> Marginal
         for term, holders in _holders(sample, scarce)
         for k in range(most)
     ]
-    sampled, skewed = _fit(state, analysis.problem, requests)
+    sampled, skewed = _fit(state, analysis.expected_problem, requests)
     return Marginals.join([fitted, alone, sampled.only(skewed)])
 
 

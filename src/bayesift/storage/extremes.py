@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
+from bayesift.data.gaps.cells import TermBuilder
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.design import Piece
 from bayesift.data.values import columns
@@ -28,7 +29,9 @@ def without_extremes(study: Study) -> Study:
     if not moved:
         return replace(study, encoder=safe)
     x = study.x.copy()
-    x[np.isin(terms.owners, moved)] = safe.encode(study.frame, tuple(moved))
+    builder = TermBuilder(safe, tuple(moved))
+    cells = builder.read(study.frame) if study.gaps is None else study.gaps.only(builder.sources).cells
+    x[np.isin(terms.owners, moved)] = builder.build(cells)
     return replace(study, encoder=safe, x=x)
 
 
@@ -61,7 +64,7 @@ def _safe_piece(piece: Piece, study: Study) -> Piece:
     plain = replace(study.encoder, names=(piece.label,), recipes={piece.label: (replace(piece, knots=()),)})
     values = plain.encode(study.frame, (0,))
     (lowest,), (highest,), (patients,) = _tails(values, study)
-    mean, sd = values.mean(), values.std()
+    mean, sd = np.nanmean(values), np.nanstd(values)
     if patients < 2 * FEWEST_PATIENTS:
         low, high = _rounded(mean + sd * np.array([-2, 2]), sd)
         return replace(piece, knots=tuple(np.linspace(low, high, len(piece.knots)).tolist()))

@@ -60,7 +60,9 @@ def recorded_after(gaps: Gaps, outcome: OutcomeColumns) -> list[str]:
     ]
 
 
-def restated_outcome(x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: cells.Gaps | None) -> list[Message]:
+def restated_outcome(
+    x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: cells.Gaps | None
+) -> list[Message]:
     """A warning on the terms that put the rows in exactly the outcome's order, as birth weight does low weight."""
     if isinstance(outcome, Survival):
         targets = {roles["event"]: outcome.event.astype(float), roles["time"]: outcome.time}

@@ -82,12 +82,12 @@ def values_of(
     cells: Floats, position: Mapping[str, int], like: Values, variables: Variables, codebook: Mapping
 ) -> Values:
     """Cells without gaps, read as the same numbers and codes as `like` holds."""
-    numbers = cells[[position[name] for name in like.position]]
-    for name in variables.factors.keys() & like.position.keys():
-        codes = cells[position[name]].astype(np.int64)
-        numbers[like.position[name]] = level_numbers(name, variables, codebook)[codes]
-    codes_by_name = {name: cells[position[name]].astype(np.int64) for name in like.codes}
-    return replace(like, numbers=numbers, codes=codes_by_name)
+    numeric = {name: k for k, name in enumerate(name for name in like.position if name in position)}
+    numbers = cells[[position[name] for name in numeric]]
+    for name in variables.factors.keys() & numeric.keys():
+        numbers[numeric[name]] = level_numbers(name, variables, codebook)[cells[position[name]].astype(np.int64)]
+    codes = {name: cells[position[name]].astype(np.int64) for name in like.codes}
+    return Values(numbers, numeric, codes, like.index, like.rows)
 
 
 class TermBuilder:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -17,13 +18,15 @@ from bayesift.data.values.variables import Variables
 
 _FEWEST_PATIENTS = 5
 _MOST_GROUPS, _FEW_VALUES = 50, 12
-_MEAN_DRAWS = 64
 _CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
 class ColumnModel:
     """A Gaussian copula whose margins are pooled over at least five patients a value."""
+
+    MEAN_DRAWS: ClassVar[int] = 64
+    """How many draws an expected value is the mean of."""
 
     names: tuple[str, ...]
     n_levels: tuple[int, ...]
@@ -62,7 +65,7 @@ class ColumnModel:
     ) -> Iterator[tuple[Ints, Floats]]:
         """Some of the rows with gaps at a time, and draws of their design: columns by rows by `count`.
 
-        Only the builder's own sources are consulted. Every row gets the same random numbers, whatever rows come with it.
+        Only the builder's own sources are consulted. Every row gets the same random numbers, in any company.
         """
         names = builder.sources
         rows = np.flatnonzero(np.isnan(cells).any(axis=0))
@@ -97,7 +100,7 @@ class ColumnModel:
 
     def fill(self, x: Floats, builder: TermBuilder, cells: Floats, variables: Variables) -> None:
         """Overwrites the builder's design columns, on the rows with gaps, with their expected values."""
-        for rows, drawn in self.designs(builder, cells, variables, _MEAN_DRAWS):
+        for rows, drawn in self.designs(builder, cells, variables, self.MEAN_DRAWS):
             x[:, rows] = drawn.mean(axis=2)
 
     def _regression(self, unknown: Ints, seen: Ints, reliability: Floats) -> tuple[Floats, Floats]:

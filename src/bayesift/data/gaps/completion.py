@@ -41,6 +41,9 @@ class Refiller:
         x[self.columns] = np.where(np.isnan(built), x[self.columns], built)
         return replace(self.study, x=x, gaps=gaps)
 
+    def filled(self, stand_ins: Floats) -> Study:
+        return self.completed(self.gaps.filled(stand_ins))
+
     def expected(self, model: ColumnModel) -> Study:
         """The study with what each row's other cells, and not its outcome, lead one to expect in its gaps."""
         study, incomplete = self.study, self.gaps.missing.any(axis=0)
@@ -75,7 +78,7 @@ def filled_once(study: Study, borrows: bool) -> Study:
     guess = np.clip(mean + sd * guess, low, high)
     for k in np.flatnonzero(is_factor):
         guess[k] = np.bincount(observed[k, ~np.isnan(observed[k])].astype(np.int64)).argmax()
-    return Refiller(study).completed(gaps.filled(guess[gaps.missing]))
+    return Refiller(study).filled(guess[gaps.missing])
 
 
 def _low_rank(standard: Floats, missing: np.ndarray) -> Floats:

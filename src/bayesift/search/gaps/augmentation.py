@@ -184,7 +184,7 @@ class FixedModelRun:
     stride: int
 
     def __call__(self, task: tuple[np.random.SeedSequence, float]) -> tuple[list[Floats], Floats]:
-        """The gaps' values at each record, and the log Bayes factor after each step. The task has the likelihood's power."""
+        """The gaps' values at each record, and the log Bayes factor after each step. A task is a seed and a power."""
         seed, power = task
         rng = np.random.default_rng(seed)
         tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))

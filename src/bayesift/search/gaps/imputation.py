@@ -41,6 +41,7 @@ class Imputation:
         self._layouts: dict[frozenset[str] | None, Layout] = {}
         self._scores: dict[Model, float] = {}
         self._start: Completion | None = None
+        self._tables_given: dict[Model, list[Floats]] = {}
         self.tables: list[Floats] = []
         """The gaps' values in each of the first search's tables, which its `sample` runs through in order."""
 
@@ -103,10 +104,12 @@ class Imputation:
 
     def tables_given(self, model: Model, workers: Workers) -> list[Floats]:
         """The gaps' values in each of several tables, from their posterior under one model."""
-        layout = self._layout(model, self._space.priced)
-        run = self._run(layout, model, table_count(layout) // _CHAINS, _STRIDE)
-        tasks = [(seed, 1.0) for seed in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
-        return [table for tables, _ in workers.map(run, tasks) for table in tables]
+        if model not in self._tables_given:
+            layout = self._layout(model, self._space.priced)
+            run = self._run(layout, model, table_count(layout) // _CHAINS, _STRIDE)
+            tasks = [(seed, 1.0) for seed in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
+            self._tables_given = {model: [table for tables, _ in workers.map(run, tasks) for table in tables]}
+        return self._tables_given[model]
 
     def _run(self, layout: Layout, model: Model, records: int, stride: int) -> FixedModelRun:
         rules = Space(self._problem, Uniform(), max_size=len(self.study.terms.names)).rules
@@ -125,12 +128,10 @@ class Imputation:
             self._layouts = {shared: Layout(self.study, self._problem.evidence, self._problem.ties, shared)}
         return self._layouts[shared]
 
-    def completed(self, stand_ins: Floats, like: Study) -> Study:
-        """One table, under the encoding of the study `like`, which may have moved a spline's knots."""
-        refiller = self._refiller
-        if like.encoder is not self.study.encoder:
-            refiller = Refiller(one_row_each(like)[0])
-        return refiller.completed(refiller.gaps.filled(stand_ins))
+    def refiller_like(self, study: Study) -> Refiller:
+        """For the tables, under the encoding of a study that may have moved a spline's knots."""
+        is_same = study.encoder.recipes == self.study.encoder.recipes
+        return self._refiller if is_same else Refiller(one_row_each(study)[0])
 
     def one_table(self) -> Study:
         """The user's own rows, with one draw of their gaps."""
