@@ -17,6 +17,7 @@ from bayesift.data.outcomes.follow_up import fates
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
+from bayesift.inference import new_cluster
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.state import Choice, State
 
@@ -60,6 +61,8 @@ def _log_densities(predictor: Predictor, x: Floats, outcome: Response, predicted
         return np.full(len(predicted), np.nan)
     # The mean over many rows is steady with fewer draws for each.
     draws = predictor.mixture.draws.dense()[: int(np.clip(5_000_000 // len(predicted), 100, 1000))]
+    if predictor.cluster_size:
+        draws[:, 0] += new_cluster.intercepts(predictor.cluster_size)[: len(draws)]
     design, total = predictor.standardised(x).T, np.full(len(predicted), -np.inf)
     for part in np.array_split(draws, min(len(draws), 1 + len(draws) * len(predicted) // _DENSITY_CELLS)):
         eta = part @ design + (0 if outcome.offset is None else outcome.offset)

@@ -10,6 +10,7 @@ from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.outcomes.follow_up import ProductLimit
+from bayesift.families.clusters import ClusteredFamily
 from bayesift.inference.hazard import deaths_of
 from bayesift.scores.problem import Problem
 
@@ -26,12 +27,15 @@ class HazardTrends:
 
     def __init__(self, problem: Problem, model: Model) -> None:
         self._problem, self._model, self._owners = problem, model, problem.study.terms.owners
-        self._deaths = deaths = deaths_of(problem.study, problem.ties)
-        time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
-        self._time = time - np.average(time, weights=deaths.sets.deaths)
-        modes = problem.modes(model)
+        modes, offset = problem.modes(model), np.zeros(1)
         self._columns = modes[0].columns
         start = sum(mode.weight * mode.mean for mode in modes) * problem.sd[self._columns]
+        if isinstance(problem.family, ClusteredFamily):
+            # As in R, the frailties are held at their estimates.
+            offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
+        self._deaths = deaths = deaths_of(problem.study, problem.ties, offset)
+        time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
+        self._time = time - np.average(time, weights=deaths.sets.deaths)
         self._beta = self._maximum(self._standardised(self._columns), start)
 
     def of_model(self) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.inference.hazard import Deaths, cumulative
 from bayesift.inference.hazard_draws import BLOCK, RiskWalk
 from bayesift.inference.mixture import Draws
+from bayesift.inference.new_cluster import log_frailties
 from bayesift.inference.noise import DRAWS, evenly, gammas, normals
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
@@ -58,6 +59,8 @@ class Baseline:
     """Pooled steps accrue evenly, from here to `time`. Otherwise a step is a jump at `time`."""
     whole_times: bool = False
     """Whether pooled steps accrue only at whole times."""
+    frailty: float = 0.0
+    """With clusters, the standard deviation of their frailties. Each draw of the hazard is then a new cluster's."""
 
     @classmethod
     def of(cls, deaths: Deaths, x: NDArray[np.float32], draws: Draws, workers: Workers) -> Baseline:
@@ -111,6 +114,8 @@ class Baseline:
         out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
         for row, knot, share in zip(out, knots - self.knot[self.starts[stratum]], shares, strict=True):
             row[:] = np.log(before[knot] + share * rise[knot])
+        if self.frailty:
+            out += log_frailties(self.frailty)
         return out
 
     @functools.cached_property
@@ -151,7 +156,7 @@ class Baseline:
         require_shape((components, DRAWS), self.components)
         require_starts(self.starts, len(self.last_time), steps)
         require_indices(self.knot, below=knots)
-        require(self.last_time.ndim == 1 and np.isin(np.diff(self.knot), (0, 1)).all())
+        require(self.frailty >= 0 and self.last_time.ndim == 1 and np.isin(np.diff(self.knot), (0, 1)).all())
 
 
 def usual_increments(deaths: Deaths, x: NDArray[np.float32], draws: Draws) -> tuple[Floats, Floats, Floats]:

@@ -24,8 +24,10 @@ class Deaths:
     rule a group is one piece.
     """
 
-    def __init__(self, outcome: Survival, ties: str) -> None:
+    def __init__(self, outcome: Survival, ties: str, offset: Floats | float = 0.0) -> None:
+        """`offset` is added to every score in the risk sets. It holds the clusters' effects."""
         self.outcome = outcome
+        self.risk_weights: Floats = outcome.weights * np.exp(offset)
         self.sets = sets = RiskSets.of(outcome)
         self.greatest_score = _GREATEST_SCORE if sets.by_entry is None else _GREATEST_DELAYED_SCORE
         edges = _piece_edges() if ties == "efron" else np.array([0.0, np.inf])
@@ -39,7 +41,7 @@ class Deaths:
 
     def risks(self, score: Floats) -> Floats:
         """Each row's weight times its relative hazard."""
-        return self.outcome.weights * np.exp(np.clip(score, LEAST_SCORE, self.greatest_score))
+        return self.risk_weights * np.exp(np.clip(score, LEAST_SCORE, self.greatest_score))
 
     def among_dead(self, values: Floats) -> Floats:
         """For each group, the sum over its deaths of `values` (rows by columns)."""
@@ -95,9 +97,9 @@ class Deaths:
         return sums[until - 1] * started[:, None]
 
 
-def deaths_of(study: Study, ties: str) -> Deaths:
+def deaths_of(study: Study, ties: str, offset: Floats | float = 0.0) -> Deaths:
     assert isinstance(study.outcome, Survival)
-    return Deaths(study.outcome, ties)
+    return Deaths(study.outcome, ties, offset)
 
 
 def cumulative(values: Floats, stratum: Ints) -> Floats:

@@ -73,7 +73,7 @@ class RiskWalk:
         leaving = place if sets.by_entry is None else place[sets.by_entry]
         places = sets.starts[sets.stratum], sets.first_death, sets.end, sets.entered
         return cls(
-            _Rows(x, deaths.outcome.weights[sets.order], leaving, deaths.greatest_score),
+            _Rows(x, deaths.risk_weights[sets.order], leaving, deaths.greatest_score),
             DeathGroups(*places, knot, deaths.starts, deaths.count, deaths.share),
         )
 

@@ -15,6 +15,7 @@ from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.study import Study, Survival
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
+from bayesift.inference.new_cluster import survival_at_ratio
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.ranges import Cells
 from bayesift.messages import Member
@@ -58,7 +59,7 @@ class PointScale:
     unit: float
     origin: float
     uncertainty: float
-    """The typical posterior standard deviation of a patient's score, over which the risk is averaged."""
+    """The typical standard deviation of a patient's score, with any GLM's clusters, over which the risk is averaged."""
     agreement: float = math.nan
     """The share of the training rows whose risk is within TOLERANCE of the model's, at the worst of several times."""
 
@@ -78,7 +79,8 @@ class PointScale:
         strata = np.arange(len(predictor.record.encoder.strata_levels))
         average = np.repeat(predictor.record.centre[predictor.columns, None], len(strata), axis=1)
         survival = predictor.curves(average, strata, times, None)[0]
-        return 1 - survival[:, :, None] ** np.exp(np.minimum(score, 300)) @ weights / weights.sum()
+        survival = survival_at_ratio(survival[:, :, None], np.exp(np.minimum(score, 300)), predictor.cluster_size)
+        return 1 - survival @ weights / weights.sum()
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(0 <= sum(int(item.points.max()) for item in self.items) <= _MOST_TOTALS)
@@ -112,6 +114,7 @@ def _coarsest(predictor: Predictor, study: Study) -> PointScale:
         times, strata = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, 7)), outcome.stratum[rows]
         model = 1 - predictor.curves(x, strata, times, None)[0]
     else:
+        uncertainty = math.hypot(uncertainty, predictor.cluster_size)
         times, strata, model = None, np.zeros(len(rows), np.int64), predictor.responses(x, None, None)[0][:, None]
     scales = []
     for unit in _UNITS:

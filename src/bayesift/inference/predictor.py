@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,12 @@ from bayesift.data import limits
 from bayesift.data.files.reading import read_table
 from bayesift.data.names import quote
 from bayesift.errors import InputError
+from bayesift.families.clusters import ClusteredFamily, ClusterEffects
 from bayesift.families.registry import FAMILIES
-from bayesift.inference import bands
+from bayesift.inference import bands, new_cluster
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.mixture import INTERCEPT, Mixture
-from bayesift.inference.noise import DRAWS
 from bayesift.inference.pooled_baseline import pooled_baseline
 from bayesift.inference.state import Choice, State
 from bayesift.messages import Member
@@ -55,6 +56,14 @@ class Predictor:
                 "Survival curves need a Cox regression. Use {instead} for this fit.", instead=Member("predict")
             )
         return self.state.once(("baseline", self.choice), _NAMED_MODEL, self._baseline)
+
+    @property
+    def cluster_size(self) -> float:
+        """The standard deviation of the clusters' effects, or 0 without clusters."""
+        key = ("cluster_size", self.choice)
+        if self.state.analysis is None and not self.state.has(key):
+            return 0.0
+        return self.state.once(key, _NAMED_MODEL, lambda analysis: self._cluster_effects(analysis).size)
 
     def needs(self) -> tuple[str, ...]:
         encoder, sources = self.record.encoder, self.record.terms.sources
@@ -100,7 +109,9 @@ class Predictor:
         offset = np.zeros(x.shape[1]) if offset is None else offset
         out = np.full((3, x.shape[1], 1), np.nan)
         rows = np.flatnonzero(~np.isnan(x).any(axis=0) & ~np.isnan(offset))
-        tasks = [(rows, np.zeros((1, DRAWS), np.float32), np.zeros(1, np.int64), np.zeros(1, np.int64))]
+        # A log hazard compares patients within a cluster, so no cluster's effect is part of it.
+        size = self.cluster_size if FAMILIES[self.record.family].has_intercept else 0.0
+        tasks = [(rows, new_cluster.intercepts(size)[None], np.zeros(1, np.int64), np.zeros(1, np.int64))]
         self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level)
         return out[:, :, 0]
 
@@ -161,16 +172,32 @@ class Predictor:
                 return Mixture.of_sample(analysis.problem, self.record.found.sample, workers)
             return Mixture.of_model(analysis.problem, self.choice, workers)
 
+    def _cluster_effects(self, analysis: Analysis) -> ClusterEffects:
+        """At the mean of the coefficients."""
+        if not isinstance(family := analysis.problem.family, ClusteredFamily):
+            return ClusterEffects(0.0, np.zeros(0))
+        return family.effects_at(self.standardised(analysis.study.x[self.columns]) @ self.mixture.draws.mean())
+
     def _baseline(self, analysis: Analysis) -> Baseline:
-        study, record = analysis.study, self.record
-        deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, analysis.settings.ties))
+        study, record, ties, clusters = (
+            analysis.study,
+            self.record,
+            analysis.settings.ties,
+            self._cluster_effects(analysis),
+        )
+        if clusters.size:
+            deaths = deaths_of(study, ties, clusters.by_row)
+        else:
+            deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, ties))
         x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
         for place, column in enumerate(self.columns):
             x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
         with self.state.workers("Drawing the baseline hazard") as workers:
             if self.state.pooling is not None:
-                return pooled_baseline(self.state.pooling, deaths, x, self.mixture.draws, workers)
-            return Baseline.of(deaths, x, self.mixture.draws, workers)
+                baseline = pooled_baseline(self.state.pooling, deaths, x, self.mixture.draws, workers)
+            else:
+                baseline = Baseline.of(deaths, x, self.mixture.draws, workers)
+        return replace(baseline, frailty=clusters.size)
 
 
 def check_times(times: Any) -> Floats:

@@ -50,7 +50,7 @@ def baseline_survival(predictor: Predictor, n_strata: int, times: Floats) -> Flo
     """By strata and times: what a score to apply by hand raises to the power of its exponential."""
     average = np.repeat(predictor.record.centre[predictor.columns, None], n_strata, axis=1)
     curves = predictor.curves(average, np.arange(n_strata), times, 0.95)[0]
-    if len(predictor.mixture.exact_rows):
+    if len(predictor.mixture.exact_rows) and not predictor.cluster_size:
         # The average patient is partly in any group without events, and so is known far less well than a real one.
         # Means on the scale of the log hazard still add up to a real patient's.
         for stratum, curve in enumerate(curves):

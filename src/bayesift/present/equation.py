@@ -25,7 +25,10 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     flat = len(mean) - len(columns)
     beta = mean[flat:] / record.sd[columns]
     start = mean[:flat].sum() - beta @ record.centre[columns]
-    rows = [("(intercept)", start, f"start the score here; in the end {FAMILIES[record.family].from_score}")]
+    ending = FAMILIES[record.family].from_score
+    if predictor.cluster_size and flat:
+        ending += ", in a cluster whose own effect is zero"
+    rows = [("(intercept)", start, f"start the score here; in the end {ending}")]
     built, by_column = record.columns_of(predictor.terms), np.zeros(len(record.sd))
     by_column[columns] = beta
     how = dict(zip(built.tolist(), instructions(record, predictor.terms, by_column[built]), strict=True))
@@ -91,8 +94,11 @@ def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, f
     encoder = predictor.record.encoder
     labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
     curves = baseline_survival(predictor, len(labels), times)
+    how = "survival = this to the power of exp(score)"
+    if variance := predictor.cluster_size**2:
+        how = f"survival in a new cluster = (1 + (this^-v - 1) exp(score))^(-1/v), where v = {variance:.4g}"
     return [
-        (f"baseline survival at {amount(time)}{label}", value, "survival = this to the power of exp(score)")
+        (f"baseline survival at {amount(time)}{label}", value, how)
         for label, curve in zip(labels, curves, strict=True)
         for time, value in zip(times, curve, strict=True)
     ]

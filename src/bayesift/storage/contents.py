@@ -48,6 +48,7 @@ class Kept:
     diagnostics: dict[Choice, AssumptionChecks] = field(default_factory=dict)
     scoring: dict[Choice, Floats] = field(default_factory=dict)
     dispersion: dict[Choice, float] = field(default_factory=dict)
+    cluster_size: dict[Choice, float] = field(default_factory=dict)
     points: dict[Choice, PointScale] = field(default_factory=dict)
     accuracy: CostAccuracy | None = None
     rare: Marginals | None = None
@@ -115,6 +116,8 @@ class SavedPosterior:
             ):
                 keep("baseline", choice, lambda *given: Predictor(*given).baseline)
             keep("dispersion", choice, dispersion)
+            if choice in saved.kept.mixture:
+                keep("cluster_size", choice, lambda *given: Predictor(*given).cluster_size)
             if choice == best or state.has(("points", choice)):
                 keep("points", choice, lambda *given: point_scale(Predictor(*given)))
         keep("rare", None, rare_marginals)
