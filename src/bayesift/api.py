@@ -42,6 +42,7 @@ def cox(
     start: object = None,
     entry: str | None = None,
     id: str | None = None,
+    cluster: str | None = None,
     censor_time: str | None = None,
     ties: str = "efron",
     terms: Names = None,
@@ -74,7 +75,8 @@ def cox(
         strata: Columns whose combinations each have their own baseline hazard.
         start: Where `time` holds dates: the column of dates, or one date, from which follow-up runs, in days.
         entry: The column of entry times, for delayed entry or start-stop rows.
-        id: The column that names the subject of start-stop rows.
+        id: The column that names the subject of start-stop rows. Subjects with repeated events are clusters.
+        cluster: The column whose rows share an effect, such as a centre, a family or a patient with two eyes.
         censor_time: The column of times at which follow-up would have ended without the event.
         ties: "efron" or "breslow".
         terms: The candidates: columns, or a formula such as "spline(age) + log(bili) + bili:sex". By default,
@@ -113,6 +115,8 @@ def glm(
     event_value: object = None,
     trials: str | None = None,
     offset: str | None = None,
+    cluster: str | None = None,
+    matched: str | None = None,
     terms: Names = None,
     always: Names = None,
     exclude: Names = None,
@@ -142,6 +146,8 @@ def glm(
         event_value: For a yes/no outcome, the value that means yes.
         trials: The column of trials, where a binomial response counts successes.
         offset: A column that is added to the linear predictor, such as the log of exposure.
+        cluster: The column whose rows share an effect, such as a centre, a family or a patient with two eyes.
+        matched: The column that names each matched set of cases and controls, for conditional logistic regression.
     """
     check_choice("family", family, GLM_FAMILIES)
     return _posterior(response_study, locals() | {"family": GLM_FAMILIES[family].outcome_rule})

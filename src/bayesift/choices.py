@@ -8,7 +8,7 @@ OutcomeKind = Literal["survival", "binary", "count", "measurement"]
 class FamilyListing(NamedTuple):
     """What a menu needs to know of a family. All else is in the module of its name under `families/`."""
 
-    outcome: OutcomeKind
+    outcome: OutcomeKind | Literal["matched"]
     label: str
 
 
@@ -18,8 +18,10 @@ FAMILY_LISTINGS = {
     "negative-binomial": FamilyListing("count", "Negative binomial"),
     "poisson": FamilyListing("count", "Poisson"),
     "gaussian": FamilyListing("measurement", "Gaussian"),
+    "matched": FamilyListing("matched", "Conditional logistic"),
 }
-"""For each kind of outcome, the app chooses the first family unless told otherwise."""
+"""For each kind of outcome, the app chooses the first family unless told otherwise. No menu offers the last,
+which the keyword of its name chooses."""
 
 
 def families_for(*outcomes: OutcomeKind) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ __all__ = ["BayesiftClassifier", "BayesiftRegressor", "BayesiftSurvival"]
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(SelectorMixin, BaseEstimator):
-    """The parameters not listed here are those of `bayesift.cox`.
+    """The parameters not listed here are those of `bayesift.cox`. The `groups` of `fit` are its `cluster`.
 
     Args:
         missing: "error" or "median". An estimator cannot drop rows.
@@ -79,8 +79,10 @@ class _Estimator(SelectorMixin, BaseEstimator):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _fit(self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, **roles: pd.Series) -> Self:
+    def _fit(self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, groups: Any, **roles: pd.Series) -> Self:
         """Each role is a keyword of `analyse` that names a column, given as the column itself."""
+        if groups is not None:
+            roles["cluster"] = _column(groups, "groups", dtype=None)
         options = self.get_params(deep=False)
         check_choice("missing", self.missing, ("error", "median"))
         if (using := options.pop("using")) is not None:
@@ -176,13 +178,13 @@ class BayesiftClassifier(ClassifierMixin, _Estimator):
         classes_: The two labels, sorted. The second is the event.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, labels = self._table(X, reset=True), _column(y, "y", dtype=None)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) != 2:
             raise bs.InputError(f"Only binary classification is supported, and y has {len(self.classes_)} classes.")
-        return self._fit(bs.glm, table, response=pd.Series(codes, name=labels.name))
+        return self._fit(bs.glm, table, groups, response=pd.Series(codes, name=labels.name))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's posterior mean probability."""
@@ -210,9 +212,9 @@ class BayesiftRegressor(RegressorMixin, _Estimator):
 
     family: str = "gaussian"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         check_choice("family", self.family, [name for name in get_args(GlmFamily) if name != "binomial"])
-        return self._fit(bs.glm, self._table(X, reset=True), response=_column(y, "y"))
+        return self._fit(bs.glm, self._table(X, reset=True), groups, response=_column(y, "y"))
 
     def predict(self, X: Any) -> Floats:
         """The posterior mean of the response."""
@@ -231,9 +233,9 @@ class BayesiftSurvival(_Estimator):
 
     ties: str = "efron"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, (event, time) = self._table(X, reset=True), _outcome(y)
-        return self._fit(bs.cox, table, time=time, event=event)
+        return self._fit(bs.cox, table, groups, time=time, event=event)
 
     def predict(self, X: Any) -> Floats:
         """The log hazard relative to the training mean. Higher means an earlier event."""

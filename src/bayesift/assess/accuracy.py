@@ -10,7 +10,7 @@ import numpy as np
 from bayesift.arrays import Floats, Model
 from bayesift.assess import metrics
 from bayesift.assess.folds import Folds, narrowed, reweighted
-from bayesift.assess.forecasts import response_table
+from bayesift.assess.forecasts import of_matched, response_table
 from bayesift.data.study import Study, Survival
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
@@ -61,6 +61,10 @@ def _accuracy(problem: Problem, model: Model, left_out: Study) -> float:
     score: Floats = mean[int(family.has_intercept) :] @ (left_out.x[columns] - problem.centre[columns, None])
     if isinstance(outcome, Survival):
         return metrics.concordance(outcome, score).value
+    if outcome.matched is not None:
+        ranked = of_matched(score, outcome).hazards
+        assert ranked is not None
+        return metrics.concordance(*ranked).value
     score = mean[0] + score + (0 if outcome.offset is None else outcome.offset)
     table = response_table(np.exp(np.minimum(score, 150)) if family.link == "log" else score, outcome)
     rows = [table[name].to_numpy() for name in ("y", "predicted", "weight")]

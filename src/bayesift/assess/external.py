@@ -14,7 +14,7 @@ from bayesift.data.cohort import Cohort
 from bayesift.data.names import listing
 from bayesift.data.study import Survival
 from bayesift.errors import InputError
-from bayesift.families.registry import GLM_FAMILIES
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.hazard import Deaths
 from bayesift.inference.predictor import Predictor
@@ -25,6 +25,8 @@ from bayesift.scores.utility.cases import Cases
 
 def of_posterior(state: State, data: object, horizon: float | None) -> ValidationScores:
     record, family = state.record, GLM_FAMILIES.get(state.record.family)
+    if FAMILIES[record.family].is_matched:
+        family = GLM_FAMILIES["binomial"]
     cohort = Cohort(data, record.coding, record.encoder, None if family is None else family.outcome_rule)
     predictors = _predictors(state, cohort)
     designs = {using: predictor.encode(cohort.frame) for using, predictor in predictors.items()}
@@ -48,7 +50,7 @@ def of_posterior(state: State, data: object, horizon: float | None) -> Validatio
     else:
         for using, predictor in predictors.items():
             found[using] = forecasts.of_responses(predictor, designs[using][:, rows], outcome)
-        n_events = int(outcome.weights @ outcome.y) if scoring.is_risk else None
+        n_events = int(outcome.weights @ outcome.y) if outcome.kind == "binary" else None
     design = ValidationDesign(0, int(outcome.weights.sum()), n_events, horizon, cohort=cohort.name)
     tables = {using: forecasts.pooled([forecast], horizon) for using, forecast in found.items()}
     scores = {using: scoring.of_cohort(forecast, tables[using]) for using, forecast in found.items()}

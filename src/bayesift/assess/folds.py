@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
+from bayesift.data.outcomes.groups import lies_within, shared_group, subjects_are_clusters
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.values.columns import factor, reject
 from bayesift.errors import InputError
@@ -26,18 +27,26 @@ def deal(is_case: NDArray[np.bool_], count: int, seed: int) -> Ints:
     return fold
 
 
+def _kept_whole(study: Study) -> Ints | None:
+    """Each row's cluster or matched set, or else its subject."""
+    group = shared_group(study.outcome)
+    return getattr(study.outcome, "subject", None) if group is None else group
+
+
 class Folds:
-    """A subject's rows stay together, events are spread evenly, and a row of weight 3 is three rows."""
+    """Subjects, clusters and sets stay whole, events are spread evenly, and a row of weight 3 is three rows."""
 
     def __init__(self, study: Study, count: int, seed: int) -> None:
         outcome = study.outcome
         self.count, self._weights = count, outcome.weights
-        subject = getattr(outcome, "subject", None)
-        self._unit = np.arange(len(outcome.weights)) if subject is None else subject
+        whole = _kept_whole(study)
+        self._unit = np.arange(len(outcome.weights)) if whole is None else np.unique(whole, return_inverse=True)[1]
         cases = outcome.event if isinstance(outcome, Survival) else outcome.y > 0
         is_case = np.bincount(self._unit, cases) > 0
         copies = np.full(len(is_case), np.inf)
         np.minimum.at(copies, self._unit, outcome.weights)
+        if shared_group(outcome) is not None and not subjects_are_clusters(outcome):
+            copies[:] = 1
         self.n_units, self.n_cases = int(copies.sum()), int(copies[is_case].sum())
         self._fold = deal(is_case, count, seed)
         # One copy of each unit is dealt out in turn, and its other copies fall at random.
@@ -76,10 +85,11 @@ class Groups:
                 column=Column(name),
                 n=len(used),
             )
-        subject = getattr(study.outcome, "subject", None)
-        if subject is not None and len(np.unique(subject * len(used) + codes)) > subject.max() + 1:
+        if (whole := _kept_whole(study)) is not None and not lies_within(whole, codes):
+            roles = study.coding.columns
+            unit = "cluster" if "cluster" in roles else "set" if "matched" in roles else "subject"
             raise InputError(
-                "{@by} must keep each subject's rows together, and {column} does not.", column=Column(name)
+                "{@by} must keep each {unit}'s rows together, and {column} does not.", unit=unit, column=Column(name)
             )
         return cls(name, codes, tuple(levels.levels[code] for code in used))
 

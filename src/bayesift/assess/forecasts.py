@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayesift.assess.subjects import by_subject, hazard_by_horizon
 from bayesift.data.outcomes.follow_up import fates
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
+from bayesift.families.matched import expected_cases
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference import new_cluster
 from bayesift.inference.predictor import Predictor
@@ -30,16 +31,37 @@ class Forecast:
     """`predicted` and `weight` with either `y`, or `entry`, `time` and `event` for each subject."""
     log_score: Measurement
     units: float
-    """What the log score is a mean over: the rows, or for Cox regression the events."""
+    """What the log score is a mean over: the rows, the matched sets, or for Cox regression the events."""
     hazards: tuple[Survival, Floats] | None = None
     """For Cox regression, the rows' follow-up and predicted log hazards."""
 
 
 def of_responses(predictor: Predictor, x: Floats, outcome: Response) -> Forecast:
     """`x` has the predictor's columns by rows."""
+    if outcome.matched is not None:
+        return of_matched(log_hazards(predictor, x), outcome)
     predicted = predictor.responses(x, outcome.offset, None)[0]
     log_score = metrics.mean(_log_densities(predictor, x, outcome, predicted), outcome.weights)
     return Forecast(response_table(predicted, outcome), log_score, outcome.weights.sum())
+
+
+def of_matched(score: Floats, outcome: Response) -> Forecast:
+    """Each person's chance of being a case, given how many the set has. Sets of one kind alone are left out."""
+    assert outcome.matched is not None
+    people = outcome.weights if outcome.trials is None else outcome.weights * outcome.trials
+    cases = outcome.weights * outcome.y
+    is_used = (np.bincount(outcome.matched, cases) * np.bincount(outcome.matched, people - cases) > 0)[outcome.matched]
+    log_score, expected = UNKNOWN, np.zeros(len(score))
+    if n_sets := len(np.unique(outcome.matched[is_used])):
+        log_likelihood, expected = expected_cases(outcome, score)
+        log_score = Measurement(log_likelihood / n_sets, np.nan)
+    table = response_table(expected / people, replace(outcome, weights=outcome.weights * is_used))
+    # For ranking, a set is a stratum in which the cases die at the time at which the controls are censored.
+    weights, is_case = np.concatenate([cases, people - cases]), np.repeat([True, False], len(score))
+    rows, total = np.flatnonzero(weights), score if outcome.offset is None else score + outcome.offset
+    set_of = np.unique(np.tile(outcome.matched, 2)[rows], return_inverse=True)[1]
+    ranked = Survival(np.ones(len(rows)), is_case[rows], weights[rows], set_of)
+    return Forecast(table, log_score, n_sets, (ranked, np.tile(total, 2)[rows]))
 
 
 def response_table(predicted: Floats, outcome: Response) -> pd.DataFrame:

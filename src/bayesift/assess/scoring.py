@@ -10,9 +10,10 @@ from scipy import special
 
 from bayesift.arrays import Floats, Model
 from bayesift.assess.folds import Folds, narrowed, partial_likelihood_gain, reweighted
+from bayesift.data.outcomes.groups import shared_group
 from bayesift.data.study import Response
 from bayesift.errors import InputError
-from bayesift.families.registry import GLM_FAMILIES
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.noise import DRAWS
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 SCORES = ("min_deviance", "median_deviance", "log_score")
 MANY_ROWS = 100_000
+_GROUP_FOLDS = 5
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -34,13 +36,15 @@ def kept_scores(state: State, model: Model) -> Floats:
 def scores(problem: Problem, model: Model) -> Floats:
     """The values named in SCORES. A deviance is -2 times the log likelihood."""
     study, modes = problem.study, problem.modes(model)
-    columns, flat = modes[0].columns, int(isinstance(study.outcome, Response))
+    columns, flat = modes[0].columns, int(FAMILIES[study.family].has_intercept)
     count = int(np.clip(2e8 // study.x.shape[1], 200, DRAWS))
     mixture = Mixture.of_model(problem, model)
     drawn = mixture.draws.values[:count]
     beta = drawn[:, flat:] / problem.sd[columns]
     deviance = -2 * problem.log_likelihood(columns, beta, drawn[:, 0] if flat else None, dispersion_of(modes))
-    if flat:
+    if isinstance(study.outcome, Response) and shared_group(study.outcome) is not None:
+        log_score = _by_whole_groups(problem, model)
+    elif flat:
         exact = np.column_stack([drawn[:, 0], beta]) if len(mixture.exact_rows) else None
         left_out = np.array([leave_one_out(problem, mode, exact) for mode in modes])
         # Over a mixture, leaving a row out takes the harmonic mean of its densities.
@@ -86,6 +90,28 @@ def leave_one_out(problem: Problem, mode: Mode, draws: Floats | None = None) -> 
             inverse = np.logaddexp(inverse, special.logsumexp(-density, axis=0))
         total[loose] = np.log(len(draws)) - inverse
     return total
+
+
+def _by_whole_groups(problem: Problem, model: Model) -> float:
+    """For clusters or matched sets: what those left out add to the log likelihood at the others' estimate, per row."""
+    study = narrowed(problem.study, model or (0,))
+    folds, terms, gain = Folds(study, _GROUP_FOLDS, seed=0), tuple(range(len(model))), 0.0
+    whole = Problem(study, problem.evidence)
+    for held in filter(np.any, map(folds.held_out, range(folds.count))):
+        if (rest := reweighted(study, study.outcome.weights - held)).n_events == 0:
+            return np.nan
+        try:
+            part = Problem(rest, problem.evidence)
+            modes = part.modes(terms)
+        except InputError:
+            return np.nan
+        columns, mean = modes[0].columns, np.sum([mode.weight * mode.mean for mode in modes], axis=0)
+        beta = mean[len(mean) - len(columns) :]
+        for sign, rows in ((1, whole), (-1, part)):
+            moved = beta @ (rows.centre - part.centre)[columns]
+            intercept = mean[:1] + moved if len(mean) > len(beta) else None
+            gain += sign * rows.log_likelihood(columns, beta[None], intercept, dispersion_of(modes))[0]
+    return gain / study.n_rows
 
 
 def _cross_validated(problem: Problem, model: Model) -> float:

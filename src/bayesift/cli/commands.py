@@ -81,6 +81,7 @@ def cox(
     start: Role = None,
     entry: Role = None,
     id: Role = None,
+    cluster: Role = None,
     censor_time: Role = None,
     ties: Annotated[Ties, Parameter(group=OUTCOME)] = "efron",
     data: Data = Data(),
@@ -106,7 +107,9 @@ def cox(
     entry
         When follow-up began, for delayed entry or start-stop rows.
     id
-        The subject, for start-stop rows.
+        The subject, for start-stop rows. Subjects with repeated events are clusters.
+    cluster
+        The group whose rows share an effect, such as a centre, a family or a patient with two eyes.
     censor_time
         When each row would have been censored, if that is known.
     ties
@@ -121,6 +124,7 @@ def cox(
         "start": start,
         "entry": entry,
         "id": id,
+        "cluster": cluster,
     }
     own |= {"censor_time": censor_time, "ties": ties, **posterior_keywords(method, search)}
     return analysis.run("cox", file, own, data, prices, output, running, timing)
@@ -136,6 +140,8 @@ def glm(
     event_value: Event = None,
     trials: Role = None,
     offset: Role = None,
+    cluster: Role = None,
+    matched: Role = None,
     data: Data = Data(),
     prices: Prices = Prices(),
     method: Method = Method(),
@@ -155,6 +161,10 @@ def glm(
         Binomial: how many trials each row's response counts the successes of.
     offset
         Added to the linear predictor, such as the log of the time at risk.
+    cluster
+        The group whose rows share an effect, such as a centre, a family or a patient with two eyes.
+    matched
+        The matched set of cases and controls, for conditional logistic regression.
     """
     own = {
         "response": response,
@@ -162,6 +172,8 @@ def glm(
         "event_value": event_value,
         "trials": trials,
         "offset": offset,
+        "cluster": cluster,
+        "matched": matched,
     }
     own |= posterior_keywords(method, search)
     return analysis.run("glm", file, own, data, prices, output, running)

@@ -24,7 +24,7 @@ from bayesift.messages import say
 
 _OPTIONAL_ROLES = ("weights", "id", "entry")
 """A cohort without these has one row for each patient, who is followed from time 0."""
-_OUTCOME_ROLES = ("time", "event", "start", "response", "trials", "offset", *_OPTIONAL_ROLES)
+_OUTCOME_ROLES = ("time", "event", "start", "response", "trials", "offset", "matched", *_OPTIONAL_ROLES)
 
 
 class Cohort:

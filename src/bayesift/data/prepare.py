@@ -37,6 +37,7 @@ def survival_study(
     start: object = None,
     entry: object = None,
     id: object = None,
+    cluster: object = None,
     censor_time: object = None,
     terms: object = None,
     always: object = None,
@@ -52,6 +53,9 @@ def survival_study(
     start = table.column_for_date(start)
     optional = {"start": start, "entry": entry, "id": id, "censor_time": censor_time, "weights": weights}
     roles = table.roles({"time": time, "event": event}, optional)
+    if cluster is not None:
+        # The subjects of start-stop rows may be named as the clusters too.
+        roles["cluster"] = roles["id"] if isinstance(cluster, str) and cluster == id else table.claim(cluster, "cluster")
     layers = tuple(dict.fromkeys(table.claim(name, "strata") for name in as_list(strata)))
     marks = table.blank(missing_values)
     candidates = table.choose(terms, always, exclude, categorical)
@@ -67,6 +71,8 @@ def response_study(
     event_value: object = None,
     trials: object = None,
     offset: object = None,
+    cluster: object = None,
+    matched: object = None,
     terms: object = None,
     always: object = None,
     exclude: object = None,
@@ -78,7 +84,8 @@ def response_study(
     """Validate and encode a table for a generalised linear model."""
     check_choice("missing", missing, RULES)
     table = _UserTable(data)
-    roles = table.roles({"response": response}, {"trials": trials, "offset": offset, "weights": weights})
+    optional = {"trials": trials, "offset": offset, "cluster": cluster, "matched": matched, "weights": weights}
+    roles = table.roles({"response": response}, optional)
     marks = table.blank(missing_values)
     candidates = table.choose(terms, always, exclude, categorical)
     outcome = ResponseColumns(table.frame, roles, family, event_value, file_notes(table.frame))

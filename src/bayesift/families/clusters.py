@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.outcomes.groups import subjects_are_clusters
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
 from bayesift.families import frailty, grouped, random_intercepts
@@ -133,8 +134,7 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
         count=count, of_row=np.append(cluster, count)[plain.rows], copies=np.ones(count), width=padded(count) + LANES
     )
     if isinstance(outcome, Survival):
-        if outcome.subject is not None and _same_groups(outcome.subject, cluster):
-            # A subject's weight counts identical subjects, each of whom is a cluster.
+        if subjects_are_clusters(outcome):
             groups.copies[cluster] = outcome.weights
         events, kind = np.unique(
             np.bincount(cluster, outcome.weights * outcome.event) / groups.copies, return_inverse=True
@@ -153,10 +153,6 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
         raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
     facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)} | {"likelihood": likelihood}
     return ClusteredFamily(**facts, level=level, unit=unit)
-
-
-def _same_groups(one: Ints, other: Ints) -> bool:
-    return len(np.unique(one * (other.max() + 1) + other)) == len(np.unique(one)) == other.max() + 1
 
 
 def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:

@@ -48,7 +48,7 @@ class Family(ABC, Generic[Outcome]):
     """Whether evidence under a normal prior is exact, with no Laplace approximation."""
 
     @property
-    def outcome(self) -> OutcomeKind:
+    def outcome(self) -> OutcomeKind | Literal["matched"]:
         return FAMILY_LISTINGS[self.name].outcome
 
     @property
@@ -60,6 +60,11 @@ class Family(ABC, Generic[Outcome]):
     def is_binary(self) -> bool:
         """Whether the outcome is yes or no, or successes out of trials, so that `predict` gives a probability."""
         return self.outcome == "binary"
+
+    @property
+    def is_matched(self) -> bool:
+        """Whether cases are compared only within matched sets, so that predictions are relative."""
+        return self.outcome == "matched"
 
     @property
     def predicts_risk(self) -> bool:
@@ -90,6 +95,7 @@ class GlmBase(Family[Response]):
 
     @property
     def outcome_rule(self) -> OutcomeRule:
+        assert self.outcome != "matched"
         return OutcomeRule(self.name, self.outcome, self.link != "identity", self.response_above)
 
     @abstractmethod

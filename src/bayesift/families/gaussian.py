@@ -28,6 +28,7 @@ from bayesift.families.base import (
     padded_rows,
 )
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
+from bayesift.families.glm import glm_family
 from bayesift.runtime.jit import inline
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 
@@ -56,6 +57,21 @@ def _variance_integrated(family: Likelihood, eta: Floats, point: Point) -> float
     point.dispersion = _squares(family, eta, point, 1.0) / df + PERFECT_FIT
     _squares(family, eta, point, 1 / point.dispersion)
     return -0.5 * df * math.log(point.dispersion)
+
+
+def _by_row(family: Likelihood, eta: Floats, point: Point) -> float:
+    """The likelihood as other families give theirs, with the variance as its dispersion."""
+    y, count, n, squares = family.y, family.count, family.constants[0][0], splat(0.0)
+    for i in range(0, family.n, LANES):
+        error = load(y, i) - load(eta, i)
+        squares += load(count, i) * error * error
+    if not point.holds_dispersion:
+        point.dispersion = total(squares) / n + PERFECT_FIT
+    for i in range(0, family.n, LANES):
+        weight = load(count, i) * (1 / point.dispersion)
+        store(point.rows[RESIDUAL], i, weight * (load(y, i) - load(eta, i)))
+        store(point.rows[WEIGHT], i, weight)
+    return -0.5 * (n * math.log(2 * math.pi * point.dispersion) + total(squares) / point.dispersion)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +129,10 @@ class Gaussian(GlmBase):
 
     def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
         rows, n = padded_rows(len(outcome.y)), float(outcome.weights.sum())
+        if outcome.cluster is not None:
+            # Clusters leave no closed form, and their effects need the rows as they are.
+            count, constants = outcome.weights, np.array([[n]])
+            return glm_family(outcome, _by_row, y=outcome.y, count=count, start=0.0, constant=0.0, constants=constants)
         y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
         # Measuring from one of the values keeps the digits of a response with a huge mean.
         shift = float(np.average(y - y[0], weights=outcome.weights))

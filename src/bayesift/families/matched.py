@@ -15,7 +15,7 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
-from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, RowGroups, lay_out
+from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, RowGroups, evaluate, lay_out, new_point
 from bayesift.families.cox import partial_likelihood
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.grouped import inform_by_columns
@@ -171,3 +171,13 @@ def _sets(people: Floats, size: Floats, cases: Floats) -> RowGroups:
 
 
 FAMILY = Matched()
+
+
+def expected_cases(outcome: Response, score: Floats) -> tuple[float, Floats]:
+    """The conditional log likelihood of each row's log odds, and the cases that each row is then expected to have."""
+    bound = FAMILY.bind(outcome, LikelihoodOptions())
+    likelihood, real, expected = bound.likelihood, bound.rows >= 0, np.empty(len(score))
+    point = new_point(likelihood)
+    log_likelihood = evaluate(likelihood, likelihood.offset + lay_out(score, bound.rows), point)
+    expected[bound.rows[real]] = point.rows[WEIGHT, : likelihood.n][real]
+    return log_likelihood, expected

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.coding import Coding
+from bayesift.data.outcomes.groups import shared_group, subjects_are_clusters
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
@@ -44,9 +45,19 @@ class Counts:
     last_time: float | None
     competing: int = 0
     """The rows that ended in a competing cause, which are not among `others`."""
+    groups: int | None = None
+    """The clusters or the matched sets."""
 
     @classmethod
     def of(cls, study: Study) -> Counts:
+        counts, group = cls._of_rows(study), shared_group(study.outcome)
+        if group is None:
+            return counts
+        groups = counts.subjects if subjects_are_clusters(study.outcome) else len(np.unique(group))
+        return dataclasses.replace(counts, groups=groups)
+
+    @classmethod
+    def _of_rows(cls, study: Study) -> Counts:
         outcome, rows, events = study.outcome, study.n_rows, study.n_events
         if not isinstance(outcome, Survival):
             trials = rows if outcome.trials is None else int(outcome.weights @ outcome.trials)

@@ -27,6 +27,7 @@ from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.marginals import Marginals
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.points import PointScale, point_scale
+from bayesift.inference.pooling import FEWEST_PATIENTS
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
@@ -87,7 +88,15 @@ class SavedPosterior:
     def of(cls, state: State) -> SavedPosterior:
         """`state` must be shareable."""
         check_safe_to_save(state.record, state.record.counts.rows)
-        validations = tuple(found for found in state.checks.values() if isinstance(found, ValidationScores))
+        if (state.record.counts.groups or FEWEST_PATIENTS) < FEWEST_PATIENTS:
+            raise InputError(
+                "A fit to fewer than {n} clusters or sets cannot be saved: it would give them away.", n=FEWEST_PATIENTS
+            )
+        validations = tuple(
+            _without_own_groups(found, state.record)
+            for found in state.checks.values()
+            if isinstance(found, ValidationScores)
+        )
         record, saved = state.record, cls(state.record, Kept(), [], validations, state.checks.get("sensitivity"))
         best = record.found.models[0]
 
@@ -163,6 +172,12 @@ class SavedDecision:
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(self.sensitivity is None or tuple(self.sensitivity) == COLUMNS)
+
+
+def _without_own_groups(found: ValidationScores, record: Record) -> ValidationScores:
+    """A validation by the clusters or sets themselves would list each one's label, and show its effect."""
+    own = [record.coding.columns.get(role) for role in ("cluster", "matched", "id")]
+    return dataclasses.replace(found, groups=None) if found.design.by in own else found
 
 
 def _key(name: str, choice: Choice | None) -> Hashable:

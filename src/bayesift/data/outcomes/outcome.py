@@ -13,6 +13,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding, Status
+from bayesift.data.outcomes.groups import check_clusters
 from bayesift.data.outcomes.records import Response, Survival
 from bayesift.data.values import columns, unknown_codes
 from bayesift.data.values.columns import reject
@@ -48,6 +49,7 @@ class OutcomeColumns:
             advice = "Weights are counts of identical rows, so each must be a whole number, 0 or more."
             self.weights = np.nan_to_num(self._counts("weights", advice), nan=1.0)
             self._skip(self.weights == 0, "weights")
+        self.cluster = self._identifiers("cluster")
 
     def _column(self, role: str) -> pd.Series:
         return self.frame[self.roles[role]]
@@ -67,6 +69,26 @@ class OutcomeColumns:
         reject(self._column(role), (values < 0) | (np.abs(values - whole) > 1e-9 * values), advice, **facts)
         reject(self._column(role), values > _MOST_COUNT, "That is too large for a count. Correct the cell.")
         return whole
+
+    def _identifiers(self, role: str) -> Ints | None:
+        """A code for each row, or -1, if the role was given. Case counts in an identifier, though spacing does not."""
+        if role not in self.roles:
+            return None
+        column = self._column(role)
+        if columns.is_numeric(column.dtype) or column.dtype.kind in "bM":
+            codes = pd.factorize(column)[0]
+        else:
+            spelt = columns.spellings(column)
+            codes = spelt.by_row(pd.factorize(np.array(spelt.levels, dtype=object))[0], -1)
+        self.gaps[self.roles[role]] = codes < 0
+        return codes
+
+    def _clusters(self, rows: Ints | slice, sizes: Floats) -> Ints | None:
+        if self.cluster is None:
+            return None
+        cluster = pd.factorize(self.cluster[rows])[0]
+        check_clusters(cluster, sizes, self.roles["cluster"], self.notes)
+        return cluster
 
     def _skip(self, zero: NDArray[np.bool_], role: str) -> None:
         if zero.any():

@@ -41,6 +41,8 @@ class Survival:
     family: str = "cox"
     cause: Ints | None = None
     """Where causes compete: which of the others ended each row, from 1, or 0 if none did."""
+    cluster: Ints | None = None
+    """Codes from 0, for rows that share an effect. A fold may lack some of the codes."""
 
     @property
     def competed(self) -> NDArray[np.bool_]:
@@ -60,3 +62,6 @@ class Response:
     """Whole numbers above zero."""
     trials: Floats | None = None
     offset: Floats | None = None
+    cluster: Ints | None = None
+    matched: Ints | None = None
+    """Both are codes like `Survival.cluster`."""

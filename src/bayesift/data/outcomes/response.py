@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Ints
+from bayesift.data.outcomes.groups import check_matched
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.records import OutcomeRule, Response
 from bayesift.data.values.columns import reject
@@ -30,6 +32,11 @@ class ResponseColumns(OutcomeColumns):
         super().__init__(frame, roles, notes)
         self.rule = rule
         self.trials = None
+        self.matched = self._identifiers("matched")
+        if "matched" in roles and rule.kind != "binary":
+            raise InputError("{@matched} is for cases and controls, with the binomial family. Use {@cluster} instead.")
+        if "matched" in roles and "cluster" in roles:
+            raise InputError("Matching removes whatever a set's rows share, so {@cluster} adds nothing. Leave it out.")
         if "trials" in roles and rule.kind != "binary":
             raise InputError("{@trials} is only for the binomial family. For exposure, give its log as {@offset}.")
         if event_value is not None and (rule.kind != "binary" or "trials" in roles):
@@ -80,4 +87,10 @@ class ResponseColumns(OutcomeColumns):
             raise self._refuse_uniform("no events" if self.rule.kind == "binary" else "only zeros", rows)
         elif self.rule.kind == "binary" and (y == (1 if trials is None else trials)).all():
             raise self._refuse_uniform("only events (one class)", rows)
-        return Response(self.rule.family, self.rule.kind, y, self.weights[rows], trials, offset)
+        weights = self.weights[rows]
+        cluster = self._clusters(rows, weights if trials is None else weights * trials)
+        outcome = Response(self.rule.family, self.rule.kind, y, weights, trials, offset, cluster)
+        if self.matched is not None:
+            outcome = replace(outcome, family="matched", matched=pd.factorize(self.matched[rows])[0])
+            check_matched(outcome, self.roles["matched"], self.notes)
+        return outcome

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import counted
 from bayesift.data.outcomes.competing import grouped, named_levels, usual_levels
+from bayesift.data.outcomes.groups import clusters_of_subjects
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.records import Survival
 from bayesift.data.values import columns, dates
@@ -42,7 +43,7 @@ class SurvivalColumns(OutcomeColumns):
         self._named_causes = None if competing is None else named_levels(status, competing)
         self._refuse_one_sided_blanks()
         self.entry = self._times("entry") if "entry" in roles else None
-        self.subject = self._subjects(roles["id"]) if "id" in roles else None
+        self.subject = self._identifiers("id")
         self.strata = [self._labels(name) for name in strata]
         self.strata_columns = tuple(strata)
         self.censor_time = None
@@ -144,17 +145,6 @@ class SurvivalColumns(OutcomeColumns):
         self.gaps[name] = labels.codes < 0
         return labels
 
-    def _subjects(self, name: str) -> Ints:
-        """Case counts in an identifier, though spacing does not."""
-        column = self.frame[name]
-        if columns.is_numeric(column.dtype):
-            codes = pd.factorize(column)[0]
-        else:
-            spelt = columns.spellings(column)
-            codes = spelt.by_row(pd.factorize(np.array(spelt.levels, dtype=object))[0], -1)
-        self.gaps[name] = codes < 0
-        return codes
-
     def take(self, rows: Ints | slice) -> Survival:
         event = self.event[rows]
         if not event.any():
@@ -174,15 +164,16 @@ class SurvivalColumns(OutcomeColumns):
                     "Every event is alone in its stratum, so no rows can be compared. "
                     "Give {@strata} a column with a few levels."
                 )
-        subject = None
+        subject, cluster = None, self._clusters(rows, self.weights[rows])
         if self.subject is not None:
             subject = pd.factorize(self.subject[rows])[0]
             self._check_intervals(subject, entry, time, positions)
+            cluster = clusters_of_subjects(subject, event.astype(float), cluster, self.roles, self.notes)
         censor_time = None
         if self.censor_time is not None:
             censor_time = np.where(event, _snap(np.maximum(self.censor_time[rows], time), time), time)
         cause = self._causes(positions, time, subject)
-        return Survival(time, event, self.weights[rows], stratum, entry, subject, censor_time, cause=cause)
+        return Survival(time, event, self.weights[rows], stratum, entry, subject, censor_time, cause=cause, cluster=cluster)
 
     def _causes(self, positions: Ints, time: Floats, subject: Ints | None) -> Ints | None:
         """Which competing cause ended each of these rows, as `Survival.cause` has it."""

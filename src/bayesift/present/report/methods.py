@@ -68,6 +68,17 @@ def _models(fit: PosteriorView) -> str:
     )
     if fit.always:
         text += f" Every model included {join(fit.always)}."
+    if (groups := fit._record.counts.groups) and "matched" in roles:
+        text += f" The likelihood was conditional, exactly, on the number of cases in each of {groups:,} matched sets."
+    elif groups:
+        name = roles.get("cluster") or roles["id"]
+        effect = "gamma frailty" if FAMILIES[fit.family].is_survival else "normal random intercept"
+        text += (
+            f" Each of the {groups:,} clusters ({name}) had a {effect}, which was integrated out and whose variance was"
+            " estimated within each model."
+        )
+        if fit._record.settings.evidence.uses_curvature:
+            text += " Each term's prior odds were divided by the square root of its design effect."
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
     if FAMILIES[fit.family].is_survival:
@@ -85,6 +96,7 @@ def _models(fit: PosteriorView) -> str:
 
 def _evidence(fit: PosteriorView, cite: Citations) -> str:
     cox, exact = FAMILIES[fit.family].is_survival, FAMILIES[fit.family].closed_form
+    exact = exact and not fit._record.counts.groups
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     evidence = fit._record.settings.evidence
     if isinstance(evidence, Bic):

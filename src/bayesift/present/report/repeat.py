@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bayesift.families.registry import FAMILIES
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
@@ -28,7 +28,7 @@ def call(fit: PosteriorView) -> str:
     """Python source that repeats the analysis."""
     encoder, candidates = fit.encoder, _candidates(fit)
     given: dict[str, object] = {
-        "family": None if FAMILIES[fit.family].is_survival else fit.family,
+        "family": fit.family if fit.family in GLM_FAMILIES else None,
         **fit.coding.columns,
     }
     events = list(fit.coding.event_values)
