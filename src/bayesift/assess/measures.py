@@ -137,7 +137,8 @@ class Scoring:
         squares, log_score = scores.pop("squared_error"), scores.pop("log_score")
         if not self.is_risk:
             rmse = np.sqrt(squares.value)
-            return {"rmse": Measurement(rmse, squares.error / (2 * rmse) if rmse else 0.0), "log_score": log_score}
+            error = squares.error / (2 * rmse) if rmse else 0.0
+            return scores | {"rmse": Measurement(rmse, error), "log_score": log_score}
         hazards = [forecast.hazards for forecast in forecasts if forecast.hazards]
         return scores | {
             "brier": squares,

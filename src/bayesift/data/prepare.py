@@ -55,7 +55,9 @@ def survival_study(
     roles = table.roles({"time": time, "event": event}, optional)
     if cluster is not None:
         # The subjects of start-stop rows may be named as the clusters too.
-        roles["cluster"] = roles["id"] if isinstance(cluster, str) and cluster == id else table.claim(cluster, "cluster")
+        roles["cluster"] = (
+            roles["id"] if isinstance(cluster, str) and cluster == id else table.claim(cluster, "cluster")
+        )
     layers = tuple(dict.fromkeys(table.claim(name, "strata") for name in as_list(strata)))
     marks = table.blank(missing_values)
     candidates = table.choose(terms, always, exclude, categorical)

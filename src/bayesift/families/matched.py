@@ -15,7 +15,17 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
-from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, RowGroups, evaluate, lay_out, new_point
+from bayesift.families.base import (
+    RESIDUAL,
+    WEIGHT,
+    BoundFamily,
+    Likelihood,
+    Point,
+    RowGroups,
+    evaluate,
+    lay_out,
+    new_point,
+)
 from bayesift.families.cox import partial_likelihood
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.grouped import inform_by_columns

@@ -86,6 +86,8 @@ def sample_size(record: Record) -> str:
         text += f" of {counted(counts.subjects, 'subject')}"
     if record.encoder.strata_columns:
         text += f" in {record.encoder.n_strata:,} strata"
+    if counts.groups not in (None, counts.subjects):
+        text += f" in {counts.groups:,} {'matched sets' if FAMILIES[record.family].is_matched else 'clusters'}"
     if counts.events is not None:
         text += f": {counted(counts.events, 'event')}, "
         text += f"{counts.competing:,} competing, {counts.others:,} " if counts.competing else f"{counts.others:,} "
@@ -249,8 +251,8 @@ def _accuracy_lost(state: State, pricing: Pricing) -> str:
         whole, kept = pricing.free_log_bayes_factor, record.found.log_bayes_factor[0]
         return f"The log Bayes factor goes from {whole:,.1f} to {kept:,.1f}."
     cheap, dear = found.with_costs, found.without_costs
-    if family.predicts_risk:
-        name, gain, is_large = "concordance" if family.is_survival else "AUC", dear - cheap, dear - cheap > 0.03
+    if family.predicts_risk or family.is_matched:
+        name, gain, is_large = "AUC" if family.is_binary else "concordance", dear - cheap, dear - cheap > 0.03
         accuracy = f"ranks {cheap:.1%} of pairs of cases correctly ({name}), against {dear:.1%}"
         bought = f"{100 * gain:.1f} more in 100 (standard error {100 * found.error:.1f})"
     else:

@@ -15,6 +15,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
 from bayesift.families.base import evaluate, new_point
+from bayesift.families.clusters import ClusteredFamily, ClusterEffects, bind_clusters
 from bayesift.families.columns import standardise
 from bayesift.families.family import LikelihoodOptions
 from bayesift.families.indicators import prior_gram
@@ -29,6 +30,8 @@ from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
 MOST_COLUMNS = 2_000
 """In one model."""
 _TIGHT = 1e-7
+_GROUPED_WORK = 25
+"""How many times the work a row takes when groups' effects must be integrated out."""
 
 
 class Problem:
@@ -37,7 +40,8 @@ class Problem:
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
         options = LikelihoodOptions(ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
-        self.family = FAMILIES[study.family].bind(study.outcome, options)
+        kind, outcome = FAMILIES[study.family], study.outcome
+        self.family = kind.bind(outcome, options) if outcome.cluster is None else bind_clusters(kind, outcome, options)
         self.columns = standardise(study, self.family)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         self._is_forced = np.isin(np.arange(len(study.terms.names)), study.terms.forced)
@@ -101,6 +105,7 @@ class Problem:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
         k = k + self.widths[self._is_forced].sum()
         per_row = 1 + k / 4 if self.scorer.quadratic else 10 + 2 * k + k * k / 15
+        per_row *= _GROUPED_WORK if hasattr(self.family.likelihood, "groups") else 1
         return 1e-9 * (500 + 8 * k * k + self.family.likelihood.n * per_row)
 
     def width_of(self, model: Model) -> int:
@@ -220,13 +225,22 @@ class Problem:
         outcome, family = self.study.outcome, GLM_FAMILIES.get(self.study.family)
         if family is None or not isinstance(outcome, Response) or family.overdispersion_remedy(outcome) is None:
             return None
-        modes = self.modes(model)
-        mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
-        eta = mean[0] + mean[1:] @ (self.study.x[columns] - self.centre[columns, None])
+        eta, df = self._score(model), outcome.weights.sum() - self.width_of(model) - 1
+        if isinstance(self.family, ClusteredFamily):
+            eta += self.family.effects_at(eta).by_row
         eta += 0 if outcome.offset is None else outcome.offset
         residual, variance = family.derivatives(outcome, eta, 1.0)
-        df = outcome.weights.sum() - len(mean)
         return float(outcome.weights @ (residual**2 / np.maximum(variance, 1e-300))) / df if df > 0 else None
+
+    def cluster_effects(self, model: Model) -> ClusterEffects | None:
+        return self.family.effects_at(self._score(model)) if isinstance(self.family, ClusteredFamily) else None
+
+    def _score(self, model: Model) -> Floats:
+        """Each row's linear predictor at a model's mode, without any offset."""
+        modes = self.modes(model)
+        mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
+        flat = len(mean) - len(columns)
+        return mean[:flat].sum() + mean[flat:] @ (self.study.x[columns] - self.centre[columns, None])
 
     @functools.cached_property
     def separating_terms(self) -> Model:

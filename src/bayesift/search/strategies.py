@@ -18,6 +18,8 @@ from bayesift.search.enumerate import Enumerate, size_of
 from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Sampler, Tempered
 
 _ENUMERATION_SECONDS = 10.0
+_CLUSTERED_ENUMERATION_SECONDS = 0.3
+"""With clusters the fits are nearly all of the work, and a sampler needs only a few hundred of them."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Auto(Gibbs):
     name = "auto"
 
     def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
-        affordable = min(_ENUMERATION_SECONDS, self.max_seconds or _ENUMERATION_SECONDS)
+        most = _ENUMERATION_SECONDS if problem.study.outcome.cluster is None else _CLUSTERED_ENUMERATION_SECONDS
+        affordable = min(most, self.max_seconds or most)
         quick = size_of(problem, space, affordable)[1] <= affordable
         sampler = _sampler_for(problem)
         search = Enumerate() if quick else sampler(self.tolerance, self.sweeps, self.chains, self.max_seconds)

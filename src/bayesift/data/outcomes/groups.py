@@ -60,11 +60,13 @@ def clusters_of_subjects(
     repeats = np.bincount(subject, events).max() > 1 and subject.any()
     if cluster is None:
         if repeats:
-            notes.append(say("Subjects have repeated events, so each {column} is a cluster.", column=Column(roles["id"])))
+            notes.append(
+                say("Subjects have repeated events, so each {column} is a cluster.", column=Column(roles["id"]))
+            )
         return subject if repeats else None
     if not lies_within(subject, cluster):
         raise InputError(
-            "Some subjects in {id} have rows in more than one {column}. Give each subject one cluster, such as the first.",
+            "Some subjects in {id} have rows in more than one {column}. Give each subject one, such as the first.",
             about="cluster",
             id=Column(roles["id"]),
             column=Column(roles["cluster"]),
@@ -93,4 +95,6 @@ def check_matched(outcome: Response, name: str, notes: list[Message]) -> None:
             column=Column(name),
         )
     if idle:
-        notes.append(say("The fit learns nothing from {sets} with only cases or only controls.", sets=counted(idle, "set")))
+        notes.append(
+            say("The fit learns nothing from {sets} with only cases or only controls.", sets=counted(idle, "set"))
+        )

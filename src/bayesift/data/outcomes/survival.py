@@ -173,7 +173,9 @@ class SurvivalColumns(OutcomeColumns):
         if self.censor_time is not None:
             censor_time = np.where(event, _snap(np.maximum(self.censor_time[rows], time), time), time)
         cause = self._causes(positions, time, subject)
-        return Survival(time, event, self.weights[rows], stratum, entry, subject, censor_time, cause=cause, cluster=cluster)
+        return Survival(
+            time, event, self.weights[rows], stratum, entry, subject, censor_time, cause=cause, cluster=cluster
+        )
 
     def _causes(self, positions: Ints, time: Floats, subject: Ints | None) -> Ints | None:
         """Which competing cause ended each of these rows, as `Survival.cause` has it."""
