@@ -25,6 +25,7 @@ from bayesift.result import Result
 if TYPE_CHECKING:
     from bayesift.assess.compare import ComparedModel
     from bayesift.inference.predictor import Predictor
+    from bayesift.inference.risk import RiskPredictor
     from bayesift.present.characteristics import Characteristics
     from bayesift.present.diagnostics import Diagnostics
     from bayesift.present.plots import PosteriorPlots
@@ -133,6 +134,11 @@ class Posterior(Result):
 
         return by_term(self._state)
 
+    @cached_property
+    def causes(self) -> dict[str, Posterior]:
+        """Each competing cause's own posterior, by its value in the event's column. They are analysed on first use."""
+        return {label: Posterior(state) for label, state in self._state.competing.items()}
+
     def findings(self) -> list[str]:
         """The result in plain sentences. Warnings and notes are not among them."""
         return findings.findings(self._state)
@@ -201,12 +207,12 @@ class Posterior(Result):
         return effect(self._predictor(using), variable, values, level)
 
     def needs(self, using: Using | None = None) -> tuple[str, ...]:
-        """The columns that new rows must have: what the models read, then any strata and offset."""
-        return self._predictor(using).needs()
+        """The columns that new rows must have: what the models of every cause read, and any strata and offset."""
+        return self._risk(using).needs()
 
     def typical(self, using: Using | None = None) -> pd.DataFrame:
         """One new row, with a typical value in each column of `needs`."""
-        return self._predictor(using).typical()
+        return self._risk(using).typical()
 
     def predict(self, new: Any, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
@@ -227,19 +233,38 @@ class Posterior(Result):
         With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
         from its time in the fit's `entry` column until the next starts.
         """
+        from bayesift.inference.paths import survival_along
+
+        self._require_curves()
+        predictor = self._predictor(using)
+        table = (
+            predictor.survival(new, times, level) if id is None else survival_along(predictor, new, id, times, level)
+        )
+        return self._with_late_warning(table, times)
+
+    def risk(
+        self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95, *, id: str | None = None
+    ) -> pd.DataFrame:
+        """The chance of the event by each time, allowing for competing causes: `row`, `time`, `risk`, `lower`, `upper`.
+
+        With no other cause it is 1 - `survival`, whose arguments it takes.
+        """
+        from bayesift.inference.paths import risk_along
+
+        self._require_curves()
+        risk = self._risk(using)
+        table = risk.table(new, times, level) if id is None else risk_along(risk, new, id, times, level)
+        return self._with_late_warning(table, times)
+
+    def _require_curves(self) -> None:
         if self._record.shareable and self.follow_up == 0:
             raise InputError(curve_limit(0))
-        predictor = self._predictor(using)
-        if id is None:
-            table = predictor.survival(new, times, level)
-        else:
-            from bayesift.inference.paths import survival_along
 
-            table = survival_along(predictor, new, id, times, level)
+    def _with_late_warning(self, table: pd.DataFrame, times: Any) -> pd.DataFrame:
         if self._record.shareable and not self.has_data and times is not None:
-            known = table["survival"].notna().to_numpy().reshape(-1, np.size(times) or 1)
+            known = table["upper"].notna().to_numpy().reshape(-1, np.size(times) or 1)
             if (known.any(axis=1) & ~known.all(axis=1)).any() or (table["time"] > self.follow_up).any():
-                warnings.warn(InputWarning(self.messages[-1]), stacklevel=2)
+                warnings.warn(InputWarning(self.messages[-1]), stacklevel=3)
         return table
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
@@ -371,6 +396,11 @@ class Posterior(Result):
         from bayesift.inference.predictor import Predictor
 
         return Predictor(self._state, self._state.choice(using))
+
+    def _risk(self, using: Using | None) -> RiskPredictor:
+        from bayesift.inference.risk import RiskPredictor
+
+        return RiskPredictor(self._state, using)
 
     def _blocks(self) -> list[Block]:
         return summary(self._state)

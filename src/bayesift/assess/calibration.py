@@ -150,11 +150,15 @@ def _observed(table: pd.DataFrame, horizon: float | None, group: Ints, count: in
         known = totals(censoring_weight)[:, 0]
         return np.divide(totals(censoring_weight * y)[:, 0], known, out=np.full(count, np.nan), where=known > 0)
     time = table["time"].to_numpy()
-    event_times = np.unique(time[y > 0])
+    competed = table["competed"].to_numpy() & (time <= horizon)
+    event_times = np.unique(time[(y > 0) | competed])
     event_times = event_times[:: 1 + len(event_times) // _MOST_TIMES]
     step, steps = np.searchsorted(event_times, time, side="right"), len(event_times) + 1
     at_risk, events = _from_here_up(totals(np.ones(len(y)), step, steps).T).T, totals(y, step, steps)
-    return 1 - np.prod(1 - np.divide(events, at_risk, out=np.zeros(events.shape), where=at_risk > 0), axis=1)
+    # Aalen and Johansen's estimate, which without other causes is one minus Kaplan and Meier's.
+    hazard, of_others = np.array([events, totals(1.0 * competed, step, steps)]) / np.where(at_risk > 0, at_risk, 1)
+    free = np.cumprod(1 - hazard - of_others, axis=1)
+    return np.clip(hazard[:, 0] + np.sum(hazard[:, 1:] * free[:, :-1], axis=1), 0, 1)
 
 
 def _censoring_loss(table: pd.DataFrame, risk: Floats) -> Floats:

@@ -62,8 +62,12 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
     if isinstance(outcome, Survival):
         subjects = by_subject(outcome)
         rows, weights, event = (subjects[name].to_numpy() for name in ("first_row", "weight", "event"))
-        groups = {"all": weights, "event": weights * event, "censored": weights * ~event}
-        follow_up = _median_follow_up((subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy(), event, weights)
+        competed = subjects["competed"].to_numpy()
+        groups, ended = {"all": weights, "event": weights * event}, event | competed
+        if competed.any():
+            groups["competing"] = weights * competed
+        groups["censored"] = weights * ~ended
+        follow_up = _median_follow_up((subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy(), ended, weights)
         if record.shareable and follow_up is not None and follow_up > (record.counts.last_time or 0):
             follow_up = None
         unit = "row" if outcome.subject is None else "subject"
@@ -77,7 +81,7 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
     n_dropped = 0
     if dropped := study.dropped:
         n_dropped = int(dropped.weights.sum())
-        weights_in = {"all": dropped.weights, "event": dropped.with_event}
+        weights_in = {"all": dropped.weights, "event": dropped.with_event, "competing": 0 * dropped.weights}
         for row in found:
             if (lacking := dropped.gaps.get(row["variable"])) is not None:
                 row["missing"] += int(weights_in.get(row["group"], dropped.without_event) @ lacking)

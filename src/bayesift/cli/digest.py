@@ -65,6 +65,11 @@ def _posterior(fit: Posterior) -> dict[str, Any]:
         "best_model": fit.best_model,
         "median_model": fit.median_model,
         "models": fit.models.head(_MODELS),
+        **(
+            {"causes": {label: cause.inclusion["probability"] for label, cause in fit.causes.items()}}
+            if fit.causes
+            else {}
+        ),
         "converged": fit.converged,
         "warnings": fit.warnings,
         "notes": fit.notes,

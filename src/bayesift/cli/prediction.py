@@ -55,4 +55,5 @@ def _predict(fit: Any, frame: Any, options: dict[str, Any]) -> Any:
         return fit.predict(frame, **options).reset_index(names="row")
     if FAMILY_LISTINGS[fit.family].outcome != "survival":
         raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
-    return fit.survival(frame, **options)
+    # Where causes compete, survival is that of a world without the others, and is no one's chance.
+    return (fit.risk if fit.coding.competing else fit.survival)(frame, **options)

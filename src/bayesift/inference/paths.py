@@ -1,4 +1,4 @@
-"""Survival for subjects whose values, or whose strata, change during follow-up."""
+"""Survival and risk for subjects whose values, or whose strata, change during follow-up."""
 
 from __future__ import annotations
 
@@ -13,14 +13,29 @@ from bayesift.data.names import resolve
 from bayesift.data.values import columns
 from bayesift.errors import InputError
 from bayesift.inference.baseline import Baseline
+from bayesift.inference.incidence import chosen_draws, cumulative_hazard, from_hazards, interval_ends
 from bayesift.inference.noise import DRAWS
 from bayesift.inference.predictor import Predictor, as_frame, check_level, check_times
+from bayesift.inference.risk import RiskPredictor, long_table
 from bayesift.messages import Column
 
 
 def survival_along(predictor: Predictor, new: Any, id: str, times: Any, level: float) -> pd.DataFrame:
+    table = _risk_along([predictor], [0], new, id, times, level)
+    ends = {"risk": 1 - table["risk"], "lower": 1 - table["upper"], "upper": 1 - table["lower"]}
+    return table.assign(**ends).rename(columns={"risk": "survival"})
+
+
+def risk_along(risk: RiskPredictor, new: Any, id: str, times: Any, level: float) -> pd.DataFrame:
+    return _risk_along(risk.causes, risk.shuffles, new, id, times, level)
+
+
+def _risk_along(
+    causes: list[Predictor], shuffles: list[int], new: Any, id: str, times: Any, level: float
+) -> pd.DataFrame:
     """A row's values hold from its entry time until the subject's next row starts, and the last row's for good."""
-    frame, level, baseline = as_frame(new), check_level(level), predictor.baseline
+    frame, level, predictor = as_frame(new), check_level(level), causes[0]
+    baselines = [cause.baseline for cause in causes]
     times = predictor.default_times() if times is None else check_times(times)
     if (entry := predictor.record.coding.columns.get("entry")) is None:
         raise InputError("Survival along a path needs a fit to start-stop rows, with {@entry}.", about="id")
@@ -33,21 +48,25 @@ def survival_along(predictor: Predictor, new: Any, id: str, times: Any, level: f
         raise InputError("Two rows of one subject have the same {entry}. Keep one of them.", entry=Column(entry))
     limits.check(len(frame) * len(times), limits.CELLS // 1000, "That makes {} points", "Ask for fewer at once.")
 
-    x, strata = predictor.standardised(predictor.encode(frame)), predictor.record.encoder.strata(frame)
-    coefficients, out = predictor.mixture.draws.dense().T, np.empty((3, len(labels), len(times)))
+    designs, strata = (
+        [cause.standardised(cause.encode(frame)) for cause in causes],
+        predictor.record.encoder.strata(frame),
+    )
+    coefficients, out = [cause.mixture.draws.dense().T for cause in causes], np.empty((3, len(labels), len(times)))
     for code, rows in pd.Series(codes).groupby(codes).indices.items():
-        rows, hazard = rows[np.argsort(start[rows])], np.zeros((len(times), DRAWS))
-        for row, stop in zip(rows, [*start[rows[1:]], np.inf], strict=True):
-            during = times > start[row]
-            accrued = _accrued(baseline, strata[row], start[row], np.minimum(times[during], stop), stop)
-            hazard[during] += accrued * np.exp(np.minimum(x[row] @ coefficients, 300))
-        survival = np.exp(-hazard)
-        out[0, code], out[1:, code] = (
-            survival.mean(axis=1),
-            np.quantile(survival, [0.5 - level / 2, 0.5 + level / 2], 1),
-        )
-    table = {"row": labels.repeat(len(times)), "time": np.tile(times, len(labels))}
-    return pd.DataFrame(table | dict(zip(("survival", "lower", "upper"), out.reshape(3, -1), strict=True)))
+        rows = rows[np.argsort(start[rows])]
+        ends = [interval_ends(baselines, stratum) for stratum in np.unique(strata[rows])]
+        grid, hazards = np.unique(np.concatenate([times, start[rows], *ends])), []
+        for baseline, x, beta, shuffle in zip(baselines, designs, coefficients, shuffles, strict=True):
+            hazard = np.zeros((len(grid), DRAWS))
+            for row, stop in zip(rows, [*start[rows[1:]], np.inf], strict=True):
+                during = grid > start[row]
+                accrued = _accrued(baseline, strata[row], start[row], np.minimum(grid[during], stop), stop)
+                hazard[during] += accrued * np.exp(np.minimum(x[row] @ beta, 300))
+            hazards.append(hazard[:, chosen_draws(shuffle)])
+        risk = from_hazards(hazards)[np.searchsorted(grid, times)]
+        out[0, code], out[1:, code] = risk.mean(axis=1), np.quantile(risk, [0.5 - level / 2, 0.5 + level / 2], 1)
+    return long_table(labels, times, "risk", out)
 
 
 def _accrued(baseline: Baseline, stratum: int, start: float, times: Floats, stop: float) -> Floats:
@@ -59,8 +78,5 @@ def _accrued(baseline: Baseline, stratum: int, start: float, times: Floats, stop
     times = np.append(start, times)
     if start < last and stop - last < 0.1 * (last - start):
         times = np.minimum(times, last)
-    steps, which = np.unique(baseline.steps_at(stratum, times), return_inverse=True)
-    hazard = np.where(steps[:, None] == -1, np.zeros(DRAWS), np.nan)
-    if (steps >= 0).any():
-        hazard[steps >= 0] = np.exp(baseline.log_hazard(stratum, steps[steps >= 0]), dtype=float)
-    return hazard[which[1:]] - hazard[which[0]]
+    hazard = cumulative_hazard(baseline, stratum, times)
+    return hazard[1:] - hazard[0]

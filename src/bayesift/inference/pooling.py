@@ -1,13 +1,13 @@
 """Where to cut follow-up into steps that give no patient away, and that follow the hazard as closely as they can.
 
 The cuts depend on the outcome alone. Every model of a fit, and every fit to the same rows, has the same ones, so that
-no difference between two baseline hazards is finer than a step.
+no difference between two baseline hazards is finer than a step. Competing causes share their cuts too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -46,14 +46,22 @@ class Pooling:
 
     @classmethod
     def of(cls, deaths: Deaths) -> Pooling:
-        outcome, sets = deaths.outcome, deaths.sets
-        whole_times = bool((outcome.time % 1 == 0).all())
-        rise = deaths.by_group(1 / deaths.rates(outcome.weights))
+        """The steps that hold an event of any cause."""
+        outcome, by_cause = deaths.outcome, np.ones((len(deaths.sets.time), 1))
+        if outcome.cause is not None:
+            causes = [outcome.event, *(outcome.cause == number for number in range(1, outcome.cause.max() + 1))]
+            outcome = replace(outcome, event=outcome.event | outcome.competed)
+            deaths = Deaths(outcome, "breslow")
+            # The causes are put in an order that does not depend on which of them is the event.
+            dead = deaths.among_dead(outcome.weights[:, None] * np.array(sorted(causes, key=np.argmax)).T)
+            by_cause = dead / deaths.sets.deaths[:, None]
+        sets, whole_times = deaths.sets, bool((outcome.time % 1 == 0).all())
+        rise = deaths.by_group(1 / deaths.rates(outcome.weights))[:, None] * by_cause
         strata, last_time, steps = [], [], []
         for code, stratum in _large_strata(outcome):
             groups = slice(*np.searchsorted(sets.stratum, [code, code + 1]))
             # The groups of deaths run backwards in time.
-            times, hazard = sets.time[groups][::-1], np.cumsum(rise[groups][::-1])
+            times, hazard = sets.time[groups][::-1], np.cumsum(rise[groups][::-1], axis=0)
             cuts = _best_cuts(stratum, times, hazard, whole_times)
             if len(cuts) > 1:
                 has_events = np.diff(np.searchsorted(times, cuts, side="right")) > 0
@@ -63,6 +71,13 @@ class Pooling:
         starts = np.cumsum([0, *(found.shape[1] for found in steps)])
         begin, end = np.hstack([np.empty((2, 0)), *steps])
         return cls(np.array(strata, np.int64), np.array(last_time, float), starts, begin, end, whole_times)
+
+    def of_event(self, outcome: Survival) -> Pooling:
+        """Only the steps that hold one of this outcome's own events."""
+        order = np.argsort(outcome.stratum[outcome.event], kind="stable")
+        steps = self.step_of(outcome.stratum[outcome.event][order], outcome.time[outcome.event][order])
+        steps = np.unique(steps[steps >= 0])
+        return replace(self, starts=np.searchsorted(steps, self.starts), begin=self.begin[steps], end=self.end[steps])
 
     def step_of(self, stratum: Ints, time: Floats) -> Ints:
         """The step that holds each event, or -1 if it is in none. The events must be in order of stratum."""
@@ -137,16 +152,17 @@ def _continued(rows: pd.DataFrame, identified: bool) -> np.ndarray:
 
 
 def _best_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times: bool) -> Floats:
-    """By dynamic programming, for the Nelson-Aalen `hazard` at the event `times`. A lone cut means no curve."""
-    cuts = _possible_cuts(stratum, times, hazard, whole_times)
-    hazard = np.append(0.0, hazard)
+    """By dynamic programming, for the Nelson-Aalen `hazard` by event `times` and causes. A lone cut means no curve."""
+    overall = hazard.sum(axis=1)
+    cuts = _possible_cuts(stratum, times, overall, whole_times)
+    hazard = np.pad(hazard.T[hazard.any(axis=0)], ((0, 0), (1, 0)))
     passed = np.searchsorted(times, cuts, side="right")
     # The straight line of a step is compared with the hazard just before and just after each event.
-    tested = np.flatnonzero(_moved(hazard[1:], _LOG_SPACING / 4))
+    tested = np.flatnonzero(_moved(overall, _LOG_SPACING / 4))
     at = np.column_stack(_around(times[tested], whole_times)).ravel()
-    exact = np.column_stack([hazard[tested], hazard[tested + 1]]).ravel()
+    exact = hazard[:, np.column_stack([tested, tested + 1]).ravel()]
     point = 2 * np.searchsorted(tested, passed)
-    weight = 1 / (np.exp(1) * exact + min(hazard[-1], 1) / _HIGHEST_RISK) / _HARMLESS_ERROR
+    weight = 1 / (np.exp(1) * exact + np.minimum(hazard[:, -1:], 1) / _HIGHEST_RISK) / _HARMLESS_ERROR
     # Where few are left the curve is rough in any case, and must not decide the cuts before it.
     weight *= np.minimum(stratum.remaining(at[::2]).repeat(2) / _WELL_FOLLOWED, 1) ** 2
     loss, previous = np.append(0.0, np.full(len(cuts) - 1, np.inf)), np.zeros(len(cuts), np.int64)
@@ -158,9 +174,10 @@ def _best_cuts(stratum: _Stratum, times: Floats, hazard: Floats, whole_times: bo
         if len(begins):
             points = slice(point[begins].min(), point[end])
             along = (at[points, None] - cuts[begins]) / np.maximum(cuts[end] - cuts[begins], 1e-300)
-            line = hazard[passed[begins]] + np.clip(along, 0, 1) * (hazard[passed[end]] - hazard[passed[begins]])
+            before = hazard[:, None, passed[begins]]
+            line = before + np.clip(along, 0, 1) * (hazard[:, passed[end], None, None] - before)
             inside = np.arange(points.start, points.stop)[:, None] >= point[begins]
-            error = np.sum(((line - exact[points, None]) * weight[points, None]) ** 4, axis=0, where=inside)
+            error = np.sum(((line - exact[:, points, None]) * weight[:, points, None]) ** 4, axis=(0, 1), where=inside)
             total = loss[begins] + np.where(passed[begins] < passed[end], 1 + error, 0)
             loss[end], previous[end] = total.min(), begins[total.argmin()]
     ends = [end for end in np.flatnonzero(loss < np.inf).tolist() if stratum.latest_begin(cuts[end]) > -np.inf]

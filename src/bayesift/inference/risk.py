@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data import limits
+from bayesift.errors import InputWarning
 from bayesift.inference.incidence import CauseHazard, incidence
-from bayesift.inference.predictor import Predictor, as_frame, check_level, check_points, check_times, long_table
+from bayesift.inference.predictor import Predictor, as_frame, check_level, check_times
 from bayesift.inference.state import Choice, State, Using
+from bayesift.messages import quote, say
 
 
 class RiskPredictor:
@@ -23,11 +28,29 @@ class RiskPredictor:
             # Between them, the causes' averages may read more than the budget buys.
             using = "best"
         using = state.default_using if using is None else using
-        self.event = Predictor(state, state.choice(using))
-        self.others = [Predictor(other, choice_for(other, state, using)) for other in state.competing.values()]
-        self.causes = [self.event, *self.others]
+        self.causes = [Predictor(state, state.choice(using))]
+        self.causes += [Predictor(other, choice_for(other, state, using)) for other in state.competing.values()]
+
+    @property
+    def event(self) -> Predictor:
+        return self.causes[0]
+
+    @property
+    def others(self) -> list[Predictor]:
+        return self.causes[1:]
+
+    @property
+    def shuffles(self) -> list[int]:
+        """For each cause, the order of its draws. It does not depend on which cause is the event."""
         labels = [cause.record.coding.event_label or "" for cause in self.causes]
-        self.shuffles = [sorted(labels).index(label) for label in labels]
+        return [sorted(labels).index(label) for label in labels]
+
+    def by_cause(self) -> list[RiskPredictor]:
+        """The same models, with each cause in turn as the event."""
+        turned = [copy.copy(self) for _ in self.causes]
+        for place, risk in enumerate(turned):
+            risk.causes = self.causes[place:] + self.causes[:place]
+        return turned
 
     def needs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for cause in self.causes for name in cause.needs()))
@@ -46,7 +69,11 @@ class RiskPredictor:
     def table(self, new: Any, times: Any, level: float) -> pd.DataFrame:
         frame, level, record = as_frame(new), check_level(level), self.event.record
         times = self.default_times() if times is None else check_times(times)
-        check_points(len(frame), times)
+        limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
+        for other in self.others:
+            if not other.record.found.converged:
+                template = "Not converged: the search for the models of cause {label}, on which the risks depend."
+                warnings.warn(InputWarning(say(template, label=quote(other.record.coding.event_label))), stacklevel=3)
         read = {term for cause in self.causes for term in cause.terms if term < record.terms.n_candidates}
         record.encoder.warn_of_far_values(frame, tuple(sorted(read)), stacklevel=3)
         out = self.curves(self.encode(frame), record.encoder.strata(frame), times, level)
@@ -62,6 +89,12 @@ class RiskPredictor:
         ]
         with self.event.state.workers("Predicting") as workers:
             return incidence(hazards, strata, times, level, workers)
+
+
+def long_table(rows: pd.Index, times: Floats, name: str, curves: Floats) -> pd.DataFrame:
+    """`curves` has the estimate, lower and upper, by rows and times."""
+    table = {"row": rows.repeat(len(times)), "time": np.tile(times, len(rows))}
+    return pd.DataFrame(table | dict(zip((name, "lower", "upper"), curves.reshape(3, -1), strict=True)), copy=False)
 
 
 def choice_for(other: State, state: State, using: Using) -> Choice:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeVar, get_args
 
 from bayesift.arrays import Model
 from bayesift.choices import ModelChoice
+from bayesift.data.causes import studies_of_causes
 from bayesift.data.names import quote
 from bayesift.data.pricing.costs import ceiling
 from bayesift.errors import InputError
@@ -46,6 +48,28 @@ class State:
     def original(self) -> State:
         """The state that this is the shareable form of, or else itself."""
         return self
+
+    @functools.cached_property
+    def competing(self) -> dict[str, State]:
+        """Each competing cause's own state, by its label. They are analysed when first needed."""
+        if self.analysis is None:
+            return {}
+        given = self.analysis.settings
+        settings = replace(getattr(given, "as_given", None) or given, costs=given.costs)
+        others = {}
+        for label, study in studies_of_causes(self.analysis.study).items():
+            analysis = Analysis(study, settings, benefit_only=False)
+            if analysis.interrupted:
+                raise KeyboardInterrupt
+            others[label] = State(Record.of(analysis), analysis)
+        return self.compete_with(others)
+
+    def compete_with(self, others: dict[str, State]) -> dict[str, State]:
+        """Makes these the competing causes, and each of them compete with the rest and with this one."""
+        everyone = {self.record.coding.event_label or "": self} | others
+        for label, state in everyone.items():
+            state.competing = {name: other for name, other in everyone.items() if name != label}
+        return self.competing
 
     def has(self, key: Hashable) -> bool:
         """Whether this has been worked out already."""

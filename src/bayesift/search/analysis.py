@@ -57,6 +57,8 @@ class Settings:
     seed: int = 0
     jobs: int | None = None
     progress: Progress = None
+    as_given: Settings | None = None
+    """These settings before the automatic choices were made, which a competing cause makes for itself."""
 
     def __post_init__(self) -> None:
         if isinstance(self.model_prior, str) and self.model_prior in ("sparse", "bernoulli"):
@@ -98,7 +100,9 @@ class Analysis:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))
         # The automatic choices are made once, so that folds and repeats of this analysis keep them.
         prior = settings.model_prior.chosen_for(self.problem.n_free, self.problem.is_diffuse)
-        settings = replace(settings, evidence=self.problem.evidence, model_prior=prior)
+        settings = replace(
+            settings, evidence=self.problem.evidence, model_prior=prior, as_given=settings.as_given or settings
+        )
         self.study, self.settings = study, settings
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)

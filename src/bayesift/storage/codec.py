@@ -27,6 +27,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.saved import DesignSizes, require, require_shape, require_starts
 from bayesift.data.terms import expressions
 from bayesift.data.values.variables import Variable, Variables
+from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import Choice
 from bayesift.messages import Message, sentences
 
@@ -51,6 +52,9 @@ def decode(plain: Any, kind: type[Saved]) -> Saved:
 def check(value: object, sizes: DesignSizes) -> None:
     """Call `check_saved` on everything in a decoded value that has that method, from the inside out."""
     parts: Any = ()
+    if isinstance(record := getattr(value, "record", None), BaseRecord):
+        # Each competing cause has its own terms.
+        sizes = DesignSizes(len(record.terms.names), len(record.terms.columns))
     if dataclasses.is_dataclass(value):
         parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
     elif isinstance(value, dict):

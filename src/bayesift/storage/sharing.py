@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -60,7 +61,8 @@ def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionR
 class _ShareableState(State):
     """It pools its baseline hazards, and refits the models if a spline's knots moved. The rest is the original's."""
 
-    def __init__(self, original: State, analysis: Analysis) -> None:
+    def __init__(self, original: State, analysis: Analysis, pooling: Pooling | None = None) -> None:
+        """`pooling` has the steps of all causes, if they are known already."""
         study = without_extremes(analysis.study)
         record = _shareable_record(original.record, study)
         self._original, self._own = original, {"baseline"}
@@ -73,15 +75,23 @@ class _ShareableState(State):
                 )
             record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
             self._own |= {"mixture", "rare"}
-        pooling = None
+        own_steps = None
         if isinstance(study.outcome, Survival):
-            pooling, encoder = Pooling.of(deaths_of(study, "breslow")), record.encoder
+            pooling, encoder = pooling or Pooling.of(deaths_of(study, "breslow")), record.encoder
+            own_steps = pooling.of_event(study.outcome)
             if encoder.strata_columns:
                 encoder = _only_strata(encoder, pooling.strata)
             counts = replace(record.counts, last_time=float(pooling.last_time.max(initial=0.0)))
             record = replace(record, encoder=encoder, counts=counts)
         super().__init__(record, analysis)
-        self.pooling, self.checks = pooling, original.checks
+        self.pooling, self._all_steps, self.checks = own_steps, pooling, original.checks
+
+    @functools.cached_property
+    def competing(self) -> dict[str, State]:
+        others = self._original.competing.items()
+        return self.compete_with(
+            {label: _ShareableState(other, other.data("Saving"), self._all_steps) for label, other in others}
+        )
 
     @property
     def original(self) -> State:

@@ -59,11 +59,12 @@ class PredictionPlots(Plots):
                 dash = style.dash(r if len(models) == 1 and not crowd else m)
                 weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
                 ends = "band" if m == 0 and not crowd else "lines" if alone else None
-                _curve(ax, curve, colour, ends, steps=times is None, linestyle=dash, **weight)
+                draw_curve(ax, curve, "survival", colour, ends, steps=times is None, linestyle=dash, **weight)
         ax.set(xlim=(0, np.nan_to_num(curves[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
         ax.xaxis.set_major_formatter(style.plain)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
-        style.name_axes(ax, style.label(self._time_name(), 60), f"Survival{interval}")
+        name = "Cause-specific survival" if fit.coding.competing else "Survival"
+        style.name_axes(ax, style.label(self._time_name(), 60), f"{name}{interval}")
         key = _survival_key([name for name, _ in models], [] if alone or crowd else names)
         if alone and len(models) > 1:
             colour, whose = (style.colour(1), "Its interval") if len(models) == 2 else (GREY, "Their intervals")
@@ -76,10 +77,12 @@ class PredictionPlots(Plots):
         return "Time" if name.lower() == "time" else f"Time ({name})"
 
 
-def _curve(ax: Axes, curve: pd.DataFrame, colour: str, ends: str | None, steps: bool, **look: Any) -> None:
+def draw_curve(
+    ax: Axes, curve: pd.DataFrame, column: str, colour: str, ends: str | None, steps: bool, **look: Any
+) -> None:
     """Steps suit event times; between chosen times they would claim that nothing happens."""
     time, drawstyle = curve["time"], "steps-post" if steps else "default"
-    ax.plot(time, curve["survival"], color=colour, drawstyle=drawstyle, **look)
+    ax.plot(time, curve[column], color=colour, drawstyle=drawstyle, **look)
     if ends == "band":
         ax.fill_between(time, curve["lower"], curve["upper"], step="post" if steps else None, fc=colour, alpha=0.17)
     elif ends == "lines":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,8 @@ from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.pooling import curve_limit
+from bayesift.inference.risk import RiskPredictor
+from bayesift.present.causes import inclusion_by_cause
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import picture
@@ -23,7 +26,9 @@ _MOST_LEVELS = 20
 
 
 def predictions(fit: PosteriorView, times: Floats | None) -> Section:
-    return Section("Predictions", [*attempt(_examples, fit, times), *attempt(_equation, fit, times)])
+    # A score gives one cause's hazard, and no risk can be worked out by hand from that alone.
+    last = inclusion_by_cause(fit._state) if fit.coding.competing else attempt(_equation, fit, times)
+    return Section("Predictions", [*attempt(_examples, fit, times), *last])
 
 
 def chart(fit: PosteriorView, times: Floats | None, units: Any) -> Section:
@@ -66,15 +71,25 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
     if fit.follow_up is not None:
         ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
         chosen = ticks or [fit.follow_up] if times is None else times
-        for time, found in fit.survival(rows, times=chosen).groupby("time"):
-            answers.append((f"Survival at {amount(time)}", found[["survival", "lower", "upper"]]))
+        if fit.coding.competing:
+            what, label, curves = (
+                "The risk of each cause",
+                "Risk by",
+                RiskPredictor(fit._state, None).table(rows, chosen, 0.95),
+            )
+            draw = functools.partial(PosteriorPlots(fit).risk, rows)
+        else:
+            what, label, curves = "Survival", "Survival at", fit.survival(rows, times=chosen)
+            draw = functools.partial(PosteriorPlots(fit).survival, rows.iloc[[1, 2, 0]] if varied else rows)
+        for time, found in curves.groupby("time"):
+            answers.append((f"{label} {amount(time)}", found.drop(columns=["row", "time"])))
         caption = (
-            "Survival for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
+            f"{what} for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
             " or the baseline hazard."
         )
         if fit._record.shareable:
             caption += f" {curve_limit(fit.follow_up)}"
-        blocks.append(picture(lambda: PosteriorPlots(fit).survival(rows.iloc[[1, 2, 0]] if varied else rows), caption))
+        blocks.append(picture(draw, caption))
     else:
         answers.append(("Probability" if FAMILIES[fit.family].is_binary else "Mean", fit.predict(rows)))
     write = probability if FAMILIES[fit.family].predicts_risk else _value
