@@ -11,7 +11,7 @@ from bayesift.runtime.jit import kernel
 
 
 def by_subject(outcome: Survival) -> pd.DataFrame:
-    """Each subject's `entry`, `time`, `event`, `competed` and `weight` as far as the first event, and its `first_row`."""
+    """Each subject's `entry`, `time`, `event`, `competed` and `weight` up to the first event, and its `first_row`."""
     rows, is_last = _paths(outcome)
     first, last = rows[np.roll(is_last, 1)], rows[is_last]
     entry = np.full(len(first), -1.0) if outcome.entry is None else outcome.entry[first]

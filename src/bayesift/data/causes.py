@@ -11,7 +11,7 @@ from bayesift.data.study import Study, Survival
 from bayesift.messages import quote, say
 
 FEWEST_EVENTS = 5
-"""A cause with fewer has a baseline hazard and no effects. Those could not be estimated, and would show its patients."""
+"""A cause with fewer has a baseline hazard and no effects, which would be guesses and would show its patients."""
 
 
 def studies_of_causes(study: Study) -> dict[str, Study]:

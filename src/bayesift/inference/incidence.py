@@ -37,7 +37,7 @@ class CauseHazard(NamedTuple):
     x: Floats
     """Rows by columns, standardised."""
     shuffle: int
-    """Every cause's draws are made from the same random numbers. Each takes them in its own order, to be independent."""
+    """All causes' draws come from the same random numbers. Each takes them in its own order, to be independent."""
 
 
 def incidence(

@@ -55,7 +55,7 @@ class State:
         if self.analysis is None:
             return {}
         given = self.analysis.settings
-        settings = replace(getattr(given, "as_given", None) or given, costs=given.costs)
+        settings = replace(given.as_given or given, costs=given.costs)
         others = {}
         for label, study in studies_of_causes(self.analysis.study).items():
             analysis = Analysis(study, settings, benefit_only=False)

@@ -23,7 +23,7 @@ class Characteristics(Printable):
     Attributes:
         table: By `variable`, `level` and `group`: `n`, `missing`, and `count` and `percent` or `median`, `q1` and `q3`.
             `missing` also counts the rows that were dropped for lacking the variable.
-        sizes: Of each group: "all", then "event", any "competing", and "censored" or "no event" where the outcome has classes.
+        sizes: Of each group: "all", then "event", any "competing", and "censored" or "no event".
         median_follow_up: For Cox regression, by reverse Kaplan-Meier. None also if that curve stays above one half.
         notes: How to read the table.
     """

@@ -39,7 +39,9 @@ class CausePlots(PredictionPlots):
         risk = RiskPredictor(fit._state, using)
         frame = risk.typical() if new is None else as_frame(new)
         if not 0 < len(frame) <= (most := _MOST_ROWS if ax is None else 1):
-            raise InputError("This plot takes at most {most}, not {count:,} rows. Choose some.", most=most, count=len(frame))
+            raise InputError(
+                "This plot takes at most {most}, not {count:,} rows. Choose some.", most=most, count=len(frame)
+            )
         drawn = np.linspace(0, fit.follow_up or 0, _POINTS) if times is None else times
         rows = frame.reset_index(drop=True)
         tables = {
