@@ -28,7 +28,7 @@ _DENSITY_CELLS = 2_000_000
 @dataclass(frozen=True)
 class Forecast:
     table: pd.DataFrame
-    """`predicted` and `weight` with either `y`, or `entry`, `time` and `event` for each subject."""
+    """`predicted` and `weight` with either `y`, or `entry`, `time`, `event` and `competed` for each subject."""
     log_score: Measurement
     units: float
     """What the log score is a mean over: the rows, the matched sets, or for Cox regression the events."""
@@ -147,5 +147,8 @@ def pooled(forecasts: list[Forecast], horizon: float | None) -> pd.DataFrame:
         return table.assign(censoring_weight=1.0)
     table = table[table["entry"] < horizon]
     time, event, weight, entry = (table[name].to_numpy() for name in ("time", "event", "weight", "entry"))
-    happened, censoring_weight = fates(Survival(time, event, weight, np.zeros(len(time), np.int64), entry), horizon)
+    outcome = Survival(
+        time, event, weight, np.zeros(len(time), np.int64), entry, cause=table["competed"].to_numpy(np.int64)
+    )
+    happened, censoring_weight = fates(outcome, horizon)
     return table.assign(y=happened.astype(float), censoring_weight=censoring_weight)

@@ -14,6 +14,7 @@ from bayesift.assess import forecasts
 from bayesift.assess.folds import Folds, Groups, partial_likelihood_gain, reweighted
 from bayesift.assess.forecasts import Forecast
 from bayesift.assess.measures import SMALLEST_LISTED, Curves, Scoring, ValidationDesign, earlier, values_and_errors
+from bayesift.assess.risk_forecasts import with_other_causes
 from bayesift.data.names import counted
 from bayesift.data.outcomes.follow_up import check_horizon
 from bayesift.data.saved import DesignSizes, require
@@ -24,6 +25,7 @@ from bayesift.families.registry import FAMILIES
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import Record
+from bayesift.inference.risk import RiskPredictor
 from bayesift.inference.state import MOST_FULL_COLUMNS, State
 from bayesift.messages import Message, say
 from bayesift.runtime.workers import Workers
@@ -152,18 +154,26 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
         if using == "full" and study.terms.starts[study.terms.n_candidates] > MOST_FULL_COLUMNS:
             continue
         try:
-            predictor = Predictor(state, state.choice(using))
+            risk = RiskPredictor(state, using)
         except InputError:
             continue
+        predictor = risk.event
         x = left_out.x[predictor.columns]
         if isinstance(outcome, Survival):
             assert horizon is not None
             score = forecasts.log_hazards(predictor, study.x[predictor.columns])
             gain = partial_likelihood_gain(*with_and_without, score)
             found[using] = forecasts.of_survival(predictor, x, outcome, outcome.stratum, horizon, gain)
+            designs = [x, *(_design_of(cause, left_out) for cause in risk.others)]
+            found[using] = with_other_causes(found[using], risk, designs, outcome, outcome.stratum, horizon)
         else:
             found[using] = forecasts.of_responses(predictor, x, outcome)
     return _FoldResult(found, analysis.found.converged)
+
+
+def _design_of(cause: Predictor, left_out: Study) -> Floats:
+    """Each cause has chosen its own children."""
+    return with_children_of(left_out, cause.state.data("Validation").study).x[cause.columns]
 
 
 def _gather(
