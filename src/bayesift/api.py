@@ -86,6 +86,8 @@ def cox(
         always: Terms that are in every model.
         exclude: Columns to leave out.
         categorical: Numeric columns to treat as factors.
+        curves: True, or some numeric candidates: offer `curve(x)`, the part of an effect that a straight line misses.
+        interactions: True, or some candidates: offer `a:b` for their pairs. One name is paired with all the others.
         missing: "drop" incomplete rows, fill in the "median", or raise an "error".
         missing_values: Further marks of a missing cell, such as 999: a list for every column, or a mapping from a
             column to its list. Giving it, even empty, also says that any other such code is a real value.
@@ -177,6 +179,8 @@ def maximize_utility(
     always: Names = None,
     exclude: Names = None,
     categorical: Names = None,
+    curves: bool | Names = False,
+    interactions: bool | Names = False,
     missing: str = "drop",
     missing_values: object = None,
     weights: str | None = None,

@@ -99,6 +99,13 @@ class Posterior(Result):
         return tables.inclusion(self._record)
 
     @cached_property
+    def variables(self) -> pd.DataFrame:
+        """By variable: the `probability` that it matters at all and, if offered, that it `bends` or `interacts`."""
+        from bayesift.inference.variables import variables
+
+        return variables(self._record)
+
+    @cached_property
     def models(self) -> pd.DataFrame:
         """The best models, best first: `terms`, `probability`, `log_bayes_factor`, `size`, any `cost`, `mc_error`."""
         return tables.models(self._record)
@@ -183,6 +190,18 @@ class Posterior(Result):
 
         return ratios(self._state, self._state.choice(using), level, terms)
 
+    def contrasts(
+        self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Effects per a round amount or, along a curve, at a low and a high value against a middling one.
+
+        Each row has its `term`, the `probability` of that, and given it the `effect` as a ratio or a difference, with
+        `lower` and `upper`.
+        """
+        from bayesift.present.shapes import contrast_table
+
+        return contrast_table(self._state, self._state.choice(using), level, terms)
+
     def draws(
         self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
     ) -> pd.DataFrame:
@@ -197,14 +216,23 @@ class Posterior(Result):
 
         return effect_draws(self._state, term, n, self._state.choice(using))
 
-    def effect(self, variable: str, values: Any = None, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
-        """By value of a numeric column: the `effect` against its median, as a ratio or difference, `lower`, `upper`.
+    def effect(
+        self,
+        variable: str,
+        values: Any = None,
+        using: Using = "average",
+        level: float = 0.95,
+        *,
+        reference: float | None = None,
+    ) -> pd.DataFrame:
+        """By value of a numeric column: the `effect`, as a ratio or a difference, with `lower` and `upper`.
 
+        It is against the value `reference`, which by default is the median.
         It sums every term that reads the column, with the other columns typical. Models without it count as no effect.
         """
         from bayesift.inference.shape import effect
 
-        return effect(self._predictor(using), variable, values, level)
+        return effect(self._predictor(using), variable, values, level, reference)
 
     def needs(self, using: Using | None = None) -> tuple[str, ...]:
         """The columns that new rows must have: what the models of every cause read, and any strata and offset."""

@@ -65,6 +65,8 @@ class _Estimator(SelectorMixin, BaseEstimator):
     always: Names = None
     exclude: Names = None
     categorical: Names = None
+    curves: bool | Names = False
+    interactions: bool | Names = False
     missing: str = "error"
     missing_values: Any = None
     evidence: Any = "auto"

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesift.arrays import Floats, Ints, Model
+from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
-from bayesift.assess.folds import Groups, deal
+from bayesift.assess.folds import Groups, deal, reweighted
 from bayesift.assess.measures import SMALLEST_LISTED, Curves, ValidationDesign
 from bayesift.data.options import check_number
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
+from bayesift.data.terms.children import with_children_of
 from bayesift.errors import InputError
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
@@ -23,6 +24,7 @@ from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.scores.utility.splits import Splits, two_sided
+from bayesift.search.offers import offered
 from bayesift.search.utility.choice import UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
@@ -49,7 +51,7 @@ class Calls:
     """What one search's rules did with cases that it had not seen. The mappings are by what is collected."""
 
     cases: Cases
-    model: Model
+    terms: tuple[str, ...]
     cutoff: float
     probability: dict[str, Floats] = field(default_factory=dict)
     earned: dict[str, Floats] = field(default_factory=dict)
@@ -69,14 +71,14 @@ def in_folds(run: Run, folds: int) -> ValidatedUtility:
     if min(cases.event.sum(), (~cases.event).sum()) < 2:
         raise InputError("Validation needs at least two rows with the event and two without.")
     results = _repeat(run, run.study, deal(cases.event, int(folds), run.plan.seed))
-    return gather(_design(run, len(results)), results, run.plan.payoffs, run.study.terms.names)
+    return gather(_design(run, len(results)), results, run.plan.payoffs)
 
 
 def by_group(run: Run, by: object) -> ValidatedUtility:
     groups, payoffs = Groups.of(run.study, by), run.plan.payoffs
     codes = groups.codes[run.cases.row]
     results = _repeat(run, groups.hidden_in(run.study), codes)
-    found = gather(replace(_design(run, len(results)), by=groups.column), results, payoffs, run.study.terms.names)
+    found = gather(replace(_design(run, len(results)), by=groups.column), results, payoffs)
     # In every group, collecting nothing means the call that is better over all of them.
     call, rows = _better_constant_call(run.cases, payoffs), []
     for code, calls in zip(np.unique(codes), results, strict=True):
@@ -86,10 +88,7 @@ def by_group(run: Run, by: object) -> ValidatedUtility:
     return replace(found, groups=pd.DataFrame(rows) if rows else None, notes=tuple(groups.notes(run.study)))
 
 
-def gather(
-    design: ValidationDesign, results: list[Calls], payoffs: Payoffs, names: tuple[str, ...]
-) -> ValidatedUtility:
-    """`names` are those of the terms."""
+def gather(design: ValidationDesign, results: list[Calls], payoffs: Payoffs) -> ValidatedUtility:
     cases = Cases.join([calls.cases for calls in results])
     collected = [name for name in results[0].earned if all(name in calls.earned for calls in results)]
     earned = {name: np.concatenate([calls.earned[name] for calls in results]) for name in collected}
@@ -103,7 +102,7 @@ def gather(
         for name in collected
     }
     choices = {
-        "terms": [tuple(names[term] for term in calls.model) for calls in results],
+        "terms": [calls.terms for calls in results],
         "cutoff": [calls.cutoff for calls in results],
         "utility": [np.average(calls.earned["chosen"], weights=calls.cases.weight) for calls in results],
     }
@@ -163,12 +162,19 @@ def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, fol
     if not len(inner):
         raise InputError("Once a fold is left out, no split has rows on both sides. Use more rows or more splits.")
     with Workers() as workers:
+        if study.terms.kinds:
+            # The children are chosen again, without the cases that are left out.
+            weights = study.outcome.weights - np.bincount(cases.row[held], cases.copies[held], study.x.shape[1])
+            fitted = offered(reweighted(study, weights.round()), plan.curves, plan.interactions)
+            study = with_children_of(study, fitted)
+            plan = plan.for_terms_of(study)
         choice = choose(study, cases.take(kept), inner, plan, workers, folds)
     rules = {
         "chosen": (choice.rule, choice.model),
         "everything": (choice.everything, tuple(range(len(study.terms.names)))),
     }
-    calls = Calls(cases.take(held), choice.model, choice.rule.best(astuple(plan.payoffs))[0])
+    names = tuple(study.terms.names[term] for term in choice.model)
+    calls = Calls(cases.take(held), names, choice.rule.best(astuple(plan.payoffs))[0])
     for name, (rule, model) in rules.items():
         if rule:
             calls.add(

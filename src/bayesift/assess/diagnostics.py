@@ -79,7 +79,7 @@ def _absent_terms(analysis: Analysis, model: Model) -> list[int]:
     problem, parents = analysis.problem, analysis.study.terms.parents
     if problem.width_of(model) > QUICK_COLUMNS:
         return []
-    likeliest = np.argsort(-analysis.found.inclusion, kind="stable")
+    likeliest = np.argsort(-analysis.found.inclusion[: analysis.study.terms.n_candidates], kind="stable")
     likeliest = likeliest[~np.isin(likeliest, model) & (problem.widths[likeliest] > 0)]
     most = min(_MOST_ABSENT_COLUMNS, _MOST_ABSENT_CELLS // analysis.study.x.shape[1])
     affordable = likeliest[np.cumsum(problem.widths[likeliest]) <= most].tolist()

@@ -89,7 +89,7 @@ def of_decision(record: DecisionRecord, data: object) -> ValidatedUtility:
     record.encoder.warn_of_far_values(cohort.frame, best, stacklevel=3)
     x = record.encoder.encode(cohort.frame, best)
     rows, outcome = cohort.take(~np.isnan(x.sum(axis=0)))
-    calls = Calls(Cases.of(outcome, horizon), best, float(record.cutoff[0]))
+    calls = Calls(Cases.of(outcome, horizon), record.names(best), float(record.cutoff[0]))
     calls.add("chosen", record.rule, x[:, rows], record.payoffs, record.costs.of(best))
     # Everything is scored too if the cohort has all of it, so that both are judged on the same rows.
     if record.everything and not cohort.lacks(record.sources(record.all_terms)):
@@ -97,4 +97,4 @@ def of_decision(record: DecisionRecord, data: object) -> ValidatedUtility:
         if not np.isnan(x).any():
             calls.add("everything", record.everything, x, record.payoffs, record.costs.of(record.all_terms))
     design = ValidationDesign(0, int(outcome.weights.sum()), calls.cases.n_events, horizon, cohort=cohort.name)
-    return replace(gather(design, [calls], record.payoffs, record.terms.names), notes=tuple(cohort.notes))
+    return replace(gather(design, [calls], record.payoffs), notes=tuple(cohort.notes))

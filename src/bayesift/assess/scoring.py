@@ -137,6 +137,6 @@ def _cross_validated(problem: Problem, model: Model) -> float:
 
 def _mean_score(problem: Problem, x: Floats) -> Floats:
     """The full Cox model's posterior mean log hazard for the rows of `x`."""
-    modes = problem.modes(tuple(range(len(problem.study.terms.names))))
+    modes = problem.modes(tuple(range(problem.study.terms.n_candidates)))
     columns = modes[0].columns
     return sum(mode.weight * mode.mean for mode in modes) @ (x[columns] - problem.centre[columns, None])

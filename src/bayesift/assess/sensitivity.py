@@ -26,7 +26,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
     if state.analysis is None and evidence is None and model_prior is None and "sensitivity" in state.checks:
         return state.checks["sensitivity"].copy()
     analysis, record = state.data("A sensitivity analysis"), state.record
-    own, free = analysis.settings, len(record.terms.names) - len(record.terms.forced)
+    own, free = analysis.settings, record.terms.n_candidates - len(record.terms.forced)
     if evidence is None:
         evidence = [name for name in get_args(EvidenceName) if name not in ("auto", record.evidence)]
     if model_prior is None:

@@ -35,6 +35,7 @@ def run(
         **vars(prices),
         **{name: names(getattr(data, name), frame) for name in ("always", "exclude", "categorical")},
         "strata": names(own.get("strata"), frame),
+        **{name: offer(getattr(data, name), frame) for name in ("curves", "interactions")},
         "terms": _terms(data.terms, frame),
         "missing": data.missing,
         "missing_values": None if data.missing_values is None else typed_marks(data.missing_values, frame),
@@ -65,6 +66,10 @@ def names(words: list[str] | None, columns: Container[str]) -> list[str] | None:
         return None
     parts = [[word] if word in columns or "(" in word else map(str.strip, word.split(",")) for word in words]
     return [name for part in parts for name in part if name]
+
+
+def offer(words: list[str] | None, columns: Container[str]) -> list[str] | bool | None:
+    return True if words == [] else names(words, columns)
 
 
 def _terms(words: list[str] | None, columns: Container[str]) -> list[str] | str | None:

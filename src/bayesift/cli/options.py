@@ -16,6 +16,8 @@ OUTCOME, DATA, COSTS, METHOD, SEARCH, OUTPUT, RUNNING = (
 File = Annotated[Path, Parameter(metavar="FILE")]
 Column = Annotated[str, Parameter(metavar="COLUMN")]
 Names = Annotated[list[str], Parameter(consume_multiple=1, json_list=False, metavar="NAME")]
+Offered = Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="COLUMN")]
+"""The option alone means all the candidates."""
 Table = Annotated[
     Path, Parameter(help="The table: CSV, TSV, their .gz, xlsx, Parquet, .rds, Stata, SPSS or SAS.", metavar="FILE")
 ]
@@ -59,6 +61,10 @@ class Data:
     """Columns to leave out."""
     categorical: Names | None = None
     """Numeric columns to treat as factors."""
+    curves: Offered = None
+    """Let effects bend where the data ask for it: of the columns named or, with none, of all numeric candidates."""
+    interactions: Offered = None
+    """Let pairs interact where the data ask for it: pairs of the columns named or, with none, of all candidates."""
     missing: MissingRule = "drop"
     """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
     missing_values: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="MARK")] = (

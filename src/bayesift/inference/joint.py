@@ -54,6 +54,7 @@ def stand_ins(state: State) -> list[tuple[Model, float]]:
 def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
     inclusion, study = record.found.inclusion, analysis.study
     middling = np.flatnonzero((inclusion > min(0.02, 4 * inclusion.mean())) & (inclusion < 0.9))
+    middling = middling[middling < record.terms.n_candidates]
     terms = middling[np.argsort(-inclusion[middling], kind="stable")[:_CANDIDATES]]
     terms = terms[np.diff(record.terms.starts)[terms] <= 20]
     if len(terms) < 2:

@@ -120,8 +120,10 @@ class BaseRecord:
         return tuple(map(self.terms.names.__getitem__, model))
 
     def model(self, names: object) -> Model:
-        """The model with these terms and the forced ones."""
-        return tuple(sorted({*resolve(names, self.terms.names, "term"), *self.terms.forced}))
+        """The model with these terms, the parents of any children among them, and the forced ones."""
+        named = resolve(names, self.terms.names, "term")
+        parents = [parent for term in named if term in self.terms.kinds for parent in self.terms.parents[term]]
+        return tuple(sorted({*named, *parents, *self.terms.forced}))
 
     def columns_of(self, terms: Sequence[int] | Ints) -> Ints:
         """The terms' design columns, in the terms' order."""
@@ -134,6 +136,9 @@ class BaseRecord:
         require(self.encoder.names == terms.names and len(terms.sources) == sizes.terms)
         require_starts(terms.starts, sizes.terms, sizes.columns)
         require_indices(flatten([terms.forced, tuple(terms.parents), *terms.parents.values()])[1], below=sizes.terms)
+        require(list(terms.kinds) == list(range(terms.n_candidates, sizes.terms)))
+        require(all(terms.parents.get(child) for child in terms.kinds))
+        require_indices(terms.screened, below=terms.n_candidates)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +202,7 @@ class Record(BaseRecord):
         least = share * (1 - share)
         found = (variance < least * (1 - 1e-9)) | (variance > least * (1 + 1e-9) * n / max(n - 1, 1))
         splines = [name for name, recipe in self.encoder.recipes.items() if any(piece.knots for piece in recipe)]
-        found[self.columns_of(resolve(splines, self.terms.names, "term"))] = False
+        found[self.columns_of([*resolve(splines, self.terms.names, "term"), *self.terms.kinds])] = False
         return found
 
     def check_saved(self, sizes: DesignSizes) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesift.arrays import Floats
 from bayesift.data import limits
 from bayesift.data.names import resolve
+from bayesift.data.options import check_number
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.columns import numbers
 from bayesift.errors import InputError
@@ -21,8 +22,10 @@ from bayesift.messages import Column, Member
 _POINTS = 101
 
 
-def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd.DataFrame:
-    """Against the typical value, whatever splines, transforms and interactions carry it."""
+def effect(
+    predictor: Predictor, variable: str, values: Any, level: float, reference: float | None = None
+) -> pd.DataFrame:
+    """Against the reference or the typical value, whatever curves, splines, transforms and interactions carry it."""
     record, level = predictor.record, check_level(level)
     known = list(record.encoder.variables)
     name = known[resolve([variable], known, "variable")[0]]
@@ -35,7 +38,9 @@ def effect(predictor: Predictor, variable: str, values: Any, level: float) -> pd
     given = _span(record.encoder, name) if values is None else np.array(values, dtype=object).ravel()
     frame = pd.DataFrame({name: numbers(pd.Series(given, name=name).infer_objects())})
     limits.check(len(frame) * DRAWS, limits.CELLS // 10, "That takes {} numbers", "Ask for fewer {@values}.")
-    typical = predictor.typical().assign(**{name: about.typical})
+    if reference is not None:
+        check_number("reference", reference)
+    typical = predictor.typical().assign(**{name: about.typical if reference is None else reference})
     x = predictor.standardised(predictor.encode(frame.join(typical.drop(columns=name), how="cross")))
     x -= predictor.standardised(predictor.encode(typical))
     moved = np.flatnonzero((x != 0).any(axis=0))
@@ -62,8 +67,12 @@ def baseline_survival(predictor: Predictor, n_strata: int, times: Floats) -> Flo
 
 
 def _span(encoder: Encoder, name: str) -> Floats:
-    """Between the outer knots of the variable's spline, or else its 10th and 90th percentiles."""
-    pieces = (piece for recipe in encoder.recipes.values() for piece in recipe if piece.expression == name)
+    """Between the outer knots of the variable's spline, or its 10th and 90th percentiles (wider for a curve)."""
+    pieces = [piece for recipe in encoder.recipes.values() for piece in recipe if piece.expression == name]
     about = encoder.variables[name]
     ends = np.array([about.low, about.high, *(knot for piece in pieces for knot in piece.knots)], dtype=float)
+    for bend in (piece.bend for piece in pieces if piece.bend):
+        ends = np.append(
+            ends, np.clip(ends[:2] + np.array([-0.5, 0.5]) * (ends[1] - ends[0]), bend.knots[0], bend.knots[-1])
+        )
     return np.unique(np.append(np.linspace(ends.min(), ends.max(), _POINTS), about.typical))

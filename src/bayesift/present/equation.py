@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.names import join
-from bayesift.data.terms.design import Piece
+from bayesift.data.terms.design import Bend, Piece
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.predictor import Predictor, check_times
@@ -63,8 +63,15 @@ def _term_instructions(encoder: Encoder, name: str) -> list[str]:
 
 def _parts(piece: Piece) -> list[tuple[str, str]]:
     """What each of the piece's columns multiplies by, or else requires."""
+    if piece.shares:
+        levels = zip(piece.levels[piece.first :], piece.shares, strict=True)
+        return [(f"({1 - share:.3g} if {piece.label} is {level}, else {-share:.3g})", "") for level, share in levels]
     if piece.levels:
         return [("", f"{piece.label} is {level}") for level in piece.levels[piece.first :]]
+    if piece.bend and piece.width > 1:
+        return [(f"part {part} of {piece.label}", "") for part in range(1, piece.width + 1)]
+    if piece.bend:
+        return [(f"{piece.label} (interpolate between: {_along_bend(piece.bend, np.ones(1))})", "")]
     if piece.knots:
         knots = join([f"{knot:.6g}" for knot in piece.knots], most=len(piece.knots))
         return [(f"part {part} of {piece.label}, whose knots are {knots}", "") for part in range(1, len(piece.knots))]
@@ -75,6 +82,9 @@ def _spline_values(record: BaseRecord, term: int, coefficients: Floats) -> str:
     """A spline of one column at round values, four to each span between knots, since its basis is hard to work out."""
     name = record.terms.names[term]
     recipe = record.encoder.recipes.get(name, ())
+    if len(recipe) == 1 and recipe[0].bend:
+        listed = _along_bend(recipe[0].bend, coefficients)
+        return f". By hand, for all the parts of {name} together, interpolate between: {listed}"
     if len(recipe) != 1 or not (knots := recipe[0].knots) or not isinstance(column := recipe[0].expression, str):
         return ""
     points = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
@@ -82,6 +92,16 @@ def _spline_values(record: BaseRecord, term: int, coefficients: Floats) -> str:
     values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
     listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
     return f". By hand, for all the parts of {name} together, interpolate between: {listed}"
+
+
+def _along_bend(bend: Bend, coefficients: Floats) -> str:
+    """At round values near every other knot. Beyond the first and the last, the value stays as it is there."""
+    knots = np.array(bend.knots[::2])
+    digits = -np.floor(np.log10(np.minimum(np.diff(knots, prepend=-np.inf), np.diff(knots, append=np.inf)) / 2))
+    points = np.unique([round(knot, int(digit)) for knot, digit in zip(knots.tolist(), digits, strict=True)])
+    values = coefficients @ bend.at(points)
+    listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
+    return f"{listed} and beyond"
 
 
 def round_times(predictor: Predictor) -> Floats:

@@ -20,6 +20,7 @@ from bayesift.inference.record import Pricing, Record
 from bayesift.inference.signal import signal
 from bayesift.inference.state import State
 from bayesift.messages import InPython, say
+from bayesift.present import shapes
 from bayesift.present.document import Prose
 from bayesift.present.plain import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
@@ -71,7 +72,7 @@ def outcome(coding: Coding) -> str:
 
 def candidates(terms: Terms) -> str:
     forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
-    return f"{counted(len(terms.names) - len(terms.forced), 'candidate term')}{forced}"
+    return f"{counted(terms.n_candidates - len(terms.forced), 'candidate term')}{forced}"
 
 
 def title(record: Record) -> str:
@@ -105,7 +106,7 @@ def statements(state: State) -> list[Prose]:
     sentences: list[Prose] = (
         [*unaffordable(record.terms, record.pricing.costs, record.pricing.budget)] if record.pricing else []
     )
-    sentences += [*_evidence(record), *_diffuse_signal(state)]
+    sentences += [*_evidence(record), *_diffuse_signal(state), *shapes.statements(state)]
     for group, probability in stand_ins(state)[:3]:
         sentences.append(
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
@@ -139,8 +140,8 @@ def _changing_effects(state: State) -> list[str]:
 
 
 def ranked(record: Record) -> Ints:
-    """The free terms, most probable first."""
-    order = np.argsort(-record.found.inclusion, kind="stable")
+    """The free candidates, most probable first. Children are not among them."""
+    order = np.argsort(-record.found.inclusion[: record.terms.n_candidates], kind="stable")
     return order[~np.isin(order, record.terms.forced)]
 
 
@@ -199,10 +200,10 @@ def _best_model(record: Record, using: str) -> str:
 
 def unaffordable(terms: Terms, costs: Costs, budget: float | None) -> list[str]:
     """A sentence if the budget buys no candidate at all."""
-    if budget is None or len(terms.forced) == len(terms.names):
+    if budget is None or len(terms.forced) == terms.n_candidates:
         return []
     prices = {}
-    for term, name in enumerate(terms.names):
+    for term, name in enumerate(terms.names[: terms.n_candidates]):
         if term not in terms.forced:
             prices[name] = costs.of((*terms.forced, term))
             if prices[name] <= ceiling(budget):

@@ -8,7 +8,7 @@ from bayesift.data.names import counted
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.messages import Member, say
-from bayesift.present import findings
+from bayesift.present import findings, shapes
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.text import NEARLY_ONE, amounts, model_in_words, percent, probability
 
@@ -35,6 +35,14 @@ def summary(state: State) -> list[Block]:
 def _terms(record: Record) -> Table:
     found, pricing, order = record.found, record.pricing, findings.ranked(record)
     footer: Prose = ""
+    children = np.setdiff1d(list(record.terms.kinds), unlikely := shapes.unlikely_children(record)).astype(np.int64)
+    if unlikely:
+        footer = say(
+            "{table} also has {more}, each with a probability under {least:.0%}.",
+            table=Member("inclusion"),
+            more=counted(len(unlikely), "child term"),
+            least=shapes.WORTH_LISTING,
+        )
     if len(order) > _MOST_TERMS:
         interest = np.fmax(found.inclusion, pricing.free_inclusion if pricing else 0)[order]
         count = int(np.clip((interest >= 0.05).sum(), 10, _MOST_TERMS))
@@ -43,10 +51,11 @@ def _terms(record: Record) -> Table:
         footer = say(
             "{table} has {more}; the highest probability there is {highest}.",
             table=Member("inclusion"),
-            more=counted(len(order) - count, "more term"),
+            more=counted(len(order) - count + len(unlikely), "more term"),
             highest=highest,
         )
         order = order[shown]
+    order = np.append(order, children[np.argsort(-found.inclusion[children], kind="stable")][:_MOST_TERMS])
     columns = {
         "Term": record.names(order),
         "Probability": [probability(min(value, NEARLY_ONE)) for value in found.inclusion[order]],

@@ -108,8 +108,9 @@ class _Pilot:
         room = min(_PILOT_COLUMNS, family.n_scarce / _EVENTS_PER_COLUMN, problem.most_columns - problem.width_of(()))
         order = free[np.argsort(problem.widths[free] / 2 - gains[free], kind="stable")]
         model = tuple(order[np.cumsum(problem.widths[order]) <= room].tolist())
-        # The slower way leaves out any columns that the others determine.
-        found = problem.modes_of([model], _ROUGH) or [problem.posterior_of(model)]
+        while not (found := problem.modes_of([model], _ROUGH)):
+            aliased = study.terms.owners[problem.aliased_columns(model)]
+            model = tuple(term for term in model if term not in aliased) if len(aliased) else model[: len(model) // 2]
         (mode,), fitted = found[0], found[0].fitted
         x = (study.x[mode.columns] - problem.centre[mode.columns, None]) / problem.sd[mode.columns, None]
         if isinstance(outcome := study.outcome, Response) and family.quadratic:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Model
 from bayesift.assess.accuracy import CostAccuracy, cost_accuracy
+from bayesift.assess.bends import wanted_curves
 from bayesift.assess.decision_sensitivity import COLUMNS
 from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.assess.diagnostics import AssumptionChecks, diagnose
@@ -55,6 +56,7 @@ class Kept:
     rare: Marginals | None = None
     stand_ins: list[tuple[Model, float]] | None = None
     signal: Signal | None = None
+    wanted_curves: Model | None = None
     frontier: list[tuple[Model, float]] | None = None
     cost_path: tuple[Floats, Floats] | None = None
 
@@ -62,6 +64,7 @@ class Kept:
         require_shape((len(SCORES),), *self.scoring.values())
         for model, _ in [*(self.stand_ins or ()), *(self.frontier or ())]:
             require_indices(model, below=sizes.terms)
+        require_indices(self.wanted_curves or (), below=sizes.terms)
         if self.cost_path:
             weights, inclusion = self.cost_path
             require_shape((*weights.shape, sizes.terms), inclusion)
@@ -132,6 +135,8 @@ class SavedPosterior:
         keep("rare", None, rare_marginals)
         keep("stand_ins", None, joint.stand_ins)
         keep("signal", None, signal)
+        if record.settings.curves is not True:
+            keep("wanted_curves", None, wanted_curves)
         keep("diagnostics", best, diagnose)
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):

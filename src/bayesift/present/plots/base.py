@@ -11,6 +11,7 @@ from bayesift.data.names import as_list, resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
 from bayesift.inference.state import Using
+from bayesift.present.shapes import unlikely_children
 from bayesift.present.views import PosteriorView
 
 Names = str | Sequence[str] | None
@@ -29,7 +30,8 @@ class Plots:
             known = self._fit.inclusion.index.tolist()
             picked = [known[t] for t in dict.fromkeys(resolve(terms, known, "term"))]
         else:
-            picked = foremost(self._fit.inclusion[["probability"]] if scores is None else scores, how_many("top", top))
+            scores = self._fit.inclusion[["probability"]] if scores is None else scores
+            picked = foremost(without_unlikely_children(self._fit, scores), how_many("top", top))
         if not picked:
             raise InputError("There is nothing to draw: name a term in {@terms}, or set {@top} to 1 or more.")
         return picked
@@ -46,6 +48,10 @@ class Plots:
         one = all(isinstance(item, str) and (item in known or item not in _MODELS) for item in items)
         models: list[Any] = [using] if one else items
         return [(model_name(model), model) for model in models]
+
+
+def without_unlikely_children(fit: PosteriorView, scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.drop(list(fit._record.names(unlikely_children(fit._record))), errors="ignore")
 
 
 def how_many(name: str, value: int) -> int:

@@ -24,7 +24,7 @@ from bayesift.present.text import number
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40
-_TICK_CHARACTERS = 16
+_TICK_CHARACTERS, _LONGEST_ROW = 16, 48
 _WIDEST = 1000.0
 _GUTTER = 0.24
 """The share of a panel's width that the bars take."""
@@ -82,14 +82,15 @@ class EffectPlots(Plots):
         terms: Names = None,
         *,
         using: Using = "average",
-        per: Literal["sd", "unit"] = "sd",
+        per: Literal["round", "sd", "unit"] = "round",
         level: float = 0.95,
         top: int = 20,
         ax: Axes | None = None,
     ) -> Axes:
         """Hazard, odds or rate ratios (for a measurement, differences) with intervals, given inclusion.
 
-        `per="sd"` puts continuous variables on one scale; factor levels and yes/no variables stay per unit.
+        By default they are the fit's `contrasts`. `per="sd"` gives each design column, with the continuous ones per
+        standard deviation, and `per="unit"` gives them as they are.
         """
         fit = self._fit
         shown = self._pick(terms, top)
@@ -115,11 +116,9 @@ class EffectPlots(Plots):
         else:
             ax.xaxis.set_major_locator(MaxNLocator(5))
             ax.xaxis.set_major_formatter(style.plain)
-        steps = [f", per {number(row.step, 3)}" if row.scaled else "" for row in table.itertuples()]
-        names = [style.label(name, 36 - len(step)) + step for name, step in zip(table.index, steps, strict=True)]
-        style.name_rows(ax, names)
+        style.name_rows(ax, [_shortened(name) for name in table.index], _LONGEST_ROW)
         what = (fit.ratio_name or "difference in the mean").capitalize()
-        unit = " per standard deviation or level" if table["scaled"].any() else " per unit"
+        unit = {"round": "", "sd": " per standard deviation or level", "unit": " per unit"}[per]
         more = f" ({len(every) - len(table):,} more not shown)" if len(every) > len(table) else ""
         style.name_axes(ax, f"{what}{unit}{more}")
         texts = interval(table).tolist()
@@ -134,17 +133,18 @@ class EffectPlots(Plots):
         variable: str,
         values: Any = None,
         *,
+        reference: float | None = None,
         using: Using = "average",
         level: float = 0.95,
         ax: Axes | None = None,
     ) -> Axes:
-        """The effect of a numeric column along its range, against its median: the shape of a spline or a transform."""
+        """The effect of a numeric column along its range, against `reference`, which by default is its median."""
         fit = self._fit
-        table = fit.effect(variable, values, using, level).dropna().sort_index()
+        table = fit.effect(variable, values, using, level, reference=reference).dropna().sort_index()
         if table.empty:
             raise InputError("There is nothing to draw: give some {@values}, or leave that out.")
         name, none = table.index.name, 1 if fit.ratio_name else 0
-        typical = float(fit.encoder.variables[name].typical)
+        typical = float(fit.encoder.variables[name].typical if reference is None else reference)
         if fit.ratio_name:
             table = table.clip(1 / _WIDEST, _WIDEST)
         ax = style.axes(ax, 3.2)
@@ -163,6 +163,14 @@ class EffectPlots(Plots):
     def _columns(self, terms: Sequence[str]) -> list[str]:
         owned = self._fit.columns[self._fit.columns.isin(terms)]
         return [column for term in terms for column in owned.index[owned == term]]
+
+
+def _shortened(contrast: str) -> str:
+    """A long name gives way, so that the amount after it stays whole."""
+    name, comma, change = contrast.rpartition(", ")
+    if " × " in contrast or not comma or len(change) > _LONGEST_ROW // 2:
+        return contrast
+    return f"{style.label(name, _LONGEST_ROW - len(change) - len(comma) - 8)}{comma}{change}"
 
 
 def _panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:

@@ -10,16 +10,19 @@ import pandas as pd
 
 from bayesift.data.options import check_choice
 from bayesift.inference.state import Using
+from bayesift.present.text import number
 from bayesift.present.views import PosteriorView
 
 _ENDS = ["mean", "lower", "upper"]
 
 
 def estimates(
-    fit: PosteriorView, terms: Sequence[str], using: Using = "average", per: str = "sd", level: float = 0.95
+    fit: PosteriorView, terms: Sequence[str], using: Using = "average", per: str = "round", level: float = 0.95
 ) -> pd.DataFrame:
-    """By design column: `probability`, `mean`, `lower`, `upper`, their `step`, and whether that is `scaled`."""
-    check_choice("per", per, ("sd", "unit"))
+    """`probability`, `mean`, `lower` and `upper`, by contrast or else by design column and its step."""
+    check_choice("per", per, ("round", "sd", "unit"))
+    if per == "round":
+        return fit.contrasts(using, level, terms=terms).drop(columns="term").rename(columns={"effect": "mean"})
     table = fit.coefficients(using, level, terms=terms)
     scales = fit.scales.loc[table.index]
     scaled = scales["continuous"] & (per == "sd")
@@ -27,7 +30,8 @@ def estimates(
     ends = table[_ENDS].mul(step, axis=0)
     with np.errstate(over="ignore"):
         shown = ends.apply(np.exp) if fit.ratio_name else ends
-    return shown.assign(probability=1 - table["p_zero"], step=step, scaled=scaled).dropna()
+    labels = [f"{name}, per {number(step[name], 3)}" if scaled[name] else name for name in table.index]
+    return shown.assign(probability=1 - table["p_zero"]).set_axis(labels).dropna()
 
 
 def interval(table: pd.DataFrame) -> pd.Series:

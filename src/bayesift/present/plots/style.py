@@ -128,9 +128,9 @@ def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
         ax.set_title(title, loc="left", y=1, weight="bold", **_text_style(ax, SIZE))
 
 
-def name_rows(ax: Axes, names: Sequence[object]) -> None:
+def name_rows(ax: Axes, names: Sequence[object], limit: int = 36) -> None:
     """Name the rows at y = 0, 1, 2, ..., the first on top."""
-    ax.set_yticks(range(len(names)), [label(name) for name in names], **LITERAL)
+    ax.set_yticks(range(len(names)), [label(name, limit) for name in names], **LITERAL)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 

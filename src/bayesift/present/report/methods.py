@@ -9,6 +9,7 @@ from bayesift.data.names import counted, join
 from bayesift.families.registry import FAMILIES
 from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.report.references import Citations
+from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
 from bayesift.scores.evidence import Adaptive, Bic, Conventional, Expanding, PiMom
@@ -27,7 +28,14 @@ _SAMPLERS = {
 def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
     cite = Citations()
-    sentences = [_models(fit), _evidence(fit, cite), _prior(fit, cite), _costs(fit, cite), _search(fit, cite)]
+    sentences = [
+        _models(fit),
+        _evidence(fit, cite),
+        _prior(fit, cite),
+        methods_sentence(fit._record),
+        _costs(fit, cite),
+        _search(fit, cite),
+    ]
     baseline = (
         ", and survival bands the uncertainty of the baseline hazard too" if FAMILIES[fit.family].is_survival else ""
     )
@@ -56,7 +64,7 @@ def _validation(design: ValidationDesign) -> str:
 
 def _models(fit: PosteriorView) -> str:
     roles, strata = fit.coding.columns, fit.encoder.strata_columns
-    free = counted(len(fit.inclusion) - len(fit.always), "candidate term")
+    free = counted(fit._record.terms.n_candidates - len(fit.always), "candidate term")
     sample = counted(fit.n_rows, "observation")
     if (subjects := fit._record.counts.subjects) is not None:
         sample = f"{counted(fit.n_rows, 'interval')} of follow-up from {counted(subjects, 'subject')}"

@@ -46,7 +46,9 @@ def call(fit: PosteriorView) -> str:
     if encoder.marks is not None:
         lines.append(f"missing_values={encoder.marks.as_keyword()!r},")
     if not candidates:
-        lines.append(f"terms=terms,  # the {len(fit.inclusion):,} names in this fit's inclusion.index")
+        lines.append(
+            f"terms=terms,  # the first {fit._record.terms.n_candidates:,} names in this fit's inclusion.index"
+        )
     if fit.has_costs:
         lines.append("costs=costs,")
     for name, source in fit.settings.items():
@@ -60,7 +62,7 @@ def call(fit: PosteriorView) -> str:
 
 def _candidates(fit: PosteriorView) -> dict[str, list[str]]:
     """The terms by name, or else by what the table has besides. Nothing if both lists are too long to print."""
-    terms, unused = fit.inclusion.index.tolist(), fit._record.unused
+    terms, unused = fit.inclusion.index[: fit._record.terms.n_candidates].tolist(), fit._record.unused
     if len(terms) <= MOST_LISTED:
         return {"terms": terms}
     formulas = [term for term in terms if term not in fit.encoder.variables]

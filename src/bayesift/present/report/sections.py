@@ -9,11 +9,11 @@ from bayesift.data.terms.expressions import sources
 from bayesift.present.document import Block, Formats, Paragraph, table
 from bayesift.present.findings import statements
 from bayesift.present.plots import PosteriorPlots
-from bayesift.present.plots.base import foremost, likely
+from bayesift.present.plots.base import foremost, likely, without_unlikely_children
 from bayesift.present.plots.estimates import estimates, interval
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section
-from bayesift.present.text import NEARLY_ONE, amount, number, percent, probability
+from bayesift.present.text import NEARLY_ONE, amount, percent, probability
 from bayesift.present.views import PosteriorView
 
 _MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
@@ -38,7 +38,8 @@ def findings(fit: PosteriorView) -> list[Block]:
 
 @section("Terms")
 def inclusion(fit: PosteriorView) -> list[Block]:
-    shown = fit.inclusion.loc[foremost(fit.inclusion.filter(["probability", "benefit_only"]), MOST_TERMS)]
+    scores = without_unlikely_children(fit, fit.inclusion.filter(["probability", "benefit_only"]))
+    shown = fit.inclusion.loc[foremost(scores, MOST_TERMS)]
     free = ~shown.index.isin(fit.always)
     shown.loc[free, shown.columns.intersection(["probability", "benefit_only"])] *= NEARLY_ONE
     frame = pd.DataFrame({"Probability": shown["probability"]})
@@ -52,7 +53,19 @@ def inclusion(fit: PosteriorView) -> list[Block]:
     if len(rest := fit.inclusion["probability"].drop(shown.index)):
         caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
     formats: Formats = {"Probability": probability, "Monte Carlo error": fixed(3), "Were everything free": probability}
-    return [table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
+    return [*_by_variable(fit), table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
+
+
+def _by_variable(fit: PosteriorView) -> list[Block]:
+    if not fit._record.terms.kinds:
+        return []
+    shown = fit.variables.loc[foremost(fit.variables[["probability"]], MOST_TERMS)] * NEARLY_ONE
+    names = {"probability": "Matters", "bends": "Bends", "interacts": "Interacts", "varies": "Changes with time"}
+    caption = (
+        "For each variable, the probability that it matters in any shape, and that its effect has each shape that was"
+        " offered for it."
+    )
+    return [table(shown.rename(columns=names), caption, dict.fromkeys(names.values(), probability), index="Variable")]
 
 
 @section("Models")
@@ -77,17 +90,15 @@ def models(fit: PosteriorView) -> list[Block]:
 
 @section("Effects")
 def effects(fit: PosteriorView) -> list[Block]:
-    terms = foremost(likely(fit.inclusion[["probability"]]), _MOST_EFFECTS)
-    per_unit, per_sd = (estimates(fit, terms, per=per).head(2 * _MOST_EFFECTS) for per in ("unit", "sd"))
-    if per_unit.empty:
+    terms = foremost(likely(without_unlikely_children(fit, fit.inclusion[["probability"]])), _MOST_EFFECTS)
+    found = estimates(fit, terms).head(2 * _MOST_EFFECTS)
+    if found.empty:
         return [Paragraph("No allowed model holds a term, so there are no effects to estimate.")]
-    what, panels = fit.ratio_name or "difference", min(len(per_unit), _MOST_PANELS)
-    frame = pd.DataFrame({"Probability": per_unit["probability"], "Per unit": interval(per_unit)})
-    frame["SD"] = per_sd["step"].where(per_sd["scaled"])
-    frame["Per SD"] = interval(per_sd).where(per_sd["scaled"])
+    what, panels = fit.ratio_name or "difference", min(len(found), _MOST_PANELS)
+    frame = found[["probability"]].set_axis(["Probability"], axis=1).assign(**{what.capitalize(): interval(found)})
     caption = f"{what.capitalize()}s with 95% credible intervals, averaged over the models that hold the term."
     caption += _reading(fit, terms)
-    formats: Formats = {"Probability": probability, "Per unit": str, "SD": lambda sd: number(sd, 3), "Per SD": str}
+    formats: Formats = {"Probability": probability, what.capitalize(): str}
     return [
         Paragraph(
             "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
@@ -97,7 +108,7 @@ def effects(fit: PosteriorView) -> list[Block]:
             lambda: PosteriorPlots(fit).forest(terms),
             f"{what.capitalize()}s with 95% credible intervals, given an effect.",
         ),
-        table(frame, caption, formats, index="Term"),
+        table(frame, caption, formats, index="Contrast"),
         *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
         picture(lambda: PosteriorPlots(fit).coefficients(top=panels), "The posterior of the leading coefficients."),
     ]
@@ -112,27 +123,27 @@ def _curve(fit: PosteriorView, name: str) -> list[Block]:
 
 
 def _curved(fit: PosteriorView, terms: list[str]) -> list[str]:
-    """The numeric columns that a likely term reads through a spline or a transform."""
+    """The numeric columns that a likely term reads through a curve, a spline or a transform."""
     pieces = [
         piece
         for term in terms
         if fit.inclusion["probability"][term] > 0.25
         for piece in fit.encoder.recipes.get(term, ())
-        if piece.knots or isinstance(piece.expression, tuple)
+        if piece.knots or (piece.bend and piece.width > 1) or isinstance(piece.expression, tuple)
     ]
     names = dict.fromkeys(name for piece in pieces for name in sources(piece.expression))
     return [name for name in names if fit.encoder.variables[name].numeric]
 
 
 def _reading(fit: PosteriorView, terms: list[str]) -> str:
-    """What a reader must know about terms that are more than one column as it stands."""
-    references, together = [], []
+    """What a reader must know about factors and interactions."""
+    references = []
     for term in terms:
         variable = fit.encoder.variables.get(term)
         if variable is not None and variable.levels:
             plain = [level for level in variable.levels if f"{term}[{level}]" not in fit.columns.index]
             references += [f"{quote(level)} for {term}" for level in plain[:1]]
-        elif variable is None and ((fit.columns == term).sum() > 1 or ":" in term):
-            together.append(term)
     text = f" Levels are compared with {join(references, most=_MOST_EFFECTS)}." if references else ""
-    return f"{text} The parts of {join(together)} cannot be read one at a time." if together else text
+    if any(len(fit.encoder.recipes.get(term, ())) > 1 for term in terms):
+        text += " A row with × is an interaction: it says how the effect of one change is altered by the other."
+    return text

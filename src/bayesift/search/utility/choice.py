@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,14 @@ from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.messages import Setting
 from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.priors import Uniform
+from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, UtilityScorer
 from bayesift.scores.utility.splits import Splits
+from bayesift.search.offers import Offer
 from bayesift.search.utility.annealing import annealing
 from bayesift.search.utility.genetic import genetic
 from bayesift.search.utility.neighbours import Neighbours
@@ -50,6 +53,17 @@ class UtilityPlan:
     seed: int
     usable: NDArray[np.bool_]
     """The design columns that add something to the rest of their own term."""
+    curves: Offer = False
+    interactions: Offer = False
+
+    def for_terms_of(self, study: Study) -> UtilityPlan:
+        """The plan for a study with the same candidates and other children."""
+        problem, costs = Problem(study), self.costs.with_children(study.terms)
+        return replace(self, costs=costs, space=allowed_models(problem, costs, self.budget), usable=problem.usable)
+
+
+def allowed_models(problem: Problem, costs: Costs, budget: float | None) -> Space:
+    return Space(problem, Uniform(), len(problem.study.terms.names), costs, budget)
 
 
 @dataclass(frozen=True)

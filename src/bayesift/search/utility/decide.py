@@ -13,14 +13,13 @@ from bayesift.errors import InputError
 from bayesift.messages import Message, say
 from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers
-from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
-from bayesift.scores.space import Space
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import read_payoffs
 from bayesift.scores.utility.splits import read_splits
+from bayesift.search.offers import offered, read_offer
 from bayesift.search.remarks import separation
-from bayesift.search.utility.choice import SEARCHES, UtilityPlan, choose
+from bayesift.search.utility.choice import SEARCHES, UtilityPlan, allowed_models, choose
 from bayesift.search.utility.run import Run
 
 
@@ -30,6 +29,8 @@ def decide(
     costs: Any,
     payoffs: Any,
     horizon: float | None = None,
+    curves: object = False,
+    interactions: object = False,
     splits: Any = 100,
     validation_share: float = 1 / 3,
     budget: float | None = None,
@@ -41,6 +42,7 @@ def decide(
     """`study` has one yes/no outcome a row, or a time to an event that is to be called by `horizon`."""
     check_choice("search", search, SEARCHES)
     check_number("seed", seed, at_least=0, whole=True)
+    offers = read_offer("curves", curves), read_offer("interactions", interactions)
     if costs is None:
         raise InputError("Selection by expected utility needs {@costs}: each candidate's price per case.")
     priced, checked = read_costs(costs, study.terms), read_payoffs(payoffs)
@@ -50,9 +52,10 @@ def decide(
     divided = read_splits(splits, validation_share, study.kept, cases.row, np.random.default_rng([int(seed), 0]))
 
     with Workers(jobs, progress, "Searching") as workers:
-        problem = Problem(study)
-        space = Space(problem, Uniform(), len(study.terms.names), priced, budget)
-        plan = UtilityPlan(priced, checked, budget, space, search, int(seed), problem.usable)
+        study = offered(study, *offers)
+        problem, priced = Problem(study), priced.with_children(study.terms)
+        space = allowed_models(problem, priced, budget)
+        plan = UtilityPlan(priced, checked, budget, space, search, int(seed), problem.usable, *offers)
         choice = choose(study, cases, divided, plan, workers)
     notes: list[Message] = [separation(problem)] if problem.separating_terms else []
     if choice.rule.penalised:

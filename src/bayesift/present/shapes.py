@@ -1,0 +1,151 @@
+"""Curves and pairs in words, and contrasts as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesift.data.names import counted, join, resolve
+from bayesift.data.study import ChildKind
+from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES
+from bayesift.inference.record import Record
+from bayesift.inference.state import Choice, State
+from bayesift.messages import InPython, Setting, say
+from bayesift.present.document import Prose
+from bayesift.present.text import NEARLY_ONE, amount, percent
+from bayesift.scores.children import RARITY
+
+if TYPE_CHECKING:
+    from bayesift.inference.contrasts import Change
+
+WORTH_LISTING = 0.05
+"""A child with a lower probability is left out of summaries and figures, unless it is asked for."""
+
+
+def unlikely_children(record: Record) -> list[int]:
+    return [term for term in record.terms.kinds if record.found.inclusion[term] < WORTH_LISTING]
+
+
+def statements(state: State) -> list[Prose]:
+    """Which effects bend and which variables interact or, if curves were not offered, where one is wanted."""
+    record, settings = state.record, state.record.settings
+    sentences: list[Prose] = []
+    if settings.curves:
+        sentences.append(_curves(record))
+    if settings.interactions:
+        sentences.append(_pairs(record))
+    if settings.curves is not True and not record.interrupted:
+        sentences += _wanted_curves(state)
+    return sentences
+
+
+def _ranked(record: Record, kind: ChildKind) -> list[tuple[str, float]]:
+    """Each child of a kind as its parents' names, with its probability, the most probable first."""
+    terms, inclusion = record.terms, record.found.inclusion
+    children = sorted((term for term in terms.kinds if terms.kinds[term] == kind), key=lambda term: -inclusion[term])
+    return [(" with ".join(record.names(terms.parents[term])), min(inclusion[term], NEARLY_ONE)) for term in children]
+
+
+def _likely(children: list[tuple[str, float]]) -> list[str]:
+    return [f"{name} ({percent(probability)})" for name, probability in children if probability > 0.5]
+
+
+def _nearest(children: list[tuple[str, float]]) -> str:
+    name, probability = children[0]
+    return f"; the nearest is {name} ({percent(probability)})." if probability >= WORTH_LISTING else "."
+
+
+def _curves(record: Record) -> Prose:
+    if not (curves := _ranked(record, "curve")):
+        return "No candidate has enough distinct values for a curve."
+    if not (likely := _likely(curves)):
+        return f"No effect is more likely to bend than to be straight{_nearest(curves)}"
+    return say(
+        "The effect is likely to bend for {names}, so no single slope describes it.{how}",
+        names=join(likely, most=8),
+        how=InPython(" plot.effect() draws its shape."),
+    )
+
+
+def _pairs(record: Record) -> str:
+    if not (pairs := _ranked(record, "pair")):
+        return "No two candidates could be paired."
+    if not (likely := _likely(pairs)):
+        return f"No two variables are more likely to interact than not{_nearest(pairs)}"
+    return f"Likely to interact, so that the effect of one depends on the other: {join(likely, most=8)}."
+
+
+def _wanted_curves(state: State) -> list[Prose]:
+    from bayesift.assess.bends import wanted_curves
+
+    try:
+        terms = wanted_curves(state)
+    except InputError:
+        return []
+    if not terms:
+        return []
+    return [
+        say(
+            "The data clearly want a curve for {names}: a straight line misses much of {whose} effect. Repeat the"
+            " analysis with {curves}.",
+            names=join(state.record.names(terms), most=8),
+            whose="its" if len(terms) == 1 else "each one's",
+            curves=Setting("curves", True),
+        )
+    ]
+
+
+def methods_sentence(record: Record) -> str:
+    """For a paper, or nothing if neither curves nor pairs were offered."""
+    kinds, parts = list(record.terms.kinds.values()), []
+    descriptions: dict[ChildKind, str] = {
+        "curve": f"a smooth departure from linearity for {counted(kinds.count('curve'), 'numeric candidate')}",
+        "pair": "two-way interactions",
+    }
+    for kind, what in descriptions.items():
+        if kind in kinds:
+            rarity = RARITY[kind]
+            parts.append(f"{what} (prior odds of 1 to {rarity.base:g} + {rarity.per_child:g}m for each of m possible)")
+    if not parts:
+        return ""
+    screen = " Only pairs that passed a score test were fitted, though all were counted in m."
+    return (
+        f"A model could also hold {join(parts)}, but only along with their parent terms, whose prior was unchanged."
+        f"{screen if record.terms.screened else ''}"
+    )
+
+
+def contrast_table(state: State, choice: Choice, level: float, names: Sequence[str] | None) -> pd.DataFrame:
+    """By default for every candidate, and for the children that are not unlikely."""
+    from bayesift.inference.contrasts import contrasts
+
+    record = state.record
+    if names is None:
+        unlikely = set(unlikely_children(record)) if choice == "average" else set()
+        terms = [term for term in range(len(record.terms.names)) if term not in unlikely]
+    else:
+        terms = resolve(names, record.terms.names, "term")
+    found = contrasts(state, choice, level, terms)
+    ends = np.array([(row.mean, row.lower, row.upper) for row in found]).reshape(-1, 3)
+    if FAMILIES[record.family].ratio:
+        with np.errstate(over="ignore"):
+            ends = np.exp(ends)
+    labels = pd.Index([" × ".join(map(_worded, row.changes)) for row in found], dtype=str, name="contrast")
+    table = pd.DataFrame(ends, labels, ["effect", "lower", "upper"])
+    table.insert(0, "probability", [row.probability for row in found])
+    table.insert(0, "term", record.names(row.term for row in found))
+    return table
+
+
+def _worded(change: Change) -> str:
+    if change.level is not None:
+        return f"{change.variable}[{change.level}]"
+    if change.value is not None and change.reference is not None:
+        return f"{change.variable}, {amount(change.value)} against {amount(change.reference)}"
+    if change.doubling:
+        return f"{change.variable}, per doubling"
+    return change.variable if change.step is None else f"{change.variable}, per {amount(change.step)}"
