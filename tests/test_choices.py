@@ -6,5 +6,6 @@ from bayesift.search.strategies import SEARCHES
 
 
 def test_every_registered_class_is_offered():
-    assert set(get_args(choices.EvidenceName)) == set(EVIDENCES)
+    # The expanding prior suits one family alone, so it is reached through "auto".
+    assert set(get_args(choices.EvidenceName)) == set(EVIDENCES) - {"expanding"}
     assert set(get_args(choices.SearchName)) == set(SEARCHES)

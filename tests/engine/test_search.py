@@ -245,7 +245,7 @@ def test_two_step_is_conditional_on_its_cut():
     kept = set(np.flatnonzero(full.inclusion > 0.3))
     inside = {m: p for m, p in zip(full.models, full.probability, strict=True) if set(m) <= kept}
     assert cut.probability == pytest.approx(np.array(list(inside.values())) / sum(inside.values()), abs=1e-3)
-    assert "conditional" in cut.warnings[0]
+    assert "conditional" in str(cut.warnings[0])
 
 
 @pytest.mark.parametrize("search", ["enumerate", bs.Gibbs(tolerance=1e-5)])
@@ -257,7 +257,7 @@ def test_an_interrupt_returns_what_there_is(search):
     analysis = run(table("cox", p=22), search=search, progress=impatient)
     assert analysis.interrupted
     assert not analysis.found.converged
-    assert analysis.found.warnings[0].startswith("Not converged")
+    assert str(analysis.found.warnings[0]).startswith("Not converged")
     assert np.isfinite(analysis.found.inclusion).all()
 
 
@@ -265,7 +265,7 @@ def test_an_interrupt_returns_what_there_is(search):
 def test_a_limit_is_reported(limit):
     found = run(table("cox", p=30), search=bs.Gibbs(tolerance=1e-6, **limit)).found
     assert not found.converged
-    assert found.warnings[0].startswith("Not converged")
+    assert str(found.warnings[0]).startswith("Not converged")
     assert 0 < found.probability.sum() <= 1 + 1e-9
 
 

@@ -220,7 +220,7 @@ def test_sensitivity_of_a_reversible_jump_fit():
 def test_sensitivity_is_the_analysis_under_each_prior():
     frame = table("binomial", p=6)
     found = fit_of(frame, "binomial").sensitivity()
-    assert found.columns[0] == "conventional, scott-berger" and len(found.columns) == 6
+    assert found.columns[0] == "conventional, scott-berger" and len(found.columns) == 7
     for label, options in {
         "bic, scott-berger": {"evidence": "bic"},
         "conventional, uniform": {"model_prior": "uniform"},

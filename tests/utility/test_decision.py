@@ -179,8 +179,8 @@ def test_splits_may_cover_rows_that_were_dropped():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"payoffs": (34.8, 139.2, 69.6, 8.7)}, "reward an error.*false_negative is 139.2"),
-        ({"payoffs": (1, -1, 3, 2)}, "reward an error.*false_positive is 3"),
+        ({"payoffs": (34.8, 139.2, 69.6, 8.7)}, "reward an error.*false negative is worth 139.2"),
+        ({"payoffs": (1, -1, 3, 2)}, "reward an error.*false positive is worth 3"),
         ({"payoffs": (1, 1, 0, 0)}, "the same whatever is called"),
         ({"payoffs": (1, float("nan"), 0, 1)}, "false_negative must be a finite number"),
         ({"payoffs": PAYOFFS[:3]}, "four amounts"),
