@@ -9,6 +9,7 @@ import numpy as np
 from bayesift.assess import forecasts
 from bayesift.assess.decision_validation import Calls, ValidatedUtility, gather
 from bayesift.assess.measures import Curves, ValidationDesign, values_and_errors
+from bayesift.assess.risk_forecasts import with_other_causes
 from bayesift.assess.validation import CHOICES, ValidationScores, choose_horizon, scoring_of, unpredicted
 from bayesift.data.cohort import Cohort
 from bayesift.data.names import listing
@@ -17,7 +18,7 @@ from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.hazard import Deaths
-from bayesift.inference.predictor import Predictor
+from bayesift.inference.risk import RiskPredictor
 from bayesift.inference.state import MOST_FULL_COLUMNS, State
 from bayesift.messages import say
 from bayesift.scores.utility.cases import Cases
@@ -30,7 +31,7 @@ def of_posterior(state: State, data: object, horizon: float | None) -> Validatio
     cohort = Cohort(data, record.coding, record.encoder, None if family is None else family.outcome_rule)
     predictors = _predictors(state, cohort)
     designs = {using: predictor.encode(cohort.frame) for using, predictor in predictors.items()}
-    rows, outcome = cohort.take(~np.any([np.isnan(x).any(axis=0) for x in designs.values()], axis=0))
+    rows, outcome = cohort.take(~np.any([np.isnan(x).any(axis=0) for own in designs.values() for x in own], axis=0))
     latest = record.counts.last_time or 0.0
     horizon = choose_horizon(outcome, horizon, latest or np.inf)
     scoring, found = scoring_of(record, horizon), {}
@@ -39,17 +40,19 @@ def of_posterior(state: State, data: object, horizon: float | None) -> Validatio
         if horizon > latest > 0:
             raise InputError("The fit's survival curves end at {end:,.10g}. Choose an earlier {@horizon}.", end=latest)
         deaths, strata, events = Deaths(outcome, scoring.ties), cohort.strata_of_fit(outcome), outcome.event
-        for using, predictor in predictors.items():
-            x, last_time = designs[using][:, rows], predictor.baseline.last_time
+        for using, risk in predictors.items():
+            predictor, by_cause = risk.event, [x[:, rows] for x in designs[using]]
+            x, last_time = by_cause[0], predictor.baseline.last_time
             if outcome.subject is None:
                 # A stratum whose curve ends too soon gives no risk. Along a path, it may be only the first period.
                 strata = np.where(np.isin(strata, np.flatnonzero(last_time < horizon)), len(last_time), strata)
             log_likelihood = deaths.log_likelihood(forecasts.log_hazards(predictor, x))
             found[using] = forecasts.of_survival(predictor, x, outcome, strata, horizon, log_likelihood)
+            found[using] = with_other_causes(found[using], risk, by_cause, outcome, strata, horizon)
         n_events: int | None = int(outcome.weights @ events)
     else:
-        for using, predictor in predictors.items():
-            found[using] = forecasts.of_responses(predictor, designs[using][:, rows], outcome)
+        for using, risk in predictors.items():
+            found[using] = forecasts.of_responses(risk.event, designs[using][0][:, rows], outcome)
         n_events = int(outcome.weights @ outcome.y) if outcome.kind == "binary" else None
     design = ValidationDesign(0, int(outcome.weights.sum()), n_events, horizon, cohort=cohort.name)
     tables = {using: forecasts.pooled([forecast], horizon) for using, forecast in found.items()}
@@ -59,17 +62,17 @@ def of_posterior(state: State, data: object, horizon: float | None) -> Validatio
     return ValidationScores(design, *values_and_errors(scores, "using"), curves, notes=notes)
 
 
-def _predictors(state: State, cohort: Cohort) -> dict[str, Predictor]:
+def _predictors(state: State, cohort: Cohort) -> dict[str, RiskPredictor]:
     """The choices of models whose columns the cohort has. It must have those of the best model."""
-    best = Predictor(state, state.choice("best"))
+    best = RiskPredictor(state, "best")
     cohort.require(best.needs())
-    state.record.encoder.warn_of_far_values(cohort.frame, best.terms, stacklevel=4)
+    state.record.encoder.warn_of_far_values(cohort.frame, best.event.terms, stacklevel=4)
     predictors = {}
     for using in CHOICES:
         if using == "full" and len(state.record.sd) > MOST_FULL_COLUMNS:
             continue
         try:
-            predictor = Predictor(state, state.choice(using))
+            predictor = RiskPredictor(state, using)
         except InputError:
             cohort.notes.append(say("The {using} model is left out: it cannot be fitted.", using=using))
             continue
