@@ -26,8 +26,6 @@ from bayesift.inference.hazard import deaths_of
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.record import Record
 from bayesift.inference.risk import RiskPredictor
-from bayesift.assess.risk_forecasts import with_other_causes
-from bayesift.inference.risk import RiskPredictor
 from bayesift.inference.state import MOST_FULL_COLUMNS, State
 from bayesift.messages import Message, say
 from bayesift.runtime.workers import Workers

@@ -63,7 +63,10 @@ class Periods:
         parts: dict[str, Any] = {
             name: values[row] for name, values in vars(outcome).items() if isinstance(values, np.ndarray)
         }
-        parts |= {name: np.where(is_last, parts[name], parts[name].dtype.type(0)) for name in parts.keys() & {"event", "cause"}}
+        parts |= {
+            name: np.where(is_last, parts[name], parts[name].dtype.type(0))
+            for name in parts.keys() & {"event", "cause"}
+        }
         parts |= {"time": np.minimum(parts["time"], ends[period]), "entry": np.maximum(entry[row], starts[period])}
         return Episodes(replace(outcome, **{"subject": row} | parts | {"censor_time": None}), row, period)
 

@@ -48,7 +48,7 @@ class TimePlots(PredictionPlots):
         return ax
 
     def schoenfeld(self, column: str | None = None, *, using: Using = "best", ax: Axes | None = None) -> Axes:
-        """One model's scaled Schoenfeld residuals for a term or design column, and their smooth mean. It needs the data.
+        """One model's scaled Schoenfeld residuals for a term or design column, with their mean. It needs the data.
 
         That mean estimates the log hazard ratio at each time. By default it shows the term with the smallest p.
         """
@@ -75,7 +75,10 @@ class TimePlots(PredictionPlots):
         ax.set(xlim=(0, 1), ylim=(reach.min() - margin, reach.max() + margin))
         across = f"{style.label(self._time_name(), 40)}, spaced by events"
         style.name_axes(ax, across, f"Log hazard ratio for {style.label(found.column, 24)}")
-        key = [(curve, "Smoothed residuals (95% band)"), (Line2D([], [], color=style.RED, ls="--", lw=1), "If constant")]
+        key = [
+            (curve, "Smoothed residuals (95% band)"),
+            (Line2D([], [], color=style.RED, ls="--", lw=1), "If constant"),
+        ]
         style.legend(ax, key)
         return ax
 
