@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Model
-from bayesift.assess.hazard_trends import TEST_COLUMNS, HazardTrends
+from bayesift.assess.hazard_trends import TEST_COLUMNS, HazardTrends, constant_part
 from bayesift.assess.scoring import dispersion_of
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Survival
@@ -38,7 +38,10 @@ class AssumptionChecks:
     absent_terms: pd.DataFrame | None = None
     """The same test for the terms that the Cox model lacks, each as if it alone were added."""
     changing: tuple[str, ...] = ()
-    """The terms, in the model or not, whose effect changes with time beyond doubt and by enough to matter."""
+    """The terms, in the model or not, whose effect changes with time beyond doubt and by enough to matter.
+
+    Those that were allowed to change are not listed.
+    """
     fitted_dispersion: float | None = None
     """For a family that estimates one, such as the residual variance."""
     remedy: Message | None = None
@@ -71,6 +74,7 @@ def _diagnose(analysis: Analysis, model: Model) -> AssumptionChecks:
         every = pd.concat(tests).sort_values("p", kind="stable")
         large = every["chisq"] - every["df"] > _CLEAR_SIZE * (study.n_events or 0)
         changing = tuple(every.index[large & (every["p"] * len(every) < _CLEAR_P)])
+        changing = tuple(name for name in changing if f"varying({name})" not in study.terms.names)
     return AssumptionChecks(present, None, absent, changing)
 
 
@@ -83,4 +87,4 @@ def _absent_terms(analysis: Analysis, model: Model) -> list[int]:
     likeliest = likeliest[~np.isin(likeliest, model) & (problem.widths[likeliest] > 0)]
     most = min(_MOST_ABSENT_COLUMNS, _MOST_ABSENT_CELLS // analysis.study.x.shape[1])
     affordable = likeliest[np.cumsum(problem.widths[likeliest]) <= most].tolist()
-    return sorted(term for term in affordable if set(parents.get(term, ())) <= set(model))
+    return sorted(term for term in constant_part(problem, affordable) if set(parents.get(term, ())) <= set(model))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.names import resolve
 from bayesift.data.outcomes.follow_up import ProductLimit
+from bayesift.errors import InputError
 from bayesift.families.clusters import ClusteredFamily
 from bayesift.inference.hazard import deaths_of
 from bayesift.scores.problem import Problem
@@ -22,10 +25,21 @@ _REFITTED, _SUSPECT = 5, 0.01
 """So many of the absent terms with a p below this are tested again, at the maximum of the model with them."""
 
 
+class Residuals(NamedTuple):
+    """One design column's scaled Schoenfeld residuals, by event, on the scale of its `coefficient`."""
+
+    column: str
+    coefficient: float
+    time: Floats
+    residual: Floats
+    weight: Floats
+
+
 class HazardTrends:
-    """The tests for one Cox model, at the maximum of its likelihood."""
+    """The tests for one Cox model, at the maximum of its likelihood with every effect held constant."""
 
     def __init__(self, problem: Problem, model: Model) -> None:
+        model = constant_part(problem, model)
         self._problem, self._model, self._owners = problem, model, problem.study.terms.owners
         modes, offset = problem.modes(model), np.zeros(1)
         self._columns = modes[0].columns
@@ -43,6 +57,27 @@ class HazardTrends:
         moments, owners = self._moments(self._standardised(self._columns), self._beta), self._owners[self._columns]
         blocks = [*(owners == term for term in self._model), owners >= 0]
         return _table([*self._names(self._model), "GLOBAL"], [_test(*moments, owners >= 0, block) for block in blocks])
+
+    def residuals(self, name: str | None) -> Residuals:
+        """For a design column, for a term's first, or by default for that of the term with the smallest p."""
+        terms, deaths = self._problem.study.terms, self._deaths
+        if not len(self._columns):
+            raise InputError("This model has no terms, so it has no residuals. Name some terms in {@using}.")
+        places = {
+            terms.names[self._owners[column]]: place for place, column in reversed(list(enumerate(self._columns)))
+        }
+        places |= {terms.columns[column]: place for place, column in enumerate(self._columns)}
+        name = str(self.of_model()["p"].iloc[:-1].idxmin()) if name is None else name
+        place = list(places.values())[resolve([name], list(places), "term of this model")[0]]
+        x, sets, sd = self._standardised(self._columns), deaths.sets, self._problem.sd[self._columns[place]]
+        information = self._moments(x, self._beta, powers=1)[1][0]
+        scaled = x @ np.linalg.pinv(information, 1e-10, hermitian=True)[place] * sets.deaths.sum()
+        risks = deaths.risks(x @ self._beta)
+        means = deaths.by_group(deaths.at_risk((risks * scaled)[:, None])[:, 0] / deaths.rates(risks)) / sets.deaths
+        dead = sets.order[deaths.outcome.event[sets.order]]
+        residual = self._beta[place] + scaled[dead] - np.repeat(means, sets.end - sets.first_death)
+        time, weight = deaths.outcome.time[dead], deaths.outcome.weights[dead]
+        return Residuals(terms.columns[self._columns[place]], self._beta[place] / sd, time, residual / sd, weight)
 
     def of_absent(self, terms: Sequence[int]) -> pd.DataFrame | None:
         """Each term as if it alone were added. One step towards that model's maximum serves unless p is small."""
@@ -99,6 +134,10 @@ class HazardTrends:
             (x.T * (risks * deaths.exposure(weights / rates))) @ x - (means.T * weights) @ means for weights in by_piece
         ]
         return score, np.array(information)
+
+
+def constant_part(problem: Problem, model: Model) -> Model:
+    return tuple(term for term in model if problem.study.terms.kinds.get(term) != "varying")
 
 
 def _test(score: Floats, information: Floats, fitted: np.ndarray, tested: np.ndarray) -> tuple[float, int, float]:

@@ -45,4 +45,4 @@ def _of_cause(study: Study, outcome: Survival, number: int) -> Study:
         label=quote(label),
         events=counted(n_events, "event"),
     )
-    return replace(study, x=np.zeros(study.x.shape), notes=(note,))
+    return replace(study, x=np.zeros(study.x.shape), gaps=None, notes=(note,))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.gaps.cells import Gaps
+from bayesift.data.outcomes.periods import Periods
 from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.records import Response as Response
 from bayesift.data.outcomes.records import Survival as Survival
@@ -42,6 +43,13 @@ class Terms:
     """Each child's kind. An interaction that the user wrote in a formula is a candidate, not a child."""
     screened: Model = ()
     """The candidates whose pairs were all looked at, though only the promising ones became terms."""
+    periods: Periods | None = None
+    """Where effects may change with time, the periods in which they do."""
+
+    @property
+    def varying(self) -> NDArray[np.bool_]:
+        """Whether each design column belongs to a changing effect, and so is multiplied by the periods' trend."""
+        return np.isin(self.owners, [term for term, kind in self.kinds.items() if kind == "varying"])
 
     @property
     def n_candidates(self) -> int:

@@ -45,9 +45,12 @@ class ClusteredFamily(BoundFamily):
     unit: float = 1.0
     """The kernels see a Gaussian response less `level`, over `unit`."""
 
-    def effects_at(self, score: Floats) -> ClusterEffects:
-        """Given each of the study's rows' linear predictor, with any intercept but no offset."""
-        point = self._point(lay_out((score - self.level) / self.unit - (self.intercept or 0.0), self.rows))
+    def effects_at(self, score: Floats, by_period: Floats | float = 0.0) -> ClusterEffects:
+        """Given each of the study's rows' linear predictor, with any intercept but no offset.
+
+        `by_period` is what changing effects add to each of the likelihood's rows.
+        """
+        point = self._point(lay_out((score - self.level) / self.unit - (self.intercept or 0.0), self.rows) + by_period)
         real, by_row = self.rows >= 0, np.empty(len(score))
         by_row[self.rows[real]] = point.by_group[grouped.EFFECT, self.likelihood.groups.of_row[real]]
         return ClusterEffects(self.unit * float(point.by_group[grouped.SIZE, 0]), self.unit * by_row)

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.outcomes.competing import MOST_CAUSES
+from bayesift.data.outcomes.periods import Periods
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.noise import DRAWS, places
 from bayesift.runtime.workers import Workers
@@ -38,6 +40,11 @@ class CauseHazard(NamedTuple):
     """Rows by columns, standardised."""
     shuffle: int
     """All causes' draws come from the same random numbers. Each takes them in its own order, to be independent."""
+    doubt: Singles | None = None
+    """By rows and draws, what gaps add to the linear predictor."""
+    periods: Periods | None = None
+    change: Floats | None = None
+    """Like `x`, for the changing effects, which the periods' trend multiplies."""
 
 
 def incidence(
@@ -59,8 +66,11 @@ def incidence(
 
     def work(task: tuple[Ints, _Timetable]) -> int:
         rows, timetable = task
-        x = [np.clip(cause.x[rows], -1e15, 1e15).astype(np.float32) for cause in causes]
-        for at, risk in timetable.risks(x, coefficients):
+        scores, changes = [], []
+        for cause, beta, own in zip(causes, coefficients, draws, strict=True):
+            scores.append(_singles(cause.x[rows]) @ beta + (0 if cause.doubt is None else cause.doubt[rows][:, own]))
+            changes.append(0.0 if cause.change is None else _singles(cause.change[rows]) @ beta)
+        for at, risk in timetable.risks(scores, changes):
             out[0, rows, at] = risk.mean(axis=1, dtype=float)
             if level is not None:
                 rank = min(int((1 - level) / 2 * DRAWS), DRAWS // 2 - 1)
@@ -80,9 +90,12 @@ class _Timetable:
         self, causes: Sequence[CauseHazard], draws: Sequence[Ints], stratum: int, times: Floats, at: Ints
     ) -> None:
         """`at` are the places of the times that are within follow-up."""
-        ends = interval_ends([cause.baseline for cause in causes], stratum)
+        cuts = [cause.periods.cuts for cause in causes if cause.periods]
+        ends = np.unique(np.concatenate([interval_ends([cause.baseline for cause in causes], stratum), *cuts]))
         self._ends = ends = ends[ends < times[at].max()]
         self._at, self._interval = at, np.searchsorted(ends, times[at])
+        last = np.append(ends, times[at].max())
+        self._trends = [cause.periods.trend_at(last) if cause.periods else np.zeros(len(last)) for cause in causes]
         self._whole, self._part = [], []
         for cause, own in zip(causes, draws, strict=True):
             hazard = cumulative_hazard(cause.baseline, stratum, np.concatenate([ends, times[at]]))[:, own]
@@ -90,11 +103,14 @@ class _Timetable:
             self._whole.append(_bounded(np.diff(starts, axis=0)))
             self._part.append(_bounded(hazard[len(ends) :] - starts[self._interval]))
 
-    def risks(self, x: Sequence[Singles], coefficients: Sequence[Singles]) -> Iterator[tuple[int, Singles]]:
-        """For each time, its place and the risk by rows and draws."""
-        relative = [_ratio(rows @ beta) for rows, beta in zip(x, coefficients, strict=True)]
+    def risks(self, scores: Sequence[Singles], changes: Sequence[Any]) -> Iterator[tuple[int, Singles]]:
+        """For each time, its place and the risk by rows and draws. The arguments are by cause."""
+        relative = [_ratio(score) for score in scores]
         risk, free = np.zeros_like(relative[0]), np.ones_like(relative[0])
         for interval in range(len(self._ends) + 1):
+            for cause, trend in enumerate(self._trends):
+                if trend[interval] != (trend[interval - 1] if interval else 0):
+                    relative[cause] = _ratio(scores[cause] + float(trend[interval]) * changes[cause])
             for k in np.flatnonzero(self._interval == interval):
                 rises = [ratio * part[k] for ratio, part in zip(relative, self._part, strict=True)]
                 yield self._at[k], risk + free * _chances(rises)[0]
@@ -143,7 +159,12 @@ def cumulative_hazard(baseline: Baseline, stratum: int, times: Floats) -> Floats
 def chosen_draws(shuffle: int, thinned: bool = False) -> Ints:
     """All the draws, or mirrored pairs that are spread evenly over the models, in the order numbered `shuffle`."""
     chosen = np.flatnonzero(places() // 2 % _THINNING == 0) if thinned else np.arange(DRAWS)
-    return np.random.RandomState(shuffle).permutation(chosen)
+    # The draws are in random order, so any shift pairs them at random. These keep a new row's gaps filled alike.
+    return np.roll(chosen, shuffle * len(chosen) // (MOST_CAUSES + 1))
+
+
+def _singles(x: Floats) -> Singles:
+    return np.clip(x, -1e15, 1e15).astype(np.float32)
 
 
 def _ratio(score: Singles) -> Singles:

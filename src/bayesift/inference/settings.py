@@ -20,6 +20,7 @@ class UsedSettings:
 
     curves: bool | tuple[str, ...] | None = None
     interactions: bool | tuple[str, ...] | None = None
+    varying: bool | tuple[str, ...] | None = None
     evidence: Evidence
     model_prior: ModelPrior
     max_size: int | None = None
@@ -35,6 +36,7 @@ class UsedSettings:
         return cls(
             curves=given.curves or None,
             interactions=given.interactions or None,
+            varying=given.varying or None,
             evidence=given.evidence,
             model_prior=given.model_prior,
             max_size=None if given.max_size is None else int(given.max_size),

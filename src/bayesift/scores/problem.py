@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
-from bayesift.families.base import evaluate, new_point
+from bayesift.families.base import evaluate, lay_out, new_point
 from bayesift.families.clusters import ClusteredFamily, ClusterEffects, bind_clusters
 from bayesift.families.columns import standardise
-from bayesift.families.family import LikelihoodOptions
+from bayesift.families.cox_periods import CoxByPeriod, trend_by_row, with_trend
+from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.scores import fitting, least_squares
@@ -40,9 +41,12 @@ class Problem:
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
         options = LikelihoodOptions(ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
-        kind, outcome = FAMILIES[study.family], study.outcome
+        outcome, periods = study.outcome, study.terms.periods
+        kind: Family[Any] = FAMILIES[study.family] if periods is None else CoxByPeriod(periods)
         self.family = kind.bind(outcome, options) if outcome.cluster is None else bind_clusters(kind, outcome, options)
         self.columns = standardise(study, self.family)
+        if periods is not None:
+            self.columns = with_trend(study, self.family, self.columns)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         self._is_forced = np.isin(np.arange(len(study.terms.names)), study.terms.forced)
         self._use_columns(self._usable_columns())
@@ -233,14 +237,22 @@ class Problem:
         return float(outcome.weights @ (residual**2 / np.maximum(variance, 1e-300))) / df if df > 0 else None
 
     def cluster_effects(self, model: Model) -> ClusterEffects | None:
-        return self.family.effects_at(self._score(model)) if isinstance(self.family, ClusteredFamily) else None
+        if not isinstance(self.family, ClusteredFamily):
+            return None
+        return self.effects_at(self._score(model), self._score(model, changing=True))
 
-    def _score(self, model: Model) -> Floats:
-        """Each row's linear predictor at a model's mode, without any offset."""
+    def effects_at(self, score: Floats, change: Floats) -> ClusterEffects:
+        """With clusters, given each row's linear predictor and what the periods' trend multiplies."""
+        assert isinstance(self.family, ClusteredFamily)
+        return self.family.effects_at(score, lay_out(change, self.family.rows) * trend_by_row(self.study, self.family))
+
+    def _score(self, model: Model, changing: bool = False) -> Floats:
+        """Each row's linear predictor at a model's mode, without any offset; or else its changing effects' part."""
         modes = self.modes(model)
         mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
         flat = len(mean) - len(columns)
-        return mean[:flat].sum() + mean[flat:] @ (self.study.x[columns] - self.centre[columns, None])
+        beta = mean[flat:] * (self.study.terms.varying[columns] == changing)
+        return mean[:flat].sum() + beta @ (self.study.x[columns] - self.centre[columns, None])
 
     @functools.cached_property
     def separating_terms(self) -> Model:

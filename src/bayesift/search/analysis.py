@@ -46,6 +46,7 @@ class Settings:
 
     curves: Any = False
     interactions: Any = False
+    varying: Any = False
     evidence: Any = "auto"
     model_prior: Any = "auto"
     max_size: int | None = None
@@ -70,7 +71,7 @@ class Settings:
         kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
         for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
             object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
-        for name in ("curves", "interactions"):
+        for name in ("curves", "interactions", "varying"):
             object.__setattr__(self, name, read_offer(name, getattr(self, name)))
         check_choice("ties", self.ties, get_args(Ties))
         check_number("seed", self.seed, at_least=0, whole=True)
@@ -94,7 +95,7 @@ class Analysis:
         with Workers(settings.jobs, False, local=True):
             if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
                 study, draws_gaps = filled_once(study, borrows=settings.costs is None), False
-            study = offered(study, settings.curves, settings.interactions, settings.ties)
+            study = offered(study, settings.curves, settings.interactions, settings.ties, settings.varying)
             self.problem = Problem(study, settings.evidence, settings.ties)
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))

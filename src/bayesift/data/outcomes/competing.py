@@ -14,7 +14,7 @@ from bayesift.data.values import cells, levels
 from bayesift.errors import InputError
 from bayesift.messages import Column, Setting, quote
 
-MOST_CAUSES = 8
+MOST_CAUSES = 7
 """Beyond so many competing causes, the rarest are analysed together."""
 
 _STILL_AT_RISK = re.compile(

@@ -22,10 +22,12 @@ class Child:
     kind: ChildKind
     parents: Model
     recipe: Recipe
-    """A piece for each parent, in the same order."""
+    """A piece for each parent, in the same order. A changing effect has its parent's pieces."""
 
     def columns(self, study: Study) -> Floats:
         """By the study's rows."""
+        if self.kind == "varying":
+            return own_columns(study, self.parents[0])
         blocks = (own_columns(study, parent) for parent in self.parents)
         return design.product([piece.shaped(block) for piece, block in zip(self.recipe, blocks, strict=True)])
 

@@ -5,11 +5,12 @@ from bayesift.present.plots.costs import CostPlots
 from bayesift.present.plots.effects import EffectPlots
 from bayesift.present.plots.gaps import GapPlots
 from bayesift.present.plots.selection import SelectionPlots
+from bayesift.present.plots.time import TimePlots
 from bayesift.present.plots.validation import ValidationPlots
 from bayesift.present.validation import BaseValidation
 
 
-class PosteriorPlots(SelectionPlots, EffectPlots, CausePlots, CostPlots, GapPlots, ValidationPlots):
+class PosteriorPlots(SelectionPlots, EffectPlots, CausePlots, TimePlots, CostPlots, GapPlots, ValidationPlots):
     """`fit.plot`. Each method draws on `ax`, or on a new figure, and returns the axes.
 
     `coefficients` has many panels, so it returns their figure.

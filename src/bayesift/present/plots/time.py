@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bayesift.assess.hazard_trends import scaled_residuals
+from bayesift.assess.hazard_trends import HazardTrends
 from bayesift.errors import InputError
 from bayesift.inference.changing import ratios_by_time
 from bayesift.inference.predictor import Predictor
@@ -55,7 +55,7 @@ class TimePlots(PredictionPlots):
         state = self._fit._state
         if self._fit.follow_up is None or (model := state.choice(using)) == "average":
             raise InputError("Schoenfeld residuals are for one Cox model: 'best', 'median', 'full' or a list of terms.")
-        found = scaled_residuals(state.data("A plot of residuals").problem, model, column)
+        found = HazardTrends(state.data("A plot of residuals").problem, model).residuals(column)
         order = np.argsort(found.time, kind="stable")
         time, residual, weight = found.time[order], found.residual[order], found.weight[order]
         # The axis is the share of the events that have passed, so that each stretch of it holds as much information.
