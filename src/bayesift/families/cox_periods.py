@@ -60,7 +60,9 @@ def with_trend(study: Study, family: BoundFamily, facts: Columns) -> Columns:
     weight, block = likelihood.prior_weight, np.repeat(np.arange(len(blocks) - 1), np.diff(blocks))
     for column in np.flatnonzero(study.terms.varying):
         x = likelihood.x[column] * trend
-        x -= (np.bincount(block, weight * x) / np.maximum(np.bincount(block, weight), 1e-300))[block] * (family.rows >= 0)
+        x -= (np.bincount(block, weight * x) / np.maximum(np.bincount(block, weight), 1e-300))[block] * (
+            family.rows >= 0
+        )
         size = np.sqrt(weight @ x**2)
         likelihood.x[column] = x = x / (size or 1.0)
         facts.scale[column] *= size

@@ -95,7 +95,7 @@ class Analysis:
         with Workers(settings.jobs, False, local=True):
             if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
                 study, draws_gaps = filled_once(study, borrows=settings.costs is None), False
-            study = offered(study, settings.curves, settings.interactions, settings.ties, settings.varying)
+            study = offered(study, settings.curves, settings.interactions, settings.ties)
             self.problem = Problem(study, settings.evidence, settings.ties)
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))
