@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 else:
     GlmFamily = Literal[families_for("binary", "count", "measurement")]
 Ties = Literal["efron", "breslow"]
-MissingRule = Literal["drop", "median", "error"]
+MissingRule = Literal["impute", "drop", "median", "error"]
 EvidenceName = Literal["auto", "conventional", "adaptive", "robust", "bic", "pimom"]
 NullHazard = Literal["breslow", "weibull"]
 ModelPriorName = Literal["auto", "scott-berger", "uniform", "bernoulli", "sparse"]

@@ -41,7 +41,7 @@ def cost_accuracy(state: State) -> CostAccuracy:
 
 def _cross_validated(analysis: Analysis, models: tuple[Model, Model]) -> CostAccuracy:
     terms = tuple(sorted(set().union(*models)))
-    study, settings, rows = narrowed(analysis.study, terms), analysis.settings, []
+    study, settings, rows = narrowed(analysis.expected_problem.study, terms), analysis.settings, []
     for held in map(Folds(study, _FOLDS, analysis.settings.seed).held_out, range(_FOLDS)):
         fitted = reweighted(study, study.outcome.weights - held)
         if held.any() and fitted.n_events != 0:

@@ -30,7 +30,9 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
 def kept_scores(state: State, model: Model) -> Floats:
-    return state.once(("scoring", model), "Scoring this model", lambda analysis: scores(analysis.problem, model))
+    return state.once(
+        ("scoring", model), "Scoring this model", lambda analysis: scores(analysis.expected_problem, model)
+    )
 
 
 def scores(problem: Problem, model: Model) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response, Study
-from bayesift.families.base import WEIGHT, BoundFamily, Likelihood, Point, lay_out
+from bayesift.families import grouped
+from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, lay_out
 from bayesift.families.columns import Columns
 from bayesift.families.family import LikelihoodOptions
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
@@ -33,7 +34,7 @@ class LiveDesign:
 
     def __init__(self, study: Study, family: BoundFamily, facts: Columns, columns: Ints, rows: Ints) -> None:
         self._family, self._columns, likelihood = family, columns, family.likelihood
-        self._outcome, self._is_least_squares = study.outcome, FAMILIES[study.family].closed_form
+        self._is_least_squares = FAMILIES[study.family].closed_form and study.outcome.cluster is None
         ones = self._expand(study, facts) if self._is_least_squares else likelihood.x[-1]
         if likelihood.has_indicators and likelihood.indicators.step[columns].any():
             likelihood.has_indicators = False
@@ -76,7 +77,8 @@ class LiveDesign:
         """What each row's log likelihood, for one of its copies, would gain from its own part of a change.
 
         `beta` is by design column, and `eta` and `point` go with it. What they leave open is drawn here, under this
-        power of the likelihood: the residual variance and the intercept, or the level of each stratum's hazard.
+        power of the likelihood: the residual variance and the intercept, each cluster's effect, or the level of each
+        stratum's hazard.
         """
         likelihood, places, outcome = self._family.likelihood, self._places, self._outcome
         shift = (beta[self._columns] * self._targets.inverse_scale) @ change
@@ -85,14 +87,30 @@ class LiveDesign:
             variance = max(residual @ residual, 1e-12) * power / rng.chisquare(n)
             own = residual[places] / self._targets.ones[places] - rng.normal(0, np.sqrt(variance / n))
             return shift * (own - shift / 2) / variance
-        if isinstance(outcome, Response) and self._family.intercept is not None:
-            family, now = GLM_FAMILIES[outcome.family], eta[places]
+        count, weight = np.maximum(likelihood.count[places], 1.0), point.rows[WEIGHT, places]
+        if isinstance(outcome, Response) and FAMILIES[outcome.family].has_intercept:
+            family, (effect, doubt) = GLM_FAMILIES[outcome.family], self._cluster_effects(point, rng)
+            if family.closed_form:
+                return shift * (point.rows[RESIDUAL, places] - weight * (doubt + shift / 2)) / count
+            now = eta[places] + (effect + doubt)
             before, after = family.log_density(outcome, np.array([now, now + shift]), point.dispersion or 1.0)
             return after - before
+        events, growth = likelihood.y[places], np.expm1(np.minimum(shift, 300))
+        if not self._family.in_time:
+            # In a matched set with several cases, each person is one with a chance that the others set.
+            return events * shift / count - np.log1p(np.minimum(weight / count, 1 - 1e-12) * growth)
         # Given the baseline hazard, each row's events are a Poisson count.
         level = rng.standard_gamma(power * self._deaths) / (power * self._deaths)
-        expected = point.rows[WEIGHT, places] * level[self._block]
-        return (likelihood.y[places] * shift - expected * np.expm1(np.minimum(shift, 300))) / likelihood.count[places]
+        return (events * shift - weight * level[self._block] * growth) / count
+
+    def _cluster_effects(self, point: Point, rng: np.random.Generator) -> tuple[Floats | float, Floats | float]:
+        """By row, the estimate of its cluster's effect and a draw of that estimate's error."""
+        if self._outcome.cluster is None:
+            return 0.0, 0.0
+        kept, group = point.by_group, self._family.likelihood.groups.of_row[self._places]
+        variance = kept[grouped.SIZE, 0] ** 2
+        error = rng.normal(0, np.sqrt(variance / (1 + variance * np.maximum(kept[grouped.INFORMATION], 0))))
+        return kept[grouped.EFFECT, group], error[group]
 
 
 @kernel

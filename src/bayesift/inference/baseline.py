@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +22,7 @@ from bayesift.inference.hazard import Deaths, cumulative
 from bayesift.inference.hazard_draws import BLOCK, RiskWalk
 from bayesift.inference.mixture import Draws
 from bayesift.inference.new_cluster import log_frailties
-from bayesift.inference.noise import DRAWS, evenly, gammas, normals
+from bayesift.inference.noise import DRAWS, draws_by_table, evenly, gammas, normals
 from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.workers import Workers
 
@@ -64,7 +64,10 @@ class Baseline:
 
     @classmethod
     def of(cls, deaths: Deaths, x: NDArray[np.float32], draws: Draws, workers: Workers) -> Baseline:
-        """`x` holds the draws' columns, standardised, for the rows in the risk sets' order."""
+        """`x` holds the draws' columns, standardised, for the rows in the risk sets' order.
+
+        Where the table has gaps, `x` is rows by completed tables by columns.
+        """
         sets, outcome = deaths.sets, deaths.outcome
         _, rise, variance = usual_increments(deaths, x, draws)
         # Groups run backwards in time; this order turns each stratum round.
@@ -162,7 +165,7 @@ class Baseline:
 def usual_increments(deaths: Deaths, x: NDArray[np.float32], draws: Draws) -> tuple[Floats, Floats, Floats]:
     """At the mean coefficients: each row's risk, and each group of deaths' increment of the hazard and its variance."""
     score = np.empty(len(x))
-    score[deaths.sets.order] = x @ draws.mean().astype(np.float32)
+    score[deaths.sets.order] = (x @ draws.mean().astype(np.float32)).reshape(len(x), -1).mean(axis=1)
     risks = deaths.risks(score)
     rates = deaths.rates(risks)
     return risks, deaths.by_group(1 / rates), deaths.by_group(rates**-2.0)
@@ -187,12 +190,13 @@ def log_increments(
     `knot` is that of each group of deaths.
     """
     walk = RiskWalk.of(deaths, x, knot)
+    increments = _log_increments if x.ndim == 2 else _log_increments_by_table
     firsts = np.flatnonzero(np.diff(deaths.sets.stratum, prepend=-1))
     opening = firsts[np.diff(np.minimum.reduceat(knot, firsts) // _KNOTS_AT_ONCE, prepend=-1) != 0]
     for done, (first, last) in enumerate(pairwise([*opening.tolist(), len(knot)])):
         workers.report(done / len(opening))
         knots = slice(knot[first:last].min(), knot[first:last].max() + 1)
-        yield knots, _log_increments(walk, (first, last), draws, shape[knots], workers)
+        yield knots, increments(walk, (first, last), draws, shape[knots], workers)
 
 
 def compress(batches: Iterable[Floats], shape: Floats) -> tuple[Floats, NDArray[np.int32], NDArray[np.float32]]:
@@ -217,6 +221,18 @@ def compress(batches: Iterable[Floats], shape: Floats) -> tuple[Floats, NDArray[
         scaled = np.floor(np.hstack([known, axes * spread]) / PRECISION + shifts)
         loadings[knots, : len(components)] = np.clip(scaled, -2e9, 2e9)
     return level, loadings[:, : len(components)].copy(), components.astype(np.float32)
+
+
+def _log_increments_by_table(
+    walk: RiskWalk, batch: tuple[int, int], draws: Draws, shape: Floats, workers: Workers
+) -> Floats:
+    chosen = draws_by_table(walk.rows.x.shape[1])
+
+    def of_table(table: int) -> Floats:
+        own = replace(walk, rows=walk.rows._replace(x=np.ascontiguousarray(walk.rows.x[:, table])))
+        return own.log_increments(batch, (draws.place[chosen[table]], draws.values[chosen[table]]))
+
+    return np.hstack(list(workers.map(of_table, range(len(chosen)))))[:, np.argsort(chosen.ravel())]
 
 
 def _log_increments(walk: RiskWalk, batch: tuple[int, int], draws: Draws, shape: Floats, workers: Workers) -> Floats:

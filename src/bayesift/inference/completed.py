@@ -29,7 +29,6 @@ class CompletedTables:
         self._refiller = imputation.refiller_like(analysis.study)
         self._tables = imputation.tables if choice == "average" else imputation.tables_given(choice, workers)
         self._draws = draws_by_table(len(self._tables))
-        self.study = self._refiller.study
 
     def mixture(self, workers: Workers) -> Mixture:
         parts = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
@@ -19,10 +20,12 @@ from bayesift.families.clusters import ClusteredFamily, ClusterEffects
 from bayesift.families.registry import FAMILIES
 from bayesift.inference import bands, new_cluster
 from bayesift.inference.baseline import Baseline
+from bayesift.inference.completed import CompletedTables
 from bayesift.inference.hazard import deaths_of
 from bayesift.inference.mixture import INTERCEPT, Mixture
 from bayesift.inference.pooled_baseline import pooled_baseline
 from bayesift.inference.state import Choice, State
+from bayesift.inference.unknowns import Unknowns
 from bayesift.messages import Member
 
 if TYPE_CHECKING:
@@ -45,6 +48,7 @@ class Predictor:
 
     def __init__(self, state: State, choice: Choice) -> None:
         self.state, self.choice, self.record = state, choice, state.record
+        self._met_gaps = False
         self.mixture = state.once(("mixture", choice), _NAMED_MODEL, self._mixture)
         self.columns = self.mixture.columns[self.mixture.columns != INTERCEPT]
         self.terms: Model = tuple(np.unique(self.record.terms.owners[self.columns]).tolist())
@@ -64,6 +68,10 @@ class Predictor:
         if self.state.analysis is None and not self.state.has(key):
             return 0.0
         return self.state.once(key, _NAMED_MODEL, lambda analysis: self._cluster_effects(analysis).size)
+
+    @functools.cached_property
+    def unknowns(self) -> Unknowns:
+        return Unknowns(self.state, self.terms, self.columns)
 
     def needs(self) -> tuple[str, ...]:
         encoder, sources = self.record.encoder, self.record.terms.sources
@@ -85,7 +93,10 @@ class Predictor:
     def predict(self, new: Any, level: float) -> pd.DataFrame:
         frame = as_frame(new)
         self.record.encoder.warn_of_far_values(frame, self.terms, stacklevel=3)
-        out = self.responses(self.encode(frame), self.record.encoder.offset(frame), check_level(level))
+        x, offset, level = self.encode(frame), self.record.encoder.offset(frame), check_level(level)
+        out = self.responses(x, offset, level)
+        for rows, doubt in self.doubts(x, frame):
+            out[:, rows] = self.responses(x[:, rows], None if offset is None else offset[rows], level, doubt)
         return pd.DataFrame(dict(zip(("mean", "lower", "upper"), out, strict=True)), index=frame.index)
 
     def survival(self, new: Any, times: Any, level: float) -> pd.DataFrame:
@@ -93,7 +104,10 @@ class Predictor:
         times = self.default_times() if times is None else check_times(times)
         limits.check(len(frame) * len(times), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
         self.record.encoder.warn_of_far_values(frame, self.terms, stacklevel=3)
-        out = self.curves(self.encode(frame), self.record.encoder.strata(frame), times, level)
+        x, strata = self.encode(frame), self.record.encoder.strata(frame)
+        out = self.curves(x, strata, times, level)
+        for rows, doubt in self.doubts(x, frame):
+            out[:, rows] = self.curves(x[:, rows], strata[rows], times, level, doubt)
         table = {"row": frame.index.to_flat_index().repeat(len(times)), "time": np.tile(times, len(frame))}
         table |= dict(zip(("survival", "lower", "upper"), out.reshape(3, -1), strict=True))
         return pd.DataFrame(table, copy=False)
@@ -104,7 +118,9 @@ class Predictor:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
         return np.unique([0.0, *times, self.baseline.last_time.max(initial=0)])
 
-    def responses(self, x: Floats, offset: Floats | None, level: float | None) -> Floats:
+    def responses(
+        self, x: Floats, offset: Floats | None, level: float | None, doubt: bands.Singles | None = None
+    ) -> Floats:
         """Mean, lower and upper by rows, for `x` in the form of a study's but with only `columns`."""
         offset = np.zeros(x.shape[1]) if offset is None else offset
         out = np.full((3, x.shape[1], 1), np.nan)
@@ -112,10 +128,12 @@ class Predictor:
         # A log hazard compares patients within a cluster, so no cluster's effect is part of it.
         size = self.cluster_size if FAMILIES[self.record.family].has_intercept else 0.0
         tasks = [(rows, new_cluster.intercepts(size)[None], np.zeros(1, np.int64), np.zeros(1, np.int64))]
-        self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level)
+        self._fill(out, x, offset, iter(tasks), _LINKS[FAMILIES[self.record.family].link], level, doubt)
         return out[:, :, 0]
 
-    def curves(self, x: Floats, strata: Ints, times: Floats, level: float | None) -> Floats:
+    def curves(
+        self, x: Floats, strata: Ints, times: Floats, level: float | None, doubt: bands.Singles | None = None
+    ) -> Floats:
         """Survival, lower and upper by rows and times. Without a level, only the first is meant to be read."""
         baseline, out = self.baseline, np.full((3, x.shape[1], len(times)), np.nan)
         complete = np.flatnonzero(~np.isnan(x).any(axis=0))
@@ -128,13 +146,19 @@ class Predictor:
                     distinct, which = np.unique(steps[at], return_inverse=True)
                     yield rows, baseline.log_hazard(stratum, distinct), at, which
 
-        self._fill(out, x, np.zeros(x.shape[1]), tasks(), bands.SURVIVAL, level)
+        self._fill(out, x, np.zeros(x.shape[1]), tasks(), bands.SURVIVAL, level, doubt)
         return out
 
     def encode(self, frame: pd.DataFrame) -> Floats:
-        """`columns` by rows."""
+        """`columns` by rows. If the fit draws gaps, they hold their expected values."""
         x, built = self.record.encoder.encode(frame, self.terms), self.record.columns_of(self.terms)
-        return x if len(built) == len(self.columns) else x[np.searchsorted(built, self.columns)]
+        x = x if len(built) == len(self.columns) else x[np.searchsorted(built, self.columns)]
+        self._met_gaps = self.record.encoder.draws_gaps and bool(np.isnan(x).any())
+        return self.unknowns.fill(x, frame) if self._met_gaps else x
+
+    def doubts(self, x: Floats, frame: pd.DataFrame) -> Iterator[tuple[Ints, bands.Singles]]:
+        """After `encode`: some rows with gaps at a time, and by draw what the gaps add to their linear predictors."""
+        return self.unknowns.shifts(x, frame, self.mixture.draws) if self._met_gaps else iter(())
 
     def standardised(self, x: Floats) -> Floats:
         """Rows by the mixture's columns."""
@@ -142,7 +166,14 @@ class Predictor:
         return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
 
     def _fill(
-        self, out: Floats, x: Floats, offset: Floats, tasks: Iterator[Any], link: int, level: float | None
+        self,
+        out: Floats,
+        x: Floats,
+        offset: Floats,
+        tasks: Iterator[Any],
+        link: int,
+        level: float | None,
+        doubt: bands.Singles | None,
     ) -> None:
         """A task has rows, shifts by draws, the places in `out` that they fill, and which shift fills each."""
         key = ("scores", self.choice)
@@ -152,11 +183,13 @@ class Predictor:
         def pieces() -> Iterator[Any]:
             for rows, shifts, at, which in tasks:
                 size = max(1, _CELLS_PER_TASK // (len(shifts) + scores.mean.size // 8))
+                size = size if doubt is None else 1
                 for start in range(0, len(rows), size):
                     yield rows[start : start + size], shifts, at, which
 
         def work(piece: Any) -> int:
             rows, shifts, at, which = piece
+            shifts = shifts if doubt is None else shifts + doubt[rows]
             found = scores.bands(self.standardised(x[:, rows]), offset[rows], shifts, link, level)
             out[:, rows[:, None], at] = found[:, :, which]
             return len(rows)
@@ -168,6 +201,8 @@ class Predictor:
 
     def _mixture(self, analysis: Analysis) -> Mixture:
         with self.state.workers("Drawing the coefficients") as workers:
+            if analysis.imputation:
+                return CompletedTables(analysis, self.record, self.choice, workers).mixture(workers)
             if self.choice == "average":
                 return Mixture.of_sample(analysis.problem, self.record.found.sample, workers)
             return Mixture.of_model(analysis.problem, self.choice, workers)
@@ -179,20 +214,22 @@ class Predictor:
         return family.effects_at(self.standardised(analysis.study.x[self.columns]) @ self.mixture.draws.mean())
 
     def _baseline(self, analysis: Analysis) -> Baseline:
-        study, record, ties, clusters = (
-            analysis.study,
-            self.record,
-            analysis.settings.ties,
-            self._cluster_effects(analysis),
-        )
+        imputation, record, ties = analysis.imputation, self.record, analysis.settings.ties
+        study, clusters = (imputation or analysis).study, self._cluster_effects(analysis)
         if clusters.size:
-            deaths = deaths_of(study, ties, clusters.by_row)
+            deaths = deaths_of(
+                study, ties, clusters.by_row[imputation.original_rows] if imputation else clusters.by_row
+            )
         else:
             deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, ties))
-        x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
-        for place, column in enumerate(self.columns):
-            x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
         with self.state.workers("Drawing the baseline hazard") as workers:
+            if imputation:
+                tables = CompletedTables(analysis, record, self.choice, workers)
+                x = tables.standardised(self.columns, deaths.sets.order)
+            else:
+                x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
+                for place, column in enumerate(self.columns):
+                    x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
             if self.state.pooling is not None:
                 baseline = pooled_baseline(self.state.pooling, deaths, x, self.mixture.draws, workers)
             else:

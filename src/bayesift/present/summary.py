@@ -8,12 +8,13 @@ from bayesift.data.names import counted
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.messages import Member, say
-from bayesift.present import findings, shapes
+from bayesift.present import findings, gaps, shapes
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.text import NEARLY_ONE, amounts, model_in_words, percent, probability
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
+_MOST_GAPS = 10
 _BAR = 20
 
 
@@ -27,6 +28,7 @@ def summary(state: State) -> list[Block]:
         *(Paragraph(sentence) for sentence in findings.statements(state)),
         *([_terms(record)] if len(record.terms.forced) < len(record.terms.names) else []),
         _models(record),
+        *gaps.blocks(state, _MOST_GAPS),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
         *note_blocks(record.notes),
     ]

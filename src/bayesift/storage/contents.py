@@ -17,8 +17,10 @@ from bayesift.assess.decision_sensitivity import COLUMNS
 from bayesift.assess.decision_validation import ValidatedUtility
 from bayesift.assess.diagnostics import AssumptionChecks, diagnose
 from bayesift.assess.forecasts import dispersion
+from bayesift.assess.gaps import GapSummary, gap_summary
 from bayesift.assess.scoring import MANY_ROWS, SCORES, kept_scores
 from bayesift.assess.validation import ValidationScores
+from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
@@ -34,6 +36,7 @@ from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
 from bayesift.inference.signal import Signal, signal
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
+from bayesift.inference.unknowns import kept_column_model
 from bayesift.messages import Message, say
 from bayesift.storage.sharing import check_safe_to_save
 
@@ -57,6 +60,8 @@ class Kept:
     stand_ins: list[tuple[Model, float]] | None = None
     signal: Signal | None = None
     wanted_curves: Model | None = None
+    gaps: GapSummary | None = None
+    column_model: ColumnModel | None = None
     frontier: list[tuple[Model, float]] | None = None
     cost_path: tuple[Floats, Floats] | None = None
 
@@ -137,6 +142,9 @@ class SavedPosterior:
         keep("signal", None, signal)
         if record.settings.curves is not True:
             keep("wanted_curves", None, wanted_curves)
+        keep("gaps", None, gap_summary)
+        if record.encoder.draws_gaps:
+            keep("column_model", None, kept_column_model)
         keep("diagnostics", best, diagnose)
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):
@@ -195,4 +203,4 @@ def _path_is_cheap(state: State) -> bool:
         return True
     size = float(np.arange(len(found.sizes)) @ found.sizes)
     quick = not found.chains or found.n_scored * analysis.problem.seconds_per_fit(size + 1) < _PATH_SECONDS
-    return quick and not state.record.interrupted
+    return quick and not state.record.interrupted and not analysis.imputation

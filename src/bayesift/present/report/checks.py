@@ -5,13 +5,14 @@ from __future__ import annotations
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
+from bayesift.present import gaps
 from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, table
 from bayesift.present.findings import ranked
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.dataset import DataDescription
-from bayesift.present.report.parts import MOST_TERMS, section
+from bayesift.present.report.parts import MOST_TERMS, attempt, section
 from bayesift.present.report.validation import with_figures
 from bayesift.present.text import probability
 from bayesift.present.validation import Validation
@@ -89,6 +90,8 @@ def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
         *(about or DataDescription()).blocks(record, leading),
         Facts(facts),
     ]
+    if missing := gaps.blocks(fit._state, MOST_TERMS):
+        blocks += [*missing, *attempt(_gap_pattern, fit)]
     if warnings:
         blocks.append(Paragraph("See also the warnings under Findings."))
     if notes:
@@ -96,6 +99,10 @@ def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
     elif not warnings:
         blocks.append(Paragraph("No row was dropped and no value changed."))
     return Section("The data", blocks)
+
+
+def _gap_pattern(fit: PosteriorView) -> list[Block]:
+    return [picture(PosteriorPlots(fit).gaps, "Which columns are missing together. Each column of tiles is a pattern.")]
 
 
 @section("Convergence")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from bayesift.assess.gaps import gap_summary
 from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
 from bayesift.families.registry import FAMILIES
@@ -30,9 +31,15 @@ def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) ->
     cite = Citations()
     sentences = [
         _models(fit),
+<<<<<<< HEAD
         _evidence(fit, cite),
         _prior(fit, cite),
         methods_sentence(fit._record),
+=======
+        _missing_values(fit, cite),
+        _evidence(fit, cite),
+        _prior(fit, cite),
+>>>>>>> 8a947d7 (Predict for rows with gaps, and report the gaps)
         _costs(fit, cite),
         _search(fit, cite),
     ]
@@ -95,11 +102,25 @@ def _models(fit: PosteriorView) -> str:
         if "entry" in roles:
             parts.append("allowed for delayed entry")
         text += f" The partial likelihood {join([*parts, f'used the {ties} approximation for ties'])}."
-    if fit.encoder.impute:
-        text += " Any missing value of a candidate was replaced by the median or commonest level."
-    else:
-        text += " Only complete observations were used."
     return text
+
+
+def _missing_values(fit: PosteriorView, cite: Citations) -> str:
+    if fit.encoder.impute:
+        return "Any missing value of a candidate was replaced by the median or commonest level."
+    if (gaps := gap_summary(fit._state)) is None:
+        return "Only complete observations were used."
+    text = f"Missing values, in {counted(len(gaps.columns), 'variable')} and {counted(gaps.incomplete_rows, 'row')},"
+    if not gaps.drawn:
+        source = "by each variable's mean" if fit.has_costs else "from the principal components of the candidates"
+        return f"{text} were filled in once, {source} and without the outcome."
+    joined = "a Gaussian copula for the candidates"
+    if fit.has_costs:
+        joined += ", in which a variable that has a cost told nothing of another"
+    return (
+        f"{text} were taken to be missing at random given the other variables and the outcome. They were sampled"
+        f" jointly with the model and its coefficients {cite('ibrahim')}, under {joined}."
+    )
 
 
 def _evidence(fit: PosteriorView, cite: Citations) -> str:

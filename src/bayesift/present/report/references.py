@@ -13,6 +13,8 @@ _SOURCES = {
     " residuals. Biometrika 81, 515–526.",
     "green": "Green PJ (1995). Reversible jump Markov chain Monte Carlo computation and Bayesian model determination."
     " Biometrika 82, 711–732. doi:10.1093/biomet/82.4.711",
+    "ibrahim": "Ibrahim JG, Chen MH, Lipsitz SR, Herring AH (2005). Missing-data methods for generalized linear models:"
+    " a comparative review. Journal of the American Statistical Association 100, 332–346.",
     "madigan": "Madigan D, Raftery AE (1994). Model selection and accounting for model uncertainty in graphical models"
     " using Occam's window. Journal of the American Statistical Association 89, 1535–1546.",
     "nikooienejad": "Nikooienejad A, Wang W, Johnson VE (2020). Bayesian variable selection for survival data using"

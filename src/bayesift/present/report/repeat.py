@@ -38,7 +38,7 @@ def call(fit: PosteriorView) -> str:
         **candidates,
         "always": list(fit.always),
         "categorical": list(encoder.variables.factors),
-        "missing": "median" if encoder.impute else "drop",
+        "missing": "impute" if encoder.draws_gaps else "median" if encoder.impute else "drop",
     }
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
     if fit.follow_up is not None and len(fit.coding.counts) > len(events) + 1:

@@ -35,8 +35,9 @@ class Imputation:
 
     def __init__(self, problem: Problem, space: Space, seed: int) -> None:
         self._problem, self._space, self._seed = problem, space, seed
-        self.study, self._first_copies = one_row_each(problem.study)
+        self.study, self.original_rows = one_row_each(problem.study)
         """The study that the tables complete, in which a weighted row may have become several."""
+        self._first_copies = np.flatnonzero(np.diff(self.original_rows, prepend=-1))
         self._refiller = Refiller(self.study)
         self._layouts: dict[frozenset[str] | None, Layout] = {}
         self._scores: dict[Model, float] = {}

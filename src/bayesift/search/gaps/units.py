@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Ints
+from bayesift.data.outcomes.groups import subjects_are_clusters
 from bayesift.data.study import Study, Survival
 
 _MOST_COPIES = 20_000
 
 
 def one_row_each(study: Study) -> tuple[Study, Ints]:
-    """A row of weight 3 becomes three, since each of them has its own unknowns. Also returns each row's first copy.
+    """A row of weight 3 becomes three, since each of them has its own unknowns. Also returns the row that each came from.
 
     Where the weights are very large, each copy stands for several subjects.
     """
@@ -23,12 +24,15 @@ def one_row_each(study: Study) -> tuple[Study, Ints]:
     rows, first = np.repeat(np.arange(len(weights)), copies), np.cumsum(copies) - copies
     study = replace(study, frame=study.frame.iloc[:, :0])
     if len(rows) == len(weights):
-        return study, first
+        return study, rows
     study, copy = study.take(rows), np.arange(len(rows)) - first[rows]
     outcome = replace(study.outcome, weights=weights[rows] // copies[rows] + (copy < (weights % copies)[rows]))
     if isinstance(outcome, Survival) and outcome.subject is not None:
-        outcome = replace(outcome, subject=np.unique(outcome.subject * copies.max() + copy, return_inverse=True)[1])
-    return replace(study, outcome=outcome), first
+        subject = np.unique(outcome.subject * copies.max() + copy, return_inverse=True)[1]
+        outcome = replace(
+            outcome, subject=subject, cluster=subject if subjects_are_clusters(outcome) else outcome.cluster
+        )
+    return replace(study, outcome=outcome), rows
 
 
 def units_of(study: Study) -> tuple[Ints, Ints]:
