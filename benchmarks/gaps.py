@@ -1,0 +1,197 @@
+"""Missing values: selection, coverage, Monte Carlo errors and speed.
+
+    python benchmarks/gaps.py [selection coverage errors wide utility smcfcs speed large rival]
+
+GAPS_REPLICATES sets how many tables each simulation draws. With GAPS_CACHE set to a folder, replicates are kept there,
+so that a run that is stopped goes on where it left off. `large` needs the Python package SurvSet.
+"""
+
+import importlib.util
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import SHARED, heading, main, ratio, row, run_r, timed
+from scipy import special
+
+import bayesift as bs
+
+COX = {"time": "time", "event": "event", "progress": False}
+REPLICATES = int(os.environ.get("GAPS_REPLICATES", 100))
+
+
+def replicates(name, function, count=REPLICATES):
+    """The function's value for each seed, as an array."""
+    path = Path(os.environ["GAPS_CACHE"], f"{name}.pickle") if "GAPS_CACHE" in os.environ else None
+    found = pickle.loads(path.read_bytes()) if path and path.exists() else []
+    for seed in range(len(found), count):
+        found.append(function(seed))
+        if path:
+            path.write_bytes(pickle.dumps(found))
+    return np.array(found[:count], dtype=float)
+
+
+def correlated(rng, n, p, rho=0.5):
+    steps = np.arange(p)
+    return rng.multivariate_normal(np.zeros(p), rho ** np.abs(steps[:, None] - steps), n, method="cholesky")
+
+
+def with_follow_up(rng, x, score):
+    time, censoring = rng.exponential(np.exp(-score)), rng.exponential(2.0, len(score))
+    frame = pd.DataFrame(x).add_prefix("x")
+    return frame.assign(time=np.minimum(time, censoring), event=(time <= censoring) * 1)
+
+
+def selection():
+    """Three true terms among ten, with five columns 35% missing, two of them true."""
+    beta = np.array([0.4, 0, 0, 0.3, 0, 0, -0.3, 0, 0, 0])
+
+    def one(seed):
+        rng = np.random.default_rng(seed)
+        x = correlated(rng, 300, 10)
+        whole = with_follow_up(rng, x, x @ beta)
+        gappy = whole.mask(
+            pd.DataFrame(rng.random((300, 5)) < 0.35).add_prefix("x").reindex(columns=whole.columns) == 1
+        )
+        fits = [bs.cox(whole, **COX), *(bs.cox(gappy, **COX, missing=rule) for rule in ("impute", "median"))]
+        chances = np.array([fit.inclusion["probability"] for fit in fits])
+        return ((chances - (beta != 0)) ** 2).sum(axis=1), (chances[:, beta == 0] > 0.5).sum(axis=1)
+
+    error, false = replicates("selection", one).mean(axis=0)
+    heading("Table", "Squared error of the probabilities", "Against complete data", "False positives")
+    for k, name in enumerate(["Complete", '`"impute"`', '`"median"`']):
+        row(name, error[k], error[k] / error[0], false[k])
+
+
+def strong_effect(seed, kind, n=300):
+    """A log hazard ratio of 1 for a column that lacks half its values, mostly where there was no early event."""
+    rng = np.random.default_rng(seed)
+    x = correlated(rng, n, 3)
+    x[:, 0] = {"normal": x[:, 0], "skewed": np.exp(0.7 * x[:, 0]), "yes/no": x[:, 0] > 0.3}[kind]
+    frame = with_follow_up(rng, x, x[:, 0] - x[:, 0].mean() + 0.5 * x[:, 1])
+    early = (frame["event"] == 1) & (frame["time"] < frame["time"].median())
+    return frame.assign(x0=frame["x0"].mask(rng.random(n) < special.expit(0.6 - 1.7 * early)))
+
+
+def coverage():
+    heading("Column", "Replicates", "Mean estimate of 1", "95% intervals that cover", "The same for a complete column")
+    for kind in ("normal", "skewed", "yes/no"):
+
+        def one(seed, kind=kind):
+            fit = bs.cox(strong_effect(seed, kind), **COX, search=bs.Auto(tolerance=0.05))
+            table = fit.coefficients(terms=["x0", "x1"])
+            return table["mean"].iloc[0], *((table["lower"] < [1, 0.5]) & (table["upper"] > [1, 0.5]))
+
+        row(kind, REPLICATES, *replicates(f"coverage-{kind[:3]}", one).mean(axis=0))
+
+
+def smcfcs():
+    """The full model's coefficient and standard deviation for the column with gaps, on 1,000 rows."""
+    heading("Column", "bayesift", "SD", "smcfcs", "SE")
+    for kind, method in (("normal", "norm"), ("yes/no", "logreg")):
+        frame = strong_effect(0, kind, 1000)
+        ours = bs.cox(frame, **COX, always=["x0", "x1", "x2"]).coefficients("full").loc["x0"]
+        code = f"""library(survival); set.seed(1); model <- "Surv(time, event) ~ x0 + x1 + x2"
+            invisible(capture.output(made <- smcfcs(d, "coxph", model, c("{method}", "", "", "", ""), m = 20)))
+            fits <- lapply(made$impDatasets, function(one) coxph(as.formula(model), one))
+            b <- sapply(fits, function(fit) coef(fit)[1]); v <- sapply(fits, function(fit) vcov(fit)[1, 1])
+            c(mean(b), sqrt(mean(v) + 1.05 * var(b)))"""
+        row(kind, ours["mean"], ours["sd"], *(run_r(code, frame, "smcfcs") or (None, None)))
+
+
+def _clinical():
+    lung, pbc = (pd.read_csv(SHARED / f"data/survival/{name}.csv") for name in ("lung", "pbc"))
+    hepatitis = pd.read_csv(SHARED / "data/costs/hepatitis.csv")
+    pbc = pbc.assign(event=(pbc.pop("status") == 2) * 1)
+    return {
+        "lung": lambda **options: bs.cox(lung, time="time", event="status", event_value=2, progress=False, **options),
+        "hepatitis": lambda **options: bs.glm(hepatitis, response="died", progress=False, **options),
+        "pbc": lambda **options: bs.cox(pbc, **COX, **options),
+    }
+
+
+def errors():
+    """How often a seed's estimate is within two of its stated errors of the mean over all seeds."""
+    heading("Table", "Seeds", "Within two errors", "Spread over stated error")
+    for name, analyse in _clinical().items():
+        found = replicates(f"errors-{name}", lambda seed, f=analyse: f(seed=seed).inclusion, max(REPLICATES // 10, 4))
+        estimate, error = found.transpose(2, 0, 1)
+        z = (estimate - estimate.mean(axis=0)) / error / np.sqrt(1 - 1 / len(found))
+        row(name, len(found), float(np.mean(np.abs(z) < 2)), float(np.sqrt(np.mean(z**2))))
+
+
+def wide():
+    """Three true terms among 300, with a tenth of all cells missing."""
+    beta = np.zeros(300)
+    beta[[0, 100, 200]] = 0.6
+
+    def one(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((400, 5)) @ rng.normal(0, 0.35, (5, 300)) + 0.7 * rng.standard_normal((400, 300))
+        whole = with_follow_up(rng, x, x @ beta).drop(columns="x299").assign(x299=x[:, 299])
+        gappy = whole.mask((rng.random(whole.shape) < 0.1) & whole.columns.str.startswith("x"))
+        options = COX | {"evidence": "conventional", "model_prior": bs.Sparse(3), "search": bs.Auto(tolerance=0.05)}
+        chances = np.array([bs.cox(table, **options).inclusion["probability"] for table in (whole, gappy)])
+        return chances[:, beta != 0].mean(axis=1), (chances[:, beta == 0] > 0.5).sum(axis=1)
+
+    found = replicates("wide", one, max(REPLICATES // 10, 2)).mean(axis=0)
+    heading("Table", "Mean probability of the true terms", "False positives")
+    for name, figures in zip(["Complete", "Filled once"], found.T, strict=True):
+        row(name, *figures)
+
+
+def utility():
+    """A rule is chosen with a third of two tests missing, and judged on new cases that have the same gaps."""
+    costs, payoffs = dict.fromkeys([f"x{j}" for j in range(6)], 0.3), bs.Payoffs(0, 0, -30, -30)
+
+    def cases(rng, n):
+        x = correlated(rng, n, 6)
+        whole = pd.DataFrame(x).add_prefix("x").assign(y=rng.binomial(1, special.expit(x @ [1.2, 0, 0.8, 0, 0.6, 0])))
+        return whole, whole.assign(**{name: whole[name].mask(rng.random(n) < 1 / 3) for name in ("x0", "x2")})
+
+    def one(seed):
+        rng = np.random.default_rng(seed)
+        tables, (_, new) = cases(rng, 600), cases(rng, 20_000)
+        rules = [bs.maximize_utility(t, response="y", costs=costs, payoffs=payoffs, progress=False) for t in tables]
+        return [-30 * np.mean(rule.predict(new)["call"] != new["y"]) - rule.cost for rule in rules]
+
+    heading("Utility per new case: chosen on complete data", "Chosen on the data with gaps")
+    row(*replicates("utility", one, max(REPLICATES // 5, 2)).mean(axis=0))
+
+
+def speed():
+    heading("Table", "Seconds", "Converged")
+    for name, analyse in _clinical().items():
+        analyse(search=bs.Auto(sweeps=2))
+        seconds, fit = timed(analyse)
+        row(name, seconds, fit.converged)
+
+
+def large():
+    if not importlib.util.find_spec("SurvSet"):
+        return
+    from SurvSet.data import SurvLoader
+
+    frame = SurvLoader().load_dataset("support2")["df"].drop(columns="pid")
+    _clinical()["lung"](search=bs.Auto(sweeps=2))
+    seconds, fit = timed(lambda: bs.cox(frame, **COX, search=bs.Auto(max_seconds=100)), 1)
+    heading("Table", "Seconds", "Converged", "Largest error")
+    row("support2", seconds, fit.converged, fit.search.largest_error)
+
+
+def rival():
+    """mice with 20 imputations and bas.glm on each, scaled up from one of each."""
+    frame, analyse = pd.read_csv(SHARED / "data/costs/hepatitis.csv"), _clinical()["hepatitis"]
+    code = """library(BAS); imputing <- seconds(made <- mice(d, m = 1, printFlag = FALSE, seed = 1))
+        20 * (imputing + seconds(bas.glm(died ~ ., data = complete(made), family = binomial(), method = "MCMC",
+            MCMC.iterations = 10000, betaprior = g.prior(nrow(d)), modelprior = beta.binomial(1, 1))))"""
+    analyse(search=bs.Auto(sweeps=2))
+    theirs, (ours, _) = run_r(code, frame, "mice"), timed(analyse)
+    heading("Table", "mice and bas.glm, seconds", "bayesift", "Ratio")
+    row("hepatitis", theirs, ours, ratio(theirs, ours))
+
+
+if __name__ == "__main__":
+    main(selection, coverage, errors, wide, utility, smcfcs, speed, large, rival)
