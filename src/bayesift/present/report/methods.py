@@ -31,15 +31,10 @@ def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) ->
     cite = Citations()
     sentences = [
         _models(fit),
-<<<<<<< HEAD
-        _evidence(fit, cite),
-        _prior(fit, cite),
-        methods_sentence(fit._record),
-=======
         _missing_values(fit, cite),
         _evidence(fit, cite),
         _prior(fit, cite),
->>>>>>> 8a947d7 (Predict for rows with gaps, and report the gaps)
+        methods_sentence(fit._record),
         _costs(fit, cite),
         _search(fit, cite),
     ]

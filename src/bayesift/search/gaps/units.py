@@ -15,7 +15,7 @@ _MOST_COPIES = 20_000
 
 
 def one_row_each(study: Study) -> tuple[Study, Ints]:
-    """A row of weight 3 becomes three, since each of them has its own unknowns. Also returns the row that each came from.
+    """A row of weight 3 becomes three, since each has its own unknowns. Also returns the row that each came from.
 
     Where the weights are very large, each copy stands for several subjects.
     """
