@@ -158,10 +158,10 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
         except InputError:
             continue
         predictor = risk.event
-        x = left_out.x[predictor.columns]
+        x = predictor.unknowns.of_study(left_out)
         if isinstance(outcome, Survival):
             assert horizon is not None
-            score = forecasts.log_hazards(predictor, study.x[predictor.columns])
+            score = forecasts.log_hazards(predictor, predictor.unknowns.of_study(study))
             gain = partial_likelihood_gain(*with_and_without, score)
             found[using] = forecasts.of_survival(predictor, x, outcome, outcome.stratum, horizon, gain)
             designs = [x, *(_design_of(cause, left_out) for cause in risk.others)]
@@ -173,7 +173,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
 
 def _design_of(cause: Predictor, left_out: Study) -> Floats:
     """Each cause has chosen its own children."""
-    return with_children_of(left_out, cause.state.data("Validation").study).x[cause.columns]
+    return cause.unknowns.of_study(with_children_of(left_out, cause.state.data("Validation").study))
 
 
 def _gather(
