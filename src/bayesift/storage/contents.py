@@ -34,6 +34,7 @@ from bayesift.inference.pooling import FEWEST_PATIENTS
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
+from bayesift.inference.risk import choice_for
 from bayesift.inference.signal import Signal, signal
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 from bayesift.inference.unknowns import kept_column_model
@@ -85,16 +86,35 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class SavedCause:
+    """A competing cause."""
+
+    record: Record
+    kept: Kept
+    refused: list[Refusal]
+
+
+@dataclass(frozen=True)
 class SavedPosterior:
     record: Record
     kept: Kept
     refused: list[Refusal]
     validations: tuple[ValidationScores, ...] = ()
     sensitivity: pd.DataFrame | None = None
+    causes: tuple[SavedCause, ...] = ()
 
     @classmethod
     def of(cls, state: State) -> SavedPosterior:
         """`state` must be shareable."""
+        causes = []
+        for other in state.competing.values():
+            saved = cls._of_cause(other, [choice_for(other, state, using) for using in STANDARD])
+            causes.append(SavedCause(saved.record, saved.kept, saved.refused))
+        return dataclasses.replace(cls._of_cause(state), causes=tuple(causes))
+
+    @classmethod
+    def _of_cause(cls, state: State, for_risks: list[Choice] | None = None) -> SavedPosterior:
+        """A competing cause also keeps the models `for_risks`, and nothing that would take more searches."""
         check_safe_to_save(state.record, state.record.counts.rows)
         if (state.record.counts.groups or FEWEST_PATIENTS) < FEWEST_PATIENTS:
             raise InputError(
@@ -119,7 +139,7 @@ class SavedPosterior:
                 return False
             return True
 
-        for choice in dict.fromkeys(map(state.choice, STANDARD)):
+        for choice in dict.fromkeys([*map(state.choice, STANDARD), *(for_risks or ())]):
             wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
             if wide and not state.has(("mixture", choice)):
                 reason = say(
@@ -135,7 +155,7 @@ class SavedPosterior:
             keep("dispersion", choice, dispersion)
             if choice in saved.kept.mixture:
                 keep("cluster_size", choice, lambda *given: Predictor(*given).cluster_size)
-            if choice == best or state.has(("points", choice)):
+            if (choice == best and not for_risks) or state.has(("points", choice)):
                 keep("points", choice, lambda *given: point_scale(Predictor(*given)))
         keep("rare", None, rare_marginals)
         keep("stand_ins", None, joint.stand_ins)
@@ -146,6 +166,8 @@ class SavedPosterior:
         if record.encoder.draws_gaps:
             keep("column_model", None, kept_column_model)
         keep("diagnostics", best, diagnose)
+        if for_risks:
+            return saved
         if record.pricing:
             for model in dict.fromkeys([best, record.pricing.free_best]):
                 keep("scoring", model, kept_scores)
@@ -170,9 +192,15 @@ class SavedPosterior:
         state.checks = {found.design: found for found in self.validations}
         if self.sensitivity is not None:
             state.checks["sensitivity"] = self.sensitivity
+        others = [SavedPosterior(cause.record, cause.kept, cause.refused).state() for cause in self.causes]
+        state.compete_with({other.record.coding.event_label or "": other for other in others})
         return state
 
     def check_saved(self, sizes: DesignSizes) -> None:
+        require(
+            sorted(cause.record.coding.event_label or "" for cause in self.causes) == sorted(self.record.coding.causes)
+        )
+        require(all(cause.record.encoder.strata_levels == self.record.encoder.strata_levels for cause in self.causes))
         if (table := self.sensitivity) is not None:
             require(tuple(table.index) == self.record.terms.names and table.to_numpy().dtype == float)
 
