@@ -19,9 +19,9 @@ from bayesift.families.grouped import (
     INFORMATION,
     LONGEST_STEP,
     MOST_STEPS,
-    SETTLED,
     SIZE,
     has_risen,
+    is_settled,
     log_size_prior,
     size_curvature,
     size_step,
@@ -168,7 +168,7 @@ def _maximise(family: Likelihood, eta: Floats, point: Point) -> float:
         size, before, length = kept[SIZE][0], value, 1.0
         copy(kept[EFFECT], kept[_OLD_EFFECT], family.groups.count)
         _move(family, point, length, size * math.exp(step))
-        if abs(decrement) < SETTLED + 1e-13 * abs(value):
+        if is_settled(point, decrement, value):
             for i in range(0, family.n, LANES):
                 store(coupling, i, load(coupling, i) / math.sqrt(curvature))
             return value + 0.5 * decrement

@@ -20,8 +20,7 @@ COUPLING = 2
 """A row of the point: how the residuals move with the log of the size, over the root of the information about that."""
 
 MOST_STEPS = 100
-SETTLED = 1e-7
-"""The squared Newton decrement at which the effects count as found. The last step is then taken on paper."""
+_SETTLED, _SETTLED_FOR_DRAWS = 1e-7, 0.05
 LONGEST_STEP = 2.0
 _LONGEST_SIZE_STEP = 0.5
 _MOST_COUPLED = 0.7
@@ -42,6 +41,12 @@ def size_curvature(exact: float, effective_groups: float) -> float:
 @inline
 def size_step(slope: float, curvature: float) -> float:
     return max(-_LONGEST_SIZE_STEP, min(slope / curvature, _LONGEST_SIZE_STEP))
+
+
+@inline
+def is_settled(point: Point, decrement: float, value: float) -> bool:
+    """Whether the last step may be taken on paper. Draws, which hold the dispersion, need fewer digits than modes."""
+    return abs(decrement) < (_SETTLED_FOR_DRAWS if point.holds_dispersion else _SETTLED) + 1e-13 * abs(value)
 
 
 @inline

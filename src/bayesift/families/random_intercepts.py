@@ -21,9 +21,9 @@ from bayesift.families.grouped import (
     INFORMATION,
     LONGEST_STEP,
     MOST_STEPS,
-    SETTLED,
     SIZE,
     has_risen,
+    is_settled,
     log_size_prior,
     size_curvature,
     size_step,
@@ -149,7 +149,7 @@ def _maximise(family: Likelihood, eta: Floats, point: Point) -> float:
         copy(kept[EFFECT], kept[_OLD_EFFECT], groups.count)
         copy(kept[DOUBT], kept[_OLD_DOUBT], groups.count)
         _move(family, point, length, size * math.exp(step))
-        if decrement < SETTLED + 1e-13 * abs(value):
+        if is_settled(point, decrement, value):
             unit = 1 / math.sqrt(curvature)
             for i in range(family.n):
                 g, weight, tilt = groups.of_row[i], rows[WEIGHT][i], rows[_TILT][i]
