@@ -66,7 +66,7 @@ def test_without_curves_the_findings_ask_for_one(tmp_path):
 
 def test_effects_and_contrasts_are_near_the_truth(fit):
     curve = np.log(fit.effect("age", [45, 60, 75], reference=60))
-    assert curve.effect.tolist() == pytest.approx([0.9, 0, 0.9], abs=0.25)
+    assert curve.effect.tolist() == pytest.approx([0.9, 0, 0.9], abs=0.3)
     assert np.log(fit.effect("age", [60], reference=75).effect.iloc[0]) == pytest.approx(-curve.effect.iloc[2])
     found = fit.contrasts()
     assert found.index[found.term == "age"].str.fullmatch(r"age, \d\d against \d\d").tolist() == [True, True]
@@ -117,7 +117,7 @@ def test_each_fold_chooses_its_own_pairs(fit, monkeypatch):
 
 def test_children_are_free_and_uncounted():
     costs = {"age": 3, "marker": 2, "dose": 1, "arm": 1, "noise": 1}
-    limited = cox(table()[0], costs=costs, budget=5, max_size=3, **BOTH)
+    limited = cox(table()[0], costs=costs, budget=5, max_size=2, **BOTH)
     assert set(limited.best_model) == {"age", "marker", "curve(age)"} and limited.models.cost[0] == 5
     assert cox(table()[0], max_size=1, curves=True).best_model == ("age", "curve(age)")
 

@@ -147,7 +147,15 @@ def _changes(record: Record, piece: Piece, term: int) -> list[tuple[Change, floa
         step = round_step(((about.high or 0) - (about.low or 0)) / 2.5) if (about.low, about.high) != (0, 1) else None
     else:
         step = None
+    if step and step < 1 and isinstance(expression, str) and _is_whole(record, expression):
+        step = 1.0
     return [(Change(piece.label, step=step), step or 1.0)]
+
+
+def _is_whole(record: Record, name: str) -> bool:
+    """Whether a column seems to hold only whole numbers, such as a grade."""
+    about = record.encoder.variables[name]
+    return about.numeric and all(float(value or 0).is_integer() for value in (about.low, about.typical, about.high))
 
 
 def _own_term(record: Record, piece: Piece, child: int) -> int:
