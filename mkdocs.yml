@@ -41,6 +41,7 @@ nav:
   - Guides:
       - data.md
       - results.md
+      - curves.md
       - validation.md
       - plots-and-reports.md
       - utility.md

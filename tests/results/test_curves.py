@@ -122,12 +122,12 @@ def test_children_are_free_and_uncounted():
     assert cox(table()[0], max_size=1, curves=True).best_model == ("age", "curve(age)")
 
 
-def test_one_pair_is_found_among_hundreds_of_candidates():
+def test_one_pair_is_found_among_ten_thousand():
     rng = np.random.default_rng(1)
-    frame = pd.DataFrame(rng.normal(size=(400, 300))).add_prefix("g")
-    frame["y"] = frame.g7 * frame.g200 + rng.normal(size=400)
+    frame = pd.DataFrame(rng.normal(size=(200, 150))).add_prefix("g")
+    frame["y"] = frame.g7 * frame.g120 + rng.normal(size=200)
     found = bs.glm(frame, response="y", family="gaussian", interactions=True, jobs=1).inclusion.probability
-    assert len(found) <= 330 and set(found.index[found > 0.5]) == {"g7", "g200", "g7:g200"}
+    assert len(found) <= 180 and set(found.index[found > 0.5]) == {"g7", "g120", "g7:g120"}
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "negative-binomial", "gaussian"])

@@ -48,7 +48,11 @@ def _wanted_curves(analysis: Analysis) -> Model:
             tested.append(term)
         if len(tested) >= min(_MOST_TESTED, _MOST_SECONDS / seconds):
             break
-    if not tested or analysis.problem.width_of(best) + 8 > analysis.problem.family.n_units // stride or seconds > _MOST_SECONDS:
+    if (
+        not tested
+        or analysis.problem.width_of(best) + 8 > analysis.problem.family.n_units // stride
+        or seconds > _MOST_SECONDS
+    ):
         return ()
 
     kept = tuple(sorted({*best, *tested}))

@@ -18,6 +18,10 @@ from bayesift.search.enumerate import Enumerate, size_of
 from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Sampler, Tempered
 
 _ENUMERATION_SECONDS = 10.0
+_WITH_CHILDREN_SECONDS, _MIXTURE_FITS = 0.25, 8
+"""Nearly all the models with children are hopeless, so sampling pays much sooner, and sooner still if each model takes
+several fits."""
+_MANY_COLUMNS = 50
 _CLUSTERED_ENUMERATION_SECONDS = 0.3
 """With clusters the fits are nearly all of the work, and a sampler needs only a few hundred of them."""
 
@@ -30,6 +34,8 @@ class Auto(Gibbs):
 
     def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
         most = _ENUMERATION_SECONDS if problem.study.outcome.cluster is None else _CLUSTERED_ENUMERATION_SECONDS
+        if problem.study.terms.kinds:
+            most = _WITH_CHILDREN_SECONDS / (_MIXTURE_FITS if _is_refitted(problem) else 1)
         affordable = min(most, self.max_seconds or most)
         quick = size_of(problem, space, affordable)[1] <= affordable
         sampler = _sampler_for(problem)
@@ -39,8 +45,12 @@ class Auto(Gibbs):
 
 def _sampler_for(problem: Problem) -> type[Sampler]:
     """Where models hold tens of weak terms, drawing their coefficients is far cheaper than fitting them."""
-    has_large_models = problem.is_wide and isinstance(problem.evidence, ScaleMixture)
-    return RjMcmc if has_large_models and not problem.scorer.quadratic else Gibbs
+    has_large_models = problem.is_wide or (problem.study.terms.kinds and problem.widths.sum() > _MANY_COLUMNS)
+    return RjMcmc if has_large_models and _is_refitted(problem) else Gibbs
+
+
+def _is_refitted(problem: Problem) -> bool:
+    return isinstance(problem.evidence, ScaleMixture) and not problem.scorer.quadratic
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,9 @@ _FEWEST_ROWS = 5
 _KNOTS = 33
 _SOFTNESS = 3.0
 """In standard deviations: where the even scale starts to flatten."""
-_STRENGTHS = np.concatenate([[0.0], np.geomspace(0.25, 4096, 15)])
+_STRENGTHS = np.concatenate([[0.0], np.geomspace(0.25, 1024, 13)])
 """Of the logarithm, from none at all to one that spreads values near the end thousands of times as far."""
-_MORE_COLUMNS_FROM = (300, 1500)
+_MORE_COLUMNS_FROM = (200, 500, 1000, 3000)
 """A curve has two columns, and one more from each of these numbers of events."""
 _MOST_ROWS = 2000
 
@@ -56,8 +56,11 @@ class EvenScale:
         sign = 1.0 if _skewness(evenly[None])[0] >= 0 else -1.0
         origin = inner[0] if sign > 0 else inner[1]
         distance = sign * (evenly - origin)
-        unit = float(distance.mean())
-        strength = _STRENGTHS[np.abs(_skewness(_logarithm(distance / unit, _STRENGTHS[:, None]))).argmin()]
+        if not (unit := float(distance.mean())) > 0:
+            return None
+        # On a count, a stronger logarithm would bend between the first value and the second.
+        strengths = _STRENGTHS[: np.searchsorted(_STRENGTHS, unit / distance[distance > 0].min(initial=unit), "right")]
+        strength = strengths[np.abs(_skewness(_logarithm(distance / unit, strengths[:, None]))).argmin()]
         logs = _logarithm(distance / unit, strength)
         mean, width = logs.mean(), _SOFTNESS * logs.std()
         # The knots are evenly spaced on the even scale, as far as it still rises.
@@ -78,8 +81,8 @@ def curve(study: Study, term: int, n_scarce: float) -> Child | None:
     if piece is None or piece.levels or (scale := EvenScale.of(study, x)) is None:
         return None
     width = 2 + sum(n_scarce >= count for count in _MORE_COLUMNS_FROM)
-    if len(np.unique(x[: 20 * FEWEST_VALUES])) < 2 * (width + 1):
-        width = min(width, max(len(np.unique(x)) // 2 - 1, 2))
+    if len(np.unique(x[: 20 * FEWEST_VALUES])) < 3 * width:
+        width = min(width, max(len(np.unique(x)) // 3, 2))
     line = (scale.knots - scale.knots.mean()) / scale.knots.std()
     at_knots = np.vstack([np.ones(_KNOTS), line, scale.values ** np.arange(1, width + 1)[:, None]])
     root = np.sqrt(study.outcome.weights / study.outcome.weights.sum())

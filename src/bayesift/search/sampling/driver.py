@@ -16,6 +16,7 @@ from bayesift.arrays import Floats
 from bayesift.data.options import check_number
 from bayesift.messages import Message, Setting, say
 from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.evidence import Adaptive
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Survey, trouble
@@ -142,7 +143,8 @@ class Driver:
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-            margin = 0.7 if self.seconds < _CHEAP_SECONDS and not self.problem.is_diffuse else 0.9
+            is_cheap = self.seconds < _CHEAP_SECONDS and not isinstance(self.problem.evidence, Adaptive)
+            margin = 0.7 if is_cheap else 0.9
             shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
