@@ -51,6 +51,7 @@ def cox(
     categorical: Names = None,
     curves: bool | Names = False,
     interactions: bool | Names = False,
+    varying: bool | Names = False,
     missing: str = "drop",
     missing_values: object = None,
     weights: str | None = None,
@@ -88,6 +89,7 @@ def cox(
         categorical: Numeric columns to treat as factors.
         curves: True, or some numeric candidates: offer `curve(x)`, the part of an effect that a straight line misses.
         interactions: True, or some candidates: offer `a:b` for their pairs. One name is paired with all the others.
+        varying: True, or some candidates: offer `varying(x)`, a hazard ratio that changes with time.
         missing: "drop" incomplete rows, fill in the "median", or raise an "error".
         missing_values: Further marks of a missing cell, such as 999: a list for every column, or a mapping from a
             column to its list. Giving it, even empty, also says that any other such code is a real value.
@@ -143,7 +145,7 @@ def glm(
 ) -> Posterior:
     """Bayesian variable selection and model averaging for generalised linear models.
 
-    The keywords from `terms` on are those of `cox`.
+    The keywords from `terms` on are those of `cox`, but for `varying`.
 
     Args:
         data: A pandas or Polars frame, or the path of a table.

@@ -100,7 +100,7 @@ class Posterior(Result):
 
     @cached_property
     def variables(self) -> pd.DataFrame:
-        """By variable: the `probability` that it matters at all and, if offered, that it `bends` or `interacts`."""
+        """By variable: the `probability` that it matters and, if offered, that it `bends`, `interacts` or `varies`."""
         from bayesift.inference.variables import variables
 
         return variables(self._record)
@@ -233,6 +233,15 @@ class Posterior(Result):
         from bayesift.inference.shape import effect
 
         return effect(self._predictor(using), variable, values, level, reference)
+
+    def ratios_by_time(self, term: str, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
+        """With `varying`, a term's hazard ratio in each period: `column`, `start`, `end`, `ratio`, `lower`, `upper`.
+
+        Models without the term count as no effect.
+        """
+        from bayesift.inference.changing import ratios_by_time
+
+        return ratios_by_time(self._predictor(using), term, level)
 
     def needs(self, using: Using | None = None) -> tuple[str, ...]:
         """The columns that new rows must have: what the models of every cause read, and any strata and offset."""

@@ -231,9 +231,11 @@ class BayesiftSurvival(_Estimator):
 
     Args:
         ties: "efron" or "breslow".
+        varying: As in `bayesift.cox`. `predict` then gives the log hazard averaged over the events' times.
     """
 
     ties: str = "efron"
+    varying: bool | Names = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, (event, time) = self._table(X, reset=True), _outcome(y)

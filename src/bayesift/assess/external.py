@@ -9,7 +9,7 @@ import numpy as np
 from bayesift.assess import forecasts
 from bayesift.assess.decision_validation import Calls, ValidatedUtility, gather
 from bayesift.assess.measures import Curves, ValidationDesign, values_and_errors
-from bayesift.assess.risk_forecasts import with_other_causes
+from bayesift.assess.risk_forecasts import log_likelihood, with_incidence
 from bayesift.assess.validation import CHOICES, ValidationScores, choose_horizon, scoring_of, unpredicted
 from bayesift.data.cohort import Cohort
 from bayesift.data.names import listing
@@ -46,9 +46,9 @@ def of_posterior(state: State, data: object, horizon: float | None) -> Validatio
             if outcome.subject is None:
                 # A stratum whose curve ends too soon gives no risk. Along a path, it may be only the first period.
                 strata = np.where(np.isin(strata, np.flatnonzero(last_time < horizon)), len(last_time), strata)
-            log_likelihood = deaths.log_likelihood(forecasts.log_hazards(predictor, x))
-            found[using] = forecasts.of_survival(predictor, x, outcome, strata, horizon, log_likelihood)
-            found[using] = with_other_causes(found[using], risk, by_cause, outcome, strata, horizon)
+            fit = log_likelihood(predictor, x, deaths, scoring.ties)
+            found[using] = forecasts.of_survival(predictor, x, outcome, strata, horizon, fit)
+            found[using] = with_incidence(found[using], risk, by_cause, outcome, strata, horizon)
         n_events: int | None = int(outcome.weights @ events)
     else:
         for using, risk in predictors.items():

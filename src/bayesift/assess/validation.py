@@ -11,10 +11,10 @@ import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.assess import forecasts
-from bayesift.assess.folds import Folds, Groups, partial_likelihood_gain, reweighted
+from bayesift.assess.folds import Folds, Groups, reweighted
 from bayesift.assess.forecasts import Forecast
 from bayesift.assess.measures import SMALLEST_LISTED, Curves, Scoring, ValidationDesign, earlier, values_and_errors
-from bayesift.assess.risk_forecasts import with_other_causes
+from bayesift.assess.risk_forecasts import log_likelihood, with_incidence
 from bayesift.data.names import counted
 from bayesift.data.outcomes.follow_up import check_horizon
 from bayesift.data.saved import DesignSizes, require
@@ -149,7 +149,7 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
     left_out = reweighted(study, held)
     state, found, outcome = State(Record.of(analysis), analysis), {}, left_out.outcome
     if isinstance(outcome, Survival):
-        with_and_without = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties), weights > 0
+        whole, without = deaths_of(study, settings.ties), deaths_of(fitted, settings.ties)
     for using in CHOICES:
         if using == "full" and study.terms.starts[study.terms.n_candidates] > MOST_FULL_COLUMNS:
             continue
@@ -161,11 +161,13 @@ def _one_fold(study: Study, settings: Settings, horizon: float | None, held: Flo
         x = predictor.unknowns.of_study(left_out)
         if isinstance(outcome, Survival):
             assert horizon is not None
-            score = forecasts.log_hazards(predictor, predictor.unknowns.of_study(study))
-            gain = partial_likelihood_gain(*with_and_without, score)
+            # What the rows left out add to the log partial likelihood (Verweij and van Houwelingen 1993).
+            everyone = predictor.unknowns.of_study(study)
+            gain = log_likelihood(predictor, everyone, whole, settings.ties)
+            gain -= log_likelihood(predictor, everyone[:, weights > 0], without, settings.ties)
             found[using] = forecasts.of_survival(predictor, x, outcome, outcome.stratum, horizon, gain)
             designs = [x, *(_design_of(cause, left_out) for cause in risk.others)]
-            found[using] = with_other_causes(found[using], risk, designs, outcome, outcome.stratum, horizon)
+            found[using] = with_incidence(found[using], risk, designs, outcome, outcome.stratum, horizon)
         else:
             found[using] = forecasts.of_responses(predictor, x, outcome)
     return _FoldResult(found, analysis.found.converged)

@@ -36,6 +36,7 @@ def run(
         **{name: names(getattr(data, name), frame) for name in ("always", "exclude", "categorical")},
         "strata": names(own.get("strata"), frame),
         **{name: offer(getattr(data, name), frame) for name in ("curves", "interactions")},
+        "varying": offer(own.get("varying"), frame),
         "terms": _terms(data.terms, frame),
         "missing": data.missing,
         "missing_values": None if data.missing_values is None else typed_marks(data.missing_values, frame),

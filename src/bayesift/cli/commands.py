@@ -27,6 +27,7 @@ from bayesift.cli.options import (
     File,
     Method,
     Names,
+    Offered,
     Output,
     Prices,
     Running,
@@ -84,6 +85,7 @@ def cox(
     cluster: Role = None,
     censor_time: Role = None,
     ties: Annotated[Ties, Parameter(group=OUTCOME)] = "efron",
+    varying: Annotated[Offered, Parameter(group=DATA)] = None,
     data: Data = Data(),
     prices: Prices = Prices(),
     method: Method = Method(),
@@ -114,6 +116,8 @@ def cox(
         When each row would have been censored, if that is known.
     ties
         How tied event times are treated.
+    varying
+        Let hazard ratios change with time where the data ask for it: of the columns named or, with none, of all.
     """
     own = {
         "time": time,
@@ -126,7 +130,7 @@ def cox(
         "id": id,
         "cluster": cluster,
     }
-    own |= {"censor_time": censor_time, "ties": ties, **posterior_keywords(method, search)}
+    own |= {"censor_time": censor_time, "ties": ties, "varying": varying, **posterior_keywords(method, search)}
     return analysis.run("cox", file, own, data, prices, output, running, timing)
 
 

@@ -11,6 +11,7 @@ from bayesift.data.study import Response, Study
 from bayesift.families import grouped
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, lay_out
 from bayesift.families.columns import Columns
+from bayesift.families.cox_periods import trend_by_row
 from bayesift.families.family import LikelihoodOptions
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.runtime.jit import kernel
@@ -38,8 +39,13 @@ class LiveDesign:
         ones = self._expand(study, facts) if self._is_least_squares else likelihood.x[-1]
         if likelihood.has_indicators and likelihood.indicators.step[columns].any():
             likelihood.has_indicators = False
-        real = np.flatnonzero(family.rows >= 0)
-        self._places = real[np.argsort(family.rows[real])][rows]
+        places = np.flatnonzero(np.isin(family.rows, rows))
+        self._places = places[np.argsort(family.rows[places], kind="stable")]
+        # Where effects change with time a row has a place in each period, and some columns carry that period's trend.
+        self._row_of_place, self._trend = np.searchsorted(rows, family.rows[self._places]), None
+        if study.terms.periods:
+            trend = trend_by_row(study, family)[self._places]
+            self._trend = np.where(study.terms.varying[columns, None], trend, 1.0)
         self._block = np.searchsorted(family.blocks, self._places, side="right") - 1
         self._deaths = np.maximum(np.add.reduceat(likelihood.y, family.blocks[:-1]), 1.0)
         scale = facts.scale[columns]
@@ -69,7 +75,10 @@ class LiveDesign:
 
     def add(self, change: Floats) -> None:
         """`change` is columns by rows, on the user's scale. The columns stay centred."""
-        _add(self._targets, change)
+        _add(self._targets, self._by_place(change))
+
+    def _by_place(self, change: Floats) -> Floats:
+        return change if self._trend is None else change.take(self._row_of_place, axis=1) * self._trend
 
     def log_ratios(
         self, change: Floats, beta: Floats, eta: Floats, point: Point, power: float, rng: np.random.Generator
@@ -81,7 +90,7 @@ class LiveDesign:
         stratum's hazard.
         """
         likelihood, places, outcome = self._family.likelihood, self._places, self._outcome
-        shift = (beta[self._columns] * self._targets.inverse_scale) @ change
+        shift = (beta[self._columns] * self._targets.inverse_scale) @ self._by_place(change)
         if self._is_least_squares:
             n, residual = self._family.n_units * power, likelihood.y - eta[: likelihood.n]
             variance = max(residual @ residual, 1e-12) * power / rng.chisquare(n)
@@ -101,7 +110,7 @@ class LiveDesign:
             return events * shift / count - np.log1p(np.minimum(weight / count, 1 - 1e-12) * growth)
         # Given the baseline hazard, each row's events are a Poisson count.
         level = rng.standard_gamma(power * self._deaths) / (power * self._deaths)
-        return (events * shift - weight * level[self._block] * growth) / count
+        return np.bincount(self._row_of_place, (events * shift - weight * level[self._block] * growth) / count)
 
     def _cluster_effects(self, point: Point, rng: np.random.Generator) -> tuple[Floats | float, Floats | float]:
         """By row, the estimate of its cluster's effect and a draw of that estimate's error."""

@@ -49,20 +49,23 @@ def _risk_along(
     limits.check(len(frame) * len(times), limits.CELLS // 1000, "That makes {} points", "Ask for fewer at once.")
 
     designs, strata = (
-        [cause.standardised(cause.encode(frame)) for cause in causes],
+        [cause.encode(frame) for cause in causes],
         predictor.record.encoder.strata(frame),
     )
     coefficients, out = [cause.mixture.draws.dense().T for cause in causes], np.empty((3, len(labels), len(times)))
     for code, rows in pd.Series(codes).groupby(codes).indices.items():
         rows = rows[np.argsort(start[rows])]
         ends = [interval_ends(baselines, stratum) for stratum in np.unique(strata[rows])]
-        grid, hazards = np.unique(np.concatenate([times, start[rows], *ends])), []
-        for baseline, x, beta, shuffle in zip(baselines, designs, coefficients, shuffles, strict=True):
+        cuts = [cause.periods.cuts for cause in causes if cause.periods]
+        grid, hazards = np.unique(np.concatenate([times, start[rows], *ends, *cuts])), []
+        for cause, x, beta, shuffle in zip(causes, designs, coefficients, shuffles, strict=True):
             hazard = np.zeros((len(grid), DRAWS))
             for row, stop in zip(rows, [*start[rows[1:]], np.inf], strict=True):
                 during = grid > start[row]
-                accrued = _accrued(baseline, strata[row], start[row], np.minimum(grid[during], stop), stop)
-                hazard[during] += accrued * np.exp(np.minimum(x[row] @ beta, 300))
+                accrued = _accrued(cause.baseline, strata[row], start[row], np.minimum(grid[during], stop), stop)
+                score = cause.standardised_at(x[:, [row]], grid[during]) @ beta
+                rises = np.diff(accrued, axis=0, prepend=0.0) * np.exp(np.minimum(score, 300))
+                hazard[during] += np.cumsum(rises, axis=0)
             hazards.append(hazard[:, chosen_draws(shuffle)])
         risk = from_hazards(hazards)[np.searchsorted(grid, times)]
         out[0, code], out[1:, code] = risk.mean(axis=1), np.quantile(risk, [0.5 - level / 2, 0.5 + level / 2], 1)

@@ -18,6 +18,8 @@ from bayesift.families.registry import FAMILIES
 from bayesift.inference.new_cluster import survival_at_ratio
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.ranges import Cells
+from bayesift.inference.risk import RiskPredictor
+from bayesift.inference.risk_score import designs_of, risk_score, risks_of_scores
 from bayesift.messages import Member
 
 TOLERANCE = 0.03
@@ -62,6 +64,8 @@ class PointScale:
     """The typical standard deviation of a patient's score, with any GLM's clusters, over which the risk is averaged."""
     agreement: float = math.nan
     """The share of the training rows whose risk is within TOLERANCE of the model's, at the worst of several times."""
+    profiles: tuple[Floats, ...] = ()
+    """Where causes compete or effects change with time, those of the `RiskScore`."""
 
     @property
     def totals(self) -> Ints:
@@ -72,6 +76,10 @@ class PointScale:
 
     def risks(self, predictor: Predictor, totals: Floats | Ints, times: Floats | None) -> Floats:
         """By totals, strata and times. For a yes/no outcome there is one stratum and one time."""
+        if self.profiles and times is not None:
+            return risks_of_scores(
+                RiskPredictor.like(predictor), self.profiles, self.origin + self.unit * totals, times
+            )
         nodes, weights = np.polynomial.hermite_e.hermegauss(5)
         score = (self.origin + self.unit * totals)[:, None, None, None] + self.uncertainty * nodes
         if times is None:
@@ -104,7 +112,9 @@ def _no_chart(reason: str) -> InputError:
 
 def _coarsest(predictor: Predictor, study: Study) -> PointScale:
     """The shortest chart that agrees with the model on the training rows, or else nearly as well as any does."""
-    parts = [_scores(predictor, study, terms) for terms in _interacting(study, predictor.terms)]
+    chosen, beta, mean = predictor.terms, np.zeros(len(study.x)), predictor.mixture.draws.mean()
+    beta[predictor.columns] = mean[len(mean) - len(predictor.columns) :] / predictor.record.sd[predictor.columns]
+    profiles: tuple[Floats, ...] = ()
     rows = np.unique(np.linspace(0, study.x.shape[1] - 1, _CHECKED_ROWS).astype(np.int64))
     x, frame, weights = study.x[np.ix_(predictor.columns, rows)], study.frame.iloc[rows], study.outcome.weights[rows]
     uncertainty = float(
@@ -112,15 +122,20 @@ def _coarsest(predictor: Predictor, study: Study) -> PointScale:
     )
     if isinstance(outcome := study.outcome, Survival):
         times, strata = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, 7)), outcome.stratum[rows]
-        model = 1 - predictor.curves(x, strata, times, None)[0]
+        risk = RiskPredictor.like(predictor)
+        model = risk.curves(designs_of(risk, rows), strata, times, None)[0]
+        if not risk.is_proportional:
+            chosen, beta, profiles = risk_score(risk, study, rows, model)
     else:
         uncertainty = math.hypot(uncertainty, predictor.cluster_size)
         times, strata, model = None, np.zeros(len(rows), np.int64), predictor.responses(x, None, None)[0][:, None]
-    scales = []
+    parts, scales = [_scores(predictor, study, terms, beta) for terms in _interacting(study, chosen)], []
     for unit in _UNITS:
         items = [ChartItem(cells, _points(cells, score, unit)) for cells, score in parts]
         origin = sum(score.min() for _, score in parts)
-        scale = PointScale(tuple(item for item in items if item.points.any()), unit, float(origin), uncertainty)
+        scale = PointScale(
+            tuple(item for item in items if item.points.any()), unit, float(origin), uncertainty, profiles=profiles
+        )
         if sum(int(item.points.max()) for item in items) > _MOST_TOTALS:
             break
         totals = scale.total_of(frame)
@@ -156,7 +171,9 @@ def _interacting(study: Study, terms: Model) -> list[Model]:
     return sorted(sets)
 
 
-def _scores(predictor: Predictor, study: Study, terms: Model, margin: float = 1.0) -> tuple[tuple[Cells, ...], Floats]:
+def _scores(
+    predictor: Predictor, study: Study, terms: Model, beta: Floats, margin: float = 1.0
+) -> tuple[tuple[Cells, ...], Floats]:
     """The cells of the terms' variables, and what the terms add to the score in each combination of them."""
     record, variables = predictor.record, study.encoder.variables
     names = dict.fromkeys(name for term in terms for name in record.terms.sources[term])
@@ -179,8 +196,6 @@ def _scores(predictor: Predictor, study: Study, terms: Model, margin: float = 1.
         # A transform may have no value beyond the rows.
         if not margin:
             raise
-        return _scores(predictor, study, terms, margin=0.0)
-    beta, columns = np.zeros(len(record.sd)), record.columns_of(terms)
-    mean = predictor.mixture.draws.mean()
-    beta[predictor.columns] = mean[len(mean) - len(predictor.columns) :] / record.sd[predictor.columns]
+        return _scores(predictor, study, terms, beta, margin=0.0)
+    columns = record.columns_of(terms)
     return cells, (beta[columns] @ (x - record.centre[columns, None])).reshape([len(part) for part in cells])

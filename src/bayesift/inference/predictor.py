@@ -15,13 +15,15 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data import limits
 from bayesift.data.files.reading import read_table
 from bayesift.data.names import quote
+from bayesift.data.study import Survival
 from bayesift.errors import InputError
 from bayesift.families.clusters import ClusteredFamily, ClusterEffects
 from bayesift.families.registry import FAMILIES
 from bayesift.inference import bands, new_cluster
 from bayesift.inference.baseline import Baseline
 from bayesift.inference.completed import CompletedTables
-from bayesift.inference.hazard import deaths_of
+from bayesift.inference.hazard import Deaths, deaths_of
+from bayesift.inference.incidence import CauseHazard, incidence
 from bayesift.inference.mixture import INTERCEPT, Mixture
 from bayesift.inference.pooled_baseline import pooled_baseline
 from bayesift.inference.state import Choice, State
@@ -52,6 +54,8 @@ class Predictor:
         self.mixture = state.once(("mixture", choice), _NAMED_MODEL, self._mixture)
         self.columns = self.mixture.columns[self.mixture.columns != INTERCEPT]
         self.terms: Model = tuple(np.unique(self.record.terms.owners[self.columns]).tolist())
+        self._varies = self.record.terms.varying[self.columns]
+        self.periods = self.record.terms.periods if self._varies.any() else None
 
     @property
     def baseline(self) -> Baseline:
@@ -135,6 +139,9 @@ class Predictor:
         self, x: Floats, strata: Ints, times: Floats, level: float | None, doubt: bands.Singles | None = None
     ) -> Floats:
         """Survival, lower and upper by rows and times. Without a level, only the first is meant to be read."""
+        if self.periods:
+            with self.state.workers("Predicting") as workers:
+                return 1 - incidence([self.hazard(x, doubt)], strata, times, level, workers)[[0, 2, 1]]
         baseline, out = self.baseline, np.full((3, x.shape[1], len(times)), np.nan)
         complete = np.flatnonzero(~np.isnan(x).any(axis=0))
 
@@ -149,6 +156,11 @@ class Predictor:
         self._fill(out, x, np.zeros(x.shape[1]), tasks(), bands.SURVIVAL, level, doubt)
         return out
 
+    def hazard(self, x: Floats, doubt: bands.Singles | None = None, shuffle: int = 0) -> CauseHazard:
+        change = self._change(x) if self.periods else None
+        draws = self.mixture.draws.dense()
+        return CauseHazard(self.baseline, draws, self.standardised(x), shuffle, doubt, self.periods, change)
+
     def encode(self, frame: pd.DataFrame) -> Floats:
         """`columns` by rows. If the fit draws gaps, they hold their expected values."""
         x, built = self.record.encoder.encode(frame, self.terms), self.record.columns_of(self.terms)
@@ -158,12 +170,26 @@ class Predictor:
 
     def doubts(self, x: Floats, frame: pd.DataFrame) -> Iterator[tuple[Ints, bands.Singles]]:
         """After `encode`: some rows with gaps at a time, and by draw what the gaps add to their linear predictors."""
-        return self.unknowns.shifts(x, frame, self.mixture.draws) if self._met_gaps else iter(())
+        draws = self.mixture.draws
+        if self.periods:
+            draws = replace(draws, values=draws.values * ~np.append(self._varies, False)[draws.place])
+        return self.unknowns.shifts(x, frame, draws) if self._met_gaps else iter(())
 
     def standardised(self, x: Floats) -> Floats:
-        """Rows by the mixture's columns."""
+        """Rows by the mixture's columns. A changing effect is at its average over the events, where its trend is 0."""
         values = (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns]
+        values[:, self._varies] *= 0.0
         return np.hstack([np.ones((len(values), len(self.mixture.columns) - len(self.columns))), values])
+
+    def standardised_at(self, x: Floats, times: Floats) -> Floats:
+        """The same at a time for each row, or for one row at several times."""
+        if self.periods is None:
+            return self.standardised(x)
+        return self.standardised(x) + self._change(x) * self.periods.trend_at(times)[:, None]
+
+    def _change(self, x: Floats) -> Floats:
+        """What the trend multiplies, by rows and columns."""
+        return (x.T - self.record.centre[self.columns]) / self.record.sd[self.columns] * self._varies
 
     def _fill(
         self,
@@ -209,27 +235,37 @@ class Predictor:
 
     def _cluster_effects(self, analysis: Analysis) -> ClusterEffects:
         """At the mean of the coefficients."""
-        if not isinstance(family := analysis.problem.family, ClusteredFamily):
+        if not isinstance(analysis.problem.family, ClusteredFamily):
             return ClusterEffects(0.0, np.zeros(0))
-        return family.effects_at(self.standardised(analysis.study.x[self.columns]) @ self.mixture.draws.mean())
+        x, mean = analysis.study.x[self.columns], self.mixture.draws.mean()
+        change = self._change(x) @ mean if self.periods else np.zeros(x.shape[1])
+        return analysis.problem.effects_at(self.standardised(x) @ mean, change)
 
     def _baseline(self, analysis: Analysis) -> Baseline:
         imputation, record, ties = analysis.imputation, self.record, analysis.settings.ties
         study, clusters = (imputation or analysis).study, self._cluster_effects(analysis)
+        rows, offset = np.arange(study.x.shape[1]), np.zeros(study.x.shape[1])
         if clusters.size:
-            deaths = deaths_of(
-                study, ties, clusters.by_row[imputation.original_rows] if imputation else clusters.by_row
-            )
+            offset = clusters.by_row[imputation.original_rows] if imputation else clusters.by_row
+        if self.periods:
+            assert isinstance(study.outcome, Survival)
+            episodes, rows, _ = self.periods.split(study.outcome)
+            deaths = Deaths(episodes, ties, offset[rows])
+        elif clusters.size:
+            deaths = deaths_of(study, ties, offset)
         else:
             deaths = self.state.once("deaths", _NAMED_MODEL, lambda _: deaths_of(study, ties))
+        rows = rows[deaths.sets.order]
         with self.state.workers("Drawing the baseline hazard") as workers:
             if imputation:
                 tables = CompletedTables(analysis, record, self.choice, workers)
-                x = tables.standardised(self.columns, deaths.sets.order)
+                x = tables.standardised(self.columns, rows)
             else:
-                x = np.empty((study.x.shape[1], len(self.columns)), np.float32)
+                x = np.empty((len(rows), len(self.columns)), np.float32)
                 for place, column in enumerate(self.columns):
-                    x[:, place] = (study.x[column, deaths.sets.order] - record.centre[column]) / record.sd[column]
+                    x[:, place] = (study.x[column, rows] - record.centre[column]) / record.sd[column]
+            if self.periods:
+                x.T[self._varies] *= self.periods.trend_at(deaths.outcome.time[deaths.sets.order])
             if self.state.pooling is not None:
                 baseline = pooled_baseline(self.state.pooling, deaths, x, self.mixture.draws, workers)
             else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +14,13 @@ import pandas as pd
 from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.errors import InputWarning
-from bayesift.inference.incidence import CauseHazard, incidence
+from bayesift.inference.incidence import Singles, incidence
+from bayesift.inference.noise import DRAWS
 from bayesift.inference.predictor import Predictor, as_frame, check_level, check_times
-from bayesift.inference.state import Choice, State, Using
+from bayesift.inference.state import STANDARD, Choice, State, Using
 from bayesift.messages import quote, say
+
+_GAPPY_AT_ONCE = 256
 
 
 class RiskPredictor:
@@ -30,6 +34,18 @@ class RiskPredictor:
         using = state.default_using if using is None else using
         self.causes = [Predictor(state, state.choice(using))]
         self.causes += [Predictor(other, choice_for(other, state, using)) for other in state.competing.values()]
+
+    @classmethod
+    def like(cls, predictor: Predictor) -> RiskPredictor:
+        """With the same models for the event."""
+        state, choice = predictor.state, predictor.choice
+        named = [using for using in STANDARD if state.choice(using) == choice]
+        return cls(state, named[0] if named or choice == "average" else state.record.names(choice))
+
+    @property
+    def is_proportional(self) -> bool:
+        """Whether the risk depends on the rows only through one linear predictor."""
+        return not self.others and self.event.periods is None
 
     @property
     def event(self) -> Predictor:
@@ -76,16 +92,39 @@ class RiskPredictor:
                 warnings.warn(InputWarning(say(template, label=quote(other.record.coding.event_label))), stacklevel=3)
         read = {term for cause in self.causes for term in cause.terms if term < record.terms.n_candidates}
         record.encoder.warn_of_far_values(frame, tuple(sorted(read)), stacklevel=3)
-        out = self.curves(self.encode(frame), record.encoder.strata(frame), times, level)
+        designs, strata = self.encode(frame), record.encoder.strata(frame)
+        out = self.curves(designs, strata, times, level)
+        if record.encoder.draws_gaps:
+            self._widen_for_gaps(out, frame, strata, times, level)
         return long_table(frame.index.to_flat_index(), times, "risk", out)
 
-    def curves(self, designs: Sequence[Floats], strata: Ints, times: Floats, level: float | None) -> Floats:
+    def _widen_for_gaps(self, out: Floats, frame: pd.DataFrame, strata: Ints, times: Floats, level: float) -> None:
+        """Works the risks of the rows with gaps out again, with the doubt that those leave in each cause's hazard."""
+        gappy = np.flatnonzero(
+            np.any([np.isnan(c.record.encoder.encode(frame, c.terms)).any(axis=0) for c in self.causes], axis=0)
+        )
+        for start in range(0, len(gappy), _GAPPY_AT_ONCE):
+            rows = gappy[start : start + _GAPPY_AT_ONCE]
+            designs, doubts = self.encode(frame.iloc[rows]), np.zeros((len(self.causes), len(rows), DRAWS), np.float32)
+            for cause, x, doubt in zip(self.causes, designs, doubts, strict=True):
+                for some, shifts in cause.doubts(x, frame.iloc[rows]):
+                    doubt[some] = shifts
+            out[:, rows] = self.curves(designs, strata[rows], times, level, list(doubts))
+
+    def curves(
+        self,
+        designs: Sequence[Floats],
+        strata: Ints,
+        times: Floats,
+        level: float | None,
+        doubts: Sequence[Singles] = (),
+    ) -> Floats:
         """Risk, lower and upper by rows and times. Without a level, only the first is meant to be read."""
         if not self.others:
-            return 1 - self.event.curves(designs[0], strata, times, level)[[0, 2, 1]]
+            return 1 - self.event.curves(designs[0], strata, times, level, *doubts)[[0, 2, 1]]
         hazards = [
-            CauseHazard(cause.baseline, cause.mixture.draws.dense(), cause.standardised(x), shuffle)
-            for cause, x, shuffle in zip(self.causes, designs, self.shuffles, strict=True)
+            cause.hazard(x, doubt, shuffle)
+            for cause, x, doubt, shuffle in itertools.zip_longest(self.causes, designs, doubts, self.shuffles)
         ]
         with self.event.state.workers("Predicting") as workers:
             return incidence(hazards, strata, times, level, workers)

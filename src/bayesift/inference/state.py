@@ -54,8 +54,9 @@ class State:
         """Each competing cause's own state, by its label. They are analysed when first needed."""
         if self.analysis is None:
             return {}
-        given = self.analysis.settings
-        settings = replace(given.as_given or given, costs=given.costs)
+        used = self.analysis.settings
+        given = used.as_given or used
+        settings = replace(used, evidence=given.evidence, model_prior=given.model_prior)
         others = {}
         for label, study in studies_of_causes(self.analysis.study).items():
             analysis = Analysis(study, settings, benefit_only=False)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesift.data.names import counted, join, listing, quote
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.record import Record
-from bayesift.messages import Message, sentences
+from bayesift.messages import Message, Setting, say, sentences
 from bayesift.present.document import Block, Formats, Paragraph, Prose, table
 from bayesift.present.printable import Printable
 from bayesift.present.text import number, probability
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from bayesift.assess.diagnostics import AssumptionChecks
 
 _MOST_ABSENT = 10
-_ADVICE = "Consider stratifying, or splitting the follow-up."
 
 
 class Diagnostics(Printable):
@@ -58,12 +57,16 @@ def _tests(tests: pd.DataFrame, caption: str) -> Block:
     return table(tests.rename(columns={"chisq": "Chi-squared"}), caption, formats, index="Term")
 
 
-def clear_failures(checks: AssumptionChecks) -> list[str]:
+def clear_failures(checks: AssumptionChecks) -> list[Prose]:
     """For the findings: only what is beyond doubt."""
     tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
     present = [term for term in checks.changing if term in tested]
     found = [f"{_changes(present)}, so a hazard ratio is only an average over the follow-up."]
-    return [*(found if present else []), *_hidden_effects(checks)]
+    return [*([sentences([*found, _advice(present)])] if present else []), *_hidden_effects(checks)]
+
+
+def _advice(terms: list[str]) -> Message:
+    return say("Repeat the analysis with {offer} to estimate how.", offer=Setting("varying", tuple(terms[:6])))
 
 
 def _changes(terms: list[str], aside: str = "") -> str:
@@ -71,21 +74,22 @@ def _changes(terms: list[str], aside: str = "") -> str:
     return f"The {noun} of {join(terms, most=6)}{aside} clearly {verb} with time"
 
 
-def _hidden_effects(checks: AssumptionChecks) -> list[str]:
+def _hidden_effects(checks: AssumptionChecks) -> list[Prose]:
     absent = [term for term in checks.changing if checks.absent_terms is not None and term in checks.absent_terms.index]
     if not absent:
         return []
-    return [
+    hidden = (
         f"{_changes(absent, ', which the model leaves out,')}. Early and late effects can cancel, so a low"
         " probability does not mean that there is none."
-    ]
+    )
+    return [sentences([hidden, _advice(absent)])]
 
 
 def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
     family = FAMILIES[record.family]
     if family.is_survival:
-        yield _proportional_note(checks.proportional_hazards)
-        yield from (f"{sentence} {_ADVICE}" for sentence in _hidden_effects(checks))
+        yield _proportional_note(checks.proportional_hazards, record)
+        yield from _hidden_effects(checks)
         if causes := record.coding.causes:
             yield f"These checks are of the event's own hazard, and not of the competing {listing(causes)}."
         if others := record.coding.other_events:
@@ -102,17 +106,20 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
         yield "This outcome cannot be overdispersed. Cross-validation shows whether the model is well calibrated."
 
 
-def _proportional_note(tests: pd.DataFrame | None) -> str:
+def _proportional_note(tests: pd.DataFrame | None, record: Record) -> Prose:
     if tests is None:
         return "The model has no terms, so it has no hazards to check for proportionality."
     by_term, overall = tests["p"].iloc[:-1], tests["p"].iloc[-1]
     p = f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
     if not (by_term < 0.05).any():
         return f"No single term of the model shows a sign that its effect changes with time ({p})."
-    return (
-        f"The effect of {listing(by_term.index[by_term < 0.05])} may change with time (p < 0.05; {p}). A hazard ratio"
-        f" is then an average over the follow-up. {_ADVICE}"
+    suspects = by_term.index[by_term < 0.05].tolist()
+    fixed = [term for term in suspects if f"varying({term})" not in record.terms.names]
+    finding = (
+        f"The effect of {listing(suspects)} may change with time (p < 0.05; {p}). A hazard ratio is then an average"
+        " over the follow-up."
     )
+    return sentences([finding, _advice(fixed) if fixed else "The analysis allows for that."])
 
 
 def _dispersion_note(dispersion: float, remedy: Message | None) -> Prose:

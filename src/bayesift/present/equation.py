@@ -24,7 +24,8 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     mean = predictor.mixture.draws.mean()
     flat = len(mean) - len(columns)
     beta = mean[flat:] / record.sd[columns]
-    start = mean[:flat].sum() - beta @ record.centre[columns]
+    changes = record.terms.varying[columns]
+    start = mean[:flat].sum() - beta @ (record.centre[columns] * ~changes)
     ending = FAMILIES[record.family].from_score
     if predictor.cluster_size and flat:
         ending += ", in a cluster whose own effect is zero"
@@ -32,10 +33,19 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     built, by_column = record.columns_of(predictor.terms), np.zeros(len(record.sd))
     by_column[columns] = beta
     how = dict(zip(built.tolist(), instructions(record, predictor.terms, by_column[built]), strict=True))
+    for column in columns[changes]:
+        mean_part = by_column[column] * record.centre[column]
+        how[column] = (
+            f"take {how[column].removeprefix('add ')}, less {mean_part:.6g}; add that times the period's trend"
+        )
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
-    if FAMILIES[record.family].is_survival or times is not None:
+    if periods := predictor.periods:
+        # Survival is no power of one baseline when the score changes with time.
+        spans = [*(f"up to {amount(cut)}" for cut in periods.cuts), f"after {amount(periods.cuts[-1])}"]
+        rows += [(f"trend {span}", trend, "in this period") for span, trend in zip(spans, periods.trend, strict=True)]
+    elif FAMILIES[record.family].is_survival or times is not None:
         rows += _baseline_survival(predictor, round_times(predictor) if times is None else check_times(times))
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
@@ -112,6 +122,9 @@ def round_times(predictor: Predictor) -> Floats:
 
 def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
     encoder = predictor.record.encoder
+    how = "survival = this to the power of exp(score)"
+    if predictor.record.coding.competing:
+        how = f"cause-specific {how}; one minus that overstates the risk"
     labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
     curves = baseline_survival(predictor, len(labels), times)
     how = "survival = this to the power of exp(score)"

@@ -124,7 +124,7 @@ def statements(state: State) -> list[Prose]:
     return [*sentences, *_changing_effects(state)]
 
 
-def _changing_effects(state: State) -> list[str]:
+def _changing_effects(state: State) -> list[Prose]:
     record = state.record
     if not FAMILIES[record.family].is_survival or record.interrupted:
         return []

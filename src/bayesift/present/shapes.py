@@ -38,6 +38,8 @@ def statements(state: State) -> list[Prose]:
         sentences.append(_curves(record))
     if settings.interactions:
         sentences.append(_pairs(record))
+    if settings.varying:
+        sentences.append(_varying(record))
     if settings.curves is not True and not record.interrupted:
         sentences += _wanted_curves(state)
     return sentences
@@ -79,6 +81,18 @@ def _pairs(record: Record) -> str:
     return f"Likely to interact, so that the effect of one depends on the other: {join(likely, most=8)}."
 
 
+def _varying(record: Record) -> Prose:
+    if not (changes := _ranked(record, "varying")):
+        return "There are too few events to tell whether any effect changes with time."
+    if not (likely := _likely(changes)):
+        return f"No effect is more likely to change with time than to be constant{_nearest(changes)}"
+    return say(
+        "The effect is likely to change with time for {names}, so a single hazard ratio is only its average.{how}",
+        names=join(likely, most=8),
+        how=InPython(" plot.varying() draws it against time."),
+    )
+
+
 def _wanted_curves(state: State) -> list[Prose]:
     from bayesift.assess.bends import wanted_curves
 
@@ -100,12 +114,15 @@ def _wanted_curves(state: State) -> list[Prose]:
 
 
 def methods_sentence(record: Record) -> str:
-    """For a paper, or nothing if neither curves nor pairs were offered."""
+    """For a paper, or nothing if no child terms were offered."""
     kinds, parts = list(record.terms.kinds.values()), []
     descriptions: dict[ChildKind, str] = {
         "curve": f"a smooth departure from linearity for {counted(kinds.count('curve'), 'numeric candidate')}",
         "pair": "two-way interactions",
     }
+    if periods := record.terms.periods:
+        cuts = join([amount(cut) for cut in periods.cuts])
+        descriptions["varying"] = f"log hazard ratios with a trend over periods of follow-up that were cut at {cuts}"
     for kind, what in descriptions.items():
         if kind in kinds:
             rarity = RARITY[kind]
@@ -134,7 +151,10 @@ def contrast_table(state: State, choice: Choice, level: float, names: Sequence[s
     if FAMILIES[record.family].ratio:
         with np.errstate(over="ignore"):
             ends = np.exp(ends)
-    labels = pd.Index([" × ".join(map(_worded, row.changes)) for row in found], dtype=str, name="contrast")
+    late = {term: ", last period against first" for term, kind in record.terms.kinds.items() if kind == "varying"}
+    labels = pd.Index(
+        [" × ".join(map(_worded, row.changes)) + late.get(row.term, "") for row in found], dtype=str, name="contrast"
+    )
     table = pd.DataFrame(ends, labels, ["effect", "lower", "upper"])
     table.insert(0, "probability", [row.probability for row in found])
     table.insert(0, "term", record.names(row.term for row in found))

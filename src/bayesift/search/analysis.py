@@ -16,6 +16,7 @@ from bayesift.data.gaps.completion import MOST_MODELLED_COLUMNS, filled_once
 from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study
+from bayesift.data.terms.varying import with_varying
 from bayesift.errors import InputError
 from bayesift.messages import Setting, say
 from bayesift.runtime.progress import Progress
@@ -29,7 +30,7 @@ from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
 from bayesift.search.gaps.imputation import Imputation
-from bayesift.search.offers import offered, read_offer
+from bayesift.search.offers import named_terms, offered, read_offer
 from bayesift.search.remarks import remarked
 from bayesift.search.sampling.driver import RunLength
 from bayesift.search.strategies import SEARCHES, Auto, TwoStep
@@ -96,6 +97,10 @@ class Analysis:
             if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
                 study, draws_gaps = filled_once(study, borrows=settings.costs is None), False
             study = offered(study, settings.curves, settings.interactions, settings.ties)
+            if settings.varying:
+                # A fold or a competing cause may have too few events, and then goes without.
+                must_offer = settings.varying is not True and settings.as_given is None
+                study = with_varying(study, named_terms(study, "varying", settings.varying), must_offer)
             self.problem = Problem(study, settings.evidence, settings.ties)
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))

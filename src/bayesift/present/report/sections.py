@@ -110,6 +110,7 @@ def effects(fit: PosteriorView) -> list[Block]:
         ),
         table(frame, caption, formats, index="Contrast"),
         *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
+        *(block for name in _changing(fit)[:_MOST_CURVES] for block in attempt(_against_time, fit, name)),
         picture(lambda: PosteriorPlots(fit).coefficients(top=panels), "The posterior of the leading coefficients."),
     ]
 
@@ -120,6 +121,18 @@ def _curve(fit: PosteriorView, name: str) -> list[Block]:
         " over all models, those without it too."
     )
     return [picture(lambda: PosteriorPlots(fit).effect(name), caption)]
+
+
+def _against_time(fit: PosteriorView, name: str) -> list[Block]:
+    caption = f"The hazard ratio for {name} against time, over all models. The table gives its average over the events."
+    return [picture(lambda: PosteriorPlots(fit).varying(name), caption)]
+
+
+def _changing(fit: PosteriorView) -> list[str]:
+    """The terms whose effect may well change with time, the likeliest first."""
+    terms, inclusion = fit._record.terms, fit._record.found.inclusion
+    children = [term for term, kind in terms.kinds.items() if kind == "varying" and inclusion[term] > 0.25]
+    return [terms.names[terms.parents[term][0]] for term in sorted(children, key=lambda term: -inclusion[term])]
 
 
 def _curved(fit: PosteriorView, terms: list[str]) -> list[str]:
