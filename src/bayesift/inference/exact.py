@@ -35,6 +35,8 @@ _TALL = 100_000
 _PILOT_DRAWS = 24
 _INDEPENDENT = 0.25
 """The axes are so if the log of the exact density over the product of theirs has no greater standard deviation."""
+_MOST_SKEWED = 64
+"""With more skewed axes, testing their independence costs more than a chain, and it fails."""
 _OTHER_SIGN = -7.0
 """Under a non-local prior, a mode of the other sign matters if its relative log density is above this."""
 _DRAWS_PER_CHAIN = 500
@@ -159,7 +161,7 @@ def _independent_axes(
         return log_densities(density, np.full(len(points), mode), fitted.beta[mode] + points)
 
     skewed = np.flatnonzero(is_skewed)
-    if not len(skewed):
+    if not 0 < len(skewed) <= _MOST_SKEWED:
         return None
     lines = Lines.of(density, fitted, np.full(len(skewed), mode), axes[skewed])
     positions = np.vstack([np.random.RandomState(0).standard_normal((_PILOT_DRAWS, density.k)), noise])
