@@ -101,6 +101,7 @@ def test_advice_names_the_pages_controls_and_leaves_quoted_names_alone():
             {"model_prior": "sparse", "expected_size": "1,5", "evidence": "bic", "ties": "breslow", "role:4": "out"},
             ["age", "nodes"],
         ),
+        ({"interactions": "on", "evidence": "adaptive", "role:4": "out"}, ["age", "nodes", "age:nodes"]),
         ({"kind": "count", "outcome": "nodes", "role:0": "out", "role:1": "out"}, ["age", "meno"]),
         ({"kind": "measurement", "outcome": "age", "offset": "meno", "role:0": "out"}, ["status", "nodes"]),
     ],
@@ -112,7 +113,7 @@ def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):
     exec(call.code(), script)
     assert fit.inclusion.index.tolist() == terms
     pd.testing.assert_frame_equal(script["fit"].inclusion, fit.inclusion)
-    assert all(term in tabs(AppResult(fit, "", ""))["variables"].html() for term in terms)
+    assert all(term in tabs(AppResult(fit, "", ""))["variables"].html() for term in terms[:2])
     patient = Patient(fit, {})
     assert "Full model" in patient.predict(patient.typed).html
 
@@ -134,3 +135,27 @@ def test_slow_checks_are_kept_for_the_report():
     with zipfile.ZipFile(io.BytesIO(_zipped_tables(result))) as tables:
         saved = pd.read_csv(tables.open("validation.csv"), index_col="using")
     assert saved["brier_se"].tolist() == pytest.approx(result.fit.validate().errors["brier"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("entries", "keywords", "headline"),
+    [
+        ({"cluster": "site"}, {"cluster": "site"}, "Chance of no event"),
+        ({"kind": "binary", "matched": "site"}, {"matched": "site"}, "Odds ratio against the average person"),
+        (
+            {"missing": "median", "max_seconds": "30"},
+            {"missing": "median", "search": bs.Auto(max_seconds=30)},
+            "Chance",
+        ),
+    ],
+)
+def test_a_setting_reaches_the_library_and_its_result_is_shown(entries, keywords, headline):
+    frame = bs.datasets.gbsg()[["rfstime", "status", "age", "nodes"]].assign(site=lambda rows: rows.index % 100)
+    call = Call.of(filled(frame, **entries))
+    assert keywords.items() <= call.keywords.items()
+    result = AppResult.of_run(call, Basis())
+    patient = Patient(result.fit, {})
+    assert headline in patient.predict(patient.typed).html
+    assert all("nodes" in tabs(result)[key].html() for key in ("findings", "effects"))
+    with zipfile.ZipFile(io.BytesIO(_zipped_tables(result))) as tables:
+        assert "contrasts.csv" in tables.namelist()

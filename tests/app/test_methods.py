@@ -59,3 +59,25 @@ def test_a_second_cohort_and_the_chart(visitor, tmp_path):
     page.get_by_label("Description of the data").fill("Every other patient.")
     report = visitor.download("Report", tmp_path).read_text()
     assert all(words in report for words in ("From first.csv", "Every other patient.", "External validation"))
+
+
+def test_competing_causes_curves_and_gaps(visitor, tmp_path):
+    data = TRIAL.assign(status=TRIAL["status"].map({0: "A", 1: "relapse"}).mask(TRIAL.index % 5 == 0, "B"))
+    data.loc[::9, "age"] = None
+    data.to_csv(tmp_path / "causes.csv", index=False)
+    page = visitor.page
+    visitor.upload(tmp_path / "causes.csv")
+    expect(page.locator("#field-competing")).to_have_count(0)
+    page.get_by_label("relapse").check()
+    expect(visitor.refused("competing")).to_contain_text("“None of them” if they all mean censored")
+    page.locator("#field-competing").get_by_label("B", exact=True).click()
+    visitor.set("Curves", "on")
+    fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", competing="B", curves=True)
+    expect(visitor.run().locator(".lead").first).to_have_text(fit.findings()[0])
+    expect(page.locator("#results")).to_contain_text("686 rows")
+    expect(visitor.tab("Other causes", "causes")).to_contain_text(fit.causes["B"].title)
+
+    figure, patient = visitor.predict(), fit.typical("full").assign(age=float("nan"))
+    page.locator(".answers").get_by_label("age").fill("")
+    expect(page.locator(".headline")).to_contain_text("Risk of the event (status = relapse) by time 1,000")
+    expect(figure).to_have_text(f"{fit.risk(patient, [1000])['risk'][0]:.1%}")

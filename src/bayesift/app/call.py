@@ -125,6 +125,8 @@ def _outcome(form: Form) -> dict[str, Any]:
         if not events:
             raise Mistake("event_value", "Tick the value that means that the event happened.")
         keywords["event_value"] = events if len(events) > 1 else events[0]
+        if survival and form.other_levels() and form.competing is not None:
+            keywords["competing"] = [level for level in form.other_levels() if level in form.competing]
     if form.function == "glm":
         keywords["family"] = form.family
     return keywords | chosen

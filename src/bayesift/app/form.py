@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, cast
 
+import numpy as np
+
 import bayesift as bs
 from bayesift.app import guesses
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
@@ -17,6 +19,8 @@ from bayesift.app.prices import PriceList
 from bayesift.app.source import Source, TableColumn
 from bayesift.choices import OutcomeKind, families_for
 from bayesift.data.names import Lookup
+from bayesift.data.outcomes.coding import Status
+from bayesift.data.outcomes.competing import usual_levels
 from bayesift.data.terms import formula
 from bayesift.errors import InputError
 
@@ -64,7 +68,7 @@ class Form:
         form.prices, form.is_carried_over = copy.deepcopy(self.prices), True
         form._read_outcome()
         if form["outcome"] == self["outcome"] and form.levels.keys() == self.levels.keys():
-            form.events = set(self.events)
+            form.events, form.competing = set(self.events), copy.copy(self.competing)
         return form
 
     def __getitem__(self, name: str) -> str:
@@ -75,6 +79,24 @@ class Form:
         column = self.source.columns.get(name)
         self.levels = self.source.levels(name) if column and 0 < column.distinct <= _MOST_LEVELS else {}
         self.events = guesses.event_values(name, self.levels)
+        self.competing: set[str] | None = None
+        """None until the visitor has said which values are other causes."""
+
+    def other_levels(self) -> list[str]:
+        """The values beside the event, if there are enough of them that one may be another cause."""
+        others = [level for level in self.levels if level not in self.events]
+        return others if self.events and len(others) > 1 else []
+
+    def causes(self) -> set[str] | None:
+        """The values that compete: as entered, or else as the library takes them. None if it would ask."""
+        if self.competing is not None:
+            return self.competing
+        try:
+            status = Status(self.source.frame[self["outcome"]], sorted(self.events), [], ends_follow_up=True)
+            names = status.factor.levels
+            return {names[level] for level in usual_levels(status, np.arange(len(names)))}
+        except InputError:
+            return None
 
     def enter(self, control: str, value: str, checked: bool = False) -> None:
         """Record what a control says. One of a list, such as "role:3", ends in its position."""
@@ -85,6 +107,12 @@ class Form:
                 self._read_outcome()
         elif name == "event_value":
             _tick(self.events, list(self.levels)[int(position)], checked)
+            self.competing = None
+        elif name == "competing":
+            causes = self.competing = set(self.causes() or ())
+            _tick(causes, list(self.levels)[int(position)], checked)
+        elif name == "no_competing":
+            self.competing = set() if checked else None
         elif name == "shared_name":
             self.prices.shared[int(position)].name = value
         elif name == "shared_cost":

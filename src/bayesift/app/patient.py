@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.mistakes import Mistake, number
 from bayesift.app.page import fill
+from bayesift.app.question import Question, question_for
 from bayesift.app.wording import in_words
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.data.names import quote
@@ -23,44 +25,6 @@ _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
 _CURVE_INCHES = {False: (6.2, 3.9), True: (3.8, 3.4)}
 """By whether the window is narrow."""
-
-
-@dataclass(frozen=True)
-class Question:
-    control: str
-    name: str
-    levels: tuple[str, ...] = ()
-    """A menu's choices: a factor's levels, or the codes of a number that has few."""
-    usual: tuple[float, float] | None = None
-    """The 10th and 90th percentiles of any other number."""
-    bounds: tuple[float, float] | None = None
-    """Past these, its value is far from the data."""
-    optional: bool = False
-    """Whether a blank, for unknown, gets an answer."""
-
-    @property
-    def options(self) -> dict[str, str]:
-        options = dict(zip(self.levels, self.levels, strict=True))
-        return options | {"": "Unknown"} if options and self.optional else options
-
-    @property
-    def hint(self) -> str:
-        if self.usual is None:
-            return "" if self.levels else "the offset"
-        return "usually " + " to ".join(dict.fromkeys(map(self.shown, self.usual)))
-
-    def shown(self, value: Any) -> str:
-        """A number is rounded to under a hundredth of its column's spread."""
-        if isinstance(value, str):
-            return value
-        if self.usual is not None and (spread := self.usual[1] - self.usual[0]) > 0:
-            value = round(value, max(2 - math.floor(math.log10(spread)), 0))
-        elif self.levels:
-            return min(self.levels, key=lambda code: abs(float(code) - value))
-        return f"{value:z.12g}"
-
-    def is_far(self, value: Any) -> bool:
-        return self.bounds is not None and bool(value < self.bounds[0] or value > self.bounds[1])
 
 
 @dataclass(frozen=True)
@@ -77,13 +41,16 @@ class Estimate:
     lower: float
     upper: float
 
+    def as_ratio(self) -> Estimate:
+        return Estimate(self.model, *np.exp(np.clip([self.value, self.lower, self.upper], -700, 700)).tolist())
+
 
 class Patient:
     """Asks for the columns that matter most, and holds any others at their typical values."""
 
     def __init__(self, fit: Any, entered: dict[str, str], codes: Mapping[str, Sequence[float]] | None = None) -> None:
         """`entered` has values typed earlier, by column, and is kept up to date. `codes` are those seen in the data."""
-        self._entered, self._codes = entered, codes or {}
+        self._entered = entered
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
         self.kind = FAMILY_LISTINGS[fit.family].outcome
         self.models: list[str] = []
@@ -91,7 +58,9 @@ class Patient:
         self._typical = fit.typical() if self.is_decision else self._choose_models()
         names = self._typical.columns.tolist() if self.is_decision else self._by_importance()
         self.unasked = len(self._typical.columns) - len(names)
-        self.questions = [self._question(f"value:{k}", name) for k, name in enumerate(names)]
+        self.questions = [
+            question_for(f"value:{k}", name, fit.encoder, (codes or {}).get(name, ())) for k, name in enumerate(names)
+        ]
         self.typed = {question.control: self._opening(question) for question in self.questions}
         """What each control holds."""
         self.is_carried_over = any(name in entered for name in names)
@@ -111,11 +80,9 @@ class Patient:
 
     def _opening_time(self) -> str:
         """A round time half way through the follow-up of the stratum that the page opens on."""
-        row = self._typical.copy()
-        for question in self.questions:
-            if question.name in self.fit.encoder.strata_columns:
-                row[question.name] = self.typed[question.control]
-        return f"{float(f'{self._last_time(row) / 2:.1g}'):.12g}"
+        strata = {q.name: self.typed[q.control] for q in self.questions if q.name in self.fit.encoder.strata_columns}
+        last = self._last_time(self._typical.assign(**strata)) if strata else self.fit.follow_up
+        return f"{float(f'{last / 2:.1g}'):.12g}"
 
     def _last_time(self, row: pd.DataFrame) -> float:
         known = self.fit.survival(row, using=self.models[0]).dropna()
@@ -127,7 +94,7 @@ class Patient:
             self.models = ["best"]
             return self.fit.typical("best")
         self.models = ["average", "best"]
-        if len(self.fit.inclusion) > _MOST_FOR_FULL:
+        if len(self.fit.encoder.variables) > _MOST_FOR_FULL:
             self.note = "There are too many variables to compare with the full model."
         else:
             try:
@@ -146,29 +113,6 @@ class Patient:
         # A column that enters only through a formula's terms has no probability of its own, and comes first.
         ranked = probability.reindex(needed.difference(own, sort=False)).fillna(1)
         return own + ranked.sort_values(ascending=False, kind="stable").index[:_MOST_ASKED].tolist()
-
-    def _question(self, control: str, name: str) -> Question:
-        encoder = self.fit.encoder
-        if name in encoder.strata_columns:
-            place = encoder.strata_columns.index(name)
-            return Question(control, name, tuple(dict.fromkeys(levels[place] for levels in encoder.strata_levels)))
-        if name not in encoder.variables:
-            return Question(control, name)
-        variable = encoder.variables[name]
-        low, high, ranges = variable.low, variable.high, encoder.ranges
-        if variable.levels:
-            return Question(control, name, variable.levels)
-        if ranges is None:
-            # A fit saved in format 1 knows only the usual range.
-            reach = (high - low) or 1
-            return Question(control, name, usual=(low, high), bounds=(low - reach, high + reach))
-        (position,) = encoder.variables.positions([name])
-        least, most = ranges.low[position], ranges.high[position]
-        # A value past the bounds was in the file only as a code for a missing one.
-        codes = ranges.codes[name].values if name in ranges.codes else self._codes.get(name, ())
-        if menu := tuple(f"{code:.12g}" for code in codes if least <= code <= most):
-            return Question(control, name, menu)
-        return Question(control, name, usual=(low, high), bounds=(least, most))
 
     def row(self, typed: Mapping[str, str]) -> pd.DataFrame:
         values = self._typical.iloc[0].to_dict()
@@ -192,6 +136,8 @@ class Patient:
             html = self._survival(row, names, typed["time_asked"], narrow)
         else:
             estimates = [self._estimate(using, fit.predict(row, using=using)) for using in self.models]
+            if self.kind == "matched":
+                estimates = [estimate.as_ratio() for estimate in estimates]
             write = _percent if self.kind == "binary" else lambda value: text.number(value, 3)
             html = fill("predict.html", "response", self, names, estimates, write)
         return Prediction(
@@ -200,11 +146,10 @@ class Patient:
 
     def _survival(self, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
         fit, horizon = self.fit, number(time, "time_asked", "the time", thousands=True)
-        estimates = []
+        # With competing causes, one minus survival would overstate the risk.
+        curve_of, estimates = fit.risk if fit.coding.competing else fit.survival, []
         if horizon >= 0:
-            estimates = [
-                self._estimate(using, fit.survival(row, times=[horizon], using=using)) for using in self.models
-            ]
+            estimates = [self._estimate(using, curve_of(row, times=[horizon], using=using)) for using in self.models]
         if not estimates or math.isnan(estimates[0].value):
             whose = " of this stratum" if fit.encoder.strata_columns else ""
             last = text.amount(self._last_time(row))
@@ -214,15 +159,17 @@ class Patient:
         from bayesift.present.plots.svg import picture
 
         def draw() -> Any:
-            axes = fit.plot.survival(row, using=self.models)
+            axes = fit.plot.risk(row) if fit.coding.competing else fit.plot.survival(row, using=self.models)
             axes.figure.set_size_inches(_CURVE_INCHES[narrow])
-            if narrow:
+            if narrow and not fit.coding.competing:
                 key = axes.get_legend()
                 handles, names = [axes.lines[0], *key.legend_handles[1:]], [name.get_text() for name in key.get_texts()]
                 legend(axes, list(zip(handles, names, strict=True)), columns=2)
             return axes
 
-        curve = picture(draw, "This patient's survival curve under each model, with its 95% interval.")
+        curve = picture(
+            draw, f"This patient's {'risk of each cause' if fit.coding.competing else 'survival'} over time."
+        )
         return fill("predict.html", "survival", self, far, estimates, _percent, horizon, curve)
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,19 @@ from bayesift.app.wording import in_words, on_page
 from bayesift.present.document import Block, Paragraph, Section
 from bayesift.present.markup import as_html
 
-KEYS = ("findings", "variables", "rule", "models", "effects", "costs", "chart", "checks", "validation", "priors")
+KEYS = (
+    "findings",
+    "variables",
+    "rule",
+    "models",
+    "effects",
+    "causes",
+    "costs",
+    "chart",
+    "checks",
+    "validation",
+    "priors",
+)
 
 
 @dataclass(frozen=True)
@@ -59,14 +71,29 @@ def _of_posterior(result: AppResult) -> dict[str, Tab]:
         "variables": tab("Variables", sections.inclusion),
         "models": tab("Models", sections.models),
         "effects": tab("Effects", sections.effects),
+        "causes": Tab("Other causes", partial(_other_causes, fit), headed=True),
         "costs": tab("Costs", pricing.costs),
         "chart": tab("Points chart", lambda fit: profiles.chart(fit, result.times(), result.units)),
         "checks": tab("Checks", checks.convergence, checks.data, checks.diagnostics),
         "validation": _validation_tab(result, checks.validation),
         "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, result.other_priors())),
     }
-    offered = {"costs": fit.has_costs, "chart": result.has_chart, "priors": fit.has_data}
+    offered = {
+        "causes": fit.coding.competing,
+        "costs": fit.has_costs,
+        "chart": result.has_chart,
+        "priors": fit.has_data,
+    }
     return {key: tab for key, tab in found.items() if offered.get(key, True)}
+
+
+def _other_causes(fit: Any) -> Iterator[Section]:
+    from bayesift.present.causes import inclusion_by_cause
+    from bayesift.present.report import sections
+
+    yield Section("All causes", inclusion_by_cause(fit._state))
+    for cause in fit.causes.values():
+        yield Section(cause.title, [*sections.findings(cause).blocks, *sections.effects(cause).blocks])
 
 
 def _findings(fit: Any) -> Section:

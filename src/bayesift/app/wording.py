@@ -61,6 +61,8 @@ def _setting(setting: Setting) -> str:
         return f"{kind} with “{menu.label}: {listing.label}”" if menu else kind
     if keyword == "expected_size" and value is not None:
         return _setting(Setting("model_prior", "sparse"))
+    if keyword == "competing" and value == ():
+        return "“None of them”"
     if keyword in _REQUESTS:
         return _REQUESTS[keyword]
     field = FIELDS.get(control_of(keyword))

@@ -140,6 +140,12 @@ $(document).on("shiny:bound", "#results *", () => {
   for (const tab of byId("results").querySelectorAll("[data-bs-toggle=tab]")) bootstrap.Tab.getOrCreateInstance(tab);
 });
 
+// A control that is drawn again after an edit keeps the focus.
+$(document).on("shiny:value", "#causes", () => {
+  const { id } = document.activeElement;
+  if (id.startsWith("cause-")) setTimeout(() => byId(id)?.focus({ preventScroll: true }), 50);
+});
+
 // A table or a figure that is wider than the window says so, and can be scrolled from the keyboard.
 const overflowWatch = new ResizeObserver((entries) => {
   for (const { target } of entries) {

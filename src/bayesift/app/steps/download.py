@@ -109,7 +109,11 @@ def _own_tables(fit: Any) -> Tables:
         "models": lambda: fit.models,
         "coefficients": fit.coefficients,
     }
-    tables["equation"] = fit.equation
+    tables |= {"variables": lambda: fit.variables, "contrasts": fit.contrasts, "equation": fit.equation}
+    if fit.coding.competing:
+        tables["inclusion_by_other_cause"] = lambda: pd.concat(
+            {label: cause.inclusion for label, cause in fit.causes.items()}, names=["cause"]
+        ).reset_index()
     if fit.has_data:
         tables["characteristics"] = lambda: fit.characteristics().in_words()
     if fit.follow_up is not None:

@@ -20,7 +20,7 @@ _SHAPE_THE_LIST = ("kind", "pricing", "formula", "shared_name", *COLUMN_FIELDS)
 
 
 def wire(visit: Visit) -> None:
-    variables, outcome = VariableList(visit), Signal()
+    variables, outcome, causes = VariableList(visit), Signal(), Signal()
 
     def whole() -> str:
         form = visit.form()
@@ -32,6 +32,7 @@ def wire(visit: Visit) -> None:
 
     visit.output("form", whole, eager=True)
     visit.output("events", partial(part, "events", outcome), eager=True)
+    visit.output("causes", partial(part, "causes", causes), eager=True)
     for name in ("applicable", "changed", "tally"):
         visit.output(name, partial(part, name, visit.edited), eager=True)
 
@@ -42,6 +43,8 @@ def wire(visit: Visit) -> None:
         visit.edited.send()
         if control == "outcome":
             outcome.send()
+        if control.partition(":")[0] in ("outcome", "event_value", "competing", "no_competing"):
+            causes.send()
         if control.partition(":")[0] in _SHAPE_THE_LIST:
             variables.listed.send()
 
