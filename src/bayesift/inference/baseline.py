@@ -116,7 +116,7 @@ class Baseline:
         (before, rise), (knots, shares) = curves, self._place(steps)
         out = aligned_zeros(len(steps), DRAWS, dtype=np.float32)
         for row, knot, share in zip(out, knots - self.knot[self.starts[stratum]], shares, strict=True):
-            row[:] = np.log(before[knot] + share * rise[knot])
+            row[:] = np.log(np.maximum(before[knot] + share * rise[knot], 1e-300))
         if self.frailty:
             out += log_frailties(self.frailty)
         return out

@@ -60,7 +60,10 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
     for term in terms:
         own = table.loc[[record.terms.columns[column] for column in record.columns_of([term])]]
         probability = 1 - float(own["p_zero"].min())
-        recipe = record.encoder.recipes.get(name := record.terms.names[term], (Piece(name, name),))
+        # A changing effect is quoted for the same change as its parent.
+        is_varying = record.terms.kinds.get(term) == "varying"
+        quoted = record.terms.parents[term][0] if is_varying else term
+        recipe = record.encoder.recipes.get(name := record.terms.names[quoted], (Piece(name, name),))
         curve = curves.get(term)
         bends = curve is not None and (
             record.found.inclusion[curve] > WORTH_SHOWING if choice == "average" else curve in choice
@@ -69,7 +72,7 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
         if len(recipe) == 1 and (bends or recipe[0].knots) and len(record.terms.sources[term]) == 1:
             rows = _along_curve(Predictor(state, choice), (term,) if curve is None else (term, curve), level)
         if not rows:
-            by_column = itertools.product(*(_changes(record, piece, term) for piece in reversed(recipe)))
+            by_column = itertools.product(*(_changes(record, piece, quoted) for piece in reversed(recipe)))
             for parts, ends in zip(by_column, own[_ENDS].to_numpy(), strict=True):
                 changes, sizes = zip(*reversed(parts), strict=True)
                 rows.append((changes, ends * math.prod(sizes)))

@@ -1,7 +1,7 @@
 """One score to stand for a risk that is no function of a single linear predictor.
 
 That is so where causes compete, or effects change with time. The score is then the sum of terms that best follows the
-risk on the complementary log-log scale, and a total is given the risk of the typical patient who has that score.
+risk on the complementary log-log scale, and a total is given the mean risk of a few typical patients with that score.
 """
 
 from __future__ import annotations
@@ -20,7 +20,8 @@ class RiskScore(NamedTuple):
     coefficients: Floats
     """By the event's design columns."""
     profiles: tuple[Floats, ...]
-    """For each cause, how far each of its design columns typically moves with one unit of the score."""
+    """For each cause, two rows: how far its design columns move with one unit of the score, and with one standard
+    deviation of what most sets apart the hazards of patients who have the same score."""
 
 
 def risk_score(risk: RiskPredictor, study: Study, rows: Ints, model: Floats) -> RiskScore:
@@ -43,13 +44,27 @@ def risk_score(risk: RiskPredictor, study: Study, rows: Ints, model: Floats) -> 
             centred = both[own] - np.average(both[own], axis=0, weights=mass[own])
             products += (centred.T * mass[own]) @ centred
     beta = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-10)[0]
-    coefficients, score, profiles = np.zeros(len(record.sd)), x @ beta, []
+    coefficients = np.zeros(len(record.sd))
     coefficients[columns] = beta / sd
-    for cause, design in zip(risk.causes, designs_of(risk, rows), strict=True):
-        profiles.append(slopes := np.zeros(len(cause.record.sd)))
-        away = design - cause.record.centre[cause.columns, None]
-        slopes[cause.columns] = away @ (weights * score) / max(weights @ score**2, 1e-300)
-    return RiskScore(terms, coefficients, tuple(profiles))
+    return RiskScore(terms, coefficients, _profiles(risk, designs_of(risk, rows), x @ beta, weights / weights.sum()))
+
+
+def _profiles(risk: RiskPredictor, designs: list[Floats], score: Floats, shares: Floats) -> tuple[Floats, ...]:
+    on_score, first_and_last = shares * score / max(shares @ score**2, 1e-300), (0.0, np.inf)
+    hazards = np.array(
+        [
+            cause.standardised_at(x, np.array([time])) @ cause.mixture.draws.mean()
+            for cause, x in zip(risk.causes, designs, strict=True)
+            for time in first_and_last
+        ]
+    )
+    left = hazards - np.outer(hazards @ on_score, score)
+    variances, axes = np.linalg.eigh((left * shares) @ left.T)
+    on_rest = shares * (axes[:, -1] @ left) / np.sqrt(max(variances[-1], 1e-12))
+    profiles = tuple(np.zeros((2, len(cause.record.sd))) for cause in risk.causes)
+    for cause, x, slopes in zip(risk.causes, designs, profiles, strict=True):
+        slopes[:, cause.columns] = np.array([on_score, on_rest]) @ (x.T - cause.record.centre[cause.columns])
+    return profiles
 
 
 def designs_of(risk: RiskPredictor, rows: Ints) -> list[Floats]:
@@ -61,9 +76,11 @@ def risks_of_scores(risk: RiskPredictor, profiles: tuple[Floats, ...], scores: F
     """By scores, strata and times."""
     distinct, which = np.unique(scores, return_inverse=True)
     n_strata = len(risk.event.record.encoder.strata_levels)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(3)
+    score, stratum, rest = (axis.ravel() for axis in np.meshgrid(distinct, range(n_strata), nodes, indexing="ij"))
     designs = [
-        cause.record.centre[cause.columns, None] + np.outer(slopes[cause.columns], distinct.repeat(n_strata))
+        cause.record.centre[cause.columns, None] + slopes[:, cause.columns].T @ np.array([score, rest])
         for cause, slopes in zip(risk.causes, profiles, strict=True)
     ]
-    found = risk.curves(designs, np.tile(np.arange(n_strata), len(distinct)), times, None)[0]
-    return found.reshape(len(distinct), n_strata, len(times))[which]
+    found = risk.curves(designs, stratum, times, None)[0].reshape(len(distinct), n_strata, len(nodes), len(times))
+    return np.average(found, axis=2, weights=weights)[which]
