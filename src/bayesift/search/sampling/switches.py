@@ -17,6 +17,7 @@ from bayesift.search.sampling.rivals import RivalFinder, Switch
 
 _RIVAL_RATE, _MOST_RATE = 0.6, 0.8
 """A switch that was always tried could make a chain alternate for ever."""
+_SHARED_RATE = 20.0
 _LEADING, _PAIRED_TERMS, _PARTNERS, _CORRELATED = 0.02, 200, 12, 0.3
 
 
@@ -43,8 +44,8 @@ class Switches:
         """All the switches. `pairs` are those of `correlated_pairs`."""
         return pairs | dict.fromkeys(self.rivals, _RIVAL_RATE)
 
-    def correlated_pairs(self, inclusion: Floats) -> dict[Switch, float]:
-        """Likely terms, each with the terms whose columns resemble its own."""
+    def correlated_pairs(self, inclusion: Floats, are_cheap: bool) -> dict[Switch, float]:
+        """Likely terms, each with the terms whose columns resemble its own. A cheap switch needs no fit."""
         inclusion = np.clip(inclusion, 1e-6, 1.0)
         pairs: dict[Switch, float] = {}
         leading = np.flatnonzero(inclusion > _LEADING)
@@ -54,8 +55,11 @@ class Switches:
             partners, correlation = self._partners[term]
             # A swap succeeds about as often as the two are alike; a near-copy is tried even if it was never seen.
             ratio = inclusion[partners] / inclusion[term]
-            rates = np.minimum(_MOST_RATE, np.minimum(ratio, 1 / ratio) * correlation**2 + correlation**12)
-            for partner, rate in zip(partners.tolist(), rates.tolist(), strict=True):
+            rates = np.minimum(ratio, 1 / ratio) * correlation**2 + correlation**12
+            if are_cheap:
+                # Two likely terms that share one effect would otherwise be the last to settle.
+                rates += _SHARED_RATE * inclusion[term] * inclusion[partners]
+            for partner, rate in zip(partners.tolist(), np.minimum(rates, _MOST_RATE).tolist(), strict=True):
                 pairs[(min(term, partner),), (max(term, partner),)] = rate
         return pairs
 

@@ -75,7 +75,7 @@ class Tuner:
     def tuning(self, inclusion: Floats, guessed_inclusion: Floats, seen: Visits) -> Tuning:
         """From the estimates so far and the best models seen."""
         rules, tall = self._rules, self._rows > _TALL and not self._quadratic.exists
-        pairs = self.switches.correlated_pairs(inclusion)
+        pairs = self.switches.correlated_pairs(inclusion, are_cheap=self._joint)
         if self._joint:
             visit_rate, test_rate = self._joint_rates(inclusion)
         else:
