@@ -140,6 +140,7 @@ def test_slow_checks_are_kept_for_the_report():
 @pytest.mark.parametrize(
     ("entries", "keywords", "headline"),
     [
+        ({"varying": "on", "role:4": "out"}, {"varying": True}, "Chance of no event"),
         ({"cluster": "site"}, {"cluster": "site"}, "Chance of no event"),
         ({"kind": "binary", "matched": "site"}, {"matched": "site"}, "Odds ratio against the average person"),
         (
@@ -159,3 +160,13 @@ def test_a_setting_reaches_the_library_and_its_result_is_shown(entries, keywords
     assert all("nodes" in tabs(result)[key].html() for key in ("findings", "effects"))
     with zipfile.ZipFile(io.BytesIO(_zipped_tables(result))) as tables:
         assert "contrasts.csv" in tables.namelist()
+
+
+def test_many_whole_numbers_may_be_codes():
+    source = filled(bs.datasets.pima().assign(site=lambda rows: rows.index % 30)).source
+    assert [source.may_be_codes(source.columns[name]) for name in ("site", "ped")] == [True, False]
+
+
+def test_payoffs_say_when_nothing_is_affordable():
+    decision = Call.of(filled(**UTILITY, cap="0.001")).run()
+    assert decision.findings()[0].startswith("Collect nothing. No candidate is affordable")

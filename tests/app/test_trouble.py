@@ -85,7 +85,12 @@ def test_cancel_stops_a_long_run_and_the_page_stays_alive(arrive, tmp_path):
     expect(page.locator("#rows li")).to_have_count(8)
     visitor.press("Cancel")
     expect(page.locator("#status-work")).to_be_hidden()
-    visitor.press("See what was found so far")
+    offer = page.get_by_role("button", name="See what was found so far")
+    expect(offer).to_be_visible()
+    visitor.variable("x2").get_by_label("Leave out").check()
+    expect(offer).to_have_count(0)
+    visitor.variable("x2").get_by_label("Candidate").check()
+    offer.click()
     expect(visitor.shown("findings").locator(".warning").first).to_contain_text("Not converged")
 
     # A slow tab gives way to another, starts again when it is reopened, and can be cancelled too.

@@ -12,7 +12,7 @@ from bayesift.arrays import Model
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.present.decision.validation import DecisionValidation
-from bayesift.present.findings import candidates, outcome
+from bayesift.present.findings import candidates, outcome, unaffordable
 from bayesift.present.plain import worded
 from bayesift.present.text import amount, model_in_words, percent
 
@@ -77,6 +77,8 @@ def _terms(record: DecisionRecord, model: Model) -> str:
 def _collect(record: DecisionRecord) -> str:
     best = record.models[0]
     if not best:
+        if reasons := unaffordable(record.terms, record.costs, record.budget):
+            return " ".join(["Collect nothing.", *reasons])
         within = "" if record.budget is None else f" within the budget of {amount(record.budget)}"
         return f"Collect nothing: no set of variables{within} earns what it costs."
     budget = "" if record.budget is None else f" (the budget is {amount(record.budget)})"
