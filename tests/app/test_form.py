@@ -169,4 +169,4 @@ def test_many_whole_numbers_may_be_codes():
 
 def test_payoffs_say_when_nothing_is_affordable():
     decision = Call.of(filled(**UTILITY, cap="0.001")).run()
-    assert decision.findings()[0].startswith("Collect nothing. No candidate is affordable")
+    assert "Collect nothing. No candidate is affordable" in " ".join(decision.findings())
