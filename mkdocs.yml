@@ -40,6 +40,7 @@ nav:
       - walkthrough-wide.md
   - Guides:
       - data.md
+      - missing-values.md
       - results.md
       - curves.md
       - validation.md

@@ -146,9 +146,11 @@ def test_missing_values_are_refused_or_filled(pima):
     x, y = pima
     gaps = x.assign(glu=x["glu"].mask(x.index < 5))
     with pytest.raises(bs.InputError, match="glu"):
-        BayesiftClassifier().fit(gaps, y)
+        BayesiftClassifier(missing="error").fit(gaps, y)
     with pytest.raises(bs.InputError, match="glu"):
-        BayesiftClassifier().fit(x, y).predict(gaps)
+        BayesiftClassifier(missing="error").fit(x, y).predict(gaps)
+    imputed = BayesiftClassifier().fit(gaps, y).predict_proba(gaps)
+    assert np.abs(imputed - BayesiftClassifier().fit(x, y).predict_proba(gaps)).max() < 0.05
     model = BayesiftClassifier(missing="median").fit(gaps, y)
     np.testing.assert_allclose(model.predict_proba(gaps), model.predict_proba(gaps.fillna(gaps.median())))
 

@@ -56,6 +56,12 @@ def test_utility_buys_the_one_useful_column(search):
     assert found.models.terms.iloc[0] == ("x0",)
 
 
+def test_gaps_are_drawn():
+    frame = table("cox", n=101, p=3, rho=0.2, effects=(2.0,))
+    fit = fit_of(frame.assign(x0=frame["x0"].mask(frame.index < 9), x1=(frame["x1"] > 0).astype(float).shift()), "cox")
+    assert fit.inclusion.probability.idxmax() == "x0" and fit.n_rows == 101
+
+
 def test_validation_follows_subjects_along_their_rows():
     frame = follow_up(120).drop(columns="copies").assign(who=lambda rows: rows.index)
     middle = (frame["start"] + frame["time"]) / 2

@@ -52,7 +52,7 @@ def cox(
     curves: bool | Names = False,
     interactions: bool | Names = False,
     varying: bool | Names = False,
-    missing: str = "drop",
+    missing: str = "impute",
     missing_values: object = None,
     weights: str | None = None,
     evidence: str | Evidence = "auto",
@@ -90,7 +90,8 @@ def cox(
         curves: True, or some numeric candidates: offer `curve(x)`, the part of an effect that a straight line misses.
         interactions: True, or some candidates: offer `a:b` for their pairs. One name is paired with all the others.
         varying: True, or some candidates: offer `varying(x)`, a hazard ratio that changes with time.
-        missing: "drop" incomplete rows, fill in the "median", or raise an "error".
+        missing: "impute" gaps as unknowns of the posterior, "drop" incomplete rows, fill in the "median", or raise an
+            "error".
         missing_values: Further marks of a missing cell, such as 999: a list for every column, or a mapping from a
             column to its list. Giving it, even empty, also says that any other such code is a real value.
         weights: A column of whole-number frequency weights.
@@ -129,7 +130,7 @@ def glm(
     categorical: Names = None,
     curves: bool | Names = False,
     interactions: bool | Names = False,
-    missing: str = "drop",
+    missing: str = "impute",
     missing_values: object = None,
     weights: str | None = None,
     evidence: str | Evidence = "auto",
@@ -183,7 +184,7 @@ def maximize_utility(
     categorical: Names = None,
     curves: bool | Names = False,
     interactions: bool | Names = False,
-    missing: str = "drop",
+    missing: str = "impute",
     missing_values: object = None,
     weights: str | None = None,
     seed: int = 0,
@@ -202,6 +203,7 @@ def maximize_utility(
         horizon: With `time`, the call is that the event happens by this time.
         costs: Each column's cost per case.
         payoffs: What each right and wrong call is worth, in the costs' unit.
+        missing: Here "impute" is "median", since a rule must work from the columns that it pays for.
         splits: How many random splits score each model, or a boolean array of splits by rows, true for validation.
         validation_share: The share of the rows that a random split holds out.
         search: "auto", "enumerate", "annealing", "genetic" or "tabu".
@@ -220,6 +222,8 @@ def maximize_utility(
         raise InputError("{@start} is only for a {@time} that holds dates. Leave it out.")
     if competing is not None and time is None:
         raise InputError("{@competing} is only for a {@time} to an event. Leave it out.")
+    # A gap must not be filled from a column that the rule does not pay for.
+    coding["missing"] = "median" if missing == "impute" else missing
     study = (survival_study if response is None else response_study)(**coding | {"data": data})
     run = decide(study, **{name: value for name, value in given.items() if name in search_options})
     return Decision(DecisionRecord.of(run), run)

@@ -47,7 +47,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
     """The parameters not listed here are those of `bayesift.cox`. The `groups` of `fit` are its `cluster`.
 
     Args:
-        missing: "error" or "median". An estimator cannot drop rows.
+        missing: "impute", "median" or "error". An estimator cannot drop rows.
         using: What predicts: "average", "best", "median" or "full". By default it is the average, or the best model
             if the `budget` cannot buy all the columns that the average reads.
         select: Whose columns `transform` keeps: the "median" or "best" model's, or those of the terms whose
@@ -67,7 +67,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
     categorical: Names = None
     curves: bool | Names = False
     interactions: bool | Names = False
-    missing: str = "error"
+    missing: str = "impute"
     missing_values: Any = None
     evidence: Any = "auto"
     model_prior: Any = "auto"
@@ -86,7 +86,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
         if groups is not None:
             roles["cluster"] = _column(groups, "groups", dtype=None)
         options = self.get_params(deep=False)
-        check_choice("missing", self.missing, ("error", "median"))
+        check_choice("missing", self.missing, ("impute", "median", "error"))
         if (using := options.pop("using")) is not None:
             check_choice("using", using, get_args(ModelChoice))
         if isinstance(select := options.pop("select"), str):
@@ -122,7 +122,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
         if hasattr(X, "columns"):
             table = bs.read_table(validate_data(self, X, reset=reset, skip_check_array=True))
         else:
-            finite = "allow-nan" if self.missing == "median" else True
+            finite = True if self.missing == "error" else "allow-nan"
             rows = 3 if reset else 1
             table = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=finite, ensure_min_samples=rows))
         names = getattr(self, "feature_names_in_", None)
@@ -133,7 +133,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
         """The columns that prediction reads."""
         table = self._table(X, reset=False)[list(self.posterior_.needs(self.using))]
         if self.missing == "error" and len(gaps := table.columns[table.isna().any()]):
-            raise bs.InputError(f"Column {gaps[0]!r} has missing values (NaN). Fill them in, or use missing='median'.")
+            raise bs.InputError(f"Column {gaps[0]!r} has missing values (NaN). Fill them in, or use missing='impute'.")
         return table
 
     def _mean(self, X: Any) -> Floats:
@@ -147,7 +147,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = self.missing == "median"
+        tags.input_tags.allow_nan = self.missing != "error"
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

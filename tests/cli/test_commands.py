@@ -165,9 +165,9 @@ def test_scheduler_does_the_work_and_gives_the_same_answer(run):
 def test_the_summary_speaks_of_options(run):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 31))).add_prefix("x")
     frame.assign(x1=frame["x1"].mask(frame.index < 20)).to_csv("wide.csv", index=False)
-    said = " ".join(run("glm wide.csv --response x0 --family gaussian --max-size 1").out.split())
+    said = " ".join(run("glm wide.csv --response x0 --family gaussian --max-size 1 --missing drop").out.split())
     assert re.search(r"--json has \d+ more terms;", said)
-    assert "out with --exclude would keep 100 rows, and filling the gaps with --missing median" in said
+    assert "out with --exclude would keep 100 rows, and filling the gaps with --missing impute" in said
     assert "using=" not in run(f"{GLM} --costs costs.csv --budget 5").out
 
 

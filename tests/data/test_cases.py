@@ -121,14 +121,15 @@ def test_unused_and_rare_levels(route):
 def test_missing_values(route):
     table = route.table()
     gappy = table.assign(a=table["a"].mask(table.index < 3), g=table["g"].mask(table.index == 5))
-    result = route(gappy)
+    assert route(gappy).n_rows == 80
+    result = route(gappy, missing="drop")
     same(result, route(gappy.dropna()))
     assert result.n_rows == 76
     assert "'a' (3) and 'g' (1)" in result.notes
     same(route(gappy, missing="median"), route(gappy.fillna({"a": gappy["a"].median(), "g": gappy["g"].mode()[0]})))
     route.refuses(gappy, "'a' (3)", "row 1", missing="error")
-    assert "Dropped 20 of 80" in route.summary(table.assign(b=table["b"].mask(table.index < 20)))[:200]
-    route.refuses(table.assign(b=table["b"].mask(table.index < 41)), "'b' (41)", "missing", "exclude")
+    assert "Dropped 20 of 80" in route.summary(table.assign(b=table["b"].mask(table.index < 20)), missing="drop")[:200]
+    route.refuses(table.assign(b=table["b"].mask(table.index < 41)), "'b' (41)", "missing", "exclude", missing="drop")
 
 
 def test_stray_text_in_numbers(route):
@@ -140,7 +141,7 @@ def test_stray_text_in_numbers(route):
     for cell in ("<5", "12 mg"):
         route.refuses(with_cells("1", cell), "'b'", f"'{cell}'", "row 2")
     route.refuses(table.assign(b=table["b"].astype(str) + " mg"), "'b'", " mg'")
-    same(route(with_cells("NA", "n/a", ".", "?", "", " ")), route(table[6:]))
+    same(route(with_cells("NA", "n/a", ".", "?", "", " "), missing="drop"), route(table[6:]))
     same(route(table.assign(g=table["g"].replace("p", "None"))), route(table), 1e-4)
 
 

@@ -13,13 +13,13 @@ GAUSSIAN, POISSON = (GLM_FAMILIES[name].outcome_rule for name in ("gaussian", "p
 
 # File, outcome, what the first message must offer, that step, then rows, terms and a phrase of the notes.
 TABLES = [
-    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 276, 17, "'1' (18 rows) counted as"),
-    ("survival/lung.csv", "time status", "'2' (165 rows)", {"event_value": 2}, 167, 8, "'meal.cal' (47)"),
+    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 418, 17, "'1' (18 rows) counted as"),
+    ("survival/lung.csv", "time status", "'2' (165 rows)", {"event_value": 2}, 228, 8, "'meal.cal' (47)"),
     ("survival/veteran.csv", "time status", None, {}, 137, 6, ""),
-    ("survival/colon.csv", "time status", None, {}, 1776, 12, "one value of 'etype'"),
+    ("survival/colon.csv", "time status", None, {}, 1858, 12, "one value of 'etype'"),
     ("survival/gbsg.csv", "rfstime status", None, {}, 686, 8, "'pid'"),
     ("survival/heart.csv", "stop event", 'entry="start" and id="id"', {"entry": "start", "id": "id"}, 172, 4, ""),
-    ("survival/flchain.csv", "futime death", "exclude=['chapter']", {"exclude": ["chapter"]}, 6524, 8, "creatinine"),
+    ("survival/flchain.csv", "futime death", "exclude=['chapter']", {"exclude": ["chapter"]}, 7874, 8, "creatinine"),
     ("survival/nki70.csv", "time event", None, {}, 144, 75, ""),
     ("survival/dlbcl.csv.gz", "time event", None, {}, 240, 7399, ""),
     ("glm/pima532.csv", "type", None, {}, 532, 7, ""),
@@ -27,8 +27,8 @@ TABLES = [
     ("glm/uscrime.csv", "y", 'family="gaussian"', {"family": GAUSSIAN}, 47, 15, ""),
     ("glm/quine.csv", "Days", 'family="poisson"', {"family": POISSON}, 146, 4, ""),
     ("glm/spambase.csv.gz", "type", "'spam' (1,813 rows)", {"event_value": "spam"}, 4601, 57, ""),
-    ("costs/cleveland.csv", "disease", None, {}, 297, 13, "'ca' (4)"),
-    ("costs/hepatitis.csv", "died", None, {}, 80, 19, "'protime' (67)"),
+    ("costs/cleveland.csv", "disease", None, {}, 303, 13, "'ca' (4)"),
+    ("costs/hepatitis.csv", "died", None, {}, 155, 19, "'protime' (67)"),
     ("costs/thyroid.csv", "hypothyroid", None, {}, 7200, 20, ""),
 ]
 

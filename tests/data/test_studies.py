@@ -203,10 +203,11 @@ def test_a_warning_of_dropped_rows_ends_with_the_remedy():
 
     def warning(**gaps):
         holed = frame.assign(**{name: frame[name].mask(gap) for name, gap in gaps.items()})
-        return str(response_study(holed, response="y", family=GLM_FAMILIES["gaussian"].outcome_rule).warnings[0])
+        rule = GLM_FAMILIES["gaussian"].outcome_rule
+        return str(response_study(holed, response="y", family=rule, missing="drop").warnings[0])
 
     assert warning(a=row < 20, b=row.isin([0, 50, 51]), y=row.isin([1, 99])).endswith(
-        "'a' out with `exclude` would keep 95 rows, and filling the gaps with missing=\"median\" would keep 98."
+        "'a' out with `exclude` would keep 95 rows, and filling the gaps with missing=\"impute\" would keep 98."
     )
-    assert warning(a=row < 20, b=row < 20).endswith('Filling the gaps with missing="median" would keep 100 rows.')
+    assert warning(a=row < 20, b=row < 20).endswith('Filling the gaps with missing="impute" would keep 100 rows.')
     assert warning(y=row < 20).endswith("have no outcome in 'y'.")

@@ -40,7 +40,8 @@ def test_only_the_rows_analysed_count_and_a_subject_counts_once(patients):
     whole = patients.dropna().assign(who=lambda frame: frame.index, start=0.0)
     half = whole["rfstime"] / 2
     split = pd.concat([whole.assign(start=half, age=99), whole.assign(rfstime=half, status=0)], ignore_index=True)
-    plain, by_subject = cox(patients).characteristics(), cox(split, entry="start", id="who").characteristics()
+    plain, by_subject = cox(patients, missing="drop"), cox(split, entry="start", id="who")
+    plain, by_subject = plain.characteristics(), by_subject.characteristics()
     assert plain.sizes["all"] == len(whole)
     pd.testing.assert_frame_equal(plain.table.drop(columns="missing"), by_subject.table.drop(columns="missing"))
     missing = plain.table.groupby(["variable", "group"])["missing"].first()["size"]

@@ -118,7 +118,8 @@ def test_new_rows_in_any_form():
     for one in (needed.iloc[0], needed.iloc[0].to_dict()):
         pd.testing.assert_frame_equal(fit.predict(one, using="best"), expected.head(1))
     gappy = fit.predict(needed.assign(age=[needed.age[0], np.nan, needed.age[2]]), using="best")
-    pd.testing.assert_frame_equal(gappy, expected.drop(index=1).reindex(expected.index))
+    pd.testing.assert_frame_equal(gappy.drop(index=1), expected.drop(index=1))
+    assert gappy.lower[1] < expected.lower[1] < expected.upper[1] < gappy.upper[1]
     assert fit.predict(needed.head(0), using="best").shape == (0, 3)
     assert fit.survival(needed.head(0), times=[1], using="best").shape == (0, 5)
     assert (fit.predict(needed, using=[]) == 0).all(axis=None)

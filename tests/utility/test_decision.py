@@ -172,8 +172,8 @@ def test_compare_takes_a_decision(best):
 def test_splits_may_cover_rows_that_were_dropped():
     gappy = FRAME.assign(x3=FRAME["x3"].mask(FRAME.index % 50 == 0))
     expected = decide(gappy.dropna(), splits=SPLITS[:, gappy["x3"].notna()]).models
-    assert decide(gappy, splits=SPLITS).models.equals(expected)
-    assert decide(gappy.set_axis([0] * 400), splits=SPLITS).models.equals(expected)
+    assert decide(gappy, splits=SPLITS, missing="drop").models.equals(expected)
+    assert decide(gappy.set_axis([0] * 400), splits=SPLITS, missing="drop").models.equals(expected)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ class Data:
     """Let effects bend where the data ask for it: of the columns named or, with none, of all numeric candidates."""
     interactions: Offered = None
     """Let pairs interact where the data ask for it: pairs of the columns named or, with none, of all candidates."""
-    missing: MissingRule = "drop"
+    missing: MissingRule = "impute"
     """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
     missing_values: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="MARK")] = (
         None

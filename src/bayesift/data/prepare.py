@@ -43,7 +43,7 @@ def survival_study(
     always: object = None,
     exclude: object = None,
     categorical: object = None,
-    missing: str = "drop",
+    missing: str = "impute",
     missing_values: object = None,
     weights: object = None,
 ) -> Study:
@@ -79,7 +79,7 @@ def response_study(
     always: object = None,
     exclude: object = None,
     categorical: object = None,
-    missing: str = "drop",
+    missing: str = "impute",
     missing_values: object = None,
     weights: object = None,
 ) -> Study:

@@ -37,6 +37,8 @@ MOVES = Moves("gibbs", gibbs.sweep)
 _WIDEST_ANGLE = 2.3
 """Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
 _ACCEPTANCE = 0.5
+_EARLY_STEPS = 30
+"""After these, the normals behind known yes/no values move only at every other step, as they matter least."""
 
 
 class Completion(NamedTuple):
@@ -135,7 +137,7 @@ class Augmentation:
         draw.beta.fill(0.0)
         if not draw_coefficients(self.chain, self.walker, draw, rng.standard_normal(self._most_columns)):
             return
-        proposed = self._copula.propose(rng, self._angle)
+        proposed = self._copula.propose(rng, self._angle, self._steps < _EARLY_STEPS or self._steps % 2 == 0)
         change = self._change_to(proposed)
         gains = self._design.log_ratios(change, draw.beta, draw.eta, draw.point, self._power, rng)
         n_units = len(layout.copula.weights)
