@@ -58,7 +58,9 @@ def _cross_validated(analysis: Analysis, models: tuple[Model, Model]) -> CostAcc
 def _accuracy(problem: Problem, model: Model, left_out: Study) -> float:
     modes, outcome, family = problem.modes(model), left_out.outcome, FAMILIES[left_out.family]
     columns, mean = modes[0].columns, np.sum([mode.weight * mode.mean for mode in modes], axis=0)
-    score: Floats = mean[int(family.has_intercept) :] @ (left_out.x[columns] - problem.centre[columns, None])
+    # A changing effect counts at its average over time.
+    beta = mean[int(family.has_intercept) :] * ~left_out.terms.varying[columns]
+    score: Floats = beta @ (left_out.x[columns] - problem.centre[columns, None])
     if isinstance(outcome, Survival):
         return metrics.concordance(outcome, score).value
     if outcome.matched is not None:

@@ -129,6 +129,8 @@ def narrowed(study: Study, model: Model) -> Study:
         },
         sources=tuple(terms.sources[term] for term in model),
     )
+    if changing := [place[term] for term in model if terms.kinds.get(term) == "varying"]:
+        kept = replace(kept, kinds=dict.fromkeys(changing, "varying"), periods=terms.periods)
     return replace(study, terms=kept, x=study.x[columns])
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from bayesift.arrays import Floats, Model
+from bayesift.arrays import Floats, Ints, Model
 from bayesift.assess.folds import Folds, narrowed, partial_likelihood_gain, reweighted
 from bayesift.data.outcomes.groups import shared_group
-from bayesift.data.study import Response
+from bayesift.data.study import Response, Study, Survival
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
-from bayesift.inference.hazard import deaths_of
+from bayesift.inference.hazard import Deaths
 from bayesift.inference.mixture import Mixture
 from bayesift.inference.noise import DRAWS
 from bayesift.inference.state import State
@@ -120,25 +120,39 @@ def _cross_validated(problem: Problem, model: Model) -> float:
     """The folds depend on the rows alone, so that fits of the same rows share them."""
     study, ties = narrowed(problem.study, model), problem.ties
     folds = Folds(study, 10 if study.x.shape[1] <= MANY_ROWS else 3, seed=0)
-    whole = deaths_of(study, ties)
+    pieces, rows = _in_periods(study)
+    whole = Deaths(pieces, ties)
 
     def gain(fold: int) -> float:
         weights = study.outcome.weights - folds.held_out(fold)
-        part, score = reweighted(study, weights), np.zeros(len(weights))
+        part, score = reweighted(study, weights), np.zeros(len(rows))
         if not part.n_events:
             return np.nan
         if model:
             try:
-                score = _mean_score(Problem(part, problem.evidence, ties), study.x)
+                score = _mean_score(Problem(part, problem.evidence, ties), study.x[:, rows], pieces.time)
             except InputError:
                 return np.nan
-        return partial_likelihood_gain(whole, deaths_of(part, ties), weights > 0, score)
+        return partial_likelihood_gain(whole, Deaths(_in_periods(part)[0], ties), weights[rows] > 0, score)
 
     return sum(map(gain, range(folds.count))) / whole.sets.deaths.sum()
 
 
-def _mean_score(problem: Problem, x: Floats) -> Floats:
-    """The full Cox model's posterior mean log hazard for the rows of `x`."""
-    modes = problem.modes(tuple(range(problem.study.terms.n_candidates)))
+def _in_periods(study: Study) -> tuple[Survival, Ints]:
+    """The follow-up, split wherever effects change, and the row of each piece."""
+    assert isinstance(study.outcome, Survival)
+    if study.terms.periods is None:
+        return study.outcome, np.arange(study.x.shape[1])
+    episodes = study.terms.periods.split(study.outcome)
+    return episodes.outcome, episodes.row
+
+
+def _mean_score(problem: Problem, x: Floats, times: Floats) -> Floats:
+    """The posterior mean log hazard under the Cox model with every term, for the rows of `x` at these times."""
+    terms = problem.study.terms
+    modes = problem.modes(tuple(range(len(terms.names))))
     columns = modes[0].columns
-    return sum(mode.weight * mode.mean for mode in modes) @ (x[columns] - problem.centre[columns, None])
+    centred = x[columns] - problem.centre[columns, None]
+    if terms.periods:
+        centred[terms.varying[columns]] *= terms.periods.trend_at(times)
+    return sum(mode.weight * mode.mean for mode in modes) @ centred

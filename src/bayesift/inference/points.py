@@ -145,7 +145,9 @@ def _coarsest(predictor: Predictor, study: Study) -> PointScale:
             return scales[-1]
     if not scales:
         raise _no_chart("cannot hold effects this large")
-    return next(scale for scale in scales if scale.agreement >= max(other.agreement for other in scales) - 0.005)
+    # Where one score cannot hold the risk, finer points would add little but length.
+    enough = max(scale.agreement for scale in scales) - (0.03 if profiles else 0.005)
+    return next(scale for scale in scales if scale.agreement >= enough)
 
 
 def _points(cells: tuple[Cells, ...], score: Floats, unit: float) -> Ints:

@@ -40,11 +40,16 @@ def _signal(analysis: Analysis) -> Signal:
     empty = max(float(found.sizes[0]), 1 / len(found.sample))
 
     models = found.sample[:: len(found.sample) // _MODELS]
-    variances = np.zeros(len(models))
+    variances, varying = np.zeros(len(models)), analysis.study.terms.varying
     for modes in problem.modes_of(models, _ROUGH):
         flat = modes.mean.shape[1] - modes.columns.shape[1]
         for i, columns in enumerate(modes.columns if modes.columns.shape[1] else []):
-            mean, covariance = modes.mean[i, flat:], modes.covariance[i, flat:, flat:]
+            # A changing effect adds nothing to the average over time.
+            steady = ~varying[columns]
+            mean, covariance = (
+                modes.mean[i, flat:] * steady,
+                modes.covariance[i, flat:, flat:] * np.outer(steady, steady),
+            )
             between_rows = np.cov(analysis.study.x[columns], aweights=analysis.study.outcome.weights)
             variances[modes.model[i]] += modes.weight[i] * np.sum(between_rows * (np.outer(mean, mean) + covariance))
     return Signal((1 - empty) / empty / prior_odds, math.sqrt(np.median(variances)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Literal, TypeVar, get_args
 
 from bayesift.arrays import Model
@@ -18,6 +17,7 @@ from bayesift.inference.record import Record
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Analysis
+from bayesift.search.causes import analyse_cause
 
 Using = str | Sequence[str]
 """One of "average", "best", "median" and "full", or a list of terms."""
@@ -54,14 +54,9 @@ class State:
         """Each competing cause's own state, by its label. They are analysed when first needed."""
         if self.analysis is None:
             return {}
-        used = self.analysis.settings
-        given = used.as_given or used
-        settings = replace(used, evidence=given.evidence, model_prior=given.model_prior)
         others = {}
         for label, study in studies_of_causes(self.analysis.study).items():
-            analysis = Analysis(study, settings, benefit_only=False)
-            if analysis.interrupted:
-                raise KeyboardInterrupt
+            analysis = analyse_cause(study, self.analysis.settings)
             others[label] = State(Record.of(analysis), analysis)
         return self.compete_with(others)
 

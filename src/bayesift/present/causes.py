@@ -11,6 +11,7 @@ from bayesift.messages import say
 from bayesift.present import findings
 from bayesift.present.document import Block, Paragraph, table
 from bayesift.present.text import NEARLY_ONE, probability
+from bayesift.search.causes import RARE
 
 _MOST_TERMS = 25
 
@@ -36,4 +37,6 @@ def inclusion_by_cause(state: State) -> list[Block]:
             Paragraph(say("For {cause}: {warning}", cause=cause, warning=warning), "warning")
             for warning in record.warnings
         ]
+        if (record.counts.events or 0) < RARE:
+            blocks.append(Paragraph(record.notes[0]))
     return blocks

@@ -91,7 +91,7 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
         yield _proportional_note(checks.proportional_hazards, record)
         yield from _hidden_effects(checks)
         if causes := record.coding.causes:
-            yield f"These checks are of the event's own hazard, and not of the competing {listing(causes)}."
+            yield f"These checks are of the cause-specific hazard, and not of the competing {listing(causes)}."
         if others := record.coding.other_events:
             codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
             yield (

@@ -55,7 +55,8 @@ def instructions(record: BaseRecord, terms: Model, coefficients: Floats) -> list
     texts: list[str] = []
     for term in terms:
         first = len(texts)
-        texts += _term_instructions(record.encoder, record.terms.names[term])
+        read = record.terms.parents[term][0] if record.terms.kinds.get(term) == "varying" else term
+        texts += _term_instructions(record.encoder, record.terms.names[read])
         texts[-1] += _spline_values(record, term, coefficients[first : len(texts)])
     return texts
 

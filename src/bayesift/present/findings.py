@@ -67,7 +67,7 @@ class SearchFacts:
 def outcome(coding: Coding) -> str:
     """Its column, with the event's label unless that goes without saying."""
     plain = coding.event_label is None or coding.event_label.casefold() in ("1", "true", "yes")
-    return coding.outcome if plain else f"{coding.outcome} = {coding.event_label}"
+    return coding.outcome if plain and not coding.competing else f"{coding.outcome} = {coding.event_label}"
 
 
 def candidates(terms: Terms) -> str:

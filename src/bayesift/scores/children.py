@@ -28,7 +28,7 @@ class Rarity(NamedTuple):
         return self.base + self.per_child * possible
 
 
-RARITY: dict[ChildKind, Rarity] = {"curve": Rarity(6, 1), "pair": Rarity(8, 2), "varying": Rarity(8, 2)}
+RARITY: dict[ChildKind, Rarity] = {"curve": Rarity(6, 1), "pair": Rarity(8, 2), "varying": Rarity(6, 1)}
 NO_KIND = -1
 
 

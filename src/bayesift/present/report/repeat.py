@@ -53,6 +53,10 @@ def call(fit: PosteriorView) -> str:
         lines.append("costs=costs,")
     for name, source in fit.settings.items():
         option = getattr(fit._record.settings, name, None)
+        chosen = [getattr(cause.record.settings, name, None) for cause in fit._state.competing.values()]
+        if name in ("evidence", "model_prior") and any(other != option for other in chosen):
+            # The causes differ only where each made the automatic choice for itself.
+            continue
         if isinstance(option, Evidence | ModelPrior | Search):
             source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")
