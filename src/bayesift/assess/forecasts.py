@@ -19,6 +19,7 @@ from bayesift.errors import InputError
 from bayesift.families.matched import expected_cases
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference import new_cluster
+from bayesift.inference.hazard import Deaths
 from bayesift.inference.predictor import Predictor
 from bayesift.inference.state import Choice, State
 
@@ -132,11 +133,28 @@ def of_survival(
         # The first row's survival is a posterior mean. The rest of the path scales its hazard.
         along_path = hazard_by_horizon(outcome, score, by_entry, by_exit, by_end)
         held_fixed = (np.exp(np.clip(score, -100, 100)) * by_end)[first]
-        scaled = survival ** (along_path / np.maximum(held_fixed, 1e-300))
+        scaled = new_cluster.survival_at_ratio(survival, along_path / np.maximum(held_fixed, 1e-300), baseline.frailty)
         survival = np.where((held_fixed > 1e-3) | np.isnan(survival), scaled, np.exp(-along_path))
     events = outcome.weights[outcome.event].sum()
     log_score = Measurement(log_likelihood / events, np.nan) if events else UNKNOWN
+    if baseline.frailty and events:
+        score = score * _attenuation(outcome, score, baseline.frailty)
     return Forecast(table.assign(predicted=1 - survival), log_score, events, (outcome, score))
+
+
+def _attenuation(outcome: Survival, score: Floats, frailty: float) -> float:
+    """About the share of a log hazard ratio that shows across clusters, as the frail leave the risk set first.
+
+    For a patient whose survival is S, it is S to the power of the frailties' variance. Repeated events remove no one.
+    """
+    if outcome.subject is not None and np.bincount(outcome.subject, outcome.event).max() > 1:
+        return 1.0
+    deaths = Deaths(outcome, "breslow")
+    risks = deaths.risks(score)
+    hazard = risks / outcome.weights * deaths.exposure(deaths.count / deaths.rates(risks))
+    if outcome.subject is not None:
+        hazard = np.bincount(outcome.subject, hazard)[outcome.subject]
+    return float(np.average(np.exp(-(frailty**2) * hazard), weights=outcome.weights * outcome.event))
 
 
 def pooled(forecasts: list[Forecast], horizon: float | None) -> pd.DataFrame:
