@@ -100,7 +100,7 @@ def selection():
     heading("Family", "Clusters", *kinds, *effects, "Noise between, without `cluster`")
     for family in FAMILIES:
         for clusters, size in DESIGNS:
-            tables = [table(family, clusters, size, seed) for seed in range(REPLICATES)]
+            tables = [table(family, clusters, size, seed) for seed in range(2000, 2000 + REPLICATES)]
             found = pd.DataFrame([fit(data, family, jobs=1).inclusion["probability"] for data in tables])
             ignored = [
                 fit(data, family, False, jobs=1, search="gibbs").inclusion["probability"] for data in tables[:10]

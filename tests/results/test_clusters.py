@@ -40,11 +40,11 @@ def test_survival_is_the_mean_over_new_clusters_and_is_calibrated():
 @pytest.mark.parametrize("family", ["cox", "gaussian"])
 def test_a_saved_fit_predicts_alike_and_holds_nothing_of_any_cluster(family, tmp_path):
     sizes = []
-    for clusters in (30, 300):
-        frame = clustered(family, clusters, 900 // clusters)
-        fit = clustered_fit(frame, family, always=TERMS)
-        if clusters == 30:
-            assert len(fit.validate(by="centre").groups) == 90
+    for clusters in (5, 300):
+        frame = clustered(family, clusters, 600 // clusters, sd=0.3)
+        fit = clustered_fit(frame, family, terms=["within"])
+        if clusters == 5:
+            assert len(fit.validate(by="centre").groups) == 15
         fit.save(tmp_path / "fit")
         assert b"ward" not in text_of(tmp_path / "fit")
         loaded = bs.load(tmp_path / "fit")

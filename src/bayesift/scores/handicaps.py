@@ -2,7 +2,8 @@
 
 A Bayes factor charges a term half the log of the information about it. Clusters leave far less information about a
 term that varies between them, so the same chance deviation would buy it in more often. Its prior odds therefore fall
-by the square root of its design effect, as if its coefficient's prior had the information of one row under clustering.
+by the square root of its design effect, as if its coefficient's prior had the information of one row under clustering,
+and by a little more.
 """
 
 from __future__ import annotations
@@ -15,14 +16,16 @@ from bayesift.arrays import Floats, Model
 from bayesift.families.clusters import ClusteredFamily
 from bayesift.scores.problem import Problem
 
-HIDDEN_FROM_SCREENS = math.log(2) / 2
+POWER = 0.625
+"""Of the design effect. At one half, noise between 20 clusters had half as much probability again as other noise."""
+HIDDEN_FROM_SCREENS = POWER * math.log(2)
 """With a design effect of 2 or more, a test that takes the rows as independent cannot stand in for a fit."""
 _MOST_COLUMNS = 10
 _ROUGH = 0.1
 
 
-def design_effects(problem: Problem) -> Floats:
-    """For each term, half the log of its columns' design effects: 0 without clusters."""
+def handicaps(problem: Problem) -> Floats:
+    """For each term, by how much its log prior odds fall: 0 without clusters."""
     family, terms = problem.family, problem.study.terms
     if not isinstance(family, ClusteredFamily):
         return np.zeros(len(terms.names))
@@ -30,7 +33,7 @@ def design_effects(problem: Problem) -> Floats:
     beta = batch.beta if math.isfinite(batch.log_bayes_factor[0]) else np.zeros(len(batch.beta))
     independent, clustered = family.informations(batch.columns, beta)
     precision = max(problem.scorer.precision[min(1, problem.most_columns)], 1.0)
-    by_column = 0.5 * np.log((precision + independent) / (precision + clustered))
+    by_column = POWER * np.log((precision + independent) / (precision + clustered))
     return np.bincount(terms.owners, by_column * problem.usable, len(terms.names))
 
 

@@ -13,7 +13,7 @@ from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior
-from bayesift.scores.handicaps import design_effects
+from bayesift.scores.handicaps import handicaps
 from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
 
@@ -119,7 +119,7 @@ class Space:
         counts = np.zeros(self.n_terms + 1, dtype=np.int64)
         counts[[term + 1 for term in parents]] = [len(group) for group in parents.values()]
         # BIC charges every column alike already.
-        handicaps = design_effects(problem) * problem.evidence.uses_curvature
+        for_clusters = handicaps(problem) * problem.evidence.uses_curvature
         self.rules = Rules(
             n_free=len(free),
             free=free,
@@ -128,7 +128,7 @@ class Space:
             max_columns=max_columns,
             widths=problem.widths,
             by_size=prior.by_size(problem.n_free, largest),
-            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))) - handicaps,
+            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))) - for_clusters,
             children=child_prior(terms, is_free),
             parent_starts=np.cumsum(counts),
             parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),

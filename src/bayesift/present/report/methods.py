@@ -88,7 +88,7 @@ def _models(fit: PosteriorView) -> str:
             " estimated within each model."
         )
         if fit._record.settings.evidence.uses_curvature:
-            text += " Each term's prior odds were divided by the square root of its design effect."
+            text += " Each term's prior odds were lowered according to its design effect."
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
     if FAMILIES[fit.family].is_survival:
