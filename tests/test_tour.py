@@ -7,6 +7,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from engine.grouped_tables import clustered, clustered_fit, matched
 from engine.tables import FAMILIES, table
 from results.made_up import fit_of, follow_up
 
@@ -67,3 +68,15 @@ def test_validation_follows_subjects_along_their_rows():
     middle = (frame["start"] + frame["time"]) / 2
     rows = pd.concat([frame.assign(time=middle, y=0), frame.assign(start=middle)], ignore_index=True)
     assert fit_of(rows, "cox", entry="start", id="who").validate(2).scores["concordance"]["best"] > 0.5
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_clusters_in_every_family(family):
+    fit = clustered_fit(clustered(family, clusters=33, size=5), family)
+    assert fit.inclusion.probability.idxmax() == "within"
+
+
+@pytest.mark.parametrize("cases", [1, 2])
+def test_matched_sets(cases):
+    fit = bs.glm(matched(41, 5, cases), response="y", matched="pair")
+    assert fit.inclusion.probability.idxmax() == "exposure"

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from engine.grouped_tables import TERMS, clustered, clustered_fit, matched
 from scipy import special
 from support import run_r
 
 import bayesift as bs
-from engine.grouped_tables import TERMS, clustered, clustered_fit, matched
 
 FAMILIES = ["cox", "binomial", "poisson", "negative-binomial", "gaussian"]
 R_MODELS = {
