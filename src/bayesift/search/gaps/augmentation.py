@@ -38,7 +38,7 @@ _WIDEST_ANGLE = 2.3
 """Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
 _ACCEPTANCE = 0.5
 _EARLY_STEPS = 30
-"""After these, the normals behind known yes/no values move only at every other step, as they matter least."""
+"""After these, the copula itself moves only at every other step, since it matters less than the gaps do."""
 
 
 class Completion(NamedTuple):
@@ -144,7 +144,7 @@ class Augmentation:
         accepted = self._power * np.bincount(layout.unit_of_row, gains, n_units) > -rng.standard_exponential(n_units)
         self._copula.accept(accepted)
         self.stand_ins = np.where(accepted[layout.copula.unit_of_gap], proposed, self.stand_ins)
-        change[:, ~accepted[layout.unit_of_row]] = 0.0
+        np.copyto(change, 0.0, where=~accepted[layout.unit_of_row])
         self._x += change
         self._design.add(change)
         # The adjustments die away, so that the chain keeps its target.

@@ -7,11 +7,11 @@ import math
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.linalg import backward, cholesky, forward
-from bayesift.runtime.structs import IntMatrix, Matrix, Struct
+from bayesift.runtime.simd import LANES, load, store
+from bayesift.runtime.structs import Matrix, Struct
 
-FIXED, BOUNDED, MISSING = range(3)
-"""What a cell says of its normal."""
-QUANTILES = 4096
+GRID, GRID_REACH = 2048, 4.0
+"""A coordinate's value is looked up in this many equal steps of its normal, out to this far on each side."""
 
 
 class Latents(Struct):
@@ -21,14 +21,20 @@ class Latents(Struct):
     n_regressors: Ints
     ridge: Floats
     is_binary: Ints
-    kinds: IntMatrix
-    low: Matrix
-    high: Matrix
-    quantiles: Matrix
+    bounded_starts: Ints
+    bounded_units: Ints
+    low: Floats
+    high: Floats
+    """Coordinate a's bounded normals are those from bounded_starts[a] to bounded_starts[a + 1] of these three."""
+    gap_starts: Ints
+    gap_coordinates: Ints
+    """Unit u lacks gap_coordinates[gap_starts[u]:gap_starts[u + 1]]."""
+    grid: Matrix
     z: Matrix
-    proposed: Matrix
-    values: Matrix
-    """These three are coordinates by units."""
+    """Coordinates by units."""
+    proposed: Floats
+    values: Floats
+    """For each of `gap_coordinates`, a new normal and the value that it stands for."""
     products: Matrix
     """Of the regressors and then the coordinates, with each other."""
     precision: Matrix
@@ -37,7 +43,7 @@ class Latents(Struct):
     """That times the units."""
     factor: Matrix
     vector: Floats
-    lacking: Ints
+    moves: Floats
 
 
 @kernel
@@ -68,53 +74,58 @@ def draw_precision(latents: Latents, chi_squares: Floats, normals: Floats) -> No
                 row[j] += weight * slopes[j]
 
 
+@kernel
+def move_bounded(latents: Latents, exponentials: Floats, uniforms: Floats) -> None:
+    """A slice step (Neal 2003) for each normal that a known value only bounds."""
+    moves = latents.moves
+    for a in range(latents.n_latent):
+        first, last, own = latents.bounded_starts[a], latents.bounded_starts[a + 1], latents.n_fixed + a
+        z, pull, variance = latents.z[a], latents.pull[a], 1 / latents.precision[a][own]
+        for at in range(first, last):
+            unit = latents.bounded_units[at]
+            away = pull[unit] * variance
+            mean, reach = z[unit] - away, math.sqrt(away * away + 2 * variance * exponentials[at])
+            low, high = max(latents.low[at], mean - reach), min(latents.high[at], mean + reach)
+            moves[unit] = low + uniforms[at] * (high - low) - z[unit]
+        if last > first:
+            for b in range(latents.n_latent):
+                _add_multiple(latents.pull[b], moves, latents.precision[b][own], latents.n_units)
+            for unit in range(latents.n_units):
+                z[unit], moves[unit] = z[unit] + moves[unit], 0.0
+
+
 @routine
-def _slice_step(latents: Latents, a: int, unit: int, height: float, along: float) -> None:
-    """Moves one bounded normal within its bounds (Neal 2003)."""
-    own, z = latents.n_fixed + a, latents.z[a][unit]
-    variance = 1 / latents.precision[a][own]
-    away = latents.pull[a][unit] * variance
-    reach = math.sqrt(away * away - 2 * variance * math.log(1 - height))
-    low, high = max(latents.low[a][unit], z - away - reach), min(latents.high[a][unit], z - away + reach)
-    latents.z[a][unit] = latents.proposed[a][unit] = moved = low + along * (high - low)
-    for b in range(latents.n_latent):
-        latents.pull[b][unit] += latents.precision[b][own] * (moved - z)
+def _add_multiple(target: Floats, source: Floats, multiple: float, n: int) -> None:
+    whole = n - n % LANES
+    for i in range(0, whole, LANES):
+        store(target, i, load(target, i) + load(source, i) * multiple)
+    for i in range(whole, n):
+        target[i] += source[i] * multiple
 
 
 @kernel
-def propose(latents: Latents, angle: float, uniforms: Floats, normals: Floats) -> None:
-    """A unit's gaps move together, by a Crank-Nicolson step about their conditional mean.
-
-    The bounded normals move first, unless there are no `uniforms`.
-    """
-    factor, step, lacking = latents.factor, latents.vector, latents.lacking
-    kept, fresh = math.cos(angle), math.sin(angle)
-    used_uniforms = used_normals = 0
-    factored = -1
+def propose(latents: Latents, angle: float, normals: Floats) -> None:
+    """A unit's gaps move together, by a Crank-Nicolson step about their conditional mean."""
+    factor, step, kept, fresh = latents.factor, latents.vector, math.cos(angle), math.sin(angle)
+    factored, n_factored = latents.gap_coordinates, 0
     for unit in range(latents.n_units):
-        count, is_same = 0, True
-        for a in range(latents.n_latent):
-            if latents.kinds[a][unit] == BOUNDED and len(uniforms):
-                _slice_step(latents, a, unit, uniforms[used_uniforms, 0], uniforms[used_uniforms, 1])
-                used_uniforms += 1
-            elif latents.kinds[a][unit] == MISSING:
-                is_same &= lacking[count] == a
-                lacking[count], count = a, count + 1
-        if not is_same or count != factored:
+        first, count = latents.gap_starts[unit], latents.gap_starts[unit + 1] - latents.gap_starts[unit]
+        lacking, is_same = latents.gap_coordinates[first:], count == n_factored
+        for i in range(count if is_same else 0):
+            is_same &= lacking[i] == factored[i]
+        if not is_same:
             for i in range(count):
                 for j in range(i + 1):
                     factor[i][j] = latents.precision[lacking[i]][latents.n_fixed + lacking[j]]
             cholesky(factor, factor, 0, count, 0.0)
-            factored = count
+            factored, n_factored = lacking, count
         for i in range(count):
             step[i] = latents.pull[lacking[i]][unit]
         forward(factor, count, step, step)
         for i in range(count):
-            step[i] = (kept - 1) * step[i] + fresh * normals[used_normals + i]
+            step[i] = (kept - 1) * step[i] + fresh * normals[first + i]
         backward(factor, count, step)
-        used_normals += count
         for i in range(count):
-            a = lacking[i]
-            latents.proposed[a][unit] = z = latents.z[a][unit] + step[i]
-            share = 0.5 * math.erfc(-z / math.sqrt(2.0))
-            latents.values[a][unit] = latents.quantiles[a][max(0, min(int(share * QUANTILES), QUANTILES - 1))]
+            latents.proposed[first + i] = z = latents.z[lacking[i]][unit] + step[i]
+            cell = int((z + GRID_REACH) * (GRID / (2 * GRID_REACH)))
+            latents.values[first + i] = latents.grid[lacking[i]][max(0, min(cell, GRID - 1))]
