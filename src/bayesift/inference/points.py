@@ -94,7 +94,8 @@ class PointScale:
         require(0 <= sum(int(item.points.max()) for item in self.items) <= _MOST_TOTALS)
 
 
-def point_scale(predictor: Predictor) -> PointScale:
+def point_scale(predictor: Predictor, times: Floats | None = None) -> PointScale:
+    """Where no one score serves all times, it is made for any `times` that are given, if the rows are at hand."""
     if predictor.state.original is not predictor.state:
         # A saved fit has the chart of the original, which was checked against every row and stratum.
         predictor = Predictor(predictor.state.original, predictor.choice)
@@ -103,6 +104,8 @@ def point_scale(predictor: Predictor) -> PointScale:
         raise _no_chart("needs a Cox regression, or a logistic one with no offset")
     if len(record.encoder.strata_levels) > _MOST_STRATA:
         raise _no_chart("has no room for so many strata")
+    if times is not None and predictor.state.analysis and not RiskPredictor.like(predictor).is_proportional:
+        return _coarsest(predictor, predictor.state.analysis.study, times)
     return predictor.state.once(("points", predictor.choice), "This chart", lambda on: _coarsest(predictor, on.study))
 
 
@@ -110,7 +113,7 @@ def _no_chart(reason: str) -> InputError:
     return InputError("A chart of points {reason}. Use {equation}.", reason=reason, equation=Member("equation()"))
 
 
-def _coarsest(predictor: Predictor, study: Study) -> PointScale:
+def _coarsest(predictor: Predictor, study: Study, times: Floats | None = None) -> PointScale:
     """The shortest chart that agrees with the model on the training rows, or else nearly as well as any does."""
     chosen, beta, mean = predictor.terms, np.zeros(len(study.x)), predictor.mixture.draws.mean()
     beta[predictor.columns] = mean[len(mean) - len(predictor.columns) :] / predictor.record.sd[predictor.columns]
@@ -121,7 +124,8 @@ def _coarsest(predictor: Predictor, study: Study) -> PointScale:
         np.sqrt(np.median(np.var(predictor.standardised(x) @ predictor.mixture.draws.dense()[::4].T, 1)))
     )
     if isinstance(outcome := study.outcome, Survival):
-        times, strata = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, 7)), outcome.stratum[rows]
+        times = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, 7)) if times is None else times
+        strata = outcome.stratum[rows]
         risk = RiskPredictor.like(predictor)
         model = risk.curves(designs_of(risk, rows), strata, times, None)[0]
         if not risk.is_proportional:

@@ -76,6 +76,11 @@ def _models(fit: PosteriorView) -> str:
         f"We used Bayesian model averaging over {FAMILIES[fit.family].models} formed from {free} and fitted to"
         f" {sample}."
     )
+    if causes := fit.coding.causes:
+        text += (
+            f" Hazards were cause-specific. Each competing cause ({join(causes)} in {fit.coding.outcome}) had its own"
+            " model average, and risks are cumulative incidences from independent draws of every cause."
+        )
     if fit.always:
         text += f" Every model included {join(fit.always)}."
     if (groups := fit._record.counts.groups) and "matched" in roles:
