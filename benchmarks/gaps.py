@@ -55,7 +55,8 @@ def selection():
         gappy = whole.mask(
             pd.DataFrame(rng.random((300, 5)) < 0.35).add_prefix("x").reindex(columns=whole.columns) == 1
         )
-        fits = [bs.cox(whole, **COX), *(bs.cox(gappy, **COX, missing=rule) for rule in ("impute", "median"))]
+        fits = [bs.cox(whole, **COX), bs.cox(gappy, **COX, search=bs.Auto(tolerance=0.03))]
+        fits.append(bs.cox(gappy, **COX, missing="median"))
         chances = np.array([fit.inclusion["probability"] for fit in fits])
         return ((chances - (beta != 0)) ** 2).sum(axis=1), (chances[:, beta == 0] > 0.5).sum(axis=1)
 
@@ -80,7 +81,7 @@ def coverage():
     for kind in ("normal", "skewed", "yes/no"):
 
         def one(seed, kind=kind):
-            fit = bs.cox(strong_effect(seed, kind), **COX, search=bs.Auto(tolerance=0.05))
+            fit = bs.cox(strong_effect(seed, kind), **COX, search=bs.Auto(sweeps=64))
             table = fit.coefficients(terms=["x0", "x1"])
             return table["mean"].iloc[0], *((table["lower"] < [1, 0.5]) & (table["upper"] > [1, 0.5]))
 

@@ -33,6 +33,7 @@ from bayesift.search.gaps.imputation import Imputation
 from bayesift.search.offers import named_terms, offered, read_offer
 from bayesift.search.remarks import remarked
 from bayesift.search.sampling.driver import RunLength
+from bayesift.search.sampling.samplers import Gibbs
 from bayesift.search.strategies import SEARCHES, Auto, TwoStep
 from bayesift.search.window import occams_window
 
@@ -109,6 +110,11 @@ class Analysis:
         settings = replace(
             settings, evidence=self.problem.evidence, model_prior=prior, as_given=settings.as_given or settings
         )
+        if draws_gaps and not isinstance(settings.search, Gibbs):
+            length = vars(settings.search) if isinstance(settings.search, RunLength) else {}
+            note = say("With gaps to impute, the models are sampled by Gibbs sweeps, whatever {@search} names.")
+            settings, study = replace(settings, search=Gibbs(**length)), replace(study, notes=(*study.notes, note))
+            self.problem.study = study
         self.study, self.settings = study, settings
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
@@ -132,8 +138,8 @@ class Analysis:
         settings = self.settings
         with Workers(settings.jobs, settings.progress) as workers:
             search = search or settings.search
-            if self.imputation:
-                survey = self.imputation.search(search if isinstance(search, RunLength) else Auto(), space, workers)
+            if self.imputation and isinstance(search, RunLength):
+                survey = self.imputation.search(search, space, workers)
             else:
                 survey = search.run(self.problem, space, int(settings.seed), workers)
         window = getattr(settings.evidence, "window", None)

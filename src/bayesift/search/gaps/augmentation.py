@@ -37,8 +37,8 @@ MOVES = Moves("gibbs", gibbs.sweep)
 _WIDEST_ANGLE = 2.3
 """Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
 _ACCEPTANCE = 0.5
-_EARLY_STEPS = 30
-"""After these, the copula itself moves only at every other step, since it matters less than the gaps do."""
+_EARLY_STEPS, _LARGE_COPULA = 30, 20_000
+"""After these steps, a copula with this many normals moves only at every other one. It matters less than the gaps."""
 
 
 class Completion(NamedTuple):
@@ -137,7 +137,8 @@ class Augmentation:
         draw.beta.fill(0.0)
         if not draw_coefficients(self.chain, self.walker, draw, rng.standard_normal(self._most_columns)):
             return
-        proposed = self._copula.propose(rng, self._angle, self._steps < _EARLY_STEPS or self._steps % 2 == 0)
+        is_whole = layout.copula.start.size < _LARGE_COPULA or self._steps < _EARLY_STEPS or self._steps % 2 == 0
+        proposed = self._copula.propose(rng, self._angle, is_whole)
         change = self._change_to(proposed)
         gains = self._design.log_ratios(change, draw.beta, draw.eta, draw.point, self._power, rng)
         n_units = len(layout.copula.weights)

@@ -12,7 +12,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.gaps.completion import Refiller, column_model
 from bayesift.data.study import Study
-from bayesift.runtime.workers import Workers
+from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -59,7 +59,8 @@ class Imputation:
         found = survey.found
         leading = found.models[: max(1, int((found.probability >= _WELL_VISITED).sum()))]
         at = next((k for k, model in enumerate(leading) if not self._has_gaps(model)), 0)
-        if survey.interrupted:
+        if survey.interrupted or is_nested():
+            # Nobody reads a fold's Bayes factors, and an interrupted search should end at once.
             value = self._problem.log_bayes_factor(leading[at])
         else:
             value = self._integrated(leading[at], space.priced, 0.08, workers)
