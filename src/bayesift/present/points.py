@@ -50,7 +50,7 @@ class PointsChart(Printable):
                 raise InputError("{@times} must hold at least one time, and none past the end of follow-up.")
         elif times is not None:
             raise InputError("{@times} apply only to Cox regression.")
-        self._scale = scale = point_scale(predictor, None if times is None else self._times)
+        self._scale = scale = point_scale(predictor, self._times)
         if record.encoder.strata_columns:
             labels = [f"{label}, {stratum}" for stratum in record.encoder.stratum_labels for label in labels]
         risks = scale.risks(predictor, scale.totals, self._times).reshape(len(scale.totals), -1)
