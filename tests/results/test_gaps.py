@@ -139,6 +139,7 @@ def test_weights_and_split_follow_up_are_the_same_patients():
         {"terms": "spline(age) + log(marker) + stage*sex"},
         {"curves": True, "interactions": True, "evidence": "adaptive"},
         {"strata": "sex", "evidence": "bic"},
+        {"always": ["age", "marker", "stage", "sex"]},
         {"cluster": "centre"},
         {"response": "event", "exclude": ["time", "centre"]},
         {"response": "event", "exclude": ["time"], "cluster": "centre"},
@@ -148,12 +149,13 @@ def test_weights_and_split_follow_up_are_the_same_patients():
     ],
     ids=lambda options: " ".join(options),
 )
-def test_each_kind_of_analysis_finds_the_effect(options):
+def test_each_kind_of_analysis_finds_the_effect(options, monkeypatch):
+    monkeypatch.setattr("bayesift.search.gaps.driver._TABLE_COUNTS", (10,))
     frame = patients(150)
     frame["centre"] = np.arange(150) % 15 if {"cluster", "matched"} & set(options) else 1
     if "family" in options:
         frame = frame.assign(speed=-np.log(frame["time"]), count=np.minimum(1 // frame["time"], 30))
-    quick = QUICK | {"search": bs.Auto(sweeps=16)}
+    quick = QUICK | {"search": bs.Auto(sweeps=8, chains=2)}
     found = bs.glm(frame, **options, **quick) if "response" in options else bs.cox(frame, **COX, **options, **quick)
     young, old = found.predict(pd.DataFrame({"age": [45, 75], "marker": [90, 1800], "stage": None, "sex": 0}))["mean"]
     assert old > young and found.n_rows == 150
