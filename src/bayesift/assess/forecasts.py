@@ -153,7 +153,7 @@ def _attenuation(outcome: Survival, score: Floats, frailty: float) -> float:
     risks = deaths.risks(score)
     hazard = risks / outcome.weights * deaths.exposure(deaths.count / deaths.rates(risks))
     if outcome.subject is not None:
-        hazard = np.bincount(outcome.subject, hazard)[outcome.subject]
+        hazard = np.bincount(outcome.subject, hazard).astype(float)[outcome.subject]
     return float(np.average(np.exp(-(frailty**2) * hazard), weights=outcome.weights * outcome.event))
 
 

@@ -154,7 +154,8 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
     likelihood.n_inherited = grouped.INHERITED
     if not math.isfinite(evaluate(likelihood, likelihood.offset, new_point(likelihood))):
         raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
-    facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)} | {"likelihood": likelihood}
+    facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)}
+    facts["likelihood"] = likelihood
     return ClusteredFamily(**facts, level=level, unit=unit)
 
 
@@ -165,4 +166,5 @@ def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:
         for name, values in vars(outcome).items()
         if isinstance(values, np.ndarray)
     }
-    return replace(outcome, **arrays | {"weights": np.outer(masses, lay_out(outcome.weights, rows)).ravel()})
+    arrays["weights"] = np.outer(masses, lay_out(outcome.weights, rows)).ravel()
+    return replace(outcome, **arrays)

@@ -165,7 +165,7 @@ class Matched(Family[Response]):
         )
 
 
-def _sets(people: Floats, size: Floats, cases: Floats) -> RowGroups:
+def _sets(people: Floats, size: np.ndarray, cases: np.ndarray) -> RowGroups:
     """`people` is by row, with each set's rows together."""
     largest = int(np.argmax(size * cases))
     if size[largest] * cases[largest] > MOST_CELLS:

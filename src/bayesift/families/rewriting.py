@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,9 @@ class LiveDesign:
             n_blocks=len(family.blocks) - 1,
             blocks=family.blocks,
         )
-        arrays = {name: values[rows] for name, values in vars(study.outcome).items() if isinstance(values, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: values[rows] for name, values in vars(study.outcome).items() if isinstance(values, np.ndarray)
+        }
         self._outcome = replace(study.outcome, **arrays)
 
     def _expand(self, study: Study, facts: Columns) -> Floats:
@@ -93,7 +96,7 @@ class LiveDesign:
         shift = (beta[self._columns] * self._targets.inverse_scale) @ self._by_place(change)
         if self._is_least_squares:
             n, residual = self._family.n_units * power, likelihood.y - eta[: likelihood.n]
-            variance = max(residual @ residual, 1e-12) * power / rng.chisquare(n)
+            variance = max(float(residual @ residual), 1e-12) * power / rng.chisquare(n)
             own = residual[places] / self._targets.ones[places] - rng.normal(0, np.sqrt(variance / n))
             return shift * (own - shift / 2) / variance
         count, weight = np.maximum(likelihood.count[places], 1.0), point.rows[WEIGHT, places]
@@ -110,7 +113,8 @@ class LiveDesign:
             return events * shift / count - np.log1p(np.minimum(weight / count, 1 - 1e-12) * growth)
         # Given the baseline hazard, each row's events are a Poisson count.
         level = rng.standard_gamma(power * self._deaths) / (power * self._deaths)
-        return np.bincount(self._row_of_place, (events * shift - weight * level[self._block] * growth) / count)
+        by_place = (events * shift - weight * level[self._block] * growth) / count
+        return np.bincount(self._row_of_place, by_place).astype(float)
 
     def _cluster_effects(self, point: Point, rng: np.random.Generator) -> tuple[Floats | float, Floats | float]:
         """By row, the estimate of its cluster's effect and a draw of that estimate's error."""

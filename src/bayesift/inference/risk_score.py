@@ -50,7 +50,7 @@ def risk_score(risk: RiskPredictor, study: Study, rows: Ints, model: Floats) -> 
 
 
 def _profiles(risk: RiskPredictor, designs: list[Floats], score: Floats, shares: Floats) -> tuple[Floats, ...]:
-    on_score, first_and_last = shares * score / max(shares @ score**2, 1e-300), (0.0, np.inf)
+    on_score, first_and_last = shares * score / max(float(shares @ score**2), 1e-300), (0.0, np.inf)
     hazards = np.array(
         [
             cause.standardised_at(x, np.array([time])) @ cause.mixture.draws.mean()

@@ -17,23 +17,23 @@ _ROUGH = 0.1
 
 
 @dataclass(frozen=True)
-class Signal:
+class JointSignal:
     bayes_factor: float
     """For some free term mattering, against none. It is a lower bound if no sampled model was empty."""
     spread: float
     """The posterior median of the linear predictor's standard deviation between rows."""
 
 
-def signal(state: State) -> Signal | None:
+def signal(state: State) -> JointSignal | None:
     """None unless the fit expects many weak effects. With costs, the model prior no longer speaks of evidence."""
     found = state.once("signal", "This", _signal) if state.analysis or state.has("signal") else None
     return found if found and found.spread > 0 else None
 
 
-def _signal(analysis: Analysis) -> Signal:
+def _signal(analysis: Analysis) -> JointSignal:
     problem, found, rules = analysis.problem, analysis.found, analysis.space.rules
     if not problem.is_diffuse or analysis.space.priced or rules.by_term.any():
-        return Signal(1.0, 0.0)
+        return JointSignal(1.0, 0.0)
     sizes = np.arange(rules.max_parents + 1)
     by_size = rules.by_size[sizes] - special.betaln(sizes + 1, problem.n_free - sizes + 1)
     prior_odds = math.exp(min(special.logsumexp(by_size[1:]) - by_size[0], 700)) if rules.max_parents else 1.0
@@ -52,4 +52,4 @@ def _signal(analysis: Analysis) -> Signal:
             )
             between_rows = np.cov(analysis.study.x[columns], aweights=analysis.study.outcome.weights)
             variances[modes.model[i]] += modes.weight[i] * np.sum(between_rows * (np.outer(mean, mean) + covariance))
-    return Signal((1 - empty) / empty / prior_odds, math.sqrt(np.median(variances)))
+    return JointSignal((1 - empty) / empty / prior_odds, math.sqrt(np.median(variances)))

@@ -31,7 +31,8 @@ def _column_model(analysis: Analysis) -> ColumnModel:
     """On a very wide table it has only the likeliest terms' columns, and a gap in another takes the typical value."""
     if analysis.imputation:
         return analysis.imputation.column_model
-    study, terms, names = analysis.study, [], set()
+    study, terms = analysis.study, []
+    names: set[str] = set()
     for term in np.argsort(-analysis.found.inclusion[: study.terms.n_candidates], kind="stable").tolist():
         if len(names) >= MOST_MODELLED_COLUMNS:
             break

@@ -66,7 +66,7 @@ def _terms(record: Record) -> Table:
         columns["Error"] = [f"{value:.3f}" for value in found.mc_error[order]]
     if pricing:
         columns["If free"] = [probability(min(value, NEARLY_ONE)) for value in pricing.free_inclusion[order]]
-        columns["Cost"] = amounts([pricing.costs.of((term,)) for term in order])
+        columns["Cost"] = amounts([pricing.costs.of((term,)) for term in order.tolist()])
     columns[""] = ["#" * round(_BAR * value) for value in found.inclusion[order]]
     return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}#", footer)
 

@@ -34,7 +34,7 @@ def handicaps(problem: Problem) -> Floats:
     independent, clustered = family.informations(batch.columns, beta)
     precision = max(problem.scorer.precision[min(1, problem.most_columns)], 1.0)
     by_column = POWER * np.log((precision + independent) / (precision + clustered))
-    return np.bincount(terms.owners, by_column * problem.usable, len(terms.names))
+    return np.bincount(terms.owners, by_column * problem.usable, len(terms.names)).astype(float)
 
 
 def _clear_terms(problem: Problem) -> Model:

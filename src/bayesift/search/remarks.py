@@ -69,7 +69,7 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
                 source=source,
             )
         )
-    if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0) if _is_asked(term, terms)]:
+    if idle := [terms.names[term] for term in np.flatnonzero(problem.widths == 0).tolist() if _is_asked(term, terms)]:
         notes.append(
             say(
                 "No model holds {terms}: among the rows that bear on the outcome there is no variation beyond that of"

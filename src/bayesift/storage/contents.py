@@ -35,7 +35,7 @@ from bayesift.inference.predictor import Predictor
 from bayesift.inference.rare import rare_marginals
 from bayesift.inference.record import Record
 from bayesift.inference.risk import choice_for
-from bayesift.inference.signal import Signal, signal
+from bayesift.inference.signal import JointSignal, signal
 from bayesift.inference.state import MOST_FULL_COLUMNS, STANDARD, Choice, State
 from bayesift.inference.unknowns import kept_column_model
 from bayesift.messages import Message, say
@@ -59,7 +59,7 @@ class Kept:
     accuracy: CostAccuracy | None = None
     rare: Marginals | None = None
     stand_ins: list[tuple[Model, float]] | None = None
-    signal: Signal | None = None
+    signal: JointSignal | None = None
     wanted_curves: Model | None = None
     gaps: GapSummary | None = None
     column_model: ColumnModel | None = None

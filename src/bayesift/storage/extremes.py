@@ -64,7 +64,7 @@ def _safe_piece(piece: Piece, study: Study) -> Piece:
     plain = replace(study.encoder, names=(piece.label,), recipes={piece.label: (replace(piece, knots=()),)})
     values = plain.encode(study.frame, (0,))
     (lowest,), (highest,), (patients,) = _tails(values, study)
-    mean, sd = np.nanmean(values), np.nanstd(values)
+    mean, sd = float(np.nanmean(values)), float(np.nanstd(values))
     if patients < 2 * FEWEST_PATIENTS:
         low, high = _rounded(mean + sd * np.array([-2, 2]), sd)
         return replace(piece, knots=tuple(np.linspace(low, high, len(piece.knots)).tolist()))

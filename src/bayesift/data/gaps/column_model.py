@@ -37,7 +37,8 @@ class ColumnModel:
     @classmethod
     def of(cls, tables: Sequence[Gaps], variables: Variables, weights: Floats, patient: Ints | None) -> ColumnModel:
         """`tables` are completions of the same rows. A column that too few patients have is left out."""
-        names, counts, found, scores = [], [], [], []
+        names, counts, found = [], [], []
+        scores: list[Floats] = []
         weights = np.tile(weights, len(tables)) / len(tables)
         for k, n_levels in enumerate(level_counts(tables[0].names, variables)):
             observed = np.where(tables[0].missing[k], np.nan, tables[0].cells[k])
@@ -109,7 +110,7 @@ class ColumnModel:
         among = self.correlation[np.ix_(seen, seen)] + np.diag(1 / reliability - 1)
         slopes = np.linalg.solve(among, between).T
         left = self.correlation[np.ix_(unknown, unknown)] - slopes @ between
-        return slopes / reliability, np.linalg.cholesky(left)
+        return slopes / reliability, np.asarray(np.linalg.cholesky(left), dtype=float)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         count = sum(map(margins.n_coordinates, self.n_levels))

@@ -68,7 +68,8 @@ class Periods:
             for name in parts.keys() & {"event", "cause"}
         }
         parts |= {"time": np.minimum(parts["time"], ends[period]), "entry": np.maximum(entry[row], starts[period])}
-        return Episodes(replace(outcome, **{"subject": row} | parts | {"censor_time": None}), row, period)
+        parts |= {"subject": parts.get("subject", row), "censor_time": None}
+        return Episodes(replace(outcome, **parts), row, period)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(len(self.trend) == len(self.cuts) + 1 and (np.diff(self.cuts) > 0).all())

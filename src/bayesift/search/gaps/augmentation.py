@@ -50,7 +50,7 @@ class Completion(NamedTuple):
     steps: int = 0
 
 
-class Layout:
+class GapLayout:
     """A study with gaps, laid out for chains. It is never changed, so they may share it."""
 
     def __init__(self, study: Study, evidence: Evidence, ties: str, shared: Collection[str] | None) -> None:
@@ -79,7 +79,7 @@ class Augmentation:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: GapLayout,
         rules: Rules,
         tuning: Tuning,
         rng: np.random.Generator,
@@ -178,7 +178,7 @@ class Augmentation:
 class FixedModelRun:
     """A chain over the gaps and one model's coefficients."""
 
-    layout: Layout
+    layout: GapLayout
     rules: Rules
     terms: Ints
     start: Completion | None

@@ -78,7 +78,7 @@ class Copula:
         self.unit_of_gap = self.unit_of_row[row]
         self.place_of_gap = place[first_coordinate[column], self.unit_of_gap]
         # A column that a fold never sees keeps its stand-ins.
-        self.is_frozen, self.stand_ins = gaps.missing.all(axis=1)[column], gaps.cells[gaps.missing]
+        self.is_frozen, self.stand_ins = np.all(gaps.missing, axis=1)[column], gaps.cells[gaps.missing]
 
     def _lay_out(self, parts: Floats, missing: np.ndarray) -> None:
         self.gap_units, self.gap_coordinates = map(np.ascontiguousarray, np.nonzero(missing.T))

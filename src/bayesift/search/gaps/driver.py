@@ -16,7 +16,7 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
 from bayesift.search.base import Survey
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
-from bayesift.search.gaps.augmentation import MOVES, Augmentation, Completion, Layout
+from bayesift.search.gaps.augmentation import MOVES, Augmentation, Completion, GapLayout
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.driver import Driver, RunLength
 from bayesift.search.sampling.rounds import ChainState, Leg, Moves, RoundResult, Visits
@@ -28,7 +28,7 @@ _TABLE_COUNTS = (125, 50, 25, 10)
 _MOST_TABLE_CELLS = 30_000_000
 
 
-def table_count(layout: Layout, at_most: float = math.inf) -> int:
+def table_count(layout: GapLayout, at_most: float = math.inf) -> int:
     """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
     most = min(at_most, _MOST_TABLE_CELLS / layout.study.x.size)
     return next((count for count in _TABLE_COUNTS if count <= most), _TABLE_COUNTS[-1])
@@ -49,7 +49,7 @@ class _StateWithGaps(ChainState):
 
 @dataclass(frozen=True)
 class _GapRound:
-    layout: Layout
+    layout: GapLayout
     rules: Rules
     tuning: Tuning
 
@@ -92,7 +92,7 @@ class GapDriver(Driver):
     """
 
     def __init__(
-        self, length: RunLength, layout: Layout, problem: Problem, space: Space, seed: int, workers: Workers
+        self, length: RunLength, layout: GapLayout, problem: Problem, space: Space, seed: int, workers: Workers
     ) -> None:
         super().__init__(length, MOVES, problem, space, seed, workers)
         self.layout = layout

@@ -17,7 +17,7 @@ from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Survey
-from bayesift.search.gaps.augmentation import Completion, FixedModelRun, Layout
+from bayesift.search.gaps.augmentation import Completion, FixedModelRun, GapLayout
 from bayesift.search.gaps.driver import GapDriver, table_count
 from bayesift.search.gaps.units import one_row_each
 from bayesift.search.sampling.driver import RunLength
@@ -39,7 +39,7 @@ class Imputation:
         """The study that the tables complete, in which a weighted row may have become several."""
         self._first_copies = np.flatnonzero(np.diff(self.original_rows, prepend=-1))
         self._refiller = Refiller(self.study)
-        self._layouts: dict[frozenset[str] | None, Layout] = {}
+        self._layouts: dict[frozenset[str] | None, GapLayout] = {}
         self._scores: dict[Model, float] = {}
         self._start: Completion | None = None
         self._tables_given: dict[Model, list[Floats]] = {}
@@ -113,13 +113,13 @@ class Imputation:
             self._tables_given = {model: [table for tables, _ in workers.map(run, tasks) for table in tables]}
         return self._tables_given[model]
 
-    def _run(self, layout: Layout, model: Model, records: int, stride: int) -> FixedModelRun:
+    def _run(self, layout: GapLayout, model: Model, records: int, stride: int) -> FixedModelRun:
         rules = Space(self._problem, Uniform(), max_size=len(self.study.terms.names)).rules
         terms = np.array([term for term in model if term in rules.free], dtype=np.int64)
         start = self._start and self._start._replace(steps=0)
         return FixedModelRun(layout, rules, terms, start, _WARM_UP if start else 3 * _WARM_UP, records, stride)
 
-    def _layout(self, model: Model, priced: bool) -> Layout:
+    def _layout(self, model: Model, priced: bool) -> GapLayout:
         shared = None
         if priced:
             rules, sources = self._space.rules, self.study.terms.sources
@@ -127,7 +127,7 @@ class Imputation:
             shared = frozenset(name for term in (*free.tolist(), *model) for name in sources[term])
         if shared not in self._layouts:
             # Only the latest is kept, since there may be one for each model.
-            self._layouts = {shared: Layout(self.study, self._problem.evidence, self._problem.ties, shared)}
+            self._layouts = {shared: GapLayout(self.study, self._problem.evidence, self._problem.ties, shared)}
         return self._layouts[shared]
 
     def refiller_like(self, study: Study) -> Refiller:
