@@ -19,6 +19,7 @@ from bayesift.inference.noise import DRAWS
 from bayesift.inference.predictor import Predictor, as_frame, check_level, check_times
 from bayesift.inference.state import STANDARD, Choice, State, Using
 from bayesift.messages import quote, say
+from bayesift.search.causes import RARE
 
 _GAPPY_AT_ONCE = 256
 
@@ -140,9 +141,14 @@ def choice_for(other: State, state: State, using: Using) -> Choice:
     """The models of a competing cause that go with the event's.
 
     It has its own average, best and median. Where columns cost money, a single model reads only what the event's does.
+    A rare cause takes a model with more columns than it has events only as far as its own best model agrees.
     """
-    if isinstance(using, str) and (using == "average" or state.record.pricing is None):
+    if isinstance(using, str) and (using == "average" or (using != "full" and state.record.pricing is None)):
         return other.choice(using)
     model, known = state.choice(using), set(other.record.terms.names)
     assert model != "average"
-    return other.record.model([name for name in state.record.names(model) if name in known])
+    record = other.record
+    model = record.model([name for name in state.record.names(model) if name in known])
+    if (record.counts.events or 0) < min(RARE, len(record.columns_of(model))):
+        return tuple(term for term in model if term in record.found.models[0])
+    return model

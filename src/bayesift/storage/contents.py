@@ -139,7 +139,9 @@ class SavedPosterior:
                 return False
             return True
 
-        for choice in dict.fromkeys([*map(state.choice, STANDARD), *(for_risks or ())]):
+        for choice in dict.fromkeys(
+            [best, record.median_model, *for_risks] if for_risks else map(state.choice, STANDARD)
+        ):
             wide = choice not in ("average", best, record.median_model) and len(record.sd) > MOST_FULL_COLUMNS
             if wide and not state.has(("mixture", choice)):
                 reason = say(
