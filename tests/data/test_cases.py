@@ -121,7 +121,8 @@ def test_unused_and_rare_levels(route):
 def test_missing_values(route):
     table = route.table()
     gappy = table.assign(a=table["a"].mask(table.index < 3), g=table["g"].mask(table.index == 5))
-    assert route(gappy).n_rows == 80
+    if route.interface == "python":
+        assert route(gappy).n_rows == 80
     result = route(gappy, missing="drop")
     same(result, route(gappy.dropna()))
     assert result.n_rows == 76

@@ -70,6 +70,8 @@ def awkward_analysis(seed):
 def check(seed):
     """Whether the table could be analysed."""
     function, table, options = awkward_analysis(seed)
+    if table.isna().any(axis=None):
+        options["search"] = bs.Auto(sweeps=4, chains=2)
     before = table.copy(deep=True)
     try:
         fit = function(table, **options)

@@ -135,7 +135,7 @@ CASES = [
 
 @pytest.mark.parametrize(("options", "phrases"), CASES)
 def test_the_methods_fit_the_settings_and_the_code_repeats_them(options, phrases):
-    fit = (bs.cox if "time" in options else bs.glm)(table(), **options)
+    fit = (bs.cox if "time" in options else bs.glm)(table(), **{"missing": "drop"} | options)
     source = fit.report_html()
     paragraph, references = Page(source).text.rpartition("We used")[2].split("References")
     assert all(phrase in paragraph + references for phrase in phrases)
