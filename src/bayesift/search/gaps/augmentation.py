@@ -71,7 +71,7 @@ class GapLayout:
         """By the same kind of yardstick as `Problem.seconds_per_fit`."""
         copula = self.copula
         width = len(copula.regressors) + len(copula.start)
-        return 2e-4 + 1e-9 * (copula.start.size * (10 + width / 4) + 60 * len(copula.stand_ins))
+        return 4e-4 + 1e-9 * (copula.start.size * (10 + width / 4) + 60 * len(copula.stand_ins))
 
 
 class Augmentation:

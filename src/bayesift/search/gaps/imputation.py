@@ -17,6 +17,7 @@ from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Survey
+from bayesift.search.enumerate import Enumerate
 from bayesift.search.gaps.augmentation import Completion, FixedModelRun, GapLayout
 from bayesift.search.gaps.driver import GapDriver, table_count
 from bayesift.search.gaps.units import one_row_each
@@ -47,6 +48,9 @@ class Imputation:
         """The gaps' values in each of the first search's tables, which its `sample` runs through in order."""
 
     def search(self, length: RunLength, space: Space, workers: Workers) -> Survey:
+        if space.rules.max_size == 0:
+            self.tables = self.tables or self.tables_given(space.forced, workers)
+            return Enumerate().run(self._problem, space, self._seed, workers)
         driver = GapDriver(length, self._layout((), space.priced), self._problem, space, self._seed, workers)
         survey = driver.run()
         if not self.tables:
