@@ -32,7 +32,8 @@ def test_an_export_with_dates_codes_and_cyrillic(visitor, tmp_path):
 
 
 def test_a_second_cohort_and_the_chart(visitor, tmp_path):
-    first, second = TRIAL[::2], TRIAL[1::2]
+    first, second = TRIAL[::2], TRIAL[1::2].copy()
+    second.loc[1, "nodes"] = 900
     first.to_csv(tmp_path / "first.csv", index=False)
     second.to_csv(tmp_path / "second.csv", index=False)
     fit, page = bs.cox(first, time="rfstime", event="status"), visitor.page
@@ -43,9 +44,9 @@ def test_a_second_cohort_and_the_chart(visitor, tmp_path):
     page.get_by_label("Judge the risk by time").fill("1,000")
     page.get_by_label("Upload a second cohort").set_input_files(tmp_path / "second.csv")
     expect(page.locator("#tab_validation")).to_contain_text("External validation on 'second.csv'")
-    with pytest.warns(bs.InputWarning, match="'nodes' has '51'"):
+    with pytest.warns(bs.InputWarning, match="'nodes' has '900'"):
         expected = fit.validate(data=second, horizon=1000).in_words()["Brier score"].tolist()
-    expect(page.locator("#problem-cohort")).to_contain_text("'nodes' has '51'")
+    expect(page.locator("#problem-cohort")).to_contain_text("'nodes' has '900'")
     assert visitor.table("Validation", "validation")["Brier score"] == expected
     page.get_by_label("Rows to leave out in turn").select_option("grade")
     visitor.press("Validate on these data")
@@ -63,7 +64,8 @@ def test_a_second_cohort_and_the_chart(visitor, tmp_path):
 
 def test_competing_causes_curves_and_gaps(visitor, tmp_path):
     data = TRIAL.assign(status=TRIAL["status"].map({0: "A", 1: "relapse"}).mask(TRIAL.index % 5 == 0, "B"))
-    data.loc[::9, "age"] = None
+    data = data.drop(columns="grade")[::3].copy()
+    data.loc[::27, "age"] = None
     data.to_csv(tmp_path / "causes.csv", index=False)
     page = visitor.page
     visitor.upload(tmp_path / "causes.csv")
@@ -74,7 +76,7 @@ def test_competing_causes_curves_and_gaps(visitor, tmp_path):
     visitor.set("Curves", "on")
     fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", competing="B", curves=True)
     expect(visitor.run().locator(".lead").first).to_have_text(fit.findings()[0])
-    expect(page.locator("#results")).to_contain_text("686 rows")
+    expect(page.locator("#results")).to_contain_text("229 rows")
     expect(visitor.tab("Other causes", "causes")).to_contain_text(fit.causes["B"].title)
 
     figure, patient = visitor.predict(), fit.typical("full").assign(age=float("nan"))

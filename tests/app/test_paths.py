@@ -27,6 +27,11 @@ def probabilities(fit, forced=()):
     return {term: probability(value if term in forced else min(value, NEARLY_ONE)) for term, value in shown}
 
 
+def as_worded(fit):
+    """The findings in the page's words."""
+    return [worded(sentence, on_page) for sentence in statements(fit._state)]
+
+
 def on_screen(visitor):
     return {term: cells[0] for term, cells in visitor.table("Variables", "variables").items()}
 
@@ -50,7 +55,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     findings = visitor.run()
     options = {"always": "hormon", "strata": "meno", "exclude": "er", "categorical": "grade"}
     fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", **options)
-    expect(findings.locator(".lead")).to_have_text(fit.findings())
+    expect(findings.locator(".lead")).to_have_text(as_worded(fit))
     assert on_screen(visitor) == probabilities(fit, forced=["hormon"])
     assert visitor.table("Models", "models")["1"][0] == ", ".join(fit.best_model)
     expect(visitor.tab("Effects", "effects")).to_contain_text("Hazard ratios")
@@ -73,11 +78,11 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     assert inclusion["probability"].to_dict() == pytest.approx(fit.inclusion["probability"].to_dict())
     assert probabilities(repeat(visitor.download("Python code", tmp_path), monkeypatch)) == probabilities(fit)
 
-    later = arrive()
-    later.page.get_by_label("Open a saved fit").set_input_files(visitor.download("Saved fit", tmp_path))
-    expect(later.shown("findings").locator(".lead")).to_have_text(fit.findings())
+    later, saved = arrive(), visitor.download("Saved fit", tmp_path)
+    later.page.get_by_label("Open a saved fit").set_input_files(saved)
+    expect(later.shown("findings").locator(".lead")).to_have_text(as_worded(fit))
     assert on_screen(later) == probabilities(fit, forced=["hormon"])
-    typical = fit.survival(fit.typical("full"), [1000])["survival"][0]
+    typical = bs.load(saved).survival(fit.typical("full"), [1000])["survival"][0]
     expect(later.predict()).to_have_text(f"{typical:.1%}")
 
 
@@ -101,7 +106,7 @@ def test_logistic_with_a_budget(visitor, tmp_path, monkeypatch):
         columns=["variable", "cost", "group", "group_cost"],
     )
     fit = bs.glm(bs.datasets.pima(), response="type", costs=costs, budget=8)
-    expect(findings.locator(".lead")).to_have_text([worded(sentence, on_page) for sentence in statements(fit._state)])
+    expect(findings.locator(".lead")).to_have_text(as_worded(fit))
     shown = on_screen(visitor)
     assert shown == probabilities(fit)
     expect(visitor.tab("Costs", "costs")).to_contain_text("The models that no cheaper one beats")
