@@ -1,9 +1,10 @@
 """One setting on the public league of Burk et al., against their 19 learners, `cv.glmnet` and mgcv's `gam`.
 
-python benchmarks/league.py [concordance] [log_score] [speed] [straight] [TASK ...]
+python benchmarks/league.py [concordance] [log_score] [speed] [straight] [rough] [TASK ...]
 
 Each fold's scores are kept in the folder that BAYESIFT_KEPT names, if it is set, so a run can be stopped and resumed,
 or made task by task. Delete its `bayesift-*` files after a change to the library. Times are never kept.
+With `rough`, the scores come from short chains, which takes minutes in place of an hour.
 """
 
 import os
@@ -29,6 +30,7 @@ CLINICAL = {
     "pima": ("glm/pima532.csv", "type"),
     "spambase": ("glm/spambase.csv.gz", "type"),
 }
+_ROUGH_SEARCH = bs.Auto(sweeps=100, chains=2)
 _TIMED_ROWS = 4500
 """On the four larger tasks `gam` takes minutes. They are timed only when named."""
 
@@ -72,31 +74,35 @@ def our_scores(frame, out, **options):
     return mean if "time" in frame else special.logit(np.clip(mean, 1e-15, 1 - 1e-15))
 
 
-def _glmnet_call(frame, alpha):
+def _glmnet(frame, folds, code):
+    """The value of R code in which `cv(k, alpha)` fits `cv.glmnet` without fold k, and `out(k)` marks that fold."""
     outcome, family = ("Surv(d$time + 1e-6, d$status)", "cox") if "time" in frame else ("d$status", "binomial")
-    return f"""library(survival); set.seed(1); y <- {outcome}; kept <- d$out == 0
-    x <- as.matrix(d[setdiff(names(d), c("time", "status", "out"))])
-    took <- seconds(fit <- cv.glmnet(x[kept, ], y[kept], family = "{family}", alpha = {alpha}))"""
+    setup = f"""library(survival); set.seed(1); y <- {outcome}; out <- function(k) d$fold == k
+    x <- as.matrix(d[setdiff(names(d), c("time", "status", "fold"))])
+    cv <- function(k, alpha) cv.glmnet(x[!out(k), ], y[!out(k)], family = "{family}", alpha = alpha)"""
+    design = pd.get_dummies(frame, drop_first=True, dtype=float).assign(fold=np.argmax([*folds, ~np.any(folds, 0)], 0))
+    return run_r(f"{setup}; {code}", design, "glmnet")
 
 
-def _dummies(frame, out):
-    return pd.get_dummies(frame, drop_first=True, dtype=float).assign(out=1 * out)
+def glmnet_scores(frame, folds):
+    """By lasso and ridge, fold and row: the linear predictor at the best cross-validated penalty."""
+    code = f"""lapply(1:0, function(alpha) lapply(0:{len(folds) - 1}, function(k)
+        as.vector(predict(cv(k, alpha), x, s = "lambda.min"))))"""
+    return np.array(_glmnet(frame, folds, code))
 
 
-def glmnet_scores(alpha, frame, out):
-    code = f'{_glmnet_call(frame, alpha)}; as.vector(predict(fit, x[!kept, ], s = "lambda.min"))'
-    return np.array(run_r(code, _dummies(frame, out), "glmnet"))
-
-
-METHODS = {"bayesift": our_scores, "lasso": partial(glmnet_scores, 1), "ridge": partial(glmnet_scores, 0)}
-
-
-def scores(method, task, fold, frame, out):
+def kept(name, compute):
     if not (folder := os.environ.get("BAYESIFT_KEPT")):
-        return METHODS[method](frame, out)
-    if not (path := Path(folder, f"{method}-{task}-{fold}.npy")).exists():
-        np.save(path, METHODS[method](frame, out))
+        return compute()
+    if not (path := Path(folder, f"{name}.npy")).exists():
+        np.save(path, compute())
     return np.load(path)
+
+
+def our_mean(measure, task, frame, folds):
+    options = {"search": _ROUGH_SEARCH} if "rough" in sys.argv else {}
+    scores = [kept(f"bayesift-{task}-{k}", partial(our_scores, frame, out, **options)) for k, out in enumerate(folds)]
+    return np.mean([measure(frame[out], score) for out, score in zip(folds, scores, strict=True)])
 
 
 def concordance_of(frame, score):
@@ -123,8 +129,7 @@ def concordance():
     ours = {}
     for task in learners.index:
         frame, folds = table(task)
-        found = [concordance_of(frame[out], scores("bayesift", task, k, frame, out)) for k, out in enumerate(folds)]
-        ours[task] = np.mean(found)
+        ours[task] = our_mean(concordance_of, task, frame, folds)
         values = ours[task], *learners.loc[task, ["CPH", "GAM", best]], learners.loc[task].max()
         row(task, f"{len(frame):,}", *(f"{value:.4f}" for value in values))
     heading("Place", "Learner", "Mean concordance")
@@ -135,16 +140,16 @@ def concordance():
 def log_score():
     """On the first repeat of each task's folds."""
     for tasks in (chosen(published().index), chosen(CLINICAL)):
-        heading("Task", *METHODS)
+        heading("Task", "bayesift", "Lasso", "Ridge")
         means = []
         for task in tasks:
             frame, folds = table(task)
-            folds = list(enumerate(folds if task in CLINICAL else folds[:3]))
-            by_method = [
-                [log_score_of(frame[out], scores(method, task, k, frame, out)) for k, out in folds]
-                for method in METHODS
+            folds = folds if task in CLINICAL else folds[:3]
+            rivals = [
+                np.mean([log_score_of(frame[out], score[out]) for out, score in zip(folds, scores, strict=True)])
+                for scores in kept(f"glmnet-{task}", partial(glmnet_scores, frame, folds))
             ]
-            means.append(np.mean(by_method, axis=1))
+            means.append([our_mean(log_score_of, task, frame, folds), *rivals])
             row(task, *(f"{value:.4f}" for value in means[-1]))
         if means:
             row("Mean", *(f"{value:.4f}" for value in np.mean(means, axis=0)))
@@ -171,7 +176,7 @@ def speed():
         if len(frame) > _TIMED_ROWS and task not in sys.argv:
             continue
         ours, _ = timed(partial(fit, frame[~out], **SETTING), 1)
-        glmnet = run_r(f"{_glmnet_call(frame, 1)}; took", _dummies(frame, out), "glmnet")
+        glmnet = _glmnet(frame, [out], "seconds(cv(0, 1))")
         gam = _gam_seconds(frame[~out])
         ratios.append([np.nan if theirs is None else theirs / ours for theirs in (glmnet, gam)])
         row(task, f"{(~out).sum():,}", ours, glmnet, ratio(glmnet, ours), gam, ratio(gam, ours))
