@@ -149,6 +149,20 @@ def test_utility_buys_a_curve_and_validates():
     assert decision.validate(2).scores.loc["chosen", "gain"] > 1
 
 
+@pytest.mark.parametrize("beside", ["gaps", "cluster", "varying", "competing"])
+def test_shapes_are_found_beside_the_other_options(beside):
+    frame, rng = table(300)[0].drop(columns=["marker", "noise"]), np.random.default_rng(4)
+    changes, options = {
+        "gaps": ({"age": frame.age.mask(rng.random(300) < 0.05)}, {"missing": "impute"}),
+        "cluster": ({"centre": rng.integers(10, size=300)}, {"cluster": "centre"}),
+        "varying": ({}, {"varying": ["arm"]}),
+        "competing": ({"died": frame.died.mask(rng.random(300) < 0.1, 2)}, {"event_value": 1, "competing": [2]}),
+    }[beside]
+    found = cox(frame.assign(**changes), search=bs.Auto(tolerance=0.1), **BOTH, **options)
+    assert {"curve(age)", "dose:arm"} <= set(found.median_model)
+    assert found.contrasts().notna().all(axis=None) and found.risk(frame.head(2), [1]).notna().all(axis=None)
+
+
 def test_lists_name_the_columns():
     frame = table()[0]
     study = response_study(frame.drop(columns="time"), response="died")

@@ -57,9 +57,11 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
     parents = {curve: parent for parent, curve in curves.items()}
     terms = list(dict.fromkeys(parents.get(term, term) for term in terms))
     table, found = coefficients(state, choice, level, record.names(terms)), []
-    for term in terms:
-        own = table.loc[[record.terms.columns[column] for column in record.columns_of([term])]]
-        probability = 1 - float(own["p_zero"].min())
+    by_term = np.split(table[["p_zero", *_ENDS]].to_numpy(), np.cumsum(np.diff(record.terms.starts)[terms]))
+    spreads = np.where(record.continuous(), record.sd, 0.0)[record.terms.starts[:-1]]
+    spread_of = dict(zip(record.terms.names, spreads.tolist(), strict=True))
+    for term, own in zip(terms, by_term, strict=False):
+        probability = 1 - float(own[:, 0].min())
         # A changing effect is quoted for the same change as its parent.
         is_varying = record.terms.kinds.get(term) == "varying"
         quoted = record.terms.parents[term][0] if is_varying else term
@@ -72,8 +74,8 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
         if len(recipe) == 1 and (bends or recipe[0].knots) and len(record.terms.sources[term]) == 1:
             rows = _along_curve(Predictor(state, choice), (term,) if curve is None else (term, curve), level)
         if not rows:
-            by_column = itertools.product(*(_changes(record, piece, quoted) for piece in reversed(recipe)))
-            for parts, ends in zip(by_column, own[_ENDS].to_numpy(), strict=True):
+            by_column = itertools.product(*(_changes(record, piece, quoted, spread_of) for piece in reversed(recipe)))
+            for parts, ends in zip(by_column, own[:, 1:], strict=True):
                 changes, sizes = zip(*reversed(parts), strict=True)
                 rows.append((changes, ends * math.prod(sizes)))
         found += [Contrast(term, changes, probability, *ends) for changes, ends in rows if not np.isnan(ends[0])]
@@ -124,8 +126,11 @@ def _along_curve(predictor: Predictor, terms: tuple[int, ...], level: float) -> 
     return [((Change(name, value=value, reference=middle),), row) for value, row in zip(values, ends, strict=True)]
 
 
-def _changes(record: Record, piece: Piece, term: int) -> list[tuple[Change, float]]:
-    """For each of a piece's columns, a change that a reader can picture, and how far it moves that column."""
+def _changes(record: Record, piece: Piece, term: int, spread_of: dict[str, float]) -> list[tuple[Change, float]]:
+    """For each of a piece's columns, a change that a reader can picture, and how far it moves that column.
+
+    `spread_of` has each continuous term's standard deviation, and zero for the others.
+    """
     expression, variables = piece.expression, record.encoder.variables
     if piece.levels:
         return [(Change(str(expression), level=level), 1.0) for level in piece.levels[piece.first :]]
@@ -143,9 +148,8 @@ def _changes(record: Record, piece: Piece, term: int) -> list[tuple[Change, floa
         return [(Change(name, value=values[1], reference=values[0]), float(np.diff(piece.shaped(plain))[0, 0]))]
     if isinstance(expression, tuple) and expression[0] in _DOUBLING and isinstance(expression[1], str):
         return [(Change(expression[1], doubling=True), _DOUBLING[expression[0]])]
-    if piece.label in record.terms.names:
-        column = record.terms.starts[record.terms.names.index(piece.label)]
-        step = round_step(record.sd[column]) if record.continuous()[column] else None
+    if (spread := spread_of.get(piece.label)) is not None:
+        step = round_step(spread) if spread else None
     elif isinstance(expression, str) and (about := variables[expression]).numeric:
         step = round_step(((about.high or 0) - (about.low or 0)) / 2.5) if (about.low, about.high) != (0, 1) else None
     else:
