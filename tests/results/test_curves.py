@@ -64,14 +64,17 @@ def test_without_curves_the_findings_ask_for_one(tmp_path):
     assert bs.load(tmp_path / "plain.bayesift").findings() == plain.findings()
 
 
-def test_effects_and_contrasts_are_near_the_truth(fit):
+def test_effects_and_contrasts_are_those_of_the_true_formula(fit):
+    known = cox(table()[0], terms="marker + age + I((age - 60)^2) + dose*arm")
+    curve, parabola = (np.log(one.effect("age", [45, 60, 75], "best", reference=60)) for one in (fit, known))
+    assert curve.effect.tolist() == pytest.approx(parabola.effect.tolist(), abs=0.2)
     curve = np.log(fit.effect("age", [45, 60, 75], reference=60))
-    assert curve.effect.tolist() == pytest.approx([0.9, 0, 0.9], abs=0.3)
     assert np.log(fit.effect("age", [60], reference=75).effect.iloc[0]) == pytest.approx(-curve.effect.iloc[2])
     found = fit.contrasts()
     assert found.index[found.term == "age"].str.fullmatch(r"age, \d\d against \d\d").tolist() == [True, True]
-    truth = {"marker, per 2": 0.5, "dose, per 20 × arm[treated]": 0.6}
-    assert np.log(found.effect[list(truth)]).tolist() == pytest.approx(list(truth.values()), abs=0.15)
+    slopes = known.coefficients("full")["mean"][["marker", "dose:arm[treated]"]] * [2, 20]
+    quoted = np.log(found.effect[["marker, per 2", "dose, per 20 × arm[treated]"]])
+    assert quoted.tolist() == pytest.approx(slopes.tolist(), abs=0.03)
 
 
 def test_a_curve_adds_nothing_beyond_the_data(fit):

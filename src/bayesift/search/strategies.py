@@ -21,7 +21,8 @@ _ENUMERATION_SECONDS = 10.0
 _WITH_CHILDREN_SECONDS, _MIXTURE_FITS = 0.25, 8
 """Nearly all the models with children are hopeless, so sampling pays much sooner, and sooner still if each model takes
 several fits."""
-_MANY_COLUMNS = 50
+_MANY_COLUMNS = 40
+"""With children and more columns than this, drawing coefficients is quicker than averaging each fit over the scale."""
 _CLUSTERED_ENUMERATION_SECONDS = 0.3
 """With clusters the fits are nearly all of the work, and a sampler needs only a few hundred of them."""
 

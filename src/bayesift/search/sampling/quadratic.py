@@ -1,4 +1,4 @@
-"""Guesses that need no rows, for tall tables.
+"""Guesses that need no rows, for tall tables and for fits that are dear.
 
 With many rows the likelihood is all but quadratic near the full model's mode, and every model that matters lies
 there. One fit of the full model then gives any term's score test from a few small matrices.

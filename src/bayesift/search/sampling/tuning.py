@@ -53,7 +53,10 @@ class Tuner:
         self._tail_allowance = tail_allowances(problem)
         # One wild value blinds a score test, so its term is always fitted.
         self._is_wild = np.logical_or.reduceat(problem.columns.wild, problem.study.terms.starts[:-1])
-        self._quadratic = quadratic_of(problem, free) if self._rows > _TALL else Quadratic()
+        # A score test needs the present model's fit, which is dear if it averages over the prior's scale.
+        is_dear = isinstance(problem.evidence, ScaleMixture) and bool(problem.study.terms.kinds) and not problem.is_wide
+        wants_quadratic = self._rows > _TALL or (is_dear and not joint)
+        self._quadratic = quadratic_of(problem, free) if wants_quadratic else Quadratic()
         self.switches = Switches(problem, space, workers)
 
     def start(self, chain: int, rng: np.random.Generator) -> Ints:
@@ -140,7 +143,9 @@ class Tuner:
             review_rate=np.minimum(review_rate, 1.0),
             screen=screen,
             quadratic=self._quadratic,
-            floor=np.maximum(test_rate * (_FLOOR / 10 if self._quadratic.exists else _FLOOR), self._is_wild),
+            floor=np.maximum(
+                test_rate * (_FLOOR / 10 if self._quadratic.exists and self._rows > _TALL else _FLOOR), self._is_wild
+            ),
             tail_allowance=self._tail_allowance,
             occam_penalty=math.log(self._problem.family.n_bic) / 2,
             running_test_rate=np.cumsum(test_rate[self._rules.free]),
