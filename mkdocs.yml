@@ -41,6 +41,7 @@ nav:
   - Guides:
       - data.md
       - missing-values.md
+      - clusters.md
       - results.md
       - curves.md
       - validation.md

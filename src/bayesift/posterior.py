@@ -42,7 +42,7 @@ class Posterior(Result):
     `characteristics`, other models than those four, and checks that were not run before saving, which need the data.
 
     Attributes:
-        family: "cox", "binomial", "poisson", "negative-binomial" or "gaussian".
+        family: "cox", "binomial", "poisson", "negative-binomial", "gaussian" or "matched".
         title: Such as "Cox regression of death over time".
         best_model: The most probable model's terms.
         median_model: The terms with probability above one half, or the nearest allowed model.
@@ -253,6 +253,8 @@ class Posterior(Result):
 
     def predict(self, new: Any, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
+
+        With clusters the response is that in a new cluster. With matched sets, `mean` is the relative log odds.
 
         A row with gaps gets an answer from its other values, with a wider interval. Under `missing="drop"` or
         `"error"` it gets missing values.

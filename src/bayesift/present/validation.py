@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.names import counted, quote
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.present.document import Block, Paragraph, Prose, table
@@ -128,6 +129,11 @@ def _explanations(numbers: ValidationScores, record: Record) -> Iterator[Prose]:
         yield (
             "The AUC, the Brier score, observed / expected, the calibration and the net benefit are for the risk by"
             f" time {amount(horizon)}. The log score is the {likelihood} partial likelihood per event."
+        )
+    if FAMILIES[record.family].is_matched:
+        yield (
+            "People are compared within matched sets. The RMSE and the calibration are for each one's chance of being a"
+            " case, given how many the set has. The log score is the conditional likelihood per set."
         )
     if "full" in numbers.scores.index and (pricing := record.pricing):
         over = ", which is over the budget" if pricing.full_is_over_budget else ""

@@ -91,7 +91,9 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
             caption += f" {curve_limit(fit.follow_up)}"
         blocks.append(picture(draw, caption))
     else:
-        answers.append(("Probability" if FAMILIES[fit.family].is_binary else "Mean", fit.predict(rows)))
+        family = FAMILIES[fit.family]
+        what = "Probability" if family.is_binary else "Relative log odds" if family.is_matched else "Mean"
+        answers.append((what, fit.predict(rows)))
     write = probability if FAMILIES[fit.family].predicts_risk else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
