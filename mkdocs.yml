@@ -44,6 +44,7 @@ nav:
       - clusters.md
       - results.md
       - curves.md
+      - time-to-event.md
       - validation.md
       - plots-and-reports.md
       - utility.md
