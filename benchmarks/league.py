@@ -4,7 +4,7 @@ python benchmarks/league.py [concordance] [log_score] [speed] [straight] [rough]
 
 Each fold's scores are kept in the folder that BAYESIFT_KEPT names, if it is set, so a run can be stopped and resumed,
 or made task by task. Delete its `bayesift-*` files after a change to the library. Times are never kept.
-With `rough`, the scores come from short chains, which takes minutes in place of an hour.
+With `rough`, the scores come from short chains, which is much quicker.
 """
 
 import os
@@ -31,8 +31,9 @@ CLINICAL = {
     "spambase": ("glm/spambase.csv.gz", "type"),
 }
 _ROUGH_SEARCH = bs.Auto(sweeps=100, chains=2)
-_TIMED_ROWS = 4500
-"""On the four larger tasks `gam` takes minutes. They are timed only when named."""
+_SLOW_TASKS = ("check_times", "wa_churn")
+"""These take us minutes. Unless they are named, they are not timed, and count in the medians as lost."""
+_MOST_GAM_SECONDS = 15
 
 
 def published():
@@ -156,11 +157,13 @@ def log_score():
 
 
 def _gam_seconds(frame):
-    """A smooth for each number with ten or more values."""
-    code = """x <- setdiff(names(d), c("time", "status"))
+    """A smooth for each number with ten or more values. It is stopped at a limit, which then counts as its time."""
+    code = f"""x <- setdiff(names(d), c("time", "status"))
     smooth <- sapply(d[x], function(v) is.numeric(v) && length(unique(v)) >= 10)
     model <- reformulate(ifelse(smooth, sprintf("s(%s)", x), x), "time")
-    seconds(gam(model, cox.ph(), d, weights = status, select = TRUE))"""
+    setTimeLimit(elapsed = {_MOST_GAM_SECONDS})
+    took <- seconds(try(gam(model, cox.ph(), d, weights = status, select = TRUE), silent = TRUE))
+    setTimeLimit(); took"""
     return run_r(code, frame, "mgcv")
 
 
@@ -173,7 +176,8 @@ def speed():
     ratios = []
     for task in chosen(published().index):
         frame, (out, *_) = table(task)
-        if len(frame) > _TIMED_ROWS and task not in sys.argv:
+        if task in _SLOW_TASKS and task not in sys.argv:
+            ratios.append([0.0, 0.0])
             continue
         ours, _ = timed(partial(fit, frame[~out], **SETTING), 1)
         glmnet = _glmnet(frame, [out], "seconds(cv(0, 1))")
