@@ -77,7 +77,7 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
                 "Risk by",
                 RiskPredictor(fit._state, None).table(rows, chosen, 0.95),
             )
-            draw = functools.partial(PosteriorPlots(fit).risk, rows)
+            draw: Any = functools.partial(PosteriorPlots(fit).risk, rows)
         else:
             what, label, curves = "Survival", "Survival at", fit.survival(rows, times=chosen)
             draw = functools.partial(PosteriorPlots(fit).survival, rows.iloc[[1, 2, 0]] if varied else rows)
