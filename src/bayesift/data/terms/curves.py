@@ -65,7 +65,7 @@ class EvenScale:
         mean, width = logs.mean(), _SOFTNESS * logs.std()
         # The knots are evenly spaced on the even scale, as far as it still rises.
         limits = np.tanh(np.clip((_logarithm(sign * (ends - origin) / unit, strength) - mean) / width, -5, 5))
-        values = np.linspace(*limits, _KNOTS)
+        values = np.linspace(limits[0], limits[1], _KNOTS)
         knots = origin + sign * unit * _exponential(mean + width * np.arctanh(values), strength)
         knots[[0, -1]] = ends
         return cls(knots, sign * _SOFTNESS * values) if (np.diff(knots) > 0).all() else None
@@ -86,7 +86,7 @@ def curve(study: Study, term: int, n_scarce: float) -> Child | None:
     line = (scale.knots - scale.knots.mean()) / scale.knots.std()
     at_knots = np.vstack([np.ones(_KNOTS), line, scale.values ** np.arange(1, width + 1)[:, None]])
     root = np.sqrt(study.outcome.weights / study.outcome.weights.sum())
-    triangle = np.linalg.qr((scale.bend(at_knots).at(x) * root).T, mode="r")
+    triangle = np.asarray(np.linalg.qr((scale.bend(at_knots).at(x) * root).T, mode="r"))
     size = triangle.diagonal()
     if len(size) < len(at_knots) or (np.abs(size) < 1e-7).any():
         return None
