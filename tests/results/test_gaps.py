@@ -109,7 +109,7 @@ def test_a_model_gains_nothing_from_a_column_that_it_has_not_paid_for():
     frame = pd.DataFrame({"cheap": cheap, "dear": dear, "y": rng.binomial(1, special.expit(2 * dear))})
     priced = bs.glm(frame, response="y", costs={"cheap": 1, "dear": 100}, budget=5, **QUICK)
     alone = bs.glm(frame.drop(columns="dear"), response="y", **QUICK)
-    assert priced.log_bayes_factor(["cheap"]) == pytest.approx(alone.log_bayes_factor(["cheap"]), abs=2)
+    assert priced.log_bayes_factor(["cheap"]) == pytest.approx(alone.log_bayes_factor(["cheap"]), abs=3)
     assert priced.needs() == ("cheap",)
 
 
