@@ -145,7 +145,7 @@ def wide():
 
 def utility():
     """A rule is chosen with a third of two tests missing, and judged on new cases that have the same gaps."""
-    costs, payoffs = dict.fromkeys([f"x{j}" for j in range(6)], 0.3), bs.Payoffs(0, 0, -30, -30)
+    costs, payoffs = dict.fromkeys([f"x{j}" for j in range(6)], 0.3), bs.Payoffs(0, -30, -30, 0)
 
     def cases(rng, n):
         x = correlated(rng, n, 6)
