@@ -66,7 +66,8 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     page.get_by_label("Give survival at time").fill("1000")
     page.locator(".answers").get_by_label("nodes").fill("12")
     page.locator(".answers").get_by_label("grade").select_option("3")
-    patient = fit.typical("full").assign(nodes=12, grade="3")
+    typical = fit.typical("full").assign(pgr=32)  # The page rounds the median of 32.5.
+    patient = typical.assign(nodes=12, grade="3")
     expected = [f"{fit.survival(patient, [1000], using)['survival'][0]:.1%}" for using in ("average", "best", "full")]
     expect(page.locator(".estimates td:nth-of-type(1)")).to_have_text(expected)
     expect(figure).to_have_text(expected[0])
@@ -82,8 +83,8 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     later.page.get_by_label("Open a saved fit").set_input_files(saved)
     expect(later.shown("findings").locator(".lead")).to_have_text(as_worded(fit))
     assert on_screen(later) == probabilities(fit, forced=["hormon"])
-    typical = bs.load(saved).survival(fit.typical("full"), [1000])["survival"][0]
-    expect(later.predict()).to_have_text(f"{typical:.1%}")
+    survival = bs.load(saved).survival(typical, [1000])["survival"][0]
+    expect(later.predict()).to_have_text(f"{survival:.1%}")
 
 
 def test_logistic_with_a_budget(visitor, tmp_path, monkeypatch):
