@@ -96,10 +96,11 @@ def test_a_term_that_the_model_lacks_is_all_bar(pbc):
 
 
 def test_forest_scales_numbers_but_not_yes_or_no(pbc):
-    table, ratios = estimates(pbc, ["age", "ascites"]), pbc.ratios()
+    table, ratios = estimates(pbc, ["age", "ascites"], per="sd"), pbc.ratios()
     expected = [ratios.loc["age", "ratio_per_sd"], ratios.loc["ascites", "ratio"]]
     assert table["mean"].tolist() == pytest.approx(expected)
-    ax = pbc.plot.forest(["age", "ascites"])
+    assert row_names(pbc.plot.forest(["age", "ascites"])) == ["age, per 10", "ascites"]
+    ax = pbc.plot.forest(["age", "ascites"], per="sd")
     assert row_names(ax) == [f"age, per {bs.datasets.pbc()['age'].std():.1f}", "ascites"]
     np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], table[["lower", "upper"]])
 

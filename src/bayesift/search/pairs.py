@@ -123,7 +123,8 @@ class _Pilot:
             evaluate(likelihood, likelihood.offset + fitted.beta[0] @ likelihood.x[fitted.columns[0]], point)
             real = np.flatnonzero(family.rows >= 0)
             residual, weight = (
-                np.bincount(family.rows[real], point.rows[row, real], x.shape[1]) for row in (RESIDUAL, WEIGHT)
+                np.bincount(family.rows[real], point.rows[row, real], x.shape[1]).astype(float)
+                for row in (RESIDUAL, WEIGHT)
             )
         return cls((*model, *study.terms.forced), gains, np.vstack([np.ones(x.shape[1]), x]), residual, weight)
 
