@@ -13,7 +13,7 @@ GAUSSIAN, POISSON = (GLM_FAMILIES[name].outcome_rule for name in ("gaussian", "p
 
 # File, outcome, what the first message must offer, that step, then rows, terms and a phrase of the notes.
 TABLES = [
-    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 418, 17, "'1' (18 rows) counted as"),
+    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 418, 17, "'1' (25 rows) counted as"),
     ("survival/lung.csv", "time status", "'2' (165 rows)", {"event_value": 2}, 228, 8, "'meal.cal' (47)"),
     ("survival/veteran.csv", "time status", None, {}, 137, 6, ""),
     ("survival/colon.csv", "time status", None, {}, 1858, 12, "one value of 'etype'"),

@@ -157,7 +157,8 @@ class Analysis:
             return self.imputation.log_bayes_factor(model, workers)
 
     def _without_costs(self) -> Found | None:
-        if self.settings.budget is None and (self._survey.free or not self.cost_weight):
+        # With gaps, costs also decide which columns may fill them, so the search without costs is a different one.
+        if self.settings.budget is None and not self.imputation and (self._survey.free or not self.cost_weight):
             return self._survey.free or self.found
         if self.interrupted:
             return None
