@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.completion import MOST_MODELLED_COLUMNS, column_model
 from bayesift.data.gaps.cells import Gaps, TermBuilder
 from bayesift.data.gaps.column_model import ColumnModel
-from bayesift.data.gaps.completion import MOST_MODELLED_COLUMNS, column_model
 from bayesift.data.study import Study
 from bayesift.inference.mixture import Draws
 from bayesift.inference.noise import DRAWS

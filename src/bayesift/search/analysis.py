@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.choices import Ties
-from bayesift.data.gaps.completion import MOST_MODELLED_COLUMNS, filled_once
+from bayesift.data.completion import MOST_MODELLED_COLUMNS, filled_once
 from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.gaps.completion import Refiller
+from bayesift.data.completion import Refiller
 from bayesift.data.study import Study
 from bayesift.families.base import new_point
 from bayesift.families.rewriting import LiveDesign

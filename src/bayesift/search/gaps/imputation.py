@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats, Model
+from bayesift.data.completion import Refiller, column_model
 from bayesift.data.gaps.column_model import ColumnModel
-from bayesift.data.gaps.completion import Refiller, column_model
 from bayesift.data.study import Study
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.priors import Uniform
