@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bayesift.data.children.child import without_children
 from bayesift.data.prepare import response_study
-from bayesift.data.terms.children import without_children
 from bayesift.scores.priors import ScottBerger
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space, _weigh_one

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesift.arrays import Model
 from bayesift.assess.folds import narrowed
-from bayesift.data.terms.children import only_piece, with_children
-from bayesift.data.terms.curves import curve
+from bayesift.data.children.child import only_piece, with_children
+from bayesift.data.children.curves import curve
 from bayesift.inference.state import State
 from bayesift.runtime.workers import Workers
 from bayesift.scores.children import RARITY

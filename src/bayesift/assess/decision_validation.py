@@ -13,10 +13,10 @@ from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
 from bayesift.assess.folds import Groups, deal, reweighted
 from bayesift.assess.measures import SMALLEST_LISTED, Curves, ValidationDesign
+from bayesift.data.children.child import with_children_of
 from bayesift.data.options import check_number
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
-from bayesift.data.terms.children import with_children_of
 from bayesift.errors import InputError
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers

@@ -15,11 +15,11 @@ from bayesift.assess.folds import Folds, Groups, reweighted
 from bayesift.assess.forecasts import Forecast
 from bayesift.assess.measures import SMALLEST_LISTED, Curves, Scoring, ValidationDesign, earlier, values_and_errors
 from bayesift.assess.risk_forecasts import log_likelihood, with_incidence
+from bayesift.data.children.child import with_children_of
 from bayesift.data.names import counted
 from bayesift.data.outcomes.follow_up import check_horizon
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Response, Study, Survival
-from bayesift.data.terms.children import with_children_of
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.hazard import deaths_of

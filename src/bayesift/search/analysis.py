@@ -12,11 +12,11 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.choices import Ties
+from bayesift.data.children.varying import with_varying
 from bayesift.data.completion import MOST_MODELLED_COLUMNS, filled_once
 from bayesift.data.options import check_choice, check_number, choose
 from bayesift.data.pricing.costs import Costs, check_budget
 from bayesift.data.study import Study
-from bayesift.data.terms.varying import with_varying
 from bayesift.errors import InputError
 from bayesift.messages import Setting, say
 from bayesift.runtime.progress import Progress

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesift.data.children.child import only_piece, with_children, without_children
+from bayesift.data.children.curves import FEWEST_VALUES, curve
 from bayesift.data.names import Lookup, as_list
 from bayesift.data.study import Study, Survival
-from bayesift.data.terms.children import only_piece, with_children, without_children
-from bayesift.data.terms.curves import FEWEST_VALUES, curve
 from bayesift.errors import InputError
 from bayesift.messages import Column, Setting, quote
 from bayesift.scores.problem import Problem

@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesift.arrays import Floats, Model
+from bayesift.data.children.child import Child, only_piece, own_columns, with_children
+from bayesift.data.children.curves import EvenScale
 from bayesift.data.study import Response, Study
 from bayesift.data.terms import design
-from bayesift.data.terms.children import Child, only_piece, own_columns, with_children
-from bayesift.data.terms.curves import EvenScale
 from bayesift.data.terms.design import Piece
 from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
 from bayesift.families.registry import GLM_FAMILIES

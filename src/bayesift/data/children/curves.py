@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.data.children.child import Child, only_piece, own_columns
 from bayesift.data.study import Study, Survival
-from bayesift.data.terms.children import Child, only_piece, own_columns
 from bayesift.data.terms.design import Bend
 from bayesift.data.values.variables import quantiles
 

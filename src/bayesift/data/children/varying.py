@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesift.data.children.child import Child, with_children
 from bayesift.data.outcomes.periods import FEWEST_EVENTS, Periods
 from bayesift.data.study import Study, Survival
-from bayesift.data.terms.children import Child, with_children
 from bayesift.data.terms.design import Piece
 from bayesift.errors import InputError
 from bayesift.messages import quote
