@@ -123,7 +123,7 @@ def _print_gains(frames, gains_of, measure):
     heading("Table", f"{measure}: bayesift", "Ridge", "Lasso", "Brier score: bayesift", "Ridge", "Lasso")
     rows = []
     for name, frame in frames.items():
-        gains = gains_of(frame, glmnet_scores(frame))
+        gains = gains_of(frame, glmnet_scores(frame), search=bs.Auto(tolerance=0.03))
         rows.append(np.array([gains.get(method, (np.nan, np.nan)) for method in methods]).T.ravel())
         row(name, *(f"{value:.3f}" for value in rows[-1]))
     row("Mean", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
