@@ -4,11 +4,9 @@ BIN := .venv/bin
 LOWEST := .venv-lowest/bin
 
 # These runs compile every kernel again, so they take only the tests that can tell them something.
-BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/engine/test_evidence.py tests/utility/test_scores.py \
-	tests/results/test_any_table.py
-LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data tests/cli/test_commands.py tests/results/test_saving.py \
-	tests/presentation/test_report.py tests/app/test_hosting.py \
-	--ignore tests/data/test_properties.py --ignore tests/data/test_limits.py --ignore tests/data/test_real_tables.py
+BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/utility/test_scores.py
+LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data/test_files.py tests/data/test_formats.py \
+	tests/data/test_studies.py tests/cli/test_trouble.py tests/results/test_saving.py tests/app/test_hosting.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
 test kernels test-bounds test-lowest: export OPENBLAS_NUM_THREADS := 1

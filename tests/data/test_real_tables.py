@@ -92,7 +92,7 @@ def test_no_false_alarm_in_the_tables_of_r(tmp_path):
         frame = bs.read_table(path)
         if {"time", "status"} <= set(frame):
             study = survival_study(
-                frame, time="time", event="status", event_value=frame["status"].max(), missing="median"
+                frame, time="time", event="status", event_value=frame["status"].max(), competing=[], missing="median"
             )
         else:
             coin = np.random.default_rng(0).permutation(len(frame)) % 2

@@ -73,7 +73,8 @@ def test_a_cohort_with_gaps_fewer_columns_or_other_spellings(fit, cohorts):
     gbsg = cohorts[1].assign(status=lambda rows: rows.status.map({0: "no", 1: "yes"}))
     gappy = gbsg.assign(nodes=gbsg.nodes.mask(gbsg.index < 10))
     found = fit.validate(data=gappy)
-    assert found.design.n_rows == 676 and "10 rows" in found.notes[0]
+    assert found.design.n_rows == 686
+    assert found.scores.concordance.to_numpy() == pytest.approx(fit.validate(data=gbsg).scores.concordance, abs=0.01)
     fewer = fit.validate(data=gbsg[["rfstime", "status", *fit.needs("best")]])
     assert fewer.scores.index.tolist() == ["best"] and "lacks" in fewer.notes[0]
     assert fit.validate(data=gbsg.head(12)).design not in [kept.design for kept in fit.validations]

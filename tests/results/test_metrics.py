@@ -42,7 +42,7 @@ def test_censoring_weights_equal_rttright_at_tied_times():
 def test_net_benefit_solved_by_hand():
     # Four of five are treated at a threshold of 0.2. One of them is censored, and the three left at risk lose one.
     table = pd.DataFrame({"predicted": [0.1, 0.2, 0.3, 0.6, 0.7], "time": [9.0, 9, 4, 2, 1], "y": [0.0, 0, 1, 0, 1]})
-    table = table.assign(entry=-1.0, weight=1.0, censoring_weight=np.nan)
+    table = table.assign(entry=-1.0, weight=1.0, censoring_weight=np.nan, competed=False)
     risk_if_treated, risk = 1 - 3 / 4 * 1 / 2, 1 - 4 / 5 * 2 / 3
     found = calibration.net_benefit(table, horizon=5).loc[0.2]
     assert found["model"] == pytest.approx(4 / 5 * (risk_if_treated - (1 - risk_if_treated) / 4))

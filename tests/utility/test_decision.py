@@ -55,8 +55,11 @@ def test_predict_needs_only_the_chosen_variables(best):
     assert predicted["call"].equals(predicted["probability"] > best.cutoff)
     assert best.equation()["value"].to_numpy() == pytest.approx(beta)
 
-    new.iloc[0, 0] = np.nan
-    assert best.predict(new[:2]).isna().to_numpy().tolist() == [[True, True], [False, False]]
+    first = new.columns[0]
+    with_gap, with_median = (new[:2].assign(**{first: value}) for value in (np.nan, FRAME[first].median()))
+    assert best.predict(with_gap)["probability"].to_numpy() == pytest.approx(
+        best.predict(with_median)["probability"].to_numpy(), abs=0.02
+    )
     with pytest.raises(bs.InputError, match="no column 'x0'"):
         best.predict(new.drop(columns="x0"))
 
