@@ -126,7 +126,8 @@ def methods_sentence(record: Record) -> str:
     for kind, what in descriptions.items():
         if kind in kinds:
             rarity = RARITY[kind]
-            parts.append(f"{what} (prior odds of 1 to {rarity.base:g} + {rarity.per_child:g}m for each of m possible)")
+            factor = "" if rarity.per_child == 1 else f"{rarity.per_child:g}"
+            parts.append(f"{what} (prior odds of 1 to {rarity.base:g} + {factor}m for each of m possible)")
     if not parts:
         return ""
     screen = " Only pairs that passed a score test were fitted, though all were counted in m."

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.runtime.workers import Workers
+from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
 from bayesift.search.base import Survey
@@ -26,11 +26,13 @@ _MODELS_PER_TABLE = 8
 _TABLE_COUNTS = (125, 50, 25, 10)
 """Each divides the draws into whole blocks of those that the baseline hazard takes together."""
 _MOST_TABLE_CELLS = 30_000_000
+_TABLES_IN_A_FOLD = 25
+"""Validation reads only mean predictions, which need fewer tables than intervals do."""
 
 
 def table_count(layout: GapLayout, at_most: float = math.inf) -> int:
     """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
-    most = min(at_most, _MOST_TABLE_CELLS / layout.study.x.size)
+    most = min(at_most, _MOST_TABLE_CELLS / layout.study.x.size, _TABLES_IN_A_FOLD if is_nested() else math.inf)
     return next((count for count in _TABLE_COUNTS if count <= most), _TABLE_COUNTS[-1])
 
 
