@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,11 +117,8 @@ class Study:
         So a stratum may be empty there, a design column constant, or the outcome without events.
         """
         rows = np.arange(len(self.frame))[rows]
-        arrays: dict[str, Any] = {
-            name: values[rows] for name, values in vars(self.outcome).items() if isinstance(values, np.ndarray)
-        }
-        if "subject" in arrays:
-            arrays["subject"] = np.unique(arrays["subject"], return_inverse=True)[1]
-        outcome = replace(self.outcome, **arrays)
+        outcome = self.outcome.take(rows)
+        if isinstance(outcome, Survival) and outcome.subject is not None:
+            outcome = replace(outcome, subject=np.unique(outcome.subject, return_inverse=True)[1])
         gaps = None if self.gaps is None else self.gaps.take(rows)
         return replace(self, outcome=outcome, x=self.x.take(rows, axis=1), frame=self.frame.iloc[rows], gaps=gaps)

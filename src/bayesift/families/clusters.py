@@ -161,10 +161,5 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
 
 def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:
     """A copy of the laid-out rows for each node, weighted by the node's mass. Padding has no weight."""
-    arrays: dict[str, Any] = {
-        name: np.tile(values[rows], len(masses))
-        for name, values in vars(outcome).items()
-        if isinstance(values, np.ndarray)
-    }
-    arrays["weights"] = np.outer(masses, lay_out(outcome.weights, rows)).ravel()
-    return replace(outcome, **arrays)
+    weights = np.outer(masses, lay_out(outcome.weights, rows)).ravel()
+    return replace(outcome.take(np.tile(rows, len(masses))), weights=weights)

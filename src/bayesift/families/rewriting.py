@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
@@ -59,10 +56,7 @@ class LiveDesign:
             n_blocks=len(family.blocks) - 1,
             blocks=family.blocks,
         )
-        arrays: dict[str, Any] = {
-            name: values[rows] for name, values in vars(study.outcome).items() if isinstance(values, np.ndarray)
-        }
-        self._outcome = replace(study.outcome, **arrays)
+        self._outcome = study.outcome.take(rows)
 
     def _expand(self, study: Study, facts: Columns) -> Floats:
         """Gives a least-squares likelihood its rows back, each times the root of its weight, which is returned."""

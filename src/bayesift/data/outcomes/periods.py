@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,17 +59,18 @@ class Periods:
         entry = np.full(len(outcome.time), -1.0) if outcome.entry is None else outcome.entry
         starts, ends = np.append(-np.inf, self.cuts), np.append(self.cuts, np.inf)
         row, period = np.nonzero((outcome.time[:, None] > starts) & (entry[:, None] < ends))
-        is_last = outcome.time[row] <= ends[period]
-        parts: dict[str, Any] = {
-            name: values[row] for name, values in vars(outcome).items() if isinstance(values, np.ndarray)
-        }
-        parts |= {
-            name: np.where(is_last, parts[name], parts[name].dtype.type(0))
-            for name in parts.keys() & {"event", "cause"}
-        }
-        parts |= {"time": np.minimum(parts["time"], ends[period]), "entry": np.maximum(entry[row], starts[period])}
-        parts |= {"subject": parts.get("subject", row), "censor_time": None}
-        return Episodes(replace(outcome, **parts), row, period)
+        whole = outcome.take(row)
+        is_last = whole.time <= ends[period]
+        parts = replace(
+            whole,
+            time=np.minimum(whole.time, ends[period]),
+            entry=np.maximum(entry[row], starts[period]),
+            event=whole.event & is_last,
+            cause=None if whole.cause is None else np.where(is_last, whole.cause, 0),
+            subject=row if whole.subject is None else whole.subject,
+            censor_time=None,
+        )
+        return Episodes(parts, row, period)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(len(self.trend) == len(self.cuts) + 1 and (np.diff(self.cuts) > 0).all())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,19 @@ class OutcomeRule:
 
 
 @dataclass(frozen=True)
-class Survival:
+class _ByRow:
+    """An outcome whose arrays all have one entry for each row."""
+
+    def take(self, rows: Ints) -> Self:
+        """These row positions, which may repeat. Codes are kept as they are."""
+        arrays: dict[str, Any] = {
+            name: values[rows] for name, values in vars(self).items() if isinstance(values, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+
+@dataclass(frozen=True)
+class Survival(_ByRow):
     """Follow-up over (entry, time]. Times that differ only by rounding noise are already merged."""
 
     time: Floats
@@ -51,7 +64,7 @@ class Survival:
 
 
 @dataclass(frozen=True)
-class Response:
+class Response(_ByRow):
     """The outcome of a GLM."""
 
     family: str
