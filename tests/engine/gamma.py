@@ -42,6 +42,10 @@ def _evaluate(family, eta, point):
     return n * _mean_log_likelihood(point.dispersion, half_deviance / n)
 
 
+def _row_gain(family, row, eta, shift, dispersion):
+    return -family.count[row] * dispersion * (shift + family.y[row] * math.exp(-eta) * math.expm1(-shift))
+
+
 class Gamma(GlmBase):
     name = "gamma"
     title = "Gamma regression"
@@ -55,6 +59,7 @@ class Gamma(GlmBase):
         return glm_family(
             outcome,
             _evaluate,
+            _row_gain,
             y=outcome.y,
             count=outcome.weights,
             start=math.log(np.average(outcome.y, weights=outcome.weights)),

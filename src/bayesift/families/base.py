@@ -127,6 +127,11 @@ class Likelihood(Struct):
     """An evaluation starts from this many leading rows of `Point.by_group`, so a fit takes them from its parent."""
 
 
+RowGain = Callable[[Likelihood, int, float, float, float], float]
+"""What a row's log likelihood gains when its linear predictor shifts. The arguments are the likelihood, the row, the
+linear predictor, the shift and the dispersion. Rows must be independent given those: see `row_gains.py`."""
+
+
 class Estimates(NamedTuple):
     """Several modes of equal width, one to each leading index. `root` times its transpose is the covariance."""
 
@@ -156,6 +161,7 @@ class BoundFamily:
     """The sample size in BIC's penalty."""
     n_scarce: float
     """The events, the rarer class or the rows: whichever limits how many terms the data can carry."""
+    row_gain: RowGain
     intercept: float | None = None
     """The null model's, which the offset includes. None where no intercept is fitted."""
     constant: float = 0.0

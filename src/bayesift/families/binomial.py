@@ -14,6 +14,7 @@ from bayesift.families.family import GlmBase, LikelihoodOptions
 from bayesift.families.glm import glm_family, sum_over_values
 from bayesift.messages import Message, say
 from bayesift.runtime import simd
+from bayesift.runtime.jit import inline
 from bayesift.runtime.simd import LANES, load, splat, store, total
 
 # A product of this many rows' factors, each at most 2, stays finite in every lane.
@@ -43,6 +44,15 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return total(loglik)
 
 
+@inline
+def log_one_plus_exp(x: float) -> float:
+    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+
+
+def row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+    return family.y[row] * shift - family.count[row] * (log_one_plus_exp(eta + shift) - log_one_plus_exp(eta))
+
+
 def _log_orderings(y: Floats, trials: Floats, weights: Floats) -> float:
     """The sum of the log binomial coefficients."""
     whole, successes, failures = (sum_over_values(math.lgamma, v + 1, weights) for v in (trials, y, trials - y))
@@ -69,6 +79,7 @@ class Binomial(GlmBase):
         return glm_family(
             outcome,
             _evaluate,
+            row_gain,
             y=weights * y,
             count=count,
             controls=trials - y,

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
-from bayesift.families import cox_kernels
+from bayesift.families import cox_kernels, poisson
 from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
 from bayesift.families.cox_weights import prior_weights
 from bayesift.families.family import Family, LikelihoodOptions
@@ -103,6 +103,7 @@ def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> Bo
         n_units=units,
         n_bic=events,
         n_scarce=events,
+        row_gain=poisson.row_gain,
         in_time=True,
     )
 

@@ -12,6 +12,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from numpy.random import Generator
+
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, Point, RiskTable
 from bayesift.runtime import simd
@@ -179,14 +181,52 @@ def _partial_likelihood(family: Likelihood, eta: Floats, point: Point, largest: 
             rr, rd, dd = rr + twice, rd + twice * fraction, dd + twice * fraction * fraction
         _mark_group(sets, point, g, total(hazard), total(spared))
         rows[_RISK_RISK][g], rows[_RISK_DEATH][g], rows[_DEATH_DEATH][g] = total(rr), total(rd), total(dd)
-    residual, weight, running, delayed = rows[RESIDUAL], rows[WEIGHT], splat(0.0), sets.delayed
+    _spread_hazards(family, point)
+    return total(loglik)
+
+
+@inline
+def _spread_hazards(family: Likelihood, point: Point) -> None:
+    """Turns the marks, which are steps of the baseline hazard, into each row's expected events and residual."""
+    n, sets, marks, risk = family.n, family.risk_sets, point.scratch[_MARKS], point.rows[_RISK]
+    residual, weight, events, carry = point.rows[RESIDUAL], point.rows[WEIGHT], family.y, sets.carry
+    delayed, running = sets.delayed, splat(0.0)
     early = _spread_by_entry(sets, n, point) if delayed else marks
     for i in range(n - LANES, -1, -LANES):
         hazard, running = _backward(load(marks, i), running * carry[(i >> 2) + 1])
         expected = load(risk, i) * (hazard - load(early, i) if delayed else hazard)
         store(weight, i, expected)
         store(residual, i, load(events, i) - expected)
-    return total(loglik)
+
+
+@routine
+def draw_baseline(family: Likelihood, point: Point, power: float, rng: Generator) -> None:
+    """After `evaluate`: gives the point the expected events under a draw of the baseline hazard.
+
+    Each death divides the partial likelihood by a sum of risks, and 1/sum is the integral of exp(-step * sum) over the
+    hazard's step. So the steps are gamma variables, and given them the rows are independent Poisson counts.
+    """
+    n, sets, risk, sums, marks = (
+        family.n,
+        family.risk_sets,
+        point.rows[_RISK],
+        point.scratch[_SUMS],
+        point.scratch[_MARKS],
+    )
+    at_risk = 0.0
+    for i in range(n):
+        sums[i] = at_risk = risk[i] + at_risk * (1.0 if i & 3 else sets.carry[i >> 2])
+        marks[i] = rng.standard_gamma(power) / (power * at_risk) if sets.lone_deaths[i] else 0.0
+    if sets.delayed:
+        _sum_by_entry(sets, n, risk, point)
+    for g in range(sets.n_groups):
+        everyone, dying = _group_sums(sets, point, g)
+        hazard = spared = 0.0
+        for node in range(sets.node_starts[g], sets.node_starts[g + 1]):
+            step = rng.standard_gamma(power * sets.masses[node]) / (power * (everyone - sets.fractions[node] * dying))
+            hazard, spared = hazard + step, spared + step * sets.fractions[node]
+        _mark_group(sets, point, g, hazard, spared)
+    _spread_hazards(family, point)
 
 
 def curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> None:

@@ -74,6 +74,10 @@ def _by_row(family: Likelihood, eta: Floats, point: Point) -> float:
     return -0.5 * (n * math.log(2 * math.pi * point.dispersion) + total(squares) / point.dispersion)
 
 
+def _row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+    return family.count[row] * shift * (family.y[row] - eta - shift / 2) / dispersion
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Standardised(BoundFamily):
     """The kernels see the response without its mean and standard deviation, which these methods put back."""
@@ -132,7 +136,9 @@ class Gaussian(GlmBase):
         if outcome.cluster is not None:
             # Clusters leave no closed form, and their effects need the rows as they are.
             count, constants = outcome.weights, np.array([[n]])
-            return glm_family(outcome, _by_row, y=outcome.y, count=count, start=0.0, constant=0.0, constants=constants)
+            return glm_family(
+                outcome, _by_row, _row_gain, y=outcome.y, count=count, start=0.0, constant=0.0, constants=constants
+            )
         y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
         # Measuring from one of the values keeps the digits of a response with a huge mean.
         shift = float(np.average(y - y[0], weights=outcome.weights))
@@ -159,6 +165,7 @@ class Gaussian(GlmBase):
             n_units=n,
             n_bic=n,
             n_scarce=n,
+            row_gain=_row_gain,
             has_dispersion=True,
             quadratic=options.closed_form,
             discounts_wild_rows=False,

@@ -15,6 +15,7 @@ from bayesift.families.base import (
     BoundFamily,
     Likelihood,
     Point,
+    RowGain,
     diagonal_curve,
     diagonal_inform,
     evaluate,
@@ -27,6 +28,7 @@ from bayesift.families.base import (
 def glm_family(
     outcome: Response,
     likelihood_at: Callable[[Likelihood, Floats, Point], float],
+    row_gain: RowGain,
     *,
     y: Floats,
     count: Floats,
@@ -41,6 +43,7 @@ def glm_family(
 
     Args:
         likelihood_at: The kernel. It fills each row's residual and weight, and returns the log likelihood.
+        row_gain: The kernel by which a row judges new values for its gaps.
         y: The outcome as the kernel wants it.
         count: How many observations each row stands for.
         start: A value near the intercept of that model.
@@ -89,6 +92,7 @@ def glm_family(
         n_units=n,
         n_bic=n,
         n_scarce=n if n_scarce is None else n_scarce,
+        row_gain=row_gain,
         intercept=intercept,
         constant=constant,
         has_dispersion=point.dispersion > 0,

@@ -15,6 +15,7 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
+from bayesift.families import binomial
 from bayesift.families.base import (
     RESIDUAL,
     WEIGHT,
@@ -161,6 +162,7 @@ class Matched(Family[Response]):
             n_units=n,
             n_bic=scarce,
             n_scarce=scarce,
+            row_gain=bound.row_gain if is_partial else binomial.row_gain,
             in_time=is_partial,
         )
 

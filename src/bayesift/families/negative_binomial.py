@@ -15,6 +15,7 @@ from scipy import special
 from bayesift.arrays import Floats
 from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
+from bayesift.families.binomial import log_one_plus_exp
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
 from bayesift.families.log_gamma import reduced_log_gamma
@@ -92,6 +93,12 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return value + _fill(family, point, theta)
 
 
+def _row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+    log_odds, y = eta - math.log(dispersion), family.y[row]
+    growth = log_one_plus_exp(log_odds + shift) - log_one_plus_exp(log_odds)
+    return family.count[row] * (y * shift - (y + dispersion) * growth)
+
+
 def _expected_weight(eta: Floats, point: Point) -> Floats:
     return 1 / (np.exp(-eta) + 1 / point.dispersion)
 
@@ -114,6 +121,7 @@ class NegativeBinomial(GlmBase):
         return glm_family(
             outcome,
             _evaluate,
+            _row_gain,
             y=outcome.y,
             count=weights,
             start=math.log(mean),

@@ -35,6 +35,10 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return total(loglik)
 
 
+def row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+    return family.y[row] * shift - family.count[row] * math.exp(eta) * math.expm1(shift)
+
+
 def _mean(eta: Floats) -> Floats:
     return np.exp(np.clip(eta, -300, 300))
 
@@ -54,6 +58,7 @@ class Poisson(GlmBase):
         return glm_family(
             outcome,
             _evaluate,
+            row_gain,
             y=weights * outcome.y,
             count=weights,
             start=math.log(np.average(outcome.y, weights=weights)),

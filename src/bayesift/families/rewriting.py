@@ -1,137 +1,134 @@
-"""A likelihood whose design changes while it is in use, and what a change to one row does to it."""
+"""A likelihood whose design changes while it is in use."""
 
 from __future__ import annotations
+
+import copy
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.study import Response, Study
-from bayesift.families import grouped
-from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point, lay_out
+from bayesift.data.study import Study
+from bayesift.families import row_gains
+from bayesift.families.base import BoundFamily, Likelihood, lay_out
 from bayesift.families.columns import Columns
 from bayesift.families.cox_periods import trend_by_row
 from bayesift.families.family import LikelihoodOptions
-from bayesift.families.registry import FAMILIES, GLM_FAMILIES
-from bayesift.runtime.jit import kernel
+from bayesift.families.registry import FAMILIES
+from bayesift.families.row_gains import SingleRows
+from bayesift.runtime.jit import routine
 from bayesift.runtime.simd import LANES, aligned_zeros, load, splat, store, total
-from bayesift.runtime.structs import Struct, pointer
+from bayesift.runtime.structs import Struct
 
 
-class _Targets(Struct):
-    likelihood: Likelihood
+class LiveDesign(Struct):
+    """The entries of a likelihood's `x` that may change. Each mirrors one cell of the study's design."""
+
+    rows: SingleRows
+    n_columns: int
     columns: Ints
-    inverse_scale: Floats
-    places: Ints
-    ones: Floats
-    """A column of ones, as the likelihood would hold it."""
+    starts: Ints
+    """The entries from starts[j] to starts[j + 1] are in columns[j]."""
+    place: Ints
+    cell: Ints
+    factor: Floats
+    """By entry: its row of the likelihood, its cell, and how far it moves when that moves by 1."""
     n_blocks: int
     blocks: Ints
 
 
-class LiveDesign:
-    """Some rows of some design columns. Make it before any workspace, since it may change the likelihood's size."""
-
-    def __init__(self, study: Study, family: BoundFamily, facts: Columns, columns: Ints, rows: Ints) -> None:
-        self._family, self._columns, likelihood = family, columns, family.likelihood
-        self._is_least_squares = FAMILIES[study.family].closed_form and study.outcome.cluster is None
-        ones = self._expand(study, facts) if self._is_least_squares else likelihood.x[-1]
-        if likelihood.has_indicators and likelihood.indicators.step[columns].any():
-            likelihood.has_indicators = False
-        places = np.flatnonzero(np.isin(family.rows, rows))
-        self._places = places[np.argsort(family.rows[places], kind="stable")]
-        # Where effects change with time a row has a place in each period, and some columns carry that period's trend.
-        self._row_of_place, self._trend = np.searchsorted(rows, family.rows[self._places]), None
-        if study.terms.periods:
-            trend = trend_by_row(study, family)[self._places]
-            self._trend = np.where(study.terms.varying[columns, None], trend, 1.0)
-        self._block = np.searchsorted(family.blocks, self._places, side="right") - 1
-        self._deaths = np.maximum(np.add.reduceat(likelihood.y, family.blocks[:-1]), 1.0)
-        scale = facts.scale[columns]
-        self._targets = _Targets(
-            likelihood=likelihood,
-            columns=columns,
-            inverse_scale=np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0),
-            places=self._places,
-            ones=ones,
-            n_blocks=len(family.blocks) - 1,
-            blocks=family.blocks,
-        )
-        self._outcome = study.outcome.take(rows)
-
-    def _expand(self, study: Study, facts: Columns) -> Floats:
-        """Gives a least-squares likelihood its rows back, each times the root of its weight, which is returned."""
-        likelihood, rows = self._family.likelihood, self._family.rows
-        root = lay_out(np.sqrt(study.outcome.weights), rows)
-        x = aligned_zeros(len(study.x) + 1, len(rows))
-        for column in np.flatnonzero(facts.scale > 0):
-            x[column] = lay_out(study.x[column] - facts.origin[column], rows) * root / facts.scale[column]
-        x[-1] = FAMILIES[study.family].bind(study.outcome, LikelihoodOptions()).likelihood.y * root
-        likelihood.x, likelihood.y, likelihood.n = x, x[-1], len(rows)
-        likelihood.offset, likelihood.prior_weight = np.zeros(len(rows)), np.full(len(rows), 1 / self._family.n_units)
-        return root
-
-    def add(self, change: Floats) -> None:
-        """`change` is columns by rows, on the user's scale. The columns stay centred."""
-        _add(self._targets, self._by_place(change))
-
-    def _by_place(self, change: Floats) -> Floats:
-        return change if self._trend is None else change.take(self._row_of_place, axis=1) * self._trend
-
-    def log_ratios(
-        self, change: Floats, beta: Floats, eta: Floats, point: Point, power: float, rng: np.random.Generator
-    ) -> Floats:
-        """What each row's log likelihood, for one of its copies, would gain from its own part of a change.
-
-        `beta` is by design column, and `eta` and `point` go with it. What they leave open is drawn here, under this
-        power of the likelihood: the residual variance and the intercept, each cluster's effect, or the level of each
-        stratum's hazard.
-        """
-        likelihood, places, outcome = self._family.likelihood, self._places, self._outcome
-        shift = (beta[self._columns] * self._targets.inverse_scale) @ self._by_place(change)
-        if self._is_least_squares:
-            n, residual = self._family.n_units * power, likelihood.y - eta[: likelihood.n]
-            variance = max(float(residual @ residual), 1e-12) * power / rng.chisquare(n)
-            own = residual[places] / self._targets.ones[places] - rng.normal(0, np.sqrt(variance / n))
-            return shift * (own - shift / 2) / variance
-        count, weight = np.maximum(likelihood.count[places], 1.0), point.rows[WEIGHT, places]
-        if isinstance(outcome, Response) and FAMILIES[outcome.family].has_intercept:
-            family, (effect, doubt) = GLM_FAMILIES[outcome.family], self._cluster_effects(point, rng)
-            if family.closed_form:
-                return shift * (point.rows[RESIDUAL, places] - weight * (doubt + shift / 2)) / count
-            now = eta[places] + (effect + doubt)
-            before, after = family.log_density(outcome, np.array([now, now + shift]), point.dispersion or 1.0)
-            return after - before
-        events, growth = likelihood.y[places], np.expm1(np.minimum(shift, 300))
-        if not self._family.in_time:
-            # In a matched set with several cases, each person is one with a chance that the others set.
-            return events * shift / count - np.log1p(np.minimum(weight / count, 1 - 1e-12) * growth)
-        # Given the baseline hazard, each row's events are a Poisson count.
-        level = rng.standard_gamma(power * self._deaths) / (power * self._deaths)
-        by_place = (events * shift - weight * level[self._block] * growth) / count
-        return np.bincount(self._row_of_place, by_place).astype(float)
-
-    def _cluster_effects(self, point: Point, rng: np.random.Generator) -> tuple[Floats | float, Floats | float]:
-        """By row, the estimate of its cluster's effect and a draw of that estimate's error."""
-        if self._outcome.cluster is None:
-            return 0.0, 0.0
-        kept, group = point.by_group, self._family.likelihood.groups.of_row[self._places]
-        variance = kept[grouped.SIZE, 0] ** 2
-        error = rng.normal(0, np.sqrt(variance / (1 + variance * np.maximum(kept[grouped.INFORMATION], 0))))
-        return kept[grouped.EFFECT, group], error[group]
+def live_design(study: Study, family: BoundFamily, facts: Columns, columns: Ints, rows: Ints) -> LiveDesign:
+    """For the cells at these columns and rows, sorted by column. It may change the size of the family's likelihood."""
+    likelihood, tie = family.likelihood, _tie(study, family)
+    ones = _expand(study, family, facts) if tie == row_gains.LEAST_SQUARES else likelihood.x[-1]
+    if likelihood.has_indicators and likelihood.indicators.step[columns].any():
+        likelihood.has_indicators = False
+    # Where effects change with time a row has a place in each period, and some columns carry that period's trend.
+    by_row = np.argsort(family.rows, kind="stable")
+    first, last = (np.searchsorted(family.rows[by_row], rows, side) for side in ("left", "right"))
+    cell = np.repeat(np.arange(len(rows)), last - first)
+    place, column = by_row[first[cell] + np.arange(len(cell)) - np.searchsorted(cell, cell)], columns[cell]
+    trend = np.where(study.terms.varying[column], trend_by_row(study, family)[place], 1.0)
+    inverse_scale = np.divide(1.0, facts.scale, out=np.zeros(len(facts.scale)), where=facts.scale > 0)
+    distinct, starts = np.unique(column, return_index=True)
+    return LiveDesign(
+        rows=SingleRows(likelihood=likelihood, row_gain=family.row_gain, tie=tie, n_units=family.n_units, ones=ones),
+        n_columns=len(distinct),
+        columns=distinct,
+        starts=np.append(starts, len(cell)),
+        place=place,
+        cell=cell,
+        factor=inverse_scale[column] * trend * ones[place],
+        n_blocks=len(family.blocks) - 1,
+        blocks=family.blocks,
+    )
 
 
-@kernel
-def _add(targets: _Targets, change: Floats) -> None:
-    likelihood, ones, places = targets.likelihood, targets.ones, targets.places
-    for j in range(len(change)):
-        x, amounts, inverse = likelihood.x[targets.columns[j]], pointer(change[j]), targets.inverse_scale[j]
-        for i in range(change.shape[1]):
-            x[places[i]] += amounts[i] * inverse * ones[places[i]]
-        for block in range(targets.n_blocks):
-            moment = mass = splat(0.0)
-            for i in range(targets.blocks[block], targets.blocks[block + 1], LANES):
-                weight = load(likelihood.prior_weight, i) * load(ones, i)
-                moment, mass = moment + weight * load(x, i), mass + weight * load(ones, i)
-            mean = total(moment) / max(total(mass), 1e-300)
-            for i in range(targets.blocks[block], targets.blocks[block + 1], LANES):
-                store(x, i, load(x, i) - load(ones, i) * mean)
+def private_copy(design: LiveDesign) -> LiveDesign:
+    """One with a likelihood of its own, for a chain to rewrite."""
+    design = copy.copy(design)
+    design.rows = rows = copy.copy(design.rows)
+    rows.likelihood = likelihood = copy.copy(rows.likelihood)
+    x = aligned_zeros(*likelihood.x.shape)
+    x[:] = likelihood.x
+    likelihood.x, rows.by_cluster = x, np.zeros(likelihood.n + 1)
+    return design
+
+
+def _tie(study: Study, family: BoundFamily) -> int:
+    kind = FAMILIES[study.family]
+    if study.outcome.cluster is not None:
+        return row_gains.FRAILTY if family.in_time else row_gains.RANDOM_INTERCEPTS
+    if family.in_time:
+        return row_gains.PARTIAL
+    if kind.is_matched:
+        return row_gains.MATCHED
+    return row_gains.LEAST_SQUARES if kind.closed_form else row_gains.INDEPENDENT
+
+
+def _expand(study: Study, family: BoundFamily, facts: Columns) -> Floats:
+    """Gives a least-squares likelihood its rows back, each times the root of its weight, which is returned."""
+    likelihood, rows = family.likelihood, family.rows
+    root = lay_out(np.sqrt(study.outcome.weights), rows)
+    x = aligned_zeros(len(study.x) + 1, len(rows))
+    for column in np.flatnonzero(facts.scale > 0):
+        x[column] = lay_out(study.x[column] - facts.origin[column], rows) * root / facts.scale[column]
+    x[-1] = FAMILIES[study.family].bind(study.outcome, LikelihoodOptions()).likelihood.y * root
+    likelihood.x, likelihood.y, likelihood.n, likelihood.count = x, x[-1], len(rows), np.ones(len(rows))
+    likelihood.offset, likelihood.prior_weight = np.zeros(len(rows)), np.full(len(rows), 1 / family.n_units)
+    return root
+
+
+@routine
+def find_shifts(design: LiveDesign, change: Floats, beta: Floats, shifts: Floats) -> None:
+    """What a change to each cell would do to each row's linear predictor. `beta` is by design column."""
+    place, cell, factor = design.place, design.cell, design.factor
+    for i in range(design.rows.likelihood.n):
+        shifts[i] = 0.0
+    for j in range(design.n_columns):
+        coefficient = beta[design.columns[j]]
+        if coefficient != 0:
+            for entry in range(design.starts[j], design.starts[j + 1]):
+                shifts[place[entry]] += coefficient * factor[entry] * change[cell[entry]]
+
+
+@routine
+def rewrite(design: LiveDesign, change: Floats) -> None:
+    """Adds a change to each cell. The columns stay centred."""
+    likelihood, place, cell, factor = design.rows.likelihood, design.place, design.cell, design.factor
+    for j in range(design.n_columns):
+        x = likelihood.x[design.columns[j]]
+        for entry in range(design.starts[j], design.starts[j + 1]):
+            x[place[entry]] += factor[entry] * change[cell[entry]]
+        for block in range(design.n_blocks):
+            _centre(likelihood, x, design.rows.ones, design.blocks[block], design.blocks[block + 1])
+
+
+@routine
+def _centre(likelihood: Likelihood, x: Floats, ones: Floats, start: int, stop: int) -> None:
+    prior_weight, moment, mass = likelihood.prior_weight, splat(0.0), splat(0.0)
+    for i in range(start, stop, LANES):
+        weight = load(prior_weight, i) * load(ones, i)
+        moment, mass = moment + weight * load(x, i), mass + weight * load(ones, i)
+    mean = total(moment) / max(total(mass), 1e-300)
+    for i in range(start, stop, LANES):
+        store(x, i, load(x, i) - load(ones, i) * mean)

@@ -65,7 +65,7 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
         # A changing effect is quoted for the same change as its parent.
         is_varying = record.terms.kinds.get(term) == "varying"
         quoted = record.terms.parents[term][0] if is_varying else term
-        recipe = record.encoder.recipes.get(name := record.terms.names[quoted], (Piece(name, name),))
+        recipe = record.encoder.recipe_of(quoted)
         curve = curves.get(term)
         bends = curve is not None and (
             record.found.inclusion[curve] > WORTH_SHOWING if choice == "average" else curve in choice

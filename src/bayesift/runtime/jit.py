@@ -29,11 +29,16 @@ _OPTIONS: dict[str, Any] = {
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function)
     compiled._cache = KernelCache(function, ("kernel", CHECKED))
     return compiled
+
+
+def random_kernel(function: Function) -> Function:
+    """Compile a kernel that takes a NumPy Generator. It must count references, or it would never release that."""
+    return kernel(function, _nrt=True)
 
 
 def routine(function: Function) -> Function:

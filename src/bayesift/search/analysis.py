@@ -93,7 +93,7 @@ class Analysis:
 
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
-        draws_gaps = study.gaps is not None and study.gaps.missing.any()
+        draws_gaps = study.gaps is not None and study.gaps.are_drawn.any()
         with Workers(settings.jobs, False, local=True):
             if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
                 study, draws_gaps = filled_once(study, borrows=settings.costs is None), False

@@ -38,8 +38,7 @@ def own_columns(study: Study, term: int) -> Floats:
 
 def only_piece(study: Study, term: int) -> Piece | None:
     """The number or the factor that a candidate is. None for a spline or an interaction."""
-    name = study.terms.names[term]
-    first, *rest = study.encoder.recipes.get(name, (Piece(name, name),))
+    first, *rest = study.encoder.recipe_of(term)
     return None if rest or first.knots else first
 
 

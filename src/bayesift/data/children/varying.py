@@ -13,7 +13,6 @@ import numpy as np
 from bayesift.data.children.child import Child, with_children
 from bayesift.data.outcomes.periods import FEWEST_EVENTS, Periods
 from bayesift.data.study import Study, Survival
-from bayesift.data.terms.design import Piece
 from bayesift.errors import InputError
 from bayesift.messages import quote
 
@@ -43,5 +42,5 @@ def with_varying(study: Study, terms: Sequence[int], must_offer: bool) -> Study:
 
 def _child(study: Study, term: int) -> Child:
     name = study.terms.names[term]
-    first, *rest = study.encoder.recipes.get(name, (Piece(name, name),))
+    first, *rest = study.encoder.recipe_of(term)
     return Child(f"varying({name})", "varying", (term,), (replace(first, label=f"varying({first.label})"), *rest))

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.terms import design, expressions
-from bayesift.data.terms.design import Values
+from bayesift.data.terms.design import Piece, Values
 from bayesift.data.terms.encoder import Encoder, level_numbers
+from bayesift.data.terms.expressions import Expression
 from bayesift.data.values.variables import Variables
 
 _NO_LABELS = pd.Index([])
@@ -44,6 +45,11 @@ class Gaps:
     def incomplete(self) -> list[str]:
         """The columns that have gaps."""
         return [self.names[k] for k in np.flatnonzero(self.missing.any(axis=1))]
+
+    @property
+    def are_drawn(self) -> NDArray[np.bool_]:
+        """By column. One that has no known value, as may happen in a fold, keeps its stand-ins."""
+        return np.logical_and(self.missing.any(axis=1), ~self.missing.all(axis=1))
 
     def take(self, rows: Ints) -> Gaps:
         return Gaps(self.names, self.cells.take(rows, axis=1), self.missing.take(rows, axis=1))
@@ -103,7 +109,7 @@ class TermBuilder:
         self._like = Values(np.empty((0, 0)), position, dict.fromkeys(factors, np.empty(0, np.int64)), _NO_LABELS)
         self._is_plain = self._names == self.sources and not encoder.variables.factors.keys() & self._position.keys()
         pieces = (piece for name in self._names for piece in encoder.recipes.get(name, ()))
-        self._compound = {piece.expression for piece in pieces if isinstance(piece.expression, tuple)}
+        self._compound: set[Expression] = {piece.expression for piece in pieces if isinstance(piece.expression, tuple)}
 
     def read(self, frame: pd.DataFrame) -> Floats:
         encoder = self._encoder
@@ -113,9 +119,16 @@ class TermBuilder:
         """NaN where drawn values leave a term undefined, as they may log(a - b)."""
         if self._is_plain:
             return cells.copy()
-        encoder = self._encoder
-        values = values_of(cells, self._position, self._like, encoder.variables, encoder.codebook)
-        for expression in self._compound:
+        return design.build(self._names, self._encoder.recipes, self._values(cells, self._compound))
+
+    def piece(self, piece: Piece, cells: Floats) -> Floats:
+        """The same for one piece of one of the terms."""
+        return piece.build(self._values(cells, {piece.expression} & self._compound))
+
+    def _values(self, cells: Floats, compound: set[Expression]) -> Values:
+        """A row that leaves one of these expressions undefined is given a gap."""
+        values = values_of(cells, self._position, self._like, self._encoder.variables, self._encoder.codebook)
+        for expression in compound:
             undefined = ~np.isfinite(expressions.evaluate(expression, values.number))
             values.number(expressions.sources(expression)[0])[undefined] = np.nan
-        return design.build(self._names, encoder.recipes, values)
+        return values

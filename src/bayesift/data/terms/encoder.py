@@ -72,6 +72,11 @@ class Encoder:
             frame = annotated(frame, codes={frame.columns[k]: codes for k, codes in known if k is not None})
         return frame if self.marks is None else self.marks.blank(frame)[0]
 
+    def recipe_of(self, term: int) -> Recipe:
+        """A bare numeric column is a single piece."""
+        name = self.names[term]
+        return self.recipes.get(name, (Piece(name, name),))
+
     def sources(self, terms: Model) -> tuple[list[str], list[str]]:
         """The columns that these terms read as numbers, and those that they read as factors."""
         numeric: dict[str, None] = {}

@@ -1,8 +1,4 @@
-"""Data augmentation (Tanner and Wong 1987): one chain over the model, its coefficients and the gaps.
-
-On the table as now completed, the model takes an ordinary sweep with its coefficients integrated out. Coefficients are
-then drawn, the copula proposes new values for each row's gaps, and that row's likelihood accepts or refuses them.
-"""
+"""Setting up and running one chain over the model and the gaps. `steps.py` has its kernels."""
 
 from __future__ import annotations
 
@@ -16,66 +12,58 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.completion import Refiller
+from bayesift.data.gaps.lookup import CellRecipes
 from bayesift.data.study import Study
 from bayesift.families.base import new_point
-from bayesift.families.rewriting import LiveDesign
+from bayesift.families.rewriting import live_design, private_copy
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.scores.evidence import Evidence
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
-from bayesift.search.gaps.coefficients import CoefficientDraw, draw_coefficients, refresh
-from bayesift.search.gaps.copula import Copula, CopulaChain
+from bayesift.search.gaps.coefficients import CoefficientDraw
+from bayesift.search.gaps.copula import Copula
+from bayesift.search.gaps.steps import GapChain, advance, complete
 from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import CACHE_SLOTS, Tuning
-from bayesift.search.sampling.moves import VisitLog, place, run
+from bayesift.search.sampling.moves import VisitLog, new_log
 from bayesift.search.sampling.rounds import Moves, Round, Visits
-from bayesift.search.table import ModelTable
 
 MOVES = Moves("gibbs", gibbs.sweep)
-_WIDEST_ANGLE = 2.3
-"""Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
-_ACCEPTANCE = 0.5
-_EARLY_STEPS, _LARGE_COPULA = 30, 20_000
-"""After these steps, a copula with this many normals moves only at every other one. It matters less than the gaps."""
 
 
 class Completion(NamedTuple):
     """What a chain carries from one round to the next, besides its model."""
 
-    stand_ins: Floats
     normals: Floats | None = None
     angle: float = math.pi / 2
     steps: int = 0
+    overdispersion: float = 1.0
 
 
 class GapLayout:
     """A study with gaps, laid out for chains. It is never changed, so they may share it."""
 
     def __init__(self, study: Study, evidence: Evidence, ties: str, shared: Collection[str] | None) -> None:
-        self.study, self.evidence, self.ties = study, evidence, ties
-        self.refiller, self.copula = Refiller(study), Copula(study, shared)
-        gaps, sources = self.refiller.gaps, self.refiller.builder.sources
-        self.rows = np.flatnonzero(gaps.missing.any(axis=0))
-        self.unit_of_row = self.copula.unit_of_row[self.rows]
-        self.units = np.unique(self.unit_of_row)
-        self.cells = gaps.only(sources).cells.take(self.rows, axis=1)
-        column, row = np.nonzero(gaps.missing[:, self.rows])
-        position = np.array([sources.index(name) if name in sources else -1 for name in gaps.names])[column]
-        self.read_gaps = np.flatnonzero(position >= 0)
-        self.place_of_gap = (position * len(self.rows) + row)[self.read_gaps]
+        assert study.gaps is not None
+        self.study, self._gaps, self.copula = study, study.gaps, Copula(study, shared)
+        self.cells = CellRecipes(study, Refiller(study).terms, self.copula.slots)
+        problem, unit_of_row = Problem(study, evidence, ties), self.copula.unit_of_row
+        self.scorer, self.varies_scale = problem.scorer, isinstance(problem.evidence, ScaleMixture)
+        self.design = live_design(study, problem.family, problem.columns, self.cells.columns, self.cells.rows)
+        self.unit_of_place = np.append(unit_of_row, unit_of_row.max() + 1)[problem.family.rows]
+        self.unit_of_cell = unit_of_row[self.cells.rows]
+        by_row = len(self.unit_of_place) * (80 + self.design.n_columns / 2)
+        self.seconds_per_step = self.copula.seconds_per_step + 1e-9 * (by_row + 8 * len(self.design.place))
+        """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
 
-    @property
-    def seconds_per_step(self) -> float:
-        """By the same kind of yardstick as `Problem.seconds_per_fit`."""
-        copula = self.copula
-        width = len(copula.regressors) + len(copula.start)
-        return 4e-4 + 1e-9 * (copula.start.size * (10 + width / 4) + 60 * len(copula.stand_ins))
+    def stand_ins(self, codes: Ints) -> Floats:
+        return self.copula.slots.stand_ins(self._gaps, codes)
 
 
 class Augmentation:
-    """It has a problem of its own, whose design it rewrites."""
+    """It has a likelihood of its own, whose design it rewrites. Begin by placing it."""
 
     def __init__(
         self,
@@ -86,92 +74,83 @@ class Augmentation:
         start: Completion | None,
         power: float = 1.0,
     ) -> None:
-        self._layout, self._rng, self._rules, self._power = layout, rng, rules, power
-        study, columns = layout.study, layout.refiller.columns
-        problem = Problem(study, layout.evidence, layout.ties)
-        self._design = LiveDesign(study, problem.family, problem.columns, columns, layout.rows)
-        self._x, self._cells = np.ascontiguousarray(study.x[np.ix_(columns, layout.rows)]), layout.cells.copy()
-        # A model's key includes that of the empty model, so changing this one empties the cache.
-        self._tuning = copy.copy(tuning)
-        self._tuning.term_keys, self._usual_key = tuning.term_keys.copy(), tuning.term_keys[-1]
+        self._rng, self._rules, start = rng, rules, start or Completion()
+        design, scorer, own_tuning = private_copy(layout.design), copy.copy(layout.scorer), copy.copy(tuning)
+        scorer.family = likelihood = design.rows.likelihood
+        own_tuning.term_keys = tuning.term_keys.copy()
         cache = np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS)
-        self.chain = Round(Bench(problem.scorer), rules, MOVES, self._tuning, *cache).new_chain(rng)
-        self.chain.jumps, self.walker = False, self.chain.walkers[0]
-        likelihood, width = problem.family.likelihood, padded(problem.most_columns + 2) + LANES
-        self._draw = CoefficientDraw(
+        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *cache).new_chain(rng)
+        self.chain.jumps = False
+        latents, width = layout.copula.latents(start.normals), padded(scorer.most_columns + 2) + LANES
+        draw = CoefficientDraw(
             power=power,
-            varies_scale=isinstance(problem.evidence, ScaleMixture),
-            beta=np.zeros(len(study.x) + 1),
+            varies_scale=layout.varies_scale,
+            n_columns=len(likelihood.x),
+            beta=np.zeros(len(likelihood.x)),
             eta=aligned_zeros(likelihood.n + LANES),
             point=new_point(likelihood),
             spread=aligned_zeros(width),
             own=aligned_zeros(width),
         )
-        self._most_columns = problem.most_columns + 1
-        start = start or Completion(layout.copula.stand_ins)
-        self._copula, self._angle, self._steps = CopulaChain(layout.copula, start.normals), start.angle, start.steps
-        self.complete_with(start.stand_ins)
+        self._state = GapChain(
+            chain=self.chain,
+            walker=self.chain.walkers[0],
+            latents=latents,
+            lookup=layout.cells.lookup(latents.codes),
+            design=design,
+            draw=draw,
+            unit_of_place=layout.unit_of_place,
+            unit_of_cell=layout.unit_of_cell,
+            unit_of_slot=layout.copula.unit_of_slot,
+            codes=latents.codes.copy(),
+            terms=np.zeros(scorer.n_terms, dtype=np.int64),
+            usual_key=tuning.term_keys[-1],
+            angle=start.angle,
+            steps=start.steps,
+            overdispersion=start.overdispersion,
+            change=np.zeros(len(layout.unit_of_cell)),
+            shifts=np.zeros(likelihood.n),
+            by_unit=np.zeros((3, latents.n_units + 1)),
+            accepted=np.zeros(latents.n_units, dtype=np.int64),
+        )
 
     @property
     def model(self) -> Ints:
         """Its free terms."""
-        return self.walker.terms[: self.walker.size].copy()
+        walker = self._state.walker
+        return walker.terms[: walker.size].copy()
+
+    @property
+    def codes(self) -> Ints:
+        """Those of the gaps' values in the table as now completed."""
+        return self._state.codes.copy()
 
     @property
     def completion(self) -> Completion:
-        return Completion(self.stand_ins, self._copula.z.copy(), self._angle, self._steps)
+        state = self._state
+        return Completion(state.latents.z, state.angle, state.steps, state.overdispersion)
 
-    def complete_with(self, stand_ins: Floats) -> None:
-        """The model must then be placed again."""
-        self.stand_ins, change = stand_ins, np.nan_to_num(self._change_to(stand_ins))
-        self._x += change
-        self._design.add(change)
-
-    def place(self, terms: Ints) -> None:
-        self._tuning.term_keys[-1] = self._rng.integers(1, 2**63)
-        refresh(self.chain)
-        place(self.chain, self.walker, terms)
-
-    def redraw_gaps(self) -> None:
-        layout, rng, draw = self._layout, self._rng, self._draw
-        draw.beta.fill(0.0)
-        if not draw_coefficients(self.chain, self.walker, draw, rng.standard_normal(self._most_columns)):
-            return
-        is_whole = layout.copula.start.size < _LARGE_COPULA or self._steps < _EARLY_STEPS or self._steps % 2 == 0
-        proposed = self._copula.propose(rng, self._angle, is_whole)
-        change = self._change_to(proposed)
-        gains = self._design.log_ratios(change, draw.beta, draw.eta, draw.point, self._power, rng)
-        n_units = len(layout.copula.weights)
-        accepted = self._power * np.bincount(layout.unit_of_row, gains, n_units) > -rng.standard_exponential(n_units)
-        self._copula.accept(accepted)
-        self.stand_ins = np.where(accepted[layout.copula.unit_of_gap], proposed, self.stand_ins)
-        np.copyto(change, 0.0, where=~accepted[layout.unit_of_row])
-        self._x += change
-        self._design.add(change)
-        # The adjustments die away, so that the chain keeps its target.
-        self._steps += 1
-        surplus = np.count_nonzero(accepted[layout.units]) / len(layout.units) - _ACCEPTANCE
-        self._angle = min(self._angle * math.exp(2 * surplus / math.sqrt(self._steps)), _WIDEST_ANGLE)
-
-    def _change_to(self, stand_ins: Floats) -> Floats:
-        self._cells.put(self._layout.place_of_gap, stand_ins[self._layout.read_gaps])
-        change = self._layout.refiller.builder.build(self._cells)
-        change -= self._x
-        return change
+    def place(self, terms: Ints, codes: Ints | None = None) -> None:
+        """Gives the chain a model. With `codes` it gets that table too, whose gaps it cannot then redraw."""
+        state = self._state
+        state.size, state.terms[: len(terms)] = len(terms), terms
+        state.lookup.codes[:] = state.codes if codes is None else codes
+        complete(state, self._rng)
 
     def sweep(self, count: int, redraws: bool = True) -> Visits:
         """Each sweep is followed by new gaps, if it `redraws`."""
-        keys, terms = np.zeros(count, dtype=np.int64), np.zeros((count, self._rules.max_size), dtype=np.int64)
-        record = VisitLog(stride=1, keys=keys, terms=terms, numbers=np.zeros((4, count)))
-        for at in range(count):
-            run(self.chain, 1, record)
-            if self.chain.work.stop[0]:
-                raise KeyboardInterrupt
-            keys[at] ^= self._tuning.term_keys[-1] ^ self._usual_key
-            if redraws:
-                self.redraw_gaps()
-                self.place(self.model)
-        return Visits(keys, ModelTable(terms[:, : record.widest] - 1, *record.numbers))
+        return Visits.of(self._advance(count, True, redraws))
+
+    def redraw(self, count: int) -> Floats:
+        """Moves only the gaps. Returns the model's log Bayes factor on the table before each step."""
+        return self._advance(count, False, True).numbers[0]
+
+    def _advance(self, count: int, sweeps: bool, redraws: bool) -> VisitLog:
+        record = new_log(self._rules, count)
+        advance(self._state, self._rng, count, record, sweeps, redraws)
+        if self.chain.work.stop[0]:
+            raise KeyboardInterrupt
+        return record
 
 
 @dataclass(frozen=True)
@@ -187,20 +166,15 @@ class FixedModelRun:
     stride: int
 
     def __call__(self, task: tuple[np.random.SeedSequence, float]) -> tuple[list[Floats], Floats]:
-        """The gaps' values at each record, and the log Bayes factor after each step. A task is a seed and a power."""
+        """The gaps' values at each record, and the log Bayes factor at each step. A task is a seed and a power."""
         seed, power = task
         rng = np.random.default_rng(seed)
         tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))
         chain = Augmentation(self.layout, self.rules, tuning, rng, self.start, power)
         chain.place(self.terms)
+        chain.redraw(self.warm_up)
         tables, scores = [], []
-        for step in range(-self.warm_up, max(self.records, 1) * self.stride):
-            if chain.chain.work.stop[0]:
-                raise KeyboardInterrupt
-            chain.redraw_gaps()
-            chain.place(self.terms)
-            if step >= 0:
-                scores.append(chain.walker.log_bayes_factor if chain.walker.size == len(self.terms) else -math.inf)
-                if self.records and (step + 1) % self.stride == 0:
-                    tables.append(chain.stand_ins)
-        return tables, np.array(scores)
+        for _ in range(self.records):
+            scores.append(chain.redraw(self.stride))
+            tables.append(self.layout.stand_ins(chain.codes))
+        return tables, np.concatenate(scores)

@@ -1,13 +1,15 @@
-"""The two kernels that tie a chain over models to a design that keeps changing."""
+"""The two steps that tie a chain over models to a design that keeps changing."""
 
 from __future__ import annotations
 
 import math
 
+from numpy.random import Generator
+
 from bayesift.arrays import Floats
 from bayesift.families.base import RESIDUAL, Point
 from bayesift.families.indicators import products
-from bayesift.runtime.jit import kernel, routine
+from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import backward, cholesky, combine, gram, symmetric_product
 from bayesift.runtime.structs import Struct
 from bayesift.scores.evidence.scale_mixture import MIXTURE
@@ -20,6 +22,7 @@ class CoefficientDraw(Struct):
 
     power: float
     varies_scale: int
+    n_columns: int
     beta: Floats
     """By design column."""
     eta: Floats
@@ -29,7 +32,7 @@ class CoefficientDraw(Struct):
     """These two are scratch, by the model's own columns."""
 
 
-@kernel
+@routine
 def refresh(chain: Chain) -> None:
     """Makes the last fit a sound start on the changed design. Its old information still serves for a first step."""
     fit, work, family = chain.current, chain.work, chain.scorer.family
@@ -58,8 +61,8 @@ def _log_density(chain: Chain, fit: Fit, draw: CoefficientDraw, sign: float) -> 
     return family.evaluate(family, draw.eta, draw.point) - 0.5 * fit.precision * form
 
 
-@kernel
-def draw_coefficients(chain: Chain, walker: Walker, draw: CoefficientDraw, normals: Floats) -> bool:
+@routine
+def draw_coefficients(chain: Chain, walker: Walker, draw: CoefficientDraw, rng: Generator) -> bool:
     """From the normal at the mode, given the posterior's skew by choosing between a draw and its mirror image."""
     scorer, work = chain.scorer, chain.work
     fit = fit_of(chain, walker)
@@ -74,12 +77,14 @@ def draw_coefficients(chain: Chain, walker: Walker, draw: CoefficientDraw, norma
             fit = chain.spare
     variance = -2 * fit.objective / max(scorer.settings[0] - 1 - fit.k, 1.0) if scorer.quadratic else 1.0
     for j in range(fit.k):
-        draw.spread[j] = normals[j] * math.sqrt(variance / draw.power)
+        draw.spread[j] = rng.standard_normal() * math.sqrt(variance / draw.power)
     backward(fit.factor, fit.k, draw.spread)
     mirrored = -math.inf if scorer.quadratic else _log_density(chain, fit, draw, -1.0)
     value = _log_density(chain, fit, draw, 1.0)
     if uniform(chain) * (1 + math.exp(draw.power * (mirrored - value))) > 1:
         value = _log_density(chain, fit, draw, -1.0)
+    for column in range(draw.n_columns):
+        draw.beta[column] = 0.0
     for j in range(fit.k):
         draw.beta[fit.columns[j]] = draw.own[j]
     return value > -math.inf

@@ -7,33 +7,38 @@ their own intercepts and variances, so the rows with gaps may differ from the ot
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
 from bayesift.data.gaps.cells import level_counts
+from bayesift.data.gaps.lookup import Slots
 from bayesift.data.gaps.margins import Margin
 from bayesift.data.study import Study, Survival
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
-from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, draw_precision, move_bounded, propose
+from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
 from bayesift.search.gaps.units import units_of
 
-_SHARED_FIELDS = (
-    "n_regressors",
-    "ridge",
-    "is_binary",
-    "bounded_starts",
-    "bounded_units",
-    "low",
-    "high",
-    "gap_starts",
-    "gap_coordinates",
-    "grid",
-)
 _COMMON = 0.08
 """A value with this share of the rows is an interval of its normal, and not a point."""
+
+
+class _Coordinate(NamedTuple):
+    """The arrays are by unit, but for `grid`."""
+
+    source: int
+    missing: NDArray[np.bool_]
+    is_bounded: NDArray[np.bool_]
+    low: Floats
+    high: Floats
+    start: Floats
+    grid: Ints
+    is_binary: bool
 
 
 class Copula:
@@ -43,57 +48,114 @@ class Copula:
         gaps = study.gaps
         assert gaps is not None
         self.unit_of_row, first_rows = units_of(study)
-        self.weights = weights = study.outcome.weights[first_rows]
-        n_levels, lacking = level_counts(gaps.names, study.encoder.variables), gaps.missing.sum(axis=1)
-        informs = [shared is None or name in shared for name in gaps.names]
+        cells, missing, weights = (
+            gaps.cells[:, first_rows],
+            gaps.missing[:, first_rows],
+            study.outcome.weights[first_rows],
+        )
+        n_levels, lacking = level_counts(gaps.names, study.encoder.variables), missing.sum(axis=1)
+        informs = np.array([shared is None or name in shared for name in gaps.names])
         known = [
-            part
-            for k in np.flatnonzero((lacking == 0) & informs)
-            for part in margins.split(gaps.cells[k, first_rows], n_levels[k])
+            part for k in np.flatnonzero((lacking == 0) & informs) for part in margins.split(cells[k], n_levels[k])
         ]
         scores = [Margin.of(part, weights).score_of(part) for part in (*known, *_outcome_columns(study, first_rows))]
-        self.regressors = np.array([np.ones(len(weights)), *(z / z.std() for z in scores if z.std() > 1e-9)])
+        regressors = np.array([np.ones(len(weights)), *(z / z.std() for z in scores if z.std() > 1e-9)])
 
-        parts: list[Floats] = []
-        missing, n_shared, first_coordinate = [], 0, np.zeros(len(lacking), np.int64)
-        nested: list[slice] = []
-        for k in sorted(np.flatnonzero(lacking), key=lambda k: (not informs[k], lacking[k])):
-            own = gaps.missing[k, first_rows]
-            first_coordinate[k] = len(parts)
-            parts += margins.split(np.where(own, np.nan, gaps.cells[k, first_rows]), n_levels[k])
-            missing += [own] * (len(parts) - first_coordinate[k])
-            n_shared = len(parts) if informs[k] else n_shared
-            if len(parts) - first_coordinate[k] > 1:
-                nested.append(slice(first_coordinate[k], len(parts)))
-        self.n_regressors = len(self.regressors) + np.minimum(np.arange(len(parts)), n_shared)
-        self.ridge = np.array(
-            [margins.shrinkage(k, weights @ ~own) for k, own in zip(self.n_regressors, missing, strict=True)]
+        drawn = sorted(np.flatnonzero(gaps.are_drawn).tolist(), key=lambda k: (not informs[k], lacking[k]))
+        coordinates = [own for k in drawn for own in _coordinates(k, cells[k], missing[k], n_levels[k], weights)]
+        self._latents, units, columns = _lay_out(regressors, coordinates, informs, weights)
+        self.unit_of_slot = units
+        slot_of_unit = np.full(missing.shape, len(units))
+        slot_of_unit[columns, units] = np.arange(len(units))
+        values = [np.zeros(1)] * len(cells)
+        for k in drawn:
+            is_nested = margins.n_coordinates(n_levels[k]) > 1
+            values[k] = np.arange(n_levels[k], dtype=float) if is_nested else np.unique(cells[k, ~missing[k]])
+        self.slots = Slots(len(units), slot_of_unit[:, self.unit_of_row], values)
+
+    @property
+    def seconds_per_step(self) -> float:
+        """By the same kind of yardstick as `Problem.seconds_per_fit`."""
+        latents = self._latents
+        width, n_gaps = latents.n_fixed + latents.n_latent, len(latents.gap_coordinates)
+        products = latents.n_latent * width * (latents.n_units / 12 + width)
+        return 1e-9 * (products + (latents.n_bounded + 2 * n_gaps) * (20 + width / 4))
+
+    def latents(self, z: Floats | None) -> Latents:
+        """For one chain, which starts from these normals or else from those of the stand-ins."""
+        latents = copy.copy(self._latents)
+        start, width = latents.z if z is None else z, latents.z.shape[1]
+        latents.z, latents.products = aligned_zeros(*start.shape), latents.products.copy()
+        latents.z[:] = start
+        gap_units = np.repeat(np.arange(latents.n_units), np.diff(latents.gap_starts))
+        latents.proposed = start[gap_units, latents.n_fixed + latents.gap_coordinates]
+        latents.precision, latents.factor = aligned_zeros(latents.n_latent, width), aligned_zeros(width, width)
+        latents.vector, latents.codes = aligned_zeros(width), np.zeros(latents.n_slots + 1, np.int64)
+        read_codes(latents)
+        return latents
+
+
+def _coordinates(
+    source: int, cells: Floats, missing: NDArray[np.bool_], n_levels: int, weights: Floats
+) -> list[_Coordinate]:
+    """Those of one column, whose gaps hold stand-ins."""
+    parts, found = margins.split(cells, n_levels), []
+    for part in parts:
+        known = ~missing & ~np.isnan(part)
+        margin = Margin.of(np.where(known, part, np.nan), weights)
+        rank, is_binary = (
+            np.searchsorted(margin.values, np.where(known, part, margin.values[0])),
+            len(margin.values) <= 2,
         )
-        self._lay_out(np.array(parts), np.array(missing))
-        place = np.zeros((len(parts), len(weights)), np.int64)
-        place[self.gap_coordinates, self.gap_units] = np.arange(len(self.gap_units))
-        self.nested = [place[factor][:, missing[factor.start]] for factor in nested]
-        """For each factor of several coordinates, where their gaps stand among all."""
-        column, row = np.nonzero(gaps.missing)
-        self.unit_of_gap = self.unit_of_row[row]
-        self.place_of_gap = place[first_coordinate[column], self.unit_of_gap]
-        # A column that a fold never sees keeps its stand-ins.
-        self.is_frozen, self.stand_ins = np.all(gaps.missing, axis=1)[column], gaps.cells[gaps.missing]
+        is_fixed = known & (margin.shares[rank] < _COMMON) & (not is_binary)
+        low, high = np.where(known, [margin.cuts[rank], margin.cuts[rank + 1]], [[-np.inf], [np.inf]])
+        values = margin.value_at(((2 * np.arange(GRID) + 1) / GRID - 1) * GRID_REACH)
+        grid = values.astype(np.int64) if len(parts) > 1 else np.searchsorted(margin.values, values)
+        found.append(
+            _Coordinate(source, missing, ~missing & ~is_fixed, low, high, margin.score_of(part), grid, is_binary)
+        )
+    return found
 
-    def _lay_out(self, parts: Floats, missing: np.ndarray) -> None:
-        self.gap_units, self.gap_coordinates = map(np.ascontiguousarray, np.nonzero(missing.T))
-        self.gap_starts = np.searchsorted(self.gap_units, np.arange(parts.shape[1] + 1))
-        is_bounded, (self.start, low, high) = ~missing, np.zeros((3, *parts.shape))
-        self.grid, self.is_binary = np.zeros((len(parts), GRID)), np.zeros(len(parts), np.int64)
-        for a, part in enumerate(parts):
-            margin, known = Margin.of(part, self.weights), ~np.isnan(part)
-            rank = np.searchsorted(margin.values, np.where(known, part, margin.values[0]))
-            is_bounded[a, known & (margin.shares[rank] < _COMMON) & (len(margin.values) > 2)] = False
-            self.start[a], self.is_binary[a] = margin.score_of(part), len(margin.values) <= 2
-            low[a], high[a] = np.where(known, [margin.cuts[rank], margin.cuts[rank + 1]], [[-np.inf], [np.inf]])
-            self.grid[a] = margin.value_at(((2 * np.arange(GRID) + 1) / GRID - 1) * GRID_REACH)
-        self.bounded_starts = np.append(0, np.cumsum(is_bounded.sum(axis=1)))
-        self.bounded_units, self.low, self.high = np.nonzero(is_bounded)[1].copy(), low[is_bounded], high[is_bounded]
+
+def _lay_out(
+    regressors: Floats, coordinates: list[_Coordinate], informs: NDArray[np.bool_], weights: Floats
+) -> tuple[Latents, Ints, Ints]:
+    """The part of the latents that chains share, and each slot's unit and source column."""
+    n_fixed, n_latent, n_units = len(regressors), len(coordinates), len(weights)
+    source, missing, is_bounded, low, high, start, grid, is_binary = map(np.array, zip(*coordinates, strict=True))
+    n_regressors = n_fixed + np.minimum(np.arange(n_latent), informs[source].sum())
+    ridge = [margins.shrinkage(k, weights @ ~own) for k, own in zip(n_regressors, missing, strict=True)]
+    gap_units, gap_coordinates = map(np.ascontiguousarray, np.nonzero(missing.T))
+    slot_starts = np.flatnonzero(np.diff(source, prepend=-1)[gap_coordinates])
+    bounded_coordinates, bounded_units = map(np.ascontiguousarray, np.nonzero(is_bounded))
+    width = padded(n_fixed + n_latent) + LANES
+    z, products = np.zeros((n_units, width)), np.zeros((width, width))
+    z[:, : n_fixed + n_latent] = np.vstack([regressors, start]).T
+    products[:n_fixed, :n_fixed] = (regressors * weights) @ regressors.T
+    latents = Latents(
+        n_units=n_units,
+        n_fixed=n_fixed,
+        n_latent=n_latent,
+        weights=weights.astype(float),
+        df=weights.sum() + 2,
+        n_regressors=n_regressors,
+        # Regressions that have the same ridge share most of their work.
+        ridge=2 ** np.round(np.log2(ridge)),
+        is_binary=is_binary.astype(np.int64),
+        n_bounded=len(bounded_units),
+        bounded_units=bounded_units,
+        bounded_coordinates=bounded_coordinates,
+        low=low[is_bounded],
+        high=high[is_bounded],
+        gap_starts=np.searchsorted(gap_units, np.arange(n_units + 1)),
+        gap_coordinates=gap_coordinates,
+        n_slots=len(slot_starts),
+        slot_starts=np.append(slot_starts, len(gap_units)),
+        grid=grid,
+        z=z,
+        products=products,
+    )
+    return latents, gap_units[slot_starts], source[gap_coordinates[slot_starts]]
 
 
 def _outcome_columns(study: Study, rows: Ints) -> list[Floats]:
@@ -103,54 +165,3 @@ def _outcome_columns(study: Study, rows: Ints) -> list[Floats]:
         n_strata = int(outcome.stratum.max()) + 1
         return margins.split(outcome.stratum[rows].astype(float), n_strata)
     return [] if outcome.offset is None else [outcome.offset[rows]]
-
-
-class CopulaChain:
-    """One chain's normals, from which it draws the copula's regressions and proposes new values for the gaps."""
-
-    def __init__(self, copula: Copula, z: Floats | None) -> None:
-        self._copula, (n_latent, n_units), n_fixed = copula, copula.start.shape, len(copula.regressors)
-        self._all = np.vstack([copula.regressors, copula.start if z is None else z])
-        self.z, width = self._all[n_fixed:], len(self._all)
-        self._products = np.zeros((width, width))
-        self._products[:n_fixed, :n_fixed] = (copula.regressors * copula.weights) @ copula.regressors.T
-        self._places = copula.gap_coordinates * n_units + copula.gap_units
-        self._is_weighted, self._df = (copula.weights != 1).any(), copula.weights.sum() + 2
-        self._latents = Latents(
-            n_units=n_units,
-            n_fixed=n_fixed,
-            n_latent=n_latent,
-            **{name: getattr(copula, name) for name in _SHARED_FIELDS},
-            z=self.z,
-            proposed=np.zeros(len(copula.gap_units)),
-            values=np.zeros(len(copula.gap_units)),
-            products=self._products,
-            precision=np.zeros((n_latent, width)),
-            pull=np.zeros(self.z.shape),
-            factor=aligned_zeros(width + 1, padded(width) + LANES),
-            vector=aligned_zeros(padded(width) + LANES),
-            moves=np.zeros(n_units),
-        )
-
-    def propose(self, rng: np.random.Generator, angle: float, is_whole: bool) -> Floats:
-        """A value for each gap. The move leaves the copula invariant, so only the outcome decides whether to accept.
-
-        At a right `angle` the values are independent of the present ones. Less keeps them near, and more mirrors them.
-        Unless the move `is_whole`, the regressions and the bounded normals stay as they are.
-        """
-        copula, latents = self._copula, self._latents
-        if is_whole or not latents.precision.any():
-            weighted = self.z * copula.weights if self._is_weighted else self.z
-            np.matmul(weighted, self._all.T, out=self._products[-len(self.z) :])
-            draw_precision(latents, rng.chisquare(self._df, len(self.z)), rng.standard_normal(latents.precision.shape))
-        np.matmul(latents.precision, self._all, out=latents.pull)
-        if is_whole:
-            move_bounded(latents, rng.standard_exponential(len(copula.low)), rng.random(len(copula.low)))
-        propose(latents, angle, rng.standard_normal(len(latents.values)))
-        for places in copula.nested:
-            latents.values[places[0]] = margins.joined(latents.values[places])
-        return np.where(copula.is_frozen, copula.stand_ins, latents.values.take(copula.place_of_gap))
-
-    def accept(self, units: np.ndarray) -> None:
-        moved = units.take(self._copula.gap_units)
-        self.z.put(self._places[moved], self._latents.proposed[moved])

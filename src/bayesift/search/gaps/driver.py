@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints, Model
+from bayesift.arrays import Ints, Model
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
@@ -37,7 +37,7 @@ def table_count(layout: GapLayout, at_most: float = math.inf) -> int:
 
 
 class CompletedTable(NamedTuple):
-    stand_ins: Floats
+    codes: Ints
     model: Ints
     """The free terms that the chain held with it."""
 
@@ -68,7 +68,7 @@ class _GapRound:
             halves = []
             for count in filter(None, (leg.sweeps // 2, leg.sweeps - leg.sweeps // 2)):
                 halves.append(walk.sweep(count))
-                tables.append(CompletedTable(walk.stand_ins, walk.model))
+                tables.append(CompletedTable(walk.codes, walk.model))
             visits.append(Visits.join(halves))
             means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
             chain.sums[0] = 0.0
@@ -81,8 +81,7 @@ class _GapRound:
         rng, tables = task
         walk, found = Augmentation(self.layout, self.rules, self.tuning, copy.deepcopy(rng), None), []
         for table in tables:
-            walk.complete_with(table.stand_ins)
-            walk.place(table.model)
+            walk.place(table.model, table.codes)
             found.append(walk.sweep(_MODELS_PER_TABLE, redraws=False))
         return found
 
@@ -100,18 +99,15 @@ class GapDriver(Driver):
         self.layout = layout
         self.tables: list[CompletedTable] = []
         self._is_past_warm_up = False
-        # No run over gaps is so cheap that it should go far past its tolerance.
-        self.seconds = math.inf
-
-    def _first_length(self) -> int:
-        return 8 if self.layout.seconds_per_step < 0.02 else 4
 
     def _aside(self, runs: list[list[Leg]]) -> None:
         """Side runs collect Bayes factors, which hold for one table only."""
 
     def _round(self, legs: list[Leg]) -> list[RoundResult]:
         outcomes = super()._round(legs)
-        self.seconds_per_sweep += len(self.states) * self.layout.seconds_per_step
+        redrawing = len(self.states) * self.layout.seconds_per_step
+        self.seconds_per_sweep += redrawing
+        self.seconds += redrawing * sum(leg.sweeps for leg in legs)
         return outcomes
 
     def _meet(self, moves: Moves, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:

@@ -54,7 +54,7 @@ class Imputation:
         driver = GapDriver(length, self._layout((), space.priced), self._problem, space, self._seed, workers)
         survey = driver.run()
         if not self.tables:
-            self.tables = [table.stand_ins for table in driver.tables]
+            self.tables = [driver.layout.stand_ins(table.codes) for table in driver.tables]
             self._start = None if space.priced else vars(driver.states[0])["completion"]
         return self._anchored(survey, space, workers)
 
@@ -99,7 +99,7 @@ class Imputation:
         steps = int(np.clip(seconds / per_step, 30, 1500))
 
         def integral(terms: Model) -> float:
-            run = self._run(layout, terms, 0, steps)
+            run = self._run(layout, terms, 1, steps)
             tasks = zip(np.random.SeedSequence(self._seed).spawn(len(_POWERS)), _POWERS, strict=True)
             scores = [own[np.isfinite(own)] for _, own in workers.map(run, tasks)]
             return _POWER_WEIGHTS @ [own.mean() if len(own) else math.nan for own in scores]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from bayesift.arrays import Ints
 from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.structs import IntMatrix, Matrix, Struct, pointer
-from bayesift.scores.space import weigh
+from bayesift.scores.space import Rules, weigh
 from bayesift.search.sampling.chain import (
     NOTHING,
     Chain,
@@ -32,6 +34,11 @@ class VisitLog(Struct):
     keys: Ints
     terms: IntMatrix
     numbers: Matrix
+
+
+def new_log(rules: Rules, count: int, stride: int = 1) -> VisitLog:
+    keys, terms = np.zeros(count, dtype=np.int64), np.zeros((count, rules.max_size), dtype=np.int64)
+    return VisitLog(stride=stride, keys=keys, terms=terms, numbers=np.zeros((4, count)))
 
 
 @routine
@@ -113,13 +120,18 @@ def _take(chain: Chain, walker: Walker, terms: Ints, size: int, add: int) -> boo
     return taken
 
 
+@routine
+def take_terms(chain: Chain, walker: Walker, terms: Ints, size: int) -> None:
+    """Gives the walker these terms or, if that model is not allowed, each of them that it can take in turn."""
+    if size > chain.rules.max_size or not _take(chain, walker, terms, size, NOTHING):
+        _take(chain, walker, walker.terms, 0, NOTHING)
+        for i in range(size):
+            _take(chain, walker, walker.terms, walker.size, terms[i])
+
+
 @kernel
 def place(chain: Chain, walker: Walker, terms: Ints) -> None:
-    """Gives the walker these terms or, if that model is not allowed, each of them that it can take in turn."""
-    if len(terms) > chain.rules.max_size or not _take(chain, walker, pointer(terms), len(terms), NOTHING):
-        _take(chain, walker, walker.terms, 0, NOTHING)
-        for term in terms:
-            _take(chain, walker, walker.terms, walker.size, term)
+    take_terms(chain, walker, pointer(terms), len(terms))
 
 
 @kernel

@@ -13,7 +13,7 @@ from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.sampling import rjmcmc
 from bayesift.search.sampling.chain import Chain, Tuning, Walker
-from bayesift.search.sampling.moves import VisitLog, place, run
+from bayesift.search.sampling.moves import VisitLog, new_log, place, run
 from bayesift.search.table import ModelTable
 
 _RECORDS_PER_LEG, _JOINT_RECORDS_PER_LEG = 128, 32
@@ -60,6 +60,10 @@ class Visits:
 
     def __getitem__(self, rows: Ints | slice) -> Visits:
         return Visits(self.keys[rows], self.table[rows])
+
+    @classmethod
+    def of(cls, record: VisitLog) -> Visits:
+        return cls(record.keys, ModelTable(record.terms[:, : record.widest] - 1, *record.numbers))
 
     @classmethod
     def join(cls, parts: Sequence[Visits]) -> Visits:
@@ -132,13 +136,9 @@ class Round:
 
     def _run(self, chain: Chain, sweeps: int) -> Visits:
         stride = -(-sweeps // (_JOINT_RECORDS_PER_LEG if self.moves.joint else _RECORDS_PER_LEG))
-        count = sweeps // stride
-        terms = np.zeros((count, self.rules.max_size), dtype=np.int64)
-        record = VisitLog(
-            stride=stride, keys=np.zeros(count, dtype=np.int64), terms=terms, numbers=np.zeros((4, count))
-        )
+        record = new_log(self.rules, sweeps // stride, stride)
         run(chain, sweeps, record)
-        return Visits(record.keys, ModelTable(terms[:, : record.widest] - 1, *record.numbers))
+        return Visits.of(record)
 
     def new_chain(self, rng: np.random.Generator) -> Chain:
         scorer, workspace = self.bench.scorer, self.bench.workspace()

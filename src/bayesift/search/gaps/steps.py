@@ -1,0 +1,181 @@
+"""Data augmentation (Tanner and Wong 1987): the steps of one chain over the model, its coefficients and the gaps.
+
+On the table as now completed, the model takes an ordinary sweep with its coefficients integrated out. Coefficients are
+then drawn, the copula proposes new values for each unit's gaps, and that unit's likelihood accepts or refuses them.
+"""
+
+from __future__ import annotations
+
+import math
+
+from numpy.random import Generator
+
+from bayesift.arrays import Floats, Ints
+from bayesift.data.gaps.lookup import Lookup, find_changes
+from bayesift.families.base import RESIDUAL, WEIGHT
+from bayesift.families.rewriting import LiveDesign, find_shifts, rewrite
+from bayesift.families.row_gains import INDEPENDENT, PARTIAL, untie
+from bayesift.runtime.jit import random_kernel, routine
+from bayesift.runtime.structs import Matrix, Struct
+from bayesift.search.gaps.coefficients import CoefficientDraw, draw_coefficients, refresh
+from bayesift.search.gaps.copula_kernels import (
+    Latents,
+    draw_regressions,
+    keep_proposed,
+    move_bounded,
+    propose,
+    read_codes,
+)
+from bayesift.search.sampling.chain import Chain, Walker
+from bayesift.search.sampling.moves import VisitLog, run, take_terms
+
+_WIDEST_ANGLE = 2.3
+"""Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
+_ACCEPTANCE = 0.5
+_GAINS, _RESIDUALS, _VARIANCES = range(3)
+"""The rows of `GapChain.by_unit`."""
+
+
+class GapChain(Struct):
+    chain: Chain
+    walker: Walker
+    latents: Latents
+    lookup: Lookup
+    design: LiveDesign
+    draw: CoefficientDraw
+    unit_of_place: Ints
+    """By row of the likelihood. Padding belongs to one more unit than there are."""
+    unit_of_cell: Ints
+    unit_of_slot: Ints
+    codes: Ints
+    """Those of the table as it stands. The lookup's are a proposal."""
+    size: int
+    terms: Ints
+    """The model that the walker takes on each new table."""
+    usual_key: int
+    """The empty model's key as the driver knows it."""
+    angle: float
+    steps: int
+    overdispersion: float
+    change: Floats
+    shifts: Floats
+    by_unit: Matrix
+    accepted: Ints
+    """These four are scratch."""
+
+
+@routine
+def _overdispersion(state: GapChain) -> float:
+    """How many times as variable the outcomes are as the likelihood says, less what chance would explain.
+
+    Unknown values can soak up such excess, as a random effect would, and a term would get the credit for that. Dividing
+    a unit's log likelihood by this factor takes the credit away. It is 1 where the model fits.
+    """
+    rows, point, n_units = state.design.rows, state.draw.point, state.latents.n_units
+    if rows.tie != INDEPENDENT and rows.tie != PARTIAL:
+        return 1.0
+    residuals, variances = state.by_unit[_RESIDUALS], state.by_unit[_VARIANCES]
+    for unit in range(n_units):
+        residuals[unit] = variances[unit] = 0.0
+    for i in range(rows.likelihood.n):
+        residuals[state.unit_of_place[i]] += point.rows[RESIDUAL][i]
+        variances[state.unit_of_place[i]] += point.rows[WEIGHT][i]
+    expected = excess = noise = 0.0
+    for unit in range(n_units):
+        copies = state.latents.weights[unit]
+        own = residuals[unit] ** 2 / copies - variances[unit]
+        expected, excess, noise = expected + variances[unit], excess + own, noise + own * own / copies
+    return 1 + (excess - noise / excess) / expected if excess > math.sqrt(noise) else 1.0
+
+
+@routine
+def _judge(state: GapChain, rng: Generator) -> None:
+    """Says which units accept the change to their cells."""
+    design, draw, latents, gains = state.design, state.draw, state.latents, state.by_unit[_GAINS]
+    if draw.power == 1:
+        state.overdispersion = _overdispersion(state)
+    rows, dispersion = design.rows, untie(design.rows, draw.eta, draw.point, draw.power, rng)
+    find_shifts(design, state.change, draw.beta, state.shifts)
+    for unit in range(latents.n_units):
+        gains[unit] = 0.0
+    for i in range(rows.likelihood.n):
+        if state.shifts[i]:
+            gains[state.unit_of_place[i]] += rows.row_gain(rows.likelihood, i, draw.eta[i], state.shifts[i], dispersion)
+    for unit in range(latents.n_units):
+        log_ratio = gains[unit] * draw.power / (state.overdispersion * latents.weights[unit])
+        state.accepted[unit] = log_ratio >= 0 or log_ratio > -rng.standard_exponential()
+    for cell in range(state.lookup.n_cells):
+        if not abs(state.change[cell]) < math.inf:
+            state.accepted[state.unit_of_cell[cell]] = False
+
+
+@routine
+def _adopt(state: GapChain, rng: Generator) -> None:
+    """Writes the accepted changes to the design, and scores the model on the new table."""
+    chain, lookup, change, accepted = state.chain, state.lookup, state.change, state.accepted
+    for cell in range(lookup.n_cells):
+        change[cell] = change[cell] if accepted[state.unit_of_cell[cell]] and abs(change[cell]) < math.inf else 0.0
+        lookup.present[cell] += change[cell]
+    for slot in range(state.latents.n_slots):
+        state.codes[slot] = lookup.codes[slot] if accepted[state.unit_of_slot[slot]] else state.codes[slot]
+    rewrite(state.design, change)
+    # A model's key includes that of the empty model, so changing this one empties the cache.
+    chain.tuning.term_keys[chain.scorer.n_terms] = 1 + int(rng.random() * 2**53) * 1021
+    refresh(chain)
+    take_terms(chain, state.walker, state.terms, state.size)
+
+
+@routine
+def _redraw_gaps(state: GapChain, rng: Generator) -> None:
+    latents = state.latents
+    if not draw_coefficients(state.chain, state.walker, state.draw, rng):
+        return
+    draw_regressions(latents, rng)
+    move_bounded(latents, rng)
+    propose(latents, state.angle, rng)
+    read_codes(latents)
+    find_changes(state.lookup, state.change)
+    _judge(state, rng)
+    keep_proposed(latents, state.accepted)
+    _adopt(state, rng)
+    moved = 0
+    for slot in range(latents.n_slots):
+        moved += state.accepted[state.unit_of_slot[slot]]
+    # The adjustments die away, so that the chain keeps its target.
+    state.steps += 1
+    surplus = moved / latents.n_slots - _ACCEPTANCE
+    state.angle = min(state.angle * math.exp(2 * surplus / math.sqrt(state.steps)), _WIDEST_ANGLE)
+
+
+@random_kernel
+def complete(state: GapChain, rng: Generator) -> None:
+    """Makes the lookup's codes those of the table, whatever the outcome says."""
+    for unit in range(state.latents.n_units):
+        state.accepted[unit] = True
+    find_changes(state.lookup, state.change)
+    _adopt(state, rng)
+
+
+@routine
+def _sweep(state: GapChain, record: VisitLog) -> None:
+    chain, walker = state.chain, state.walker
+    run(chain, 1, record)
+    if not chain.work.stop[0]:
+        record.keys[record.count - 1] ^= chain.tuning.term_keys[chain.scorer.n_terms] ^ state.usual_key
+    state.size = walker.size
+    for i in range(walker.size):
+        state.terms[i] = walker.terms[i]
+
+
+@random_kernel
+def advance(state: GapChain, rng: Generator, count: int, record: VisitLog, sweeps: bool, redraws: bool) -> None:
+    """Where the model takes no `sweeps`, the record gets only its log Bayes factor on each table."""
+    for step in range(count):
+        if sweeps:
+            _sweep(state, record)
+        else:
+            record.numbers[0][step] = state.walker.log_bayes_factor if state.walker.size == state.size else -math.inf
+        if state.chain.work.stop[0]:
+            return
+        if redraws:
+            _redraw_gaps(state, rng)
