@@ -12,9 +12,10 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.completion import Refiller
+from bayesift.data.gaps.cells import Gaps
 from bayesift.data.gaps.lookup import CellRecipes
 from bayesift.data.study import Study
-from bayesift.families.base import new_point
+from bayesift.families.base import BoundFamily, new_point
 from bayesift.families.rewriting import live_design, private_copy
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.scores.evidence import Evidence
@@ -26,9 +27,9 @@ from bayesift.search.gaps.coefficients import CoefficientDraw
 from bayesift.search.gaps.copula import Copula
 from bayesift.search.gaps.steps import GapChain, advance, complete
 from bayesift.search.sampling import gibbs
-from bayesift.search.sampling.chain import CACHE_SLOTS, Tuning
+from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.moves import VisitLog, new_log
-from bayesift.search.sampling.rounds import Moves, Round, Visits
+from bayesift.search.sampling.rounds import Moves, Round, Visits, empty_cache
 
 MOVES = Moves("gibbs", gibbs.sweep)
 
@@ -54,12 +55,20 @@ class GapLayout:
         self.design = live_design(study, problem.family, problem.columns, self.cells.columns, self.cells.rows)
         self.unit_of_place = np.append(unit_of_row, unit_of_row.max() + 1)[problem.family.rows]
         self.unit_of_cell = unit_of_row[self.cells.rows]
+        self.largest_share = _largest_share(study.gaps, problem.family)
         by_row = len(self.unit_of_place) * (80 + self.design.n_columns / 2)
         self.seconds_per_step = self.copula.seconds_per_step + 1e-9 * (by_row + 8 * len(self.design.place))
         """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
 
     def stand_ins(self, codes: Ints) -> Floats:
         return self.copula.slots.stand_ins(self._gaps, codes)
+
+
+def _largest_share(gaps: Gaps, family: BoundFamily) -> float:
+    """About the most information that any column lacks: its share of the rows, of the cases or of the controls."""
+    missing = gaps.missing[:, family.rows]
+    groups = (family.frequency, family.cases, family.controls)
+    return max(float((missing @ weights).max() / weights.sum()) for weights in groups if weights.sum() > 0)
 
 
 class Augmentation:
@@ -78,8 +87,7 @@ class Augmentation:
         design, scorer, own_tuning = private_copy(layout.design), copy.copy(layout.scorer), copy.copy(tuning)
         scorer.family = likelihood = design.rows.likelihood
         own_tuning.term_keys = tuning.term_keys.copy()
-        cache = np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS)
-        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *cache).new_chain(rng)
+        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache()).new_chain(rng)
         self.chain.jumps = False
         latents, width = layout.copula.latents(start.normals), padded(scorer.most_columns + 2) + LANES
         draw = CoefficientDraw(

@@ -69,8 +69,8 @@ class Copula:
         slot_of_unit[columns, units] = np.arange(len(units))
         values = [np.zeros(1)] * len(cells)
         for k in drawn:
-            is_nested = margins.n_coordinates(n_levels[k]) > 1
-            values[k] = np.arange(n_levels[k], dtype=float) if is_nested else np.unique(cells[k, ~missing[k]])
+            is_split = margins.n_coordinates(n_levels[k]) > 1
+            values[k] = np.arange(n_levels[k], dtype=float) if is_split else np.unique(cells[k, ~missing[k]])
         self.slots = Slots(len(units), slot_of_unit[:, self.unit_of_row], values)
 
     @property
@@ -127,7 +127,7 @@ def _lay_out(
     ridge = [margins.shrinkage(k, weights @ ~own) for k, own in zip(n_regressors, missing, strict=True)]
     gap_units, gap_coordinates = map(np.ascontiguousarray, np.nonzero(missing.T))
     slot_starts = np.flatnonzero(np.diff(source, prepend=-1)[gap_coordinates])
-    bounded_coordinates, bounded_units = map(np.ascontiguousarray, np.nonzero(is_bounded))
+    bounded_units, bounded_coordinates = map(np.ascontiguousarray, np.nonzero(is_bounded.T))
     width = padded(n_fixed + n_latent) + LANES
     z, products = np.zeros((n_units, width)), np.zeros((width, width))
     z[:, : n_fixed + n_latent] = np.vstack([regressors, start]).T
@@ -145,8 +145,8 @@ def _lay_out(
         n_bounded=len(bounded_units),
         bounded_units=bounded_units,
         bounded_coordinates=bounded_coordinates,
-        low=low[is_bounded],
-        high=high[is_bounded],
+        low=low[bounded_coordinates, bounded_units],
+        high=high[bounded_coordinates, bounded_units],
         gap_starts=np.searchsorted(gap_units, np.arange(n_units + 1)),
         gap_coordinates=gap_coordinates,
         n_slots=len(slot_starts),

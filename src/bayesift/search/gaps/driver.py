@@ -22,18 +22,20 @@ from bayesift.search.sampling.driver import Driver, RunLength
 from bayesift.search.sampling.rounds import ChainState, Leg, Moves, RoundResult, Visits
 
 _FIRST_STEPS = 16
-_MODELS_PER_TABLE = 8
-_TABLE_COUNTS = (125, 50, 25, 10)
+_FEWEST_MODELS_PER_TABLE, _MOST_MODELS_BY_TABLE = 8, 1000
+_TABLE_COUNTS = (10, 25, 50, 125)
 """Each divides the draws into whole blocks of those that the baseline hazard takes together."""
 _MOST_TABLE_CELLS = 30_000_000
-_TABLES_IN_A_FOLD = 25
-"""Validation reads only mean predictions, which need fewer tables than intervals do."""
+_TABLE_ERROR, _TABLE_ERROR_IN_A_FOLD = 0.05, 0.15
+"""How far the choice of tables may move an effect, in its standard deviations. Validation needs only predictions."""
 
 
 def table_count(layout: GapLayout, at_most: float = math.inf) -> int:
     """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
-    most = min(at_most, _MOST_TABLE_CELLS / layout.study.x.size, _TABLES_IN_A_FOLD if is_nested() else math.inf)
-    return next((count for count in _TABLE_COUNTS if count <= most), _TABLE_COUNTS[-1])
+    wanted = layout.largest_share / (_TABLE_ERROR_IN_A_FOLD if is_nested() else _TABLE_ERROR) ** 2
+    most = max(min(at_most, _MOST_TABLE_CELLS / layout.study.x.size), _TABLE_COUNTS[0])
+    possible = [count for count in _TABLE_COUNTS if count <= most]
+    return next((count for count in possible if count >= wanted), possible[-1])
 
 
 class CompletedTable(NamedTuple):
@@ -76,13 +78,13 @@ class _GapRound:
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
         return RoundResult(state, means, visits, chain.sums[1], (np.zeros(0, np.int64), np.zeros(0)), counts)
 
-    def models_given(self, task: tuple[np.random.Generator, Sequence[CompletedTable]]) -> list[Visits]:
-        """A few models from the posterior given each table."""
-        rng, tables = task
+    def models_given(self, task: tuple[np.random.Generator, Sequence[CompletedTable], int]) -> list[Visits]:
+        """So many models from the posterior given each table."""
+        rng, tables, count = task
         walk, found = Augmentation(self.layout, self.rules, self.tuning, copy.deepcopy(rng), None), []
         for table in tables:
             walk.place(table.model, table.codes)
-            found.append(walk.sweep(_MODELS_PER_TABLE, redraws=False))
+            found.append(walk.sweep(count, redraws=False))
         return found
 
 
@@ -91,6 +93,9 @@ class GapDriver(Driver):
 
     A model's probability is its share of the visits. The log Bayes factors are right only up to a common constant.
     """
+
+    # With gaps even the smallest table is sampled, and its user expects an answer at once.
+    cheap_seconds, longest_first_batch = 1.5, 12
 
     def __init__(
         self, length: RunLength, layout: GapLayout, problem: Problem, space: Space, seed: int, workers: Workers
@@ -150,7 +155,9 @@ class GapDriver(Driver):
         forced, count = self.space.forced, len(self.states)
         by_table: list[Sequence[Model]] = [[tuple(sorted([*forced, *t.model.tolist()]))] for t in self.tables]
         if not interrupted:
-            tasks = [(rng, self.tables[k::count]) for k, rng in enumerate(self.rng.spawn(count))]
+            in_all = min(_MOST_MODELS_BY_TABLE, self.sweeps * count // 2)
+            sweeps = max(_FEWEST_MODELS_PER_TABLE, in_all // len(self.tables))
+            tasks = [(rng, self.tables[k::count], sweeps) for k, rng in enumerate(self.rng.spawn(count))]
             for k, found in enumerate(self.workers.map(self._work().models_given, tasks)):
                 by_table[k::count] = [sorted(visits.table.models(forced)) for visits in found]
         each = SAMPLED_MODELS // len(by_table)

@@ -29,6 +29,8 @@ _POWERS, _POWER_WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [
 _WELL_VISITED = 0.02
 """A model with this share of the visits has its Bayes factor from them."""
 _MODEL_TABLES = 5
+_FOLD_TOLERANCE = 0.03
+"""A fold's probabilities are never shown, and this is as precise as the few tables behind its predictions."""
 
 
 class Imputation:
@@ -51,6 +53,8 @@ class Imputation:
         if space.rules.max_size == 0:
             self.tables = self.tables or self.tables_given(space.forced, workers)
             return Enumerate().run(self._problem, space, self._seed, workers)
+        if is_nested():
+            length = replace(length, tolerance=max(length.tolerance, _FOLD_TOLERANCE))
         driver = GapDriver(length, self._layout((), space.priced), self._problem, space, self._seed, workers)
         survey = driver.run()
         if not self.tables:

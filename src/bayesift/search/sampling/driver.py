@@ -23,12 +23,12 @@ from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.chain import CACHE_SLOTS
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
-from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, RoundResult, Visits
+from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, RoundResult, Visits, empty_cache
 from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
 # These are seconds by the problem's yardstick, summed over the chains.
-_ROUND_SECONDS, _BATCH_SECONDS, _CHEAP_SECONDS = 1.5, 0.06, 6.0
+_ROUND_SECONDS, _BATCH_SECONDS = 1.5, 0.06
 _RESTARTS, _STRONGEST_TERMS = 24, 200
 
 
@@ -58,6 +58,10 @@ class RunLength:
 
 
 class Driver:
+    cheap_seconds = 6.0
+    """Until it has taken this long, a run goes well past its tolerance."""
+    longest_first_batch = 32
+
     def __init__(
         self, sampler: RunLength, moves: Moves, problem: Problem, space: Space, seed: int, workers: Workers
     ) -> None:
@@ -66,7 +70,7 @@ class Driver:
         self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
         self.tuner = Tuner(problem, space, self.rng, workers, moves.joint)
         self.tuning = self.tuner.first_tuning()
-        self.cache = (np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS))
+        self.cache = empty_cache()
         self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
         self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
         self.seconds = 0.0
@@ -113,7 +117,7 @@ class Driver:
 
     def _first_length(self) -> int:
         """Sweeps in a batch. Where sweeps are cheap, a run is longer than its tolerance needs."""
-        return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, 32))
+        return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, self.longest_first_batch))
 
     def _explore(self) -> None:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
@@ -143,7 +147,7 @@ class Driver:
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-            is_cheap = self.seconds < _CHEAP_SECONDS and not isinstance(self.problem.evidence, Adaptive)
+            is_cheap = self.seconds < self.cheap_seconds and not isinstance(self.problem.evidence, Adaptive)
             margin = 0.7 if is_cheap else 0.9
             shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)

@@ -12,7 +12,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.sampling import rjmcmc
-from bayesift.search.sampling.chain import Chain, Tuning, Walker
+from bayesift.search.sampling.chain import CACHE_SLOTS, Chain, Tuning, Walker
 from bayesift.search.sampling.moves import VisitLog, new_log, place, run
 from bayesift.search.table import ModelTable
 
@@ -93,6 +93,10 @@ class RoundResult:
     """New entries for the cache."""
     counts: Ints
     """Fits, guesses, stalled fits and failed fits."""
+
+
+def empty_cache() -> tuple[Ints, Floats]:
+    return np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS)
 
 
 @dataclass(frozen=True)
