@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
+from bayesift.data.values.wild import wild_values
 from bayesift.families import indicators
 from bayesift.families.base import BoundFamily, lay_out
 from bayesift.runtime.jit import kernel, routine
@@ -19,12 +19,6 @@ from bayesift.runtime.simd import aligned_zeros
 from bayesift.runtime.structs import Matrix, Struct, pointer
 
 _CELLS_AT_ONCE = 4_000_000
-# A value is wild when the gap between it and the rest of its column is this many times the range of that rest.
-_WILD_GAP = 10.0
-# No more than one row in this many can be wild. Where more are, long tails are the nature of the table.
-_ROWS_PER_WILD_ROW = 100
-# With fewer rows than this, the range of the rest says too little.
-_FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -131,7 +125,7 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
     facts = _lay_out_columns(study, family, family.frequency)
     ones, farthest = indicators.find(study), facts.farthest.copy()
     farthest[list(ones)] = 0.0  # A rare level is far from its column's mean, but it is not wild.
-    if family.discounts_wild_rows and (found := _wild_values(study.x, farthest)):
+    if family.discounts_wild_rows and (found := wild_values(study.x, farthest)):
         discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
         facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
@@ -139,32 +133,6 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
         indicators.index(family, ones, facts.scale)
     family.condense()
     return facts
-
-
-class _WildValues(NamedTuple):
-    columns: NDArray[np.bool_]
-    discount: Floats
-    """A factor for each row's weight."""
-
-
-def _wild_values(x: Floats, farthest: Floats) -> _WildValues | None:
-    n = x.shape[1]
-    most, discount, wild = max(1, n // _ROWS_PER_WILD_ROW), np.ones(n), np.zeros(len(x), dtype=bool)
-    # Only values that hold half of a column's variance between them can do harm.
-    suspects = np.flatnonzero(farthest**2 > n / (2 * most))
-    if n < _FEWEST_ROWS or not len(suspects):
-        return None
-    for chunk in np.array_split(suspects, 1 + len(suspects) * n // _CELLS_AT_ONCE):
-        ascending = np.sort(x[chunk], axis=1)
-        for sign, ordered in ((1, ascending), (-1, -ascending[:, ::-1])):
-            spans, gaps = ordered[:, -most - 1 : -1] - ordered[:, [most]], np.diff(ordered[:, -most - 1 :])
-            for i, at in zip(*np.nonzero((gaps > _WILD_GAP * spans) & (spans[:, :1] > 0)), strict=True):
-                wild[chunk[i]] = True
-                distance = sign * x[chunk[i]] - ordered[i, most]
-                discount = np.minimum(discount, (spans[i, at] / np.maximum(distance, spans[i, at])) ** 2)
-        if (discount < 1).sum() > max(most, 2):
-            return None
-    return _WildValues(wild, discount) if wild.any() else None
 
 
 def _lay_out_columns(study: Study, family: BoundFamily, frequency: Floats) -> Columns:

@@ -15,6 +15,7 @@ from bayesift.data.terms.design import Piece, Values
 from bayesift.data.terms.encoder import Encoder, level_numbers
 from bayesift.data.terms.expressions import Expression
 from bayesift.data.values.variables import Variables
+from bayesift.data.values.wild import tamed
 
 _NO_LABELS = pd.Index([])
 
@@ -33,7 +34,7 @@ class Gaps:
         """The stand-ins are each column's own values in random order, so they keep its mean, spread and quantiles."""
         missing, random = np.isnan(cells), np.random.RandomState(0)
         for k in np.flatnonzero(missing.any(axis=1)):
-            known, count = np.sort(cells[k, ~missing[k]]), missing[k].sum()
+            known, count = np.sort(tamed(cells[k, ~missing[k]])), missing[k].sum()
             cells[k, missing[k]] = known[(2 * random.permutation(count) + 1) * len(known) // (2 * count)]
         return cls(tuple(names), cells, missing)
 

@@ -15,6 +15,7 @@ from bayesift.data.gaps.cells import Gaps, TermBuilder, level_counts
 from bayesift.data.gaps.margins import Margin
 from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.values.variables import Variables
+from bayesift.data.values.wild import tamed
 
 _FEWEST_PATIENTS = 5
 _MOST_GROUPS, _FEW_VALUES = 50, 12
@@ -122,10 +123,11 @@ class ColumnModel:
 def _pooled_values(observed: Floats, patient: Ints | None, is_factor: bool) -> Floats:
     """The values that five patients share or, where values are many, the means of groups of five or more."""
     known = ~np.isnan(observed)
-    values = np.sort(observed[known])
+    cells = observed[known] if is_factor else tamed(observed[known])
+    values = np.sort(cells)
     copies = 1
     if patient is not None:
-        values, owners = np.unique([observed[known], patient[known]], axis=1)
+        values, owners = np.unique([cells, patient[known]], axis=1)
         copies = int(np.bincount(owners.astype(np.int64), minlength=1).max(initial=1))
     distinct, counts = np.unique(values, return_counts=True)
     common = counts >= _FEWEST_PATIENTS

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.completion import Refiller
 from bayesift.data.gaps.cells import Gaps
 from bayesift.data.gaps.lookup import CellRecipes
@@ -55,20 +55,24 @@ class GapLayout:
         self.design = live_design(study, problem.family, problem.columns, self.cells.columns, self.cells.rows)
         self.unit_of_place = np.append(unit_of_row, unit_of_row.max() + 1)[problem.family.rows]
         self.unit_of_cell = unit_of_row[self.cells.rows]
-        self.largest_share = _largest_share(study.gaps, problem.family)
+        self._shares = dict(zip(study.gaps.names, _shares(study.gaps, problem.family).tolist(), strict=True))
         by_row = len(self.unit_of_place) * (80 + self.design.n_columns / 2)
         self.seconds_per_step = self.copula.seconds_per_step + 1e-9 * (by_row + 8 * len(self.design.place))
         """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
+
+    def largest_share(self, model: Model | None = None) -> float:
+        """About the most information that gaps take from any of a model's columns, or from any column at all."""
+        names = self._shares if model is None else (name for term in model for name in self.study.terms.sources[term])
+        return max((self._shares[name] for name in names), default=0.0)
 
     def stand_ins(self, codes: Ints) -> Floats:
         return self.copula.slots.stand_ins(self._gaps, codes)
 
 
-def _largest_share(gaps: Gaps, family: BoundFamily) -> float:
-    """About the most information that any column lacks: its share of the rows, of the cases or of the controls."""
-    missing = gaps.missing[:, family.rows]
-    groups = (family.frequency, family.cases, family.controls)
-    return max(float((missing @ weights).max() / weights.sum()) for weights in groups if weights.sum() > 0)
+def _shares(gaps: Gaps, family: BoundFamily) -> Floats:
+    """Each column's gaps as a share of the rows, of the cases or of the controls, whichever is largest."""
+    missing, groups = gaps.missing[:, family.rows], (family.frequency, family.cases, family.controls)
+    return np.max([missing @ weights / weights.sum() for weights in groups if weights.sum() > 0], axis=0)
 
 
 class Augmentation:
@@ -174,7 +178,7 @@ class FixedModelRun:
     stride: int
 
     def __call__(self, task: tuple[np.random.SeedSequence, float]) -> tuple[list[Floats], Floats]:
-        """The gaps' values at each record, and the log Bayes factor at each step. A task is a seed and a power."""
+        """The gaps' values by record, and the log Bayes factors by record and step. A task is a seed and a power."""
         seed, power = task
         rng = np.random.default_rng(seed)
         tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))
@@ -185,4 +189,4 @@ class FixedModelRun:
         for _ in range(self.records):
             scores.append(chain.redraw(self.stride))
             tables.append(self.layout.stand_ins(chain.codes))
-        return tables, np.concatenate(scores)
+        return tables, np.array(scores)

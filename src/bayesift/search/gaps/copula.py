@@ -20,6 +20,7 @@ from bayesift.data.gaps.cells import level_counts
 from bayesift.data.gaps.lookup import Slots
 from bayesift.data.gaps.margins import Margin
 from bayesift.data.study import Study, Survival
+from bayesift.data.values.wild import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
 from bayesift.search.gaps.units import units_of
@@ -59,7 +60,7 @@ class Copula:
             part for k in np.flatnonzero((lacking == 0) & informs) for part in margins.split(cells[k], n_levels[k])
         ]
         scores = [Margin.of(part, weights).score_of(part) for part in (*known, *_outcome_columns(study, first_rows))]
-        regressors = np.array([np.ones(len(weights)), *(z / z.std() for z in scores if z.std() > 1e-9)])
+        regressors = np.array([np.ones(len(weights)), *(z / _unit(z) for z in scores if z.std() > 1e-9)])
 
         drawn = sorted(np.flatnonzero(gaps.are_drawn).tolist(), key=lambda k: (not informs[k], lacking[k]))
         coordinates = [own for k in drawn for own in _coordinates(k, cells[k], missing[k], n_levels[k], weights)]
@@ -95,6 +96,15 @@ class Copula:
         return latents
 
 
+def _unit(scores: Floats) -> float:
+    """The change in a regressor that the prior expects to move a normal by up to its standard deviation.
+
+    For a yes/no regressor that is its one step. By its standard deviation, a rare level could have any effect at all,
+    and where all its rows lack a column, as rows that are "not assessed" do, nothing else limits that effect.
+    """
+    return float(np.ptp(scores) if len(np.unique(scores)) <= 3 else scores.std())
+
+
 def _coordinates(
     source: int, cells: Floats, missing: NDArray[np.bool_], n_levels: int, weights: Floats
 ) -> list[_Coordinate]:
@@ -110,6 +120,9 @@ def _coordinates(
         is_fixed = known & (margin.shares[rank] < _COMMON) & (not is_binary)
         low, high = np.where(known, [margin.cuts[rank], margin.cuts[rank + 1]], [[-np.inf], [np.inf]])
         values = margin.value_at(((2 * np.arange(GRID) + 1) / GRID - 1) * GRID_REACH)
+        if not n_levels:
+            ordinary = tamed(part[known])
+            values = np.clip(values, ordinary.min(), ordinary.max())
         grid = values.astype(np.int64) if len(parts) > 1 else np.searchsorted(margin.values, values)
         found.append(
             _Coordinate(source, missing, ~missing & ~is_fixed, low, high, margin.score_of(part), grid, is_binary)

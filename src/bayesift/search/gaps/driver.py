@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Ints, Model
+from bayesift.arrays import Floats, Ints, Model
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
@@ -19,9 +19,12 @@ from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS
 from bayesift.search.gaps.augmentation import MOVES, Augmentation, Completion, GapLayout
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.driver import Driver, RunLength
+from bayesift.search.sampling.estimates import Batches
 from bayesift.search.sampling.rounds import ChainState, Leg, Moves, RoundResult, Visits
 
 _FIRST_STEPS = 16
+_EVIDENCE_TOLERANCE = 10
+"""Times the tolerance, this bounds `Batches.evidence_error`. The default thus asks for 100 independent tables."""
 _FEWEST_MODELS_PER_TABLE, _MOST_MODELS_BY_TABLE = 8, 1000
 _TABLE_COUNTS = (10, 25, 50, 125)
 """Each divides the draws into whole blocks of those that the baseline hazard takes together."""
@@ -30,9 +33,9 @@ _TABLE_ERROR, _TABLE_ERROR_IN_A_FOLD = 0.05, 0.15
 """How far the choice of tables may move an effect, in its standard deviations. Validation needs only predictions."""
 
 
-def table_count(layout: GapLayout, at_most: float = math.inf) -> int:
+def table_count(layout: GapLayout, model: Model | None = None, at_most: float = math.inf) -> int:
     """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
-    wanted = layout.largest_share / (_TABLE_ERROR_IN_A_FOLD if is_nested() else _TABLE_ERROR) ** 2
+    wanted = layout.largest_share(model) / (_TABLE_ERROR_IN_A_FOLD if is_nested() else _TABLE_ERROR) ** 2
     most = max(min(at_most, _MOST_TABLE_CELLS / layout.study.x.size), _TABLE_COUNTS[0])
     possible = [count for count in _TABLE_COUNTS if count <= most]
     return next((count for count in possible if count >= wanted), possible[-1])
@@ -105,6 +108,19 @@ class GapDriver(Driver):
         self.tables: list[CompletedTable] = []
         self._is_past_warm_up = False
 
+    def _shortfall(self, batches: Batches, error: Floats) -> float:
+        """A sure term's probability does not show whether its gaps have settled, but the Bayes factor follows them."""
+        unsettled = batches.evidence_error() / (_EVIDENCE_TOLERANCE * self.sampler.tolerance)
+        return max(super()._shortfall(batches, error), unsettled**2)
+
+    def _make_room(self, batches: Batches, shortfall: float) -> Batches:
+        """Gaps may be slow to leave their stand-ins. If the later half is the more precise, the first was warm-up."""
+        later = batches.later_half()
+        if self._shortfall(later, later.inclusion()[1]) > shortfall / 2:
+            return batches.halved()
+        self.tables = self.tables[len(self.tables) // 2 :]
+        return later
+
     def _aside(self, runs: list[list[Leg]]) -> None:
         """Side runs collect Bayes factors, which hold for one table only."""
 
@@ -140,7 +156,7 @@ class GapDriver(Driver):
         assert self.batches
         best, probability, error = self.batches.frequencies(KEPT_MODELS)
         best = replace(best, log_bayes_factor=np.log(probability) - best.log_prior + self.rules.slope * best.excess)
-        self.tables = self._some_tables(table_count(self.layout, len(self.tables)))
+        self.tables = self._some_tables(table_count(self.layout, at_most=len(self.tables)))
         found = replace(
             survey.found,
             models=best.models(self.space.forced),

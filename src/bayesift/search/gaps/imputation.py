@@ -22,10 +22,14 @@ from bayesift.search.gaps.augmentation import Completion, FixedModelRun, GapLayo
 from bayesift.search.gaps.driver import GapDriver, table_count
 from bayesift.search.gaps.units import one_row_each
 from bayesift.search.sampling.driver import RunLength
+from bayesift.search.sampling.estimates import relative_error
 from bayesift.search.table import ModelTable
 
 _CHAINS, _WARM_UP, _STRIDE = 5, 12, 3
+_MOST_DEPENDENCE, _LONG_RUN_SECONDS = 3.0, 8.0
+"""So many of one model's tables should be worth an independent one."""
 _POWERS, _POWER_WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
+_PATH_ERROR, _PATH_STEPS = 0.03, (30, 10_000)
 _WELL_VISITED = 0.02
 """A model with this share of the visits has its Bayes factor from them."""
 _MODEL_TABLES = 5
@@ -99,8 +103,10 @@ class Imputation:
         if model == forced or value == -math.inf or not self._has_gaps(model):
             return value
         layout = self._layout(model, priced)
-        per_step = layout.seconds_per_step + 2 * self._problem.seconds_per_fit(self._problem.width_of(model))
-        steps = int(np.clip(seconds / per_step, 30, 1500))
+        per_step = self._seconds_per_step(layout, model)
+        # From table to table, a log Bayes factor varies by about this.
+        variance = 2 * (abs(value) + self._problem.width_of(model)) * layout.largest_share(model)
+        steps = int(np.clip(min(seconds / per_step, variance / _PATH_ERROR**2), *_PATH_STEPS))
 
         def integral(terms: Model) -> float:
             run = self._run(layout, terms, 1, steps)
@@ -115,11 +121,23 @@ class Imputation:
     def tables_given(self, model: Model, workers: Workers) -> list[Floats]:
         """The gaps' values in each of several tables, from their posterior under one model."""
         if model not in self._tables_given:
-            layout = self._layout(model, self._space.priced)
-            run = self._run(layout, model, table_count(layout) // _CHAINS, _STRIDE)
-            tasks = [(seed, 1.0) for seed in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
-            self._tables_given = {model: [table for tables, _ in workers.map(run, tasks) for table in tables]}
+            self._tables_given = {model: self._draw_tables(model, workers)}
         return self._tables_given[model]
+
+    def _draw_tables(self, model: Model, workers: Workers) -> list[Floats]:
+        """They are taken further apart until they are nearly independent, or until that would take too long."""
+        layout = self._layout(model, self._space.priced)
+        count, tasks = table_count(layout, model), [(s, 1.0) for s in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
+        run = self._run(layout, model, count // _CHAINS, _STRIDE)
+        while True:
+            tables, scores = zip(*workers.map(run, tasks), strict=True)
+            is_enough = not np.isfinite(scores).all() or relative_error(scores) ** 2 * count < _MOST_DEPENDENCE
+            if is_enough or count * run.stride * self._seconds_per_step(layout, model) > _LONG_RUN_SECONDS:
+                return [table for own in tables for table in own]
+            run = replace(run, warm_up=run.warm_up + run.records * run.stride, stride=4 * run.stride)
+
+    def _seconds_per_step(self, layout: GapLayout, model: Model) -> float:
+        return layout.seconds_per_step + 2 * self._problem.seconds_per_fit(self._problem.width_of(model))
 
     def _run(self, layout: GapLayout, model: Model, records: int, stride: int) -> FixedModelRun:
         rules = Space(self._problem, Uniform(), max_size=len(self.study.terms.names)).rules

@@ -146,22 +146,29 @@ class Driver:
             outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
-            # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-            is_cheap = self.seconds < self.cheap_seconds and not isinstance(self.problem.evidence, Adaptive)
-            margin = 0.7 if is_cheap else 0.9
-            shortfall = float(error.max() / (margin * sampler.tolerance)) ** 2
+            shortfall = self._shortfall(batches, error)
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
             if len(batches) == wanted:
                 if sampler.sweeps or shortfall < 1:
                     return
                 if len(batches) == MOST_BATCHES:
-                    batches = batches.halved()
+                    batches = self._make_room(batches, shortfall)
                 wanted = min(MOST_BATCHES, 2 * math.ceil(len(batches) * (1 + 0.8 * (shortfall - 1)) / 2) + 2)
             if self.sweeps > 1.9 * tuned_at:
                 self.tuner.switches.find_rivals(inclusion)
                 self._tune(inclusion)
                 tuned_at = self.sweeps
+
+    def _shortfall(self, batches: Batches, error: Floats) -> float:
+        """How many times as long a run with these errors of the inclusion probabilities should be."""
+        # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
+        is_cheap = self.seconds < self.cheap_seconds and not isinstance(self.problem.evidence, Adaptive)
+        return float(error.max() / ((0.7 if is_cheap else 0.9) * self.sampler.tolerance)) ** 2
+
+    def _make_room(self, batches: Batches, shortfall: float) -> Batches:
+        """Half as many."""
+        return batches.halved()
 
     def _polish(self) -> None:
         """Where the posterior is so diffuse that its best model may never be visited, climbs towards it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,13 @@ class Batches:
         pairs = [[Visits.join(chain[i : i + 2]) for i in range(0, len(chain), 2)] for chain in self.visits]
         visits = [[pair[1::2] if len(pair.keys) > 128 else pair for pair in chain] for chain in pairs]
         return Batches(2 * self.length, means, visits)
+
+    def later_half(self) -> Batches:
+        first = len(self) // 2
+        return Batches(self.length, [chain[first:] for chain in self.means], [chain[first:] for chain in self.visits])
+
+    def evidence_error(self) -> float:
+        return relative_error([[part.table.log_bayes_factor for part in chain] for chain in self.visits])
 
     def inclusion(self) -> tuple[Floats, Floats]:
         """Estimates and their standard errors."""
@@ -95,6 +103,17 @@ class Batches:
 
     def draws(self) -> Visits:
         return Visits.join([visits for chain in self.visits for visits in chain])
+
+
+def relative_error(scores: Sequence[Sequence[Floats]]) -> float:
+    """Of the mean of some log Bayes factors, by chain and batch: its standard error over their standard deviation.
+
+    The tails are clipped, so that it speaks of the bulk, and not of rare models.
+    """
+    pooled = np.concatenate([batch for chain in scores for batch in chain])
+    low, high = np.quantile(pooled, [0.1, 0.9])
+    means = np.array([[[batch.clip(low, high).mean()] for batch in chain] for chain in scores])
+    return float(standard_error(means)[0] / max(pooled.clip(low, high).std(), _FIT_ERROR))
 
 
 def standard_error(values: Floats) -> Floats:
