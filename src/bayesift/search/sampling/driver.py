@@ -28,7 +28,7 @@ from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
 # These are seconds by the problem's yardstick, summed over the chains.
-_ROUND_SECONDS, _BATCH_SECONDS = 1.5, 0.06
+_ROUND_SECONDS, _BATCH_SECONDS, _LONG_SECONDS = 1.5, 0.06, 20.0
 _RESTARTS, _STRONGEST_TERMS = 24, 200
 
 
@@ -149,6 +149,10 @@ class Driver:
             shortfall = self._shortfall(batches, error)
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
             self.workers.report(share, f"Sampling; largest standard error {error.max():.3f}")
+            # Stopping at the first lucky estimate would understate the errors, so only a long run looks at every round.
+            is_long = self.seconds > _LONG_SECONDS and len(batches) >= MOST_BATCHES // 2
+            if is_long and not sampler.sweeps and shortfall < 1:
+                return
             if len(batches) == wanted:
                 if sampler.sweeps or shortfall < 1:
                     return
