@@ -6,6 +6,11 @@ import pytest
 from scipy import special, stats
 
 import bayesift as bs
+from bayesift.data.completion import Refiller
+from bayesift.scores.priors import Uniform
+from bayesift.scores.problem import Problem
+from bayesift.scores.space import Space
+from bayesift.search.gaps.augmentation import FixedModelRun, GapLayout
 
 QUICK = {"search": bs.Auto(tolerance=0.05), "missing": "impute"}
 COX = {"time": "time", "event": "event"}
@@ -43,6 +48,104 @@ def test_against_summing_over_every_completion():
     found = bs.glm(frame, **options, missing="impute", evidence="conventional", search=bs.Auto(tolerance=0.007))
     assert found.inclusion["probability"]["x"] == pytest.approx(expected / (1 + expected), abs=0.025)
     assert found.log_bayes_factor(["x"]) == pytest.approx(np.log(expected), abs=0.2)
+
+
+@pytest.mark.parametrize("family", ["cox", "tied", "binomial", "poisson", "negative-binomial"])
+def test_each_family_against_summing_over_complete_tables(family):
+    """The four gaps are in the rows that say most, so the answer rests on what those rows make of them."""
+    rng = np.random.default_rng(7)
+    x = rng.integers(0, 2, 80).astype(float)
+    time = rng.exponential(np.exp(-0.5 * x))
+    outcomes = {
+        "cox": {"time": time, "event": 1},
+        "tied": {"time": np.ceil(4 * time), "event": 1, "entry": np.floor(4 * time * (rng.random(80) - 0.5)).clip(0)},
+        "binomial": {"y": rng.binomial(1, special.expit(1.2 * x - 0.6))},
+        "poisson": {"y": rng.binomial(12, 0.2 + 0.08 * x)},
+        "negative-binomial": {"y": rng.negative_binomial(2, 0.5 - 0.12 * x)},
+    }
+    frame = pd.DataFrame(outcomes[family])
+
+    def analyse(values, **options):
+        if "y" in frame:
+            return bs.glm(frame.assign(x=values), response="y", family=family, **options)
+        return bs.cox(frame.assign(x=values), **COX, entry="entry" if "entry" in frame else None, **options)
+
+    rows = np.argsort(frame.iloc[:, 0].to_numpy(), kind="stable")[[0, -3, -2, -1]]
+    ones, weights, factors, effects = np.delete(x, rows).sum(), [], [], []
+    for values in np.ndindex((2,) * 4):
+        x[rows] = values
+        whole = analyse(x)
+        weights.append(special.beta(1 + ones + sum(values), 81 - ones - sum(values)))
+        factors.append(np.exp(whole.log_bayes_factor(["x"])))
+        effects.append(whole.coefficients("full").loc["x", "mean"])
+    x[rows] = np.nan
+    found, odds = analyse(x), np.average(factors, weights=weights)
+    assert found.inclusion["probability"]["x"] == pytest.approx(odds / (1 + odds), abs=0.03)
+    effect = found.coefficients("full").loc["x"]
+    expected = np.average(effects, weights=np.multiply(weights, factors))
+    assert effect["mean"] == pytest.approx(expected, abs=0.15 * effect["sd"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"terms": "spline(age) + log(marker) + stage*age + age:sex + spline(log(marker / age), 2)", "strata": "ward"},
+        {"curves": True, "interactions": True, "varying": True},
+        {"response": "time", "family": "gaussian", "terms": "age*stage + sqrt(marker - 2 * age + 100)"},
+    ],
+    ids=["formulas", "children", "least squares"],
+)
+def test_a_chain_scores_each_table_as_if_it_were_built_afresh(options):
+    frame = patients().assign(ward=np.arange(200) % 3)
+    analyse = bs.glm if "response" in options else lambda *table, **more: bs.cox(*table, **COX, **more)
+    analysis = analyse(frame, **options, search=bs.Auto(sweeps=2, chains=1))._state.analysis
+    study, evidence = analysis.imputation.study, analysis.problem.evidence
+    model = tuple(range(len(study.terms.names)))
+    rules = Space(analysis.problem, Uniform(), max_size=len(model)).rules
+    run = FixedModelRun(GapLayout(study, evidence, "efron", None), rules, np.array(model), None, 5, 3, 1)
+    tables, scores = run((np.random.SeedSequence(0), 1.0))
+    afresh = [Problem(Refiller(study).filled(table), evidence).log_bayes_factor(model) for table in tables[:2]]
+    assert abs(afresh[0] - afresh[1]) > 0.05
+    np.testing.assert_allclose(scores[1:, 0], afresh, atol=0.01)
+
+
+def test_gaps_take_no_credit_for_overdispersion():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"noise": rng.normal(size=500), "y": rng.negative_binomial(3, 0.5, 500)})
+    frame.loc[:349, "noise"] = np.nan
+    assert bs.glm(frame, response="y", family="poisson", **QUICK).inclusion["probability"]["noise"] < 0.5
+
+
+def test_a_wild_value_is_never_drawn():
+    frame = patients()
+    frame.loc[frame["age"].idxmax(), "age"] = 7000
+    found = bs.cox(frame, **COX, **QUICK)
+    assert max(table[: frame["age"].isna().sum()].max() for table in found._state.analysis.imputation.tables) < 100
+    unknown = pd.DataFrame({"age": [None, 90], "marker": None, "stage": "I", "sex": 0})
+    assert found.predict(unknown)["upper"].is_monotonic_increasing
+
+
+def test_a_level_whose_rows_all_lack_a_column_does_not_lend_it_an_effect():
+    rng = np.random.default_rng(0)
+    assessed = np.arange(400) >= 20
+    frame = pd.DataFrame({"assessed": assessed, "score": np.where(assessed, rng.normal(size=400), np.nan)})
+    found = bs.glm(frame.assign(y=rng.normal(size=400) - 0.9 * assessed), response="y", family="gaussian")
+    assert found.converged and found.median_model == ("assessed",)
+
+
+def test_a_sure_effect_is_sampled_until_its_gaps_have_settled():
+    """Nine values in ten are missing, so the chains take hundreds of sweeps to forget their start."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=600)
+    frame = pd.DataFrame({"x": np.where(np.arange(600) < 60, x, np.nan), "y": x + rng.normal(0, 0.5, 600)})
+    found = bs.glm(frame, response="y", family="gaussian")
+    line = stats.linregress(*frame.dropna()[["y", "x"]].T.to_numpy())
+    left = np.var((frame["x"] - line.slope * frame["y"]).dropna())
+    slope = line.slope * frame["y"].var() / (left + line.slope**2 * frame["y"].var())
+    for using in ("average", "full"):
+        effect = found.coefficients(using).loc["x"]
+        assert effect["mean"] == pytest.approx(slope, abs=0.6 * effect["sd"])
+        assert effect["sd"] > 2 * 0.5 / np.sqrt(600)
 
 
 def test_gaps_that_depend_on_the_outcome_leave_a_strong_effect_unbiased():
@@ -149,8 +252,7 @@ def test_weights_and_split_follow_up_are_the_same_patients():
     ],
     ids=lambda options: " ".join(options),
 )
-def test_each_kind_of_analysis_finds_the_effect(options, monkeypatch):
-    monkeypatch.setattr("bayesift.search.gaps.driver._TABLE_COUNTS", (10,))
+def test_each_kind_of_analysis_finds_the_effect(options):
     frame = patients(150)
     frame["centre"] = np.arange(150) % 15 if {"cluster", "matched"} & set(options) else 1
     if "family" in options:
