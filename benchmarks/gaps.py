@@ -6,6 +6,7 @@ GAPS_REPLICATES sets how many tables each simulation draws. With GAPS_CACHE set 
 so that a run that is stopped goes on where it left off. `large` needs the Python package SurvSet.
 """
 
+import functools
 import importlib.util
 import os
 import pickle
@@ -44,26 +45,44 @@ def with_follow_up(rng, x, score):
     return frame.assign(time=np.minimum(time, censoring), event=(time <= censoring) * 1)
 
 
+def expected_values(x, missing, covariance):
+    """Each gap at its mean given the row's other cells."""
+    filled = x.copy()
+    for values, lacks in zip(filled, missing, strict=True):
+        slopes = np.linalg.solve(covariance[np.ix_(~lacks, ~lacks)], covariance[np.ix_(~lacks, lacks)])
+        values[lacks] = values[~lacks] @ slopes
+    return filled
+
+
 def selection():
-    """Three true terms among ten, with five columns 35% missing, two of them true."""
-    beta = np.array([0.4, 0, 0, 0.3, 0, 0, -0.3, 0, 0, 0])
+    """Three true terms among ten, whose neighbours correlate at 0.6. Every other column is 35% missing."""
+    beta, steps = np.array([0.5, 0, 0, -0.4, 0, 0, 0.3, 0, 0, 0]), np.arange(10)
 
     def one(seed):
         rng = np.random.default_rng(seed)
-        x = correlated(rng, 300, 10)
-        whole = with_follow_up(rng, x, x @ beta)
-        gappy = whole.mask(
-            pd.DataFrame(rng.random((300, 5)) < 0.35).add_prefix("x").reindex(columns=whole.columns) == 1
-        )
-        fits = [bs.cox(whole, **COX), bs.cox(gappy, **COX, search=bs.Auto(tolerance=0.03))]
+        x = correlated(rng, 300, 10, 0.6)
+        whole, missing = with_follow_up(rng, x, x @ beta), np.zeros(x.shape, bool)
+        missing[:, ::2] = rng.random((300, 5)) < 0.35
+        gappy, told = whole.copy(), whole.copy()
+        gappy.iloc[:, :10] = np.where(missing, np.nan, x)
+        told.iloc[:, :10] = expected_values(x, missing, 0.6 ** np.abs(steps[:, None] - steps))
+        fits = [bs.cox(table, **COX) for table in (whole, gappy, told, gappy.dropna())]
         fits.append(bs.cox(gappy, **COX, missing="median"))
         chances = np.array([fit.inclusion["probability"] for fit in fits])
         return ((chances - (beta != 0)) ** 2).sum(axis=1), (chances[:, beta == 0] > 0.5).sum(axis=1)
 
-    error, false = replicates("selection", one).mean(axis=0)
-    heading("Table", "Squared error of the probabilities", "Against complete data", "False positives")
-    for k, name in enumerate(["Complete", '`"impute"`', '`"median"`']):
-        row(name, error[k], error[k] / error[0], false[k])
+    found = replicates("selection", one)
+    (error, false), errors = found.mean(axis=0), found[:, 0]
+    heading("Table", "Squared error of the probabilities", "Against complete data", "Its SE", "False positives")
+    for k, name in enumerate(["Complete", '`"impute"`', "Means under the true correlations", '`"drop"`', '`"median"`']):
+        against = error[k] / error[0]
+        row(
+            name,
+            error[k],
+            against,
+            np.std(errors[:, k] - against * errors[:, 0]) / error[0] / len(found) ** 0.5,
+            false[k],
+        )
 
 
 def strong_effect(seed, kind, n=300):
@@ -177,21 +196,31 @@ def large():
 
     frame = SurvLoader().load_dataset("support2")["df"].drop(columns="pid")
     _clinical()["lung"](search=bs.Auto(sweeps=2))
-    seconds, fit = timed(lambda: bs.cox(frame, **COX, search=bs.Auto(max_seconds=100)), 1)
-    heading("Table", "Seconds", "Converged", "Largest error")
-    row("support2", seconds, fit.converged, fit.search.largest_error)
+    heading("support2, by seed", "Seconds", "Converged", "Largest error")
+    for seed in range(max(REPLICATES // 25, 1)):
+        seconds, fit = timed(functools.partial(bs.cox, frame, **COX, seed=seed), 1)
+        row(seed, seconds, fit.converged, fit.search.largest_error)
 
 
 def rival():
-    """mice with 20 imputations and bas.glm on each, scaled up from one of each."""
-    frame, analyse = pd.read_csv(SHARED / "data/costs/hepatitis.csv"), _clinical()["hepatitis"]
-    code = """library(BAS); imputing <- seconds(made <- mice(d, m = 1, printFlag = FALSE, seed = 1))
-        20 * (imputing + seconds(bas.glm(died ~ ., data = complete(made), family = binomial(), method = "MCMC",
-            MCMC.iterations = 10000, betaprior = g.prior(nrow(d)), modelprior = beta.binomial(1, 1))))"""
-    analyse(search=bs.Auto(sweeps=2))
-    theirs, (ours, _) = run_r(code, frame, "mice"), timed(analyse)
+    """mice with 20 imputations, and bas.glm on each. It enumerates Pima's 128 models, and samples the others'."""
+    hepatitis, cleveland = (pd.read_csv(SHARED / f"data/costs/{name}.csv") for name in ("hepatitis", "cleveland"))
+    pima = bs.datasets.pima()
+    pima = pima.assign(
+        **{name: pima[name].mask(np.arange(len(pima)) % 5 == k) for k, name in enumerate(["bp", "skin"])}
+    )
+    tables = {"hepatitis": (hepatitis, "died"), "cleveland": (cleveland, "disease"), "Pima": (pima, pima.columns[-1])}
     heading("Table", "mice and bas.glm, seconds", "bayesift", "Ratio")
-    row("hepatitis", theirs, ours, ratio(theirs, ours))
+    for name, (frame, response) in tables.items():
+        method = 'method = "deterministic"' if name == "Pima" else 'method = "MCMC", MCMC.iterations = 10000'
+        code = f"""library(BAS); d[d == ""] <- NA; d <- droplevels(d)
+            seconds({{made <- mice(d, m = 20, printFlag = FALSE, seed = 1)
+            for (k in 1:20) bas.glm({response} ~ ., data = complete(made, k), family = binomial(), {method},
+                betaprior = g.prior(nrow(d)), modelprior = beta.binomial(1, 1))}})"""
+        analyse = functools.partial(bs.glm, frame, response=response, progress=False)
+        analyse(search=bs.Auto(sweeps=2))
+        theirs, (ours, _) = run_r(code, frame, "mice"), timed(analyse)
+        row(name, theirs, ours, ratio(theirs, ours))
 
 
 if __name__ == "__main__":

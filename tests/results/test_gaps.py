@@ -27,6 +27,14 @@ def patients(n=200, seed=0):
     return frame.assign(time=np.minimum(time, 2), event=(time < 2) * 1)
 
 
+def likeliest_slope(x, y):
+    """With y always known, maximum likelihood regresses x on it and turns that round (Anderson 1957)."""
+    known = x.notna()
+    line = stats.linregress(y[known], x[known])
+    left = np.var(x[known] - line.slope * y[known])
+    return line.slope * np.var(y) / (left + line.slope**2 * np.var(y))
+
+
 @pytest.fixture(scope="module")
 def fit():
     return bs.cox(patients(), **COX, **QUICK)
@@ -89,8 +97,8 @@ def test_each_family_against_summing_over_complete_tables(family):
 @pytest.mark.parametrize(
     "options",
     [
-        {"terms": "spline(age) + log(marker) + stage*age + age:sex + spline(log(marker / age), 2)", "strata": "ward"},
-        {"curves": True, "interactions": True, "varying": True},
+        {"terms": "spline(age) + stage*log(marker) + age:sex + spline(marker / age, 2)", "strata": "ward"},
+        {"curves": ["age"], "interactions": ["age", "stage"], "varying": ["age", "stage"]},
         {"response": "time", "family": "gaussian", "terms": "age*stage + sqrt(marker - 2 * age + 100)"},
     ],
     ids=["formulas", "children", "least squares"],
@@ -105,8 +113,9 @@ def test_a_chain_scores_each_table_as_if_it_were_built_afresh(options):
     run = FixedModelRun(GapLayout(study, evidence, "efron", None), rules, np.array(model), None, 5, 3, 1)
     tables, scores = run((np.random.SeedSequence(0), 1.0))
     afresh = [Problem(Refiller(study).filled(table), evidence).log_bayes_factor(model) for table in tables[:2]]
-    assert abs(afresh[0] - afresh[1]) > 0.05
-    np.testing.assert_allclose(scores[1:, 0], afresh, atol=0.01)
+    assert abs(afresh[0] - afresh[1]) > 0.2
+    # A changing effect's prior depends a little on the mean at which its column was first centred.
+    np.testing.assert_allclose(scores[1:, 0], afresh, atol=0.05 if "varying" in options else 0.002)
 
 
 def test_gaps_take_no_credit_for_overdispersion():
@@ -114,6 +123,24 @@ def test_gaps_take_no_credit_for_overdispersion():
     frame = pd.DataFrame({"noise": rng.normal(size=500), "y": rng.negative_binomial(3, 0.5, 500)})
     frame.loc[:349, "noise"] = np.nan
     assert bs.glm(frame, response="y", family="poisson", **QUICK).inclusion["probability"]["noise"] < 0.5
+
+
+def test_a_column_of_whole_clusters_has_one_unknown_in_each():
+    """Drawn row by row, the unknown sizes would vary within a hospital, which would shrink their effect."""
+    rng = np.random.default_rng(0)
+    hospital = np.repeat(np.arange(60), 15)
+    frame = pd.DataFrame({"hospital": hospital, "size": rng.normal(size=60)[hospital], "age": rng.normal(size=900)})
+    frame["y"] = 0.7 * frame["size"] + 0.3 * frame["age"] + rng.normal(0, 0.5, 60)[hospital] + rng.normal(size=900)
+    options = {"response": "y", "family": "gaussian", "cluster": "hospital"}
+    gappy = frame.assign(size=frame["size"].mask((hospital < 20) | (rng.random(900) < 0.2)))
+    found = bs.glm(gappy.assign(age=frame["age"].mask(rng.random(900) < 0.1)), **options, **QUICK).coefficients()
+    means = gappy.assign(y=frame["y"] - 0.3 * frame["age"]).groupby("hospital").mean()
+    assert found.loc["size", "mean"] == pytest.approx(likeliest_slope(means["size"], means["y"]), abs=0.04)
+    # Where every cluster has its value in some row, nothing is unknown.
+    told = bs.glm(frame.assign(size=frame["size"].mask(rng.random(900) < 0.2)), **options, **QUICK)
+    assert told.log_bayes_factor(["size"]) == pytest.approx(
+        bs.glm(frame, **options).log_bayes_factor(["size"]), abs=0.02
+    )
 
 
 def test_a_wild_value_is_never_drawn():
@@ -139,9 +166,7 @@ def test_a_sure_effect_is_sampled_until_its_gaps_have_settled():
     x = rng.normal(size=600)
     frame = pd.DataFrame({"x": np.where(np.arange(600) < 60, x, np.nan), "y": x + rng.normal(0, 0.5, 600)})
     found = bs.glm(frame, response="y", family="gaussian")
-    line = stats.linregress(*frame.dropna()[["y", "x"]].T.to_numpy())
-    left = np.var((frame["x"] - line.slope * frame["y"]).dropna())
-    slope = line.slope * frame["y"].var() / (left + line.slope**2 * frame["y"].var())
+    slope = likeliest_slope(frame["x"], frame["y"])
     for using in ("average", "full"):
         effect = found.coefficients(using).loc["x"]
         assert effect["mean"] == pytest.approx(slope, abs=0.6 * effect["sd"])
@@ -154,10 +179,7 @@ def test_gaps_that_depend_on_the_outcome_leave_a_strong_effect_unbiased():
     y = 2 + x + rng.normal(size=1500)
     frame = pd.DataFrame({"x": np.where(rng.random(1500) < special.expit(1.5 * (y - 2)), np.nan, x), "y": y})
     found = bs.glm(frame, response="y", family="gaussian", **QUICK)
-    # With y always known, maximum likelihood regresses x on it and turns that round (Anderson 1957).
-    line = stats.linregress(*frame.dropna()[["y", "x"]].T.to_numpy())
-    left = np.var((frame["x"] - line.slope * frame["y"]).dropna())
-    slope = line.slope * y.var() / (left + line.slope**2 * y.var())
+    slope = likeliest_slope(frame["x"], frame["y"])
     effect = found.coefficients().loc["x"]
     assert effect["mean"] == pytest.approx(slope, abs=0.03)
     assert effect["sd"] > 1.15 / np.sqrt(1500)

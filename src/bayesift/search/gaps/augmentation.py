@@ -24,8 +24,9 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.gaps.coefficients import CoefficientDraw
-from bayesift.search.gaps.copula import Copula
-from bayesift.search.gaps.steps import GapChain, advance, complete
+from bayesift.search.gaps.copula import Copula, slots_of
+from bayesift.search.gaps.steps import Block, GapChain, advance, complete
+from bayesift.search.gaps.units import levels_of
 from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.moves import VisitLog, new_log
@@ -37,8 +38,8 @@ MOVES = Moves("gibbs", gibbs.sweep)
 class Completion(NamedTuple):
     """What a chain carries from one round to the next, besides its model."""
 
-    normals: Floats | None = None
-    angle: float = math.pi / 2
+    blocks: tuple[tuple[Floats, float], ...] = ()
+    """Each level's normals and angle."""
     steps: int = 0
     overdispersion: float = 1.0
 
@@ -48,16 +49,16 @@ class GapLayout:
 
     def __init__(self, study: Study, evidence: Evidence, ties: str, shared: Collection[str] | None) -> None:
         assert study.gaps is not None
-        self.study, self._gaps, self.copula = study, study.gaps, Copula(study, shared)
-        self.cells = CellRecipes(study, Refiller(study).terms, self.copula.slots)
-        problem, unit_of_row = Problem(study, evidence, ties), self.copula.unit_of_row
+        self.study, self._gaps = study, study.gaps
+        self._copulas = [Copula(study, level, shared) for level in levels_of(study)]
+        self.slots, problem = slots_of(study.gaps, self._copulas), Problem(study, evidence, ties)
+        self.cells, self._rows = CellRecipes(study, Refiller(study).terms, self.slots), problem.family.rows
         self.scorer, self.varies_scale = problem.scorer, isinstance(problem.evidence, ScaleMixture)
         self.design = live_design(study, problem.family, problem.columns, self.cells.columns, self.cells.rows)
-        self.unit_of_place = np.append(unit_of_row, unit_of_row.max() + 1)[problem.family.rows]
-        self.unit_of_cell = unit_of_row[self.cells.rows]
         self._shares = dict(zip(study.gaps.names, _shares(study.gaps, problem.family).tolist(), strict=True))
-        by_row = len(self.unit_of_place) * (80 + self.design.n_columns / 2)
-        self.seconds_per_step = self.copula.seconds_per_step + 1e-9 * (by_row + 8 * len(self.design.place))
+        by_row = len(self._rows) * (80 + self.design.n_columns / 2)
+        by_copula = max((copula.seconds_per_step for copula in self._copulas), default=0.0)
+        self.seconds_per_step = by_copula + 1e-9 * (by_row + 8 * len(self.design.place))
         """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
 
     def largest_share(self, model: Model | None = None) -> float:
@@ -66,7 +67,27 @@ class GapLayout:
         return max((self._shares[name] for name in names), default=0.0)
 
     def stand_ins(self, codes: Ints) -> Floats:
-        return self.copula.slots.stand_ins(self._gaps, codes)
+        return self.slots.stand_ins(self._gaps, codes)
+
+    def blocks(self, start: Completion, codes: Ints) -> list[Block]:
+        """For one chain. They keep their slots' codes in `codes`, and set them now."""
+        blocks, first = [], 0
+        for k, copula in enumerate(self._copulas):
+            normals, angle = start.blocks[k] if start.blocks else (None, math.pi / 2)
+            latents, unit_of_row = copula.latents(normals, codes[first:]), copula.level.unit_of_row
+            block = Block(
+                latents=latents,
+                unit_of_place=np.append(unit_of_row, latents.n_units)[self._rows],
+                unit_of_cell=unit_of_row[self.cells.rows],
+                unit_of_slot=copula.unit_of_slot,
+                angle=angle,
+                codes_before=np.zeros(latents.n_slots, dtype=np.int64),
+                by_unit=np.zeros((3, latents.n_units + 1)),
+                accepted=np.zeros(latents.n_units, dtype=np.int64),
+            )
+            blocks.append(block)
+            first += latents.n_slots
+        return blocks
 
 
 def _shares(gaps: Gaps, family: BoundFamily) -> Floats:
@@ -93,7 +114,8 @@ class Augmentation:
         own_tuning.term_keys = tuning.term_keys.copy()
         self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache()).new_chain(rng)
         self.chain.jumps = False
-        latents, width = layout.copula.latents(start.normals), padded(scorer.most_columns + 2) + LANES
+        codes, width = np.zeros(layout.slots.size + 1, dtype=np.int64), padded(scorer.most_columns + 2) + LANES
+        blocks = layout.blocks(start, codes)
         draw = CoefficientDraw(
             power=power,
             varies_scale=layout.varies_scale,
@@ -107,23 +129,17 @@ class Augmentation:
         self._state = GapChain(
             chain=self.chain,
             walker=self.chain.walkers[0],
-            latents=latents,
-            lookup=layout.cells.lookup(latents.codes),
+            n_blocks=len(blocks),
+            blocks=blocks,
+            lookup=layout.cells.lookup(codes),
             design=design,
             draw=draw,
-            unit_of_place=layout.unit_of_place,
-            unit_of_cell=layout.unit_of_cell,
-            unit_of_slot=layout.copula.unit_of_slot,
-            codes=latents.codes.copy(),
             terms=np.zeros(scorer.n_terms, dtype=np.int64),
             usual_key=tuning.term_keys[-1],
-            angle=start.angle,
             steps=start.steps,
             overdispersion=start.overdispersion,
-            change=np.zeros(len(layout.unit_of_cell)),
+            change=np.zeros(len(layout.cells.rows)),
             shifts=np.zeros(likelihood.n),
-            by_unit=np.zeros((3, latents.n_units + 1)),
-            accepted=np.zeros(latents.n_units, dtype=np.int64),
         )
 
     @property
@@ -135,18 +151,19 @@ class Augmentation:
     @property
     def codes(self) -> Ints:
         """Those of the gaps' values in the table as now completed."""
-        return self._state.codes.copy()
+        return self._state.lookup.codes.copy()
 
     @property
     def completion(self) -> Completion:
         state = self._state
-        return Completion(state.latents.z, state.angle, state.steps, state.overdispersion)
+        return Completion(tuple((b.latents.z, b.angle) for b in state.blocks), state.steps, state.overdispersion)
 
     def place(self, terms: Ints, codes: Ints | None = None) -> None:
         """Gives the chain a model. With `codes` it gets that table too, whose gaps it cannot then redraw."""
         state = self._state
         state.size, state.terms[: len(terms)] = len(terms), terms
-        state.lookup.codes[:] = state.codes if codes is None else codes
+        if codes is not None:
+            state.lookup.codes[:] = codes
         complete(state, self._rng)
 
     def sweep(self, count: int, redraws: bool = True) -> Visits:

@@ -3,12 +3,14 @@
 Each coordinate of a column with gaps is a normal regression on the complete columns and on the coordinates before it.
 A value that few rows share fixes its normal, a common one bounds it, and a gap leaves it free. The regressions have
 their own intercepts and variances, so the rows with gaps may differ from the others.
+
+Columns that belong to whole clusters have a copula of their own, whose units are the clusters.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +18,14 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
-from bayesift.data.gaps.cells import level_counts
+from bayesift.data.gaps.cells import Gaps, level_counts
 from bayesift.data.gaps.lookup import Slots
 from bayesift.data.gaps.margins import Margin
 from bayesift.data.study import Study, Survival
 from bayesift.data.values.wild import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
-from bayesift.search.gaps.units import units_of
+from bayesift.search.gaps.units import Level
 
 _COMMON = 0.08
 """A value with this share of the rows is an interval of its normal, and not a point."""
@@ -43,36 +45,30 @@ class _Coordinate(NamedTuple):
 
 
 class Copula:
-    """What stays the same throughout. A gap is told only by the `shared` columns, or by all if that is None."""
+    """For one level, what stays the same throughout. A gap is told only by the `shared` columns, or by all if None."""
 
-    def __init__(self, study: Study, shared: Collection[str] | None) -> None:
-        gaps = study.gaps
+    def __init__(self, study: Study, level: Level, shared: Collection[str] | None) -> None:
+        gaps, self.level = study.gaps, level
         assert gaps is not None
-        self.unit_of_row, first_rows = units_of(study)
-        cells, missing, weights = (
-            gaps.cells[:, first_rows],
-            gaps.missing[:, first_rows],
-            study.outcome.weights[first_rows],
-        )
-        n_levels, lacking = level_counts(gaps.names, study.encoder.variables), missing.sum(axis=1)
+        n_levels = level_counts(gaps.names, study.encoder.variables)
         informs = np.array([shared is None or name in shared for name in gaps.names])
-        known = [
-            part for k in np.flatnonzero((lacking == 0) & informs) for part in margins.split(cells[k], n_levels[k])
-        ]
-        scores = [Margin.of(part, weights).score_of(part) for part in (*known, *_outcome_columns(study, first_rows))]
-        regressors = np.array([np.ones(len(weights)), *(z / _unit(z) for z in scores if z.std() > 1e-9)])
+        complete = np.flatnonzero(informs & ~gaps.missing.any(axis=1))
+        known = [part for k in complete for part in margins.split(gaps.cells[k], n_levels[k])]
+        scores = [Margin.of(part, study.outcome.weights).score_of(part) for part in (*known, *_outcome_columns(study))]
+        varying = [level.of_units(z / _unit(z)) for z in scores if z.std() > 1e-9]
+        regressors = np.array([np.ones(len(level.weights)), *(z - z.mean() for z in varying)])
 
-        drawn = sorted(np.flatnonzero(gaps.are_drawn).tolist(), key=lambda k: (not informs[k], lacking[k]))
-        coordinates = [own for k in drawn for own in _coordinates(k, cells[k], missing[k], n_levels[k], weights)]
-        self._latents, units, columns = _lay_out(regressors, coordinates, informs, weights)
-        self.unit_of_slot = units
-        slot_of_unit = np.full(missing.shape, len(units))
-        slot_of_unit[columns, units] = np.arange(len(units))
-        values = [np.zeros(1)] * len(cells)
-        for k in drawn:
-            is_split = margins.n_coordinates(n_levels[k]) > 1
-            values[k] = np.arange(n_levels[k], dtype=float) if is_split else np.unique(cells[k, ~missing[k]])
-        self.slots = Slots(len(units), slot_of_unit[:, self.unit_of_row], values)
+        missing = {k: level.lacks(gaps.missing[k]) for k in level.columns.tolist()}
+        coordinates, self.values = [], dict[int, Floats]()
+        """For each of the level's columns, the values that its codes stand for."""
+        for k in sorted(missing, key=lambda k: (not informs[k], missing[k].sum())):
+            cells = gaps.cells[k, level.first_rows]
+            own = _coordinates(k, cells, missing[k], n_levels[k], level.weights)
+            self.values[k] = np.arange(n_levels[k], dtype=float) if len(own) > 1 else np.unique(cells[~missing[k]])
+            coordinates += own
+        self._latents, self.unit_of_slot, self.column_of_slot = _lay_out(
+            regressors, coordinates, informs, level.weights
+        )
 
     @property
     def seconds_per_step(self) -> float:
@@ -82,8 +78,8 @@ class Copula:
         products = latents.n_latent * width * (latents.n_units / 12 + width)
         return 1e-9 * (products + (latents.n_bounded + 2 * n_gaps) * (20 + width / 4))
 
-    def latents(self, z: Floats | None) -> Latents:
-        """For one chain, which starts from these normals or else from those of the stand-ins."""
+    def latents(self, z: Floats | None, codes: Ints) -> Latents:
+        """For one chain, which starts from these normals or else from those of the stand-ins. It writes to `codes`."""
         latents = copy.copy(self._latents)
         start, width = latents.z if z is None else z, latents.z.shape[1]
         latents.z, latents.products = aligned_zeros(*start.shape), latents.products.copy()
@@ -91,9 +87,22 @@ class Copula:
         gap_units = np.repeat(np.arange(latents.n_units), np.diff(latents.gap_starts))
         latents.proposed = start[gap_units, latents.n_fixed + latents.gap_coordinates]
         latents.precision, latents.factor = aligned_zeros(latents.n_latent, width), aligned_zeros(width, width)
-        latents.vector, latents.codes = aligned_zeros(width), np.zeros(latents.n_slots + 1, np.int64)
+        latents.vector, latents.codes = aligned_zeros(width), codes
         read_codes(latents)
         return latents
+
+
+def slots_of(gaps: Gaps, copulas: Sequence[Copula]) -> Slots:
+    """Those of one copula after another."""
+    size, first = sum(len(copula.unit_of_slot) for copula in copulas), 0
+    of_cell, values = np.full(gaps.missing.shape, size), [np.zeros(1)] * len(gaps.names)
+    for copula in copulas:
+        by_unit = np.full((len(gaps.names), len(copula.level.weights)), size)
+        by_unit[copula.column_of_slot, copula.unit_of_slot] = first + np.arange(len(copula.unit_of_slot))
+        for column, own in copula.values.items():
+            of_cell[column], values[column] = by_unit[column, copula.level.unit_of_row], own
+        first += len(copula.unit_of_slot)
+    return Slots(size, of_cell, values)
 
 
 def _unit(scores: Floats) -> float:
@@ -171,10 +180,10 @@ def _lay_out(
     return latents, gap_units[slot_starts], source[gap_coordinates[slot_starts]]
 
 
-def _outcome_columns(study: Study, rows: Ints) -> list[Floats]:
+def _outcome_columns(study: Study) -> list[Floats]:
     """The strata and the offset, which are known of every row and may tell of its gaps."""
     outcome = study.outcome
     if isinstance(outcome, Survival):
         n_strata = int(outcome.stratum.max()) + 1
-        return margins.split(outcome.stratum[rows].astype(float), n_strata)
-    return [] if outcome.offset is None else [outcome.offset[rows]]
+        return margins.split(outcome.stratum.astype(float), n_strata)
+    return [] if outcome.offset is None else [outcome.offset]

@@ -32,126 +32,144 @@ from bayesift.search.sampling.moves import VisitLog, run, take_terms
 _WIDEST_ANGLE = 2.3
 """Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
 _ACCEPTANCE = 0.5
+_KEY_SPREAD = 1021
+"""An odd number that takes 53 random bits to nearly 63."""
 _GAINS, _RESIDUALS, _VARIANCES = range(3)
-"""The rows of `GapChain.by_unit`."""
+"""The rows of `Block.by_unit`."""
+
+
+class Block(Struct):
+    """The gaps of one level, which move in the same step."""
+
+    latents: Latents
+    unit_of_place: Ints
+    """By row of the likelihood. Padding belongs to one more unit than there are."""
+    unit_of_cell: Ints
+    unit_of_slot: Ints
+    angle: float
+    codes_before: Ints
+    by_unit: Matrix
+    accepted: Ints
+    """These three are scratch."""
 
 
 class GapChain(Struct):
     chain: Chain
     walker: Walker
-    latents: Latents
+    n_blocks: int
+    blocks: list[Block]
+    """They take turns."""
     lookup: Lookup
     design: LiveDesign
     draw: CoefficientDraw
-    unit_of_place: Ints
-    """By row of the likelihood. Padding belongs to one more unit than there are."""
-    unit_of_cell: Ints
-    unit_of_slot: Ints
-    codes: Ints
-    """Those of the table as it stands. The lookup's are a proposal."""
     size: int
     terms: Ints
     """The model that the walker takes on each new table."""
     usual_key: int
     """The empty model's key as the driver knows it."""
-    angle: float
     steps: int
     overdispersion: float
     change: Floats
     shifts: Floats
-    by_unit: Matrix
-    accepted: Ints
-    """These four are scratch."""
+    """These two are scratch."""
 
 
 @routine
-def _overdispersion(state: GapChain) -> float:
+def _overdispersion(state: GapChain, block: Block) -> float:
     """How many times as variable the outcomes are as the likelihood says, less what chance would explain.
 
     Unknown values can soak up such excess, as a random effect would, and a term would get the credit for that. Dividing
     a unit's log likelihood by this factor takes the credit away. It is 1 where the model fits.
     """
-    rows, point, n_units = state.design.rows, state.draw.point, state.latents.n_units
+    rows, point, n_units = state.design.rows, state.draw.point, block.latents.n_units
     if rows.tie != INDEPENDENT and rows.tie != PARTIAL:
         return 1.0
-    residuals, variances = state.by_unit[_RESIDUALS], state.by_unit[_VARIANCES]
+    residuals, variances = block.by_unit[_RESIDUALS], block.by_unit[_VARIANCES]
     for unit in range(n_units):
         residuals[unit] = variances[unit] = 0.0
     for i in range(rows.likelihood.n):
-        residuals[state.unit_of_place[i]] += point.rows[RESIDUAL][i]
-        variances[state.unit_of_place[i]] += point.rows[WEIGHT][i]
+        residuals[block.unit_of_place[i]] += point.rows[RESIDUAL][i]
+        variances[block.unit_of_place[i]] += point.rows[WEIGHT][i]
     expected = excess = noise = 0.0
     for unit in range(n_units):
-        copies = state.latents.weights[unit]
+        copies = block.latents.weights[unit]
         own = residuals[unit] ** 2 / copies - variances[unit]
         expected, excess, noise = expected + variances[unit], excess + own, noise + own * own / copies
     return 1 + (excess - noise / excess) / expected if excess > math.sqrt(noise) else 1.0
 
 
 @routine
-def _judge(state: GapChain, rng: Generator) -> None:
+def _judge(state: GapChain, block: Block, rng: Generator) -> None:
     """Says which units accept the change to their cells."""
-    design, draw, latents, gains = state.design, state.draw, state.latents, state.by_unit[_GAINS]
+    design, draw, latents, gains = state.design, state.draw, block.latents, block.by_unit[_GAINS]
     if draw.power == 1:
-        state.overdispersion = _overdispersion(state)
+        state.overdispersion = _overdispersion(state, block)
     rows, dispersion = design.rows, untie(design.rows, draw.eta, draw.point, draw.power, rng)
     find_shifts(design, state.change, draw.beta, state.shifts)
     for unit in range(latents.n_units):
         gains[unit] = 0.0
     for i in range(rows.likelihood.n):
         if state.shifts[i]:
-            gains[state.unit_of_place[i]] += rows.row_gain(rows.likelihood, i, draw.eta[i], state.shifts[i], dispersion)
+            gains[block.unit_of_place[i]] += rows.row_gain(rows.likelihood, i, draw.eta[i], state.shifts[i], dispersion)
     for unit in range(latents.n_units):
         log_ratio = gains[unit] * draw.power / (state.overdispersion * latents.weights[unit])
-        state.accepted[unit] = log_ratio >= 0 or log_ratio > -rng.standard_exponential()
+        block.accepted[unit] = log_ratio >= 0 or log_ratio > -rng.standard_exponential()
+
+
+@routine
+def _undo_refused(state: GapChain, block: Block) -> float:
+    """Takes back the proposals of the units that refused them. Returns the share of the slots that accepted."""
+    latents, accepted, moved = block.latents, block.accepted, 0
     for cell in range(state.lookup.n_cells):
         if not abs(state.change[cell]) < math.inf:
-            state.accepted[state.unit_of_cell[cell]] = False
+            accepted[block.unit_of_cell[cell]] = False
+    for cell in range(state.lookup.n_cells):
+        state.change[cell] = state.change[cell] if accepted[block.unit_of_cell[cell]] else 0.0
+    for slot in range(latents.n_slots):
+        is_kept = accepted[block.unit_of_slot[slot]]
+        latents.codes[slot], moved = latents.codes[slot] if is_kept else block.codes_before[slot], moved + is_kept
+    return moved / latents.n_slots
 
 
 @routine
 def _adopt(state: GapChain, rng: Generator) -> None:
-    """Writes the accepted changes to the design, and scores the model on the new table."""
-    chain, lookup, change, accepted = state.chain, state.lookup, state.change, state.accepted
+    """Writes the changes to the design, and scores the model on the new table."""
+    chain, lookup, change = state.chain, state.lookup, state.change
     for cell in range(lookup.n_cells):
-        change[cell] = change[cell] if accepted[state.unit_of_cell[cell]] and abs(change[cell]) < math.inf else 0.0
+        change[cell] = change[cell] if abs(change[cell]) < math.inf else 0.0
         lookup.present[cell] += change[cell]
-    for slot in range(state.latents.n_slots):
-        state.codes[slot] = lookup.codes[slot] if accepted[state.unit_of_slot[slot]] else state.codes[slot]
     rewrite(state.design, change)
     # A model's key includes that of the empty model, so changing this one empties the cache.
-    chain.tuning.term_keys[chain.scorer.n_terms] = 1 + int(rng.random() * 2**53) * 1021
+    chain.tuning.term_keys[chain.scorer.n_terms] = 1 + int(rng.random() * 2**53) * _KEY_SPREAD
     refresh(chain)
     take_terms(chain, state.walker, state.terms, state.size)
 
 
 @routine
 def _redraw_gaps(state: GapChain, rng: Generator) -> None:
-    latents = state.latents
     if not draw_coefficients(state.chain, state.walker, state.draw, rng):
         return
+    block = state.blocks[state.steps % state.n_blocks]
+    latents = block.latents
     draw_regressions(latents, rng)
     move_bounded(latents, rng)
-    propose(latents, state.angle, rng)
+    propose(latents, block.angle, rng)
+    for slot in range(latents.n_slots):
+        block.codes_before[slot] = latents.codes[slot]
     read_codes(latents)
     find_changes(state.lookup, state.change)
-    _judge(state, rng)
-    keep_proposed(latents, state.accepted)
+    _judge(state, block, rng)
+    surplus = _undo_refused(state, block) - _ACCEPTANCE
+    keep_proposed(latents, block.accepted)
     _adopt(state, rng)
-    moved = 0
-    for slot in range(latents.n_slots):
-        moved += state.accepted[state.unit_of_slot[slot]]
     # The adjustments die away, so that the chain keeps its target.
     state.steps += 1
-    surplus = moved / latents.n_slots - _ACCEPTANCE
-    state.angle = min(state.angle * math.exp(2 * surplus / math.sqrt(state.steps)), _WIDEST_ANGLE)
+    block.angle = min(block.angle * math.exp(2 * surplus / math.sqrt(state.steps)), _WIDEST_ANGLE)
 
 
 @random_kernel
 def complete(state: GapChain, rng: Generator) -> None:
-    """Makes the lookup's codes those of the table, whatever the outcome says."""
-    for unit in range(state.latents.n_units):
-        state.accepted[unit] = True
+    """Makes the design follow the lookup's codes, whatever the outcome says."""
     find_changes(state.lookup, state.change)
     _adopt(state, rng)
 
@@ -177,5 +195,5 @@ def advance(state: GapChain, rng: Generator, count: int, record: VisitLog, sweep
             record.numbers[0][step] = state.walker.log_bayes_factor if state.walker.size == state.size else -math.inf
         if state.chain.work.stop[0]:
             return
-        if redraws:
+        if redraws and state.n_blocks:
             _redraw_gaps(state, rng)
