@@ -39,7 +39,8 @@ class Slots(NamedTuple):
 
     def stand_ins(self, gaps: Gaps, codes: Ints) -> Floats:
         """As `Gaps.filled` takes them."""
-        return np.concatenate([self.filled(gaps, codes, k, np.flatnonzero(own)) for k, own in enumerate(gaps.missing)])
+        incomplete = np.flatnonzero(gaps.missing.any(axis=1)).tolist()
+        return np.concatenate([self.filled(gaps, codes, k, np.flatnonzero(gaps.missing[k])) for k in incomplete])
 
 
 class Lookup(Struct):

@@ -33,6 +33,8 @@ from bayesift.search.sampling.moves import VisitLog, new_log
 from bayesift.search.sampling.rounds import Moves, Round, Visits, empty_cache
 
 MOVES = Moves("gibbs", gibbs.sweep)
+_CACHE_SLOTS = 2**12
+"""Few are needed, since a score holds for one table only."""
 
 
 class Completion(NamedTuple):
@@ -112,7 +114,7 @@ class Augmentation:
         design, scorer, own_tuning = private_copy(layout.design), copy.copy(layout.scorer), copy.copy(tuning)
         scorer.family = likelihood = design.rows.likelihood
         own_tuning.term_keys = tuning.term_keys.copy()
-        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache()).new_chain(rng)
+        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
         self.chain.jumps = False
         codes, width = np.zeros(layout.slots.size + 1, dtype=np.int64), padded(scorer.most_columns + 2) + LANES
         blocks = layout.blocks(start, codes)

@@ -81,14 +81,14 @@ class _GapRound:
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
         return RoundResult(state, means, visits, chain.sums[1], (np.zeros(0, np.int64), np.zeros(0)), counts)
 
-    def models_given(self, task: tuple[np.random.Generator, Sequence[CompletedTable], int]) -> list[Visits]:
-        """So many models from the posterior given each table."""
+    def models_given(self, task: tuple[np.random.Generator, Sequence[CompletedTable], int]) -> Visits:
+        """So many models from the posterior given each table in turn."""
         rng, tables, count = task
         walk, found = Augmentation(self.layout, self.rules, self.tuning, copy.deepcopy(rng), None), []
         for table in tables:
             walk.place(table.model, table.codes)
             found.append(walk.sweep(count, redraws=False))
-        return found
+        return Visits.join(found)
 
 
 class GapDriver(Driver):
@@ -168,13 +168,14 @@ class GapDriver(Driver):
         return replace(survey, found=found, best=best, efficient=best.efficient() if self.space.priced else None)
 
     def _sample_by_table(self, interrupted: bool) -> list[Model]:
-        forced, count = self.space.forced, len(self.states)
+        forced, count = self.space.forced, min(len(self.states), len(self.tables))
         by_table: list[Sequence[Model]] = [[tuple(sorted([*forced, *t.model.tolist()]))] for t in self.tables]
         if not interrupted:
-            in_all = min(_MOST_MODELS_BY_TABLE, self.sweeps * count // 2)
+            in_all = min(_MOST_MODELS_BY_TABLE, self.sweeps * len(self.states) // 2)
             sweeps = max(_FEWEST_MODELS_PER_TABLE, in_all // len(self.tables))
             tasks = [(rng, self.tables[k::count], sweeps) for k, rng in enumerate(self.rng.spawn(count))]
             for k, found in enumerate(self.workers.map(self._work().models_given, tasks)):
-                by_table[k::count] = [sorted(visits.table.models(forced)) for visits in found]
+                models = list(found.table.models(forced))
+                by_table[k::count] = [sorted(models[at : at + sweeps]) for at in range(0, len(models), sweeps)]
         each = SAMPLED_MODELS // len(by_table)
-        return [models[at * len(models) // each] for models in by_table for at in range(each)]
+        return [own[at * len(own) // each] for own in by_table for at in range(each)]

@@ -17,7 +17,6 @@ from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.space import Rules, weigh
 from bayesift.search.sampling.quadratic import Quadratic, quadratic_guess
 
-CACHE_SLOTS = 2**17
 NOTHING = -1
 _GUESS_SALT = 0x2545F4914F6CDD1D
 
@@ -116,6 +115,8 @@ class Chain(Struct):
     n_walkers: int
     walkers: list[Walker]
     """The first samples the posterior, and the others flatter versions of it."""
+    cache_mask: int
+    """One less than the number of slots, which is a power of 2."""
     cache_keys: Ints
     cache_values: Floats
     generator: int
@@ -194,12 +195,12 @@ def _fit(chain: Chain, model: Walker) -> float:
 
 @inline
 def is_cached(chain: Chain, key: int) -> bool:
-    return chain.cache_keys[key & (CACHE_SLOTS - 1)] == key
+    return chain.cache_keys[key & chain.cache_mask] == key
 
 
 @inline
 def _remember(chain: Chain, key: int, value: float) -> None:
-    chain.cache_keys[key & (CACHE_SLOTS - 1)], chain.cache_values[key & (CACHE_SLOTS - 1)] = key, value
+    chain.cache_keys[key & chain.cache_mask], chain.cache_values[key & chain.cache_mask] = key, value
 
 
 @inline
@@ -217,7 +218,7 @@ def score_visited(chain: Chain, walker: Walker) -> float:
     if not is_cached(chain, walker.key):
         _remember(chain, walker.key, _fit(chain, walker))
         keep_fit(chain, walker)
-    return chain.cache_values[walker.key & (CACHE_SLOTS - 1)]
+    return chain.cache_values[walker.key & chain.cache_mask]
 
 
 @routine
@@ -231,7 +232,7 @@ def log_odds(chain: Chain, walker: Walker) -> float:
         if chain.current.key != walker.key:
             # The walker has moved on through the cache, so its neighbour is now the better start.
             keep_fit(chain, proposal)
-    proposal.log_bayes_factor = chain.cache_values[proposal.key & (CACHE_SLOTS - 1)]
+    proposal.log_bayes_factor = chain.cache_values[proposal.key & chain.cache_mask]
     evidence = walker.power * (proposal.log_bayes_factor - walker.log_bayes_factor)
     return chain.sharpness * (evidence + proposal.log_prior - walker.log_prior)
 
@@ -259,7 +260,7 @@ def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, ter
             if parent.key == without.key and scorer.begin(scorer, work, parent, spare, holding.terms, holding.size):
                 value = scorer.guess(scorer, work, parent, spare)
         _remember(chain, key, value if value < math.inf else 0.0)
-    return chain.cache_values[key & (CACHE_SLOTS - 1)]
+    return chain.cache_values[key & chain.cache_mask]
 
 
 @routine

@@ -21,7 +21,6 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
-from bayesift.search.sampling.chain import CACHE_SLOTS
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
 from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, RoundResult, Visits, empty_cache
 from bayesift.search.sampling.tuning import Tuner
@@ -29,6 +28,7 @@ from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
 # These are seconds by the problem's yardstick, summed over the chains.
 _ROUND_SECONDS, _BATCH_SECONDS, _LONG_SECONDS = 1.5, 0.06, 20.0
+_CACHE_SLOTS = 2**17
 _RESTARTS, _STRONGEST_TERMS = 24, 200
 
 
@@ -70,7 +70,7 @@ class Driver:
         self.rng, *streams = np.random.default_rng(seed).spawn(int(sampler.chains) + 1)
         self.tuner = Tuner(problem, space, self.rng, workers, moves.joint)
         self.tuning = self.tuner.first_tuning()
-        self.cache = empty_cache()
+        self.cache = empty_cache(_CACHE_SLOTS)
         self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
         self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
         self.seconds = 0.0
@@ -217,7 +217,7 @@ class Driver:
         outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
         for outcome in outcomes:
-            slots = outcome.learnt[0] & (CACHE_SLOTS - 1)
+            slots = outcome.learnt[0] & (_CACHE_SLOTS - 1)
             keys[slots], values[slots] = outcome.learnt
             self.counts += outcome.counts
         seen = (

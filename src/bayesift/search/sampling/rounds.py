@@ -12,7 +12,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.sampling import rjmcmc
-from bayesift.search.sampling.chain import CACHE_SLOTS, Chain, Tuning, Walker
+from bayesift.search.sampling.chain import Chain, Tuning, Walker
 from bayesift.search.sampling.moves import VisitLog, new_log, place, run
 from bayesift.search.table import ModelTable
 
@@ -95,8 +95,8 @@ class RoundResult:
     """Fits, guesses, stalled fits and failed fits."""
 
 
-def empty_cache() -> tuple[Ints, Floats]:
-    return np.zeros(CACHE_SLOTS, dtype=np.int64), np.zeros(CACHE_SLOTS)
+def empty_cache(slots: int) -> tuple[Ints, Floats]:
+    return np.zeros(slots, dtype=np.int64), np.zeros(slots)
 
 
 @dataclass(frozen=True)
@@ -171,6 +171,7 @@ class Round:
             switched=np.zeros(scorer.n_terms, dtype=np.int64),
             n_walkers=len(self.moves.powers),
             walkers=[walker(scorer.n_terms, power) for power in self.moves.powers],
+            cache_mask=len(self.cache_keys) - 1,
             cache_keys=self.cache_keys.copy(),
             cache_values=self.cache_values.copy(),
             generator=bits.state_address,
