@@ -168,6 +168,15 @@ def test_spread_keeps_order_and_room():
     np.testing.assert_allclose(spread(np.array([0.2, 0.7]), np.full(2, 0.1)), [0.2, 0.7])
 
 
+def test_schoenfeld_residuals_lie_about_the_coefficient(pbc):
+    drawn = pbc.plot.schoenfeld("age", using="full")
+    points, _, level = drawn.lines[:3]
+    assert len(points.get_ydata()) == pbc.n_events
+    assert np.mean(points.get_ydata()) == pytest.approx(level.get_ydata()[0], rel=0.05)
+    assert level.get_ydata()[0] == pytest.approx(pbc.coefficients("full").loc["age", "mean"], rel=0.05)
+    assert_legible(drawn)
+
+
 def test_sensitivity_and_calibration(hostile):
     table, validation = hostile.sensitivity(evidence=["bic"], model_prior=["uniform"]), hostile.validate(folds=2)
     ax = hostile.plot.sensitivity(table, terms=["$x_1$", "_name"])
