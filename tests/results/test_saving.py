@@ -28,6 +28,16 @@ def examples():
     yield "gaussian", table("gaussian", 30), "gaussian", {}
 
 
+def fixture_examples():
+    """With what only format 2 and later can hold."""
+    yield from examples()
+    rows = follow_up(200, grain=5).assign(centre=np.arange(200) % 20).drop(columns=["copies", "start", "site"])
+    gappy = rows.assign(x0=rows["x0"].mask(np.arange(200) % 25 == 1)).drop(columns="centre")
+    yield "gaps", gappy, "cox", {"terms": "x0 + x2", "curves": True, "search": bs.Auto(sweeps=8)}
+    causes = rows.assign(y=rows["y"] * (1 + (np.arange(200) % 3 == 0)))
+    yield "causes", causes, "cox", {"terms": "x0 + x2", "event_value": 1, "cluster": "centre", "varying": True}
+
+
 def answers(fit, new):
     found = {"inclusion": fit.inclusion, "models": fit.models, "draws": fit.draws(5), "equation": fit.equation()}
     for using in ("average", "best", "median", "full"):
@@ -35,6 +45,7 @@ def answers(fit, new):
         found[f"{using} predictions"] = fit.predict(new, using)
         if fit.family == "cox":
             found[f"{using} survival"] = fit.survival(new, [1, 3, 1e4], using)
+            found[f"{using} risk"] = fit.risk(new, [1, 3], using)
     if fit.has_costs:
         found |= {"frontier": fit.frontier(), "path": fit.cost_path(), "comparison": fit.comparison()}
     return found | {"compare": bs.compare({"fit": fit})}
@@ -169,8 +180,9 @@ def test_a_file_over_the_limit_is_refused_and_the_old_one_kept(saved, monkeypatc
 
 if __name__ == "__main__":
     FIXTURES.mkdir(exist_ok=True)
-    for label, rows, kind, settings in examples():
+    for label, rows, kind, settings in fixture_examples():
         original, stem = fit_of(rows, kind, **settings), FIXTURES / f"format-{storage.FORMAT}-{label}"
         original.save(stem.with_suffix(".bayesift"))
-        figures = {name: numbers(frame).tolist() for name, frame in answers(original, rows.head(2)).items()}
+        loaded = bs.load(stem.with_suffix(".bayesift"))
+        figures = {name: numbers(frame).tolist() for name, frame in answers(loaded, rows.head(2)).items()}
         stem.with_suffix(".json").write_text(json.dumps({"new": rows.head(2).to_dict("list"), **figures}) + "\n")
