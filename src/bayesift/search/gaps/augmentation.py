@@ -13,7 +13,6 @@ import numpy as np
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.completion import Refiller
 from bayesift.data.gaps.cells import Gaps
-from bayesift.data.gaps.lookup import CellRecipes
 from bayesift.data.study import Study
 from bayesift.families.base import BoundFamily, new_point
 from bayesift.families.rewriting import live_design, private_copy
@@ -25,6 +24,7 @@ from bayesift.scores.space import Rules
 from bayesift.scores.workspace import Bench
 from bayesift.search.gaps.coefficients import CoefficientDraw
 from bayesift.search.gaps.copula import Copula, slots_of
+from bayesift.search.gaps.lookup import CellRecipes
 from bayesift.search.gaps.steps import Block, GapChain, advance, complete
 from bayesift.search.gaps.units import levels_of
 from bayesift.search.sampling import gibbs

@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
 from bayesift.data.gaps.cells import Gaps, level_counts
-from bayesift.data.gaps.lookup import Slots
 from bayesift.data.gaps.margins import Margin
 from bayesift.data.study import Study, Survival
 from bayesift.data.values.wild import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
+from bayesift.search.gaps.lookup import Slots
 from bayesift.search.gaps.units import Level
 
 _COMMON = 0.08

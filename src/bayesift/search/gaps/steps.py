@@ -11,7 +11,6 @@ import math
 from numpy.random import Generator
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.gaps.lookup import Lookup, find_changes
 from bayesift.families.base import RESIDUAL, WEIGHT
 from bayesift.families.rewriting import LiveDesign, find_shifts, rewrite
 from bayesift.families.row_gains import INDEPENDENT, PARTIAL, untie
@@ -26,6 +25,7 @@ from bayesift.search.gaps.copula_kernels import (
     propose,
     read_codes,
 )
+from bayesift.search.gaps.lookup import Lookup, find_changes
 from bayesift.search.sampling.chain import Chain, Walker
 from bayesift.search.sampling.moves import VisitLog, run, take_terms
 
