@@ -25,7 +25,7 @@ from bayesift.scores.workspace import Bench
 from bayesift.search.gaps.coefficients import CoefficientDraw
 from bayesift.search.gaps.copula import Copula, slots_of
 from bayesift.search.gaps.lookup import CellRecipes
-from bayesift.search.gaps.steps import Block, GapChain, advance, complete
+from bayesift.search.gaps.steps import GapBlock, GapChain, advance, complete
 from bayesift.search.gaps.units import levels_of
 from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import Tuning
@@ -71,13 +71,13 @@ class GapLayout:
     def stand_ins(self, codes: Ints) -> Floats:
         return self.slots.stand_ins(self._gaps, codes)
 
-    def blocks(self, start: Completion, codes: Ints) -> list[Block]:
+    def blocks(self, start: Completion, codes: Ints) -> list[GapBlock]:
         """For one chain. They keep their slots' codes in `codes`, and set them now."""
         blocks, first = [], 0
         for k, copula in enumerate(self._copulas):
             normals, angle = start.blocks[k] if start.blocks else (None, math.pi / 2)
             latents, unit_of_row = copula.latents(normals, codes[first:]), copula.level.unit_of_row
-            block = Block(
+            block = GapBlock(
                 latents=latents,
                 unit_of_place=np.append(unit_of_row, latents.n_units)[self._rows],
                 unit_of_cell=unit_of_row[self.cells.rows],

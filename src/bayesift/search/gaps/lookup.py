@@ -43,7 +43,7 @@ class Slots(NamedTuple):
         return np.concatenate([self.filled(gaps, codes, k, np.flatnonzero(gaps.missing[k])) for k in incomplete])
 
 
-class Lookup(Struct):
+class CellLookup(Struct):
     """Cell c is the product, over each d, of table[offset[d][c] + codes[slot[d][c]]]."""
 
     n_cells: int
@@ -90,7 +90,7 @@ class CellRecipes:
                 block[2 + d] = offsets[own]
             blocks.append(block.reshape(len(block), -1))
         (self.columns, self.rows), offset, slot = np.split(np.hstack(blocks), [2, 2 + depth])
-        self._lookup = Lookup(
+        self._lookup = CellLookup(
             n_cells=len(self.rows),
             depth=depth,
             offset=offset,
@@ -119,7 +119,7 @@ class CellRecipes:
         case_of_row = np.where(is_known, np.cumsum(is_known) - 1, is_known.sum())
         return start + len(cases) * np.arange(piece.width)[:, None] + case_of_row, slot
 
-    def lookup(self, codes: Ints) -> Lookup:
+    def lookup(self, codes: Ints) -> CellLookup:
         """One for a single chain, which reads these codes."""
         lookup = copy.copy(self._lookup)
         lookup.codes, lookup.present = codes, lookup.present.copy()
@@ -135,7 +135,7 @@ class CellRecipes:
 
 
 @routine
-def find_changes(lookup: Lookup, change: Floats) -> None:
+def find_changes(lookup: CellLookup, change: Floats) -> None:
     """How far the codes would move each cell. NaN where they leave it undefined."""
     if lookup.has_formulas:
         lookup.compute_formulas()

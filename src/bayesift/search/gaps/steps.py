@@ -25,7 +25,7 @@ from bayesift.search.gaps.copula_kernels import (
     propose,
     read_codes,
 )
-from bayesift.search.gaps.lookup import Lookup, find_changes
+from bayesift.search.gaps.lookup import CellLookup, find_changes
 from bayesift.search.sampling.chain import Chain, Walker
 from bayesift.search.sampling.moves import VisitLog, run, take_terms
 
@@ -35,10 +35,10 @@ _ACCEPTANCE = 0.5
 _KEY_SPREAD = 1021
 """An odd number that takes 53 random bits to nearly 63."""
 _GAINS, _RESIDUALS, _VARIANCES = range(3)
-"""The rows of `Block.by_unit`."""
+"""The rows of `GapBlock.by_unit`."""
 
 
-class Block(Struct):
+class GapBlock(Struct):
     """The gaps of one level, which move in the same step."""
 
     latents: Latents
@@ -57,9 +57,9 @@ class GapChain(Struct):
     chain: Chain
     walker: Walker
     n_blocks: int
-    blocks: list[Block]
+    blocks: list[GapBlock]
     """They take turns."""
-    lookup: Lookup
+    lookup: CellLookup
     design: LiveDesign
     draw: CoefficientDraw
     size: int
@@ -75,7 +75,7 @@ class GapChain(Struct):
 
 
 @routine
-def _overdispersion(state: GapChain, block: Block) -> float:
+def _overdispersion(state: GapChain, block: GapBlock) -> float:
     """How many times as variable the outcomes are as the likelihood says, less what chance would explain.
 
     Unknown values can soak up such excess, as a random effect would, and a term would get the credit for that. Dividing
@@ -99,7 +99,7 @@ def _overdispersion(state: GapChain, block: Block) -> float:
 
 
 @routine
-def _judge(state: GapChain, block: Block, rng: Generator) -> None:
+def _judge(state: GapChain, block: GapBlock, rng: Generator) -> None:
     """Says which units accept the change to their cells."""
     design, draw, latents, gains = state.design, state.draw, block.latents, block.by_unit[_GAINS]
     if draw.power == 1:
@@ -117,7 +117,7 @@ def _judge(state: GapChain, block: Block, rng: Generator) -> None:
 
 
 @routine
-def _undo_refused(state: GapChain, block: Block) -> float:
+def _undo_refused(state: GapChain, block: GapBlock) -> float:
     """Takes back the proposals of the units that refused them. Returns the share of the slots that accepted."""
     latents, accepted, moved = block.latents, block.accepted, 0
     for cell in range(state.lookup.n_cells):
