@@ -50,7 +50,7 @@ class _RowsModel(models.StructModel):
 
 def words_of(array: NDArray[Any], kind: Any) -> tuple[int, ...]:
     """An array's place in memory, laid out as the models above expect it."""
-    if isinstance(kind, RowsType):
+    if type(kind) is RowsType:
         return (array.ctypes.data, array.strides[0] // array.itemsize, len(array), array.shape[-1])[:MOST_WORDS]
     return array.ctypes.data, array.size if array.flags.c_contiguous else array.shape[-1]
 

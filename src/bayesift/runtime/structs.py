@@ -13,7 +13,7 @@ import functools
 import inspect
 import sys
 import typing
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -45,7 +45,7 @@ class _StructType(types.Type):
         self.module, self.title = module, title
         super().__init__(f"{module}.{title}")
 
-    def field(self, name: str) -> tuple[int, Any]:
+    def field(self, name: str) -> _StructField:
         return _layout(getattr(sys.modules[self.module], self.title))[name]
 
 
@@ -64,15 +64,36 @@ def _numba_type(hint: Any) -> Any:
     return plain.get(hint) or hint._numba_type_
 
 
-def _fields(cls: type) -> dict[str, tuple[int, Any]]:
-    """Each field's first word and type."""
+class _StructField(NamedTuple):
+    """Numba's types are slow to ask what they are, so each field of a struct is classed once."""
+
+    word: int
+    """The first that it takes."""
+    kind: Any
+    role: Literal["number", "struct", "function", "structs", "array"]
+    dtype: np.dtype[Any] | None = None
+
+    @classmethod
+    def at(cls, word: int, kind: Any) -> _StructField:
+        if isinstance(kind, types.Number):
+            return cls(word, kind, "number", np.dtype(kind.name))
+        if isinstance(kind, _StructType):
+            return cls(word, kind, "struct")
+        if isinstance(kind, types.ExternalFunctionPointer):
+            return cls(word, kind, "function")
+        if isinstance(kind.dtype, _StructType):
+            return cls(word, kind, "structs")
+        return cls(word, kind, "array", np.dtype(kind.dtype.name))
+
+
+def _fields(cls: type) -> dict[str, _StructField]:
     hints = typing.get_type_hints(cls, include_extras=True)
     fields = [name for name in hints if not name.startswith("_")]
-    return {name: (MOST_WORDS * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
+    return {name: _StructField.at(MOST_WORDS * i, _numba_type(hints[name])) for i, name in enumerate(fields)}
 
 
 # Read on first use, since structs may name each other and themselves.
-_layout: collections.abc.Callable[[type], dict[str, tuple[int, Any]]] = functools.cache(_fields)
+_layout: collections.abc.Callable[[type], dict[str, _StructField]] = functools.cache(_fields)
 
 
 class Struct:
@@ -90,21 +111,21 @@ class Struct:
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        word, kind = _layout(type(self))[name]
-        if isinstance(kind, types.Number):
-            self._words.view(kind.name)[word] = value
+        word, kind, role, dtype = _layout(type(self))[name]
+        if role == "number":
+            self._words.view(dtype)[word] = value
             return
         vars(self)[name] = value
-        if isinstance(kind, _StructType):
+        if role == "struct":
             self._words[word] = value._address
-        elif isinstance(kind, types.ExternalFunctionPointer):
+        elif role == "function":
             native = not inspect.isfunction(value)
             self._words[word] = ctypes.cast(value, ctypes.c_void_p).value if native else linked(value, kind.sig).address
-        elif isinstance(kind.dtype, _StructType):
+        elif role == "structs":
             self._held[name] = np.array([item._address for item in value], dtype=np.int64)
             self._point(word, self._held[name], kind)
         else:
-            if value.dtype != kind.dtype.name or (value.size > 1 and value.strides[-1] != value.itemsize):
+            if value.dtype != dtype or (value.size > 1 and value.strides[-1] != value.itemsize):
                 raise TypeError(f"{type(self).__name__}.{name} takes contiguous rows of {kind.dtype}")
             self._point(word, value, kind)
 
@@ -113,13 +134,14 @@ class Struct:
         self._words[word : word + len(words)] = words
 
     def __getattr__(self, name: str) -> Any:
-        word, kind = _layout(type(self)).get(name, (0, None))
-        if not isinstance(kind, types.Number):
+        field = _layout(type(self)).get(name)
+        if field is None or field.role != "number":
             raise AttributeError(name)
-        return self._words.view(kind.name)[word].item()
+        return self._words.view(field.dtype).item(field.word)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _layout(type(self)) if hasattr(self, name)}
+        fields = _layout(type(self)).items()
+        return {name: getattr(self, name) for name, field in fields if field.role == "number" or name in vars(self)}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         Struct.__init__(self, **fields)
@@ -144,11 +166,11 @@ class _Fields(AttributeTemplate):
     key = _StructType
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
-        return kind.field(name)[1]
+        return kind.field(name).kind
 
 
 def _field_pointer(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
-    word, field = kind.field(name)
+    word, field = kind.field(name)[:2]
     if isinstance(field, types.ExternalFunctionPointer):
         stored = context.get_function_pointer_type(field)
     else:
@@ -159,13 +181,13 @@ def _field_pointer(context: Any, builder: Any, kind: Any, struct: Any, name: str
 @lower_getattr_generic(_StructType)
 def _get(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     value = builder.load(_field_pointer(context, builder, kind, struct, name))
-    return builder.bitcast(value, context.get_value_type(kind.field(name)[1]))
+    return builder.bitcast(value, context.get_value_type(kind.field(name).kind))
 
 
 @lower_setattr_generic(_StructType)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     kind, given = signature.args
-    value = context.cast(builder, arguments[1], given, kind.field(name)[1])
+    value = context.cast(builder, arguments[1], given, kind.field(name).kind)
     builder.store(value, _field_pointer(context, builder, kind, arguments[0], name))
 
 
