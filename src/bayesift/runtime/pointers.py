@@ -50,6 +50,7 @@ class _RowsModel(models.StructModel):
 
 def words_of(array: NDArray[Any], kind: Any) -> tuple[int, ...]:
     """An array's place in memory, laid out as the models above expect it."""
+    # This runs for every array of every struct, and isinstance is slow on Numba's types.
     if type(kind) is RowsType:
         return (array.ctypes.data, array.strides[0] // array.itemsize, len(array), array.shape[-1])[:MOST_WORDS]
     return array.ctypes.data, array.size if array.flags.c_contiguous else array.shape[-1]

@@ -65,10 +65,10 @@ def _numba_type(hint: Any) -> Any:
 
 
 class _StructField(NamedTuple):
-    """Numba's types are slow to ask what they are, so each field of a struct is classed once."""
+    """Where a field lies and how it is stored. This is worked out once, since isinstance is slow on Numba's types."""
 
     word: int
-    """The first that it takes."""
+    """The first of the struct's 64-bit words that it takes."""
     kind: Any
     role: Literal["number", "struct", "function", "structs", "array"]
     dtype: np.dtype[Any] | None = None
@@ -170,12 +170,12 @@ class _Fields(AttributeTemplate):
 
 
 def _field_pointer(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
-    word, field = kind.field(name)[:2]
-    if isinstance(field, types.ExternalFunctionPointer):
-        stored = context.get_function_pointer_type(field)
+    field = kind.field(name)
+    if field.role == "function":
+        stored = context.get_function_pointer_type(field.kind)
     else:
-        stored = context.get_value_type(field)
-    return builder.bitcast(builder.gep(struct, [_WORD(word)]), stored.as_pointer())
+        stored = context.get_value_type(field.kind)
+    return builder.bitcast(builder.gep(struct, [_WORD(field.word)]), stored.as_pointer())
 
 
 @lower_getattr_generic(_StructType)
