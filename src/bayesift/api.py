@@ -13,7 +13,8 @@ from bayesift.data.pricing.costs import read_costs
 from bayesift.errors import InputError
 from bayesift.families.registry import GLM_FAMILIES
 from bayesift.posterior import Posterior
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
+from bayesift.search.settings import Settings
 
 if TYPE_CHECKING:
     from collections.abc import Callable

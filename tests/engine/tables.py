@@ -8,7 +8,8 @@ import pandas as pd
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing.costs import read_costs
 from bayesift.families.registry import GLM_FAMILIES
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
+from bayesift.search.settings import Settings
 
 
 def predictors(rng, n, p, rho=0.5):

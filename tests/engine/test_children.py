@@ -13,8 +13,9 @@ from bayesift.data.prepare import response_study
 from bayesift.scores.priors import ScottBerger
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space, _weigh_one
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
 from bayesift.search.offers import offered
+from bayesift.search.settings import Settings
 
 
 def study_of(n=250, always=None):

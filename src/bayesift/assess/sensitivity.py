@@ -12,8 +12,9 @@ from bayesift.choices import EvidenceName
 from bayesift.inference.state import State
 from bayesift.inference.tables import term_index
 from bayesift.scores.priors import Sparse
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
 from bayesift.search.sampling.samplers import RjMcmc
+from bayesift.search.settings import Settings
 from bayesift.search.strategies import Auto
 
 _MOST_FOR_UNIFORM = 100

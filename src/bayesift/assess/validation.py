@@ -29,7 +29,8 @@ from bayesift.inference.risk import RiskPredictor
 from bayesift.inference.state import MOST_FULL_COLUMNS, State
 from bayesift.messages import Message, say
 from bayesift.runtime.workers import Workers
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
+from bayesift.search.settings import Settings
 
 CHOICES = ("average", "best", "full")
 SCORE_NAMES = ("concordance", "auc", "rmse", "brier", "log_score", "calibration_slope", "observed_expected")

@@ -5,24 +5,18 @@ from __future__ import annotations
 import functools
 import heapq
 import math
-from dataclasses import dataclass, replace
-from typing import Any, get_args
+from dataclasses import replace
 
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.choices import Ties
 from bayesift.data.children.varying import with_varying
 from bayesift.data.completion import MOST_MODELLED_COLUMNS, filled_once
-from bayesift.data.options import check_choice, check_number, choose
-from bayesift.data.pricing.costs import Costs, check_budget
+from bayesift.data.pricing.costs import check_budget
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.messages import Setting, say
-from bayesift.runtime.progress import Progress
+from bayesift.messages import say
 from bayesift.runtime.workers import Workers, is_nested
-from bayesift.scores.evidence import EVIDENCES, Evidence
-from bayesift.scores.priors import MODEL_PRIORS, ModelPrior
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, Survey
@@ -30,59 +24,17 @@ from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
 from bayesift.search.gaps.imputation import Imputation
-from bayesift.search.offers import named_terms, offered, read_offer
+from bayesift.search.offers import named_terms, offered
 from bayesift.search.remarks import remarked
 from bayesift.search.sampling.driver import RunLength
 from bayesift.search.sampling.samplers import Gibbs
-from bayesift.search.strategies import SEARCHES, Auto, TwoStep
+from bayesift.search.settings import Settings
+from bayesift.search.strategies import Auto, TwoStep
 from bayesift.search.window import occams_window
 
 _MOST_TRIED = 20_000
 _PATH_TOLERANCE = 0.03
 """With gaps, each of the cost path's many searches is sampled, and a curve needs less precision than a table."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`evidence`, `model_prior` and `search` may be given by name, and are kept as objects."""
-
-    curves: Any = False
-    interactions: Any = False
-    varying: Any = False
-    evidence: Any = "auto"
-    model_prior: Any = "auto"
-    max_size: int | None = None
-    costs: Costs | None = None
-    cost_weight: float | None = None
-    budget: float | None = None
-    search: Any = "auto"
-    ties: str = "efron"
-    seed: int = 0
-    jobs: int | None = None
-    progress: Progress = None
-    as_given: Settings | None = None
-    """These settings before the automatic choices were made, which a competing cause makes for itself."""
-
-    def __post_init__(self) -> None:
-        if isinstance(self.model_prior, str) and self.model_prior in ("sparse", "bernoulli"):
-            example = "bs.Sparse(5)" if self.model_prior == "sparse" else "bs.Bernoulli(0.2)"
-            raise InputError(
-                "That model prior takes a number, as in {example}.",
-                example=Setting("model_prior", python=f"model_prior={example}"),
-            )
-        kinds: Any = {"evidence": (Evidence, EVIDENCES), "model_prior": (ModelPrior, MODEL_PRIORS)}
-        for name, (kind, by_name) in {**kinds, "search": (Search, SEARCHES)}.items():
-            object.__setattr__(self, name, choose(name, getattr(self, name), kind, by_name))
-        for name in ("curves", "interactions", "varying"):
-            object.__setattr__(self, name, read_offer(name, getattr(self, name)))
-        check_choice("ties", self.ties, get_args(Ties))
-        check_number("seed", self.seed, at_least=0, whole=True)
-        if self.max_size is not None:
-            check_number("max_size", self.max_size, at_least=0, whole=True)
-        if self.cost_weight is not None:
-            check_number("cost_weight", self.cost_weight, at_least=0)
-            if self.costs is None:
-                raise InputError("A {@cost_weight} needs {@costs}: the price of each candidate.")
 
 
 class Analysis:

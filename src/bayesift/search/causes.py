@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from bayesift.data.study import Study
 from bayesift.messages import quote, say
-from bayesift.search.analysis import Analysis, Settings
+from bayesift.search.analysis import Analysis
 from bayesift.search.sampling.samplers import Gibbs
+from bayesift.search.settings import Settings
 from bayesift.search.strategies import Auto
 
 RARE = 20
