@@ -22,6 +22,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/keywords.py]
             heading_level: 3
             members_order: source
             show_bases: false

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 from sksurv.linear_model import CoxPHSurvivalAnalysis
@@ -140,6 +141,28 @@ def test_text_columns_are_factors_and_names_cannot_clash(pima, frame):
     model = BayesiftClassifier().fit(x, y)
     assert model.inclusion_["type"] > 0.99
     assert set(model.predict(x)) == {"No", "Yes"}
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_grouped_folds_fit_the_clusters_and_select_no_noise(routing):
+    """Every feature is noise, and like the outcome it is nearly constant within a centre."""
+    rng = np.random.default_rng(0)
+    centre = np.repeat(np.arange(30), 20)
+    x = pd.DataFrame(rng.normal(size=(30, 5))[centre] + 0.05 * rng.normal(size=(600, 5))).add_prefix("x")
+    y = rng.normal(size=30)[centre] + 0.5 * rng.normal(size=600)
+
+    def selected(model, features):
+        folds = cross_validate(model, features, y, cv=GroupKFold(3), return_estimator=True, **groups)
+        return sum(fitted.support_.sum() for fitted in folds["estimator"])
+
+    groups = {"groups": centre}
+    assert selected(BayesiftRegressor(), x) >= 6
+    if routing:
+        groups = {"params": {"groups": centre}}
+        with config_context(enable_metadata_routing=True):
+            assert selected(BayesiftRegressor(), x) <= 1
+    else:
+        assert selected(BayesiftRegressor(cluster="centre"), x.assign(centre=centre)) <= 1
 
 
 def test_missing_values_are_refused_or_filled(pima):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
@@ -18,6 +17,7 @@ import bayesift as bs
 from bayesift.choices import GlmFamily, ModelChoice
 from bayesift.data.options import check_choice, check_number
 from bayesift.errors import missing_extra
+from bayesift.options import CandidateOptions, ClusterOptions, HazardOptions, ModelOptions, PosteriorOptions, keywords
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -36,17 +36,18 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(missing_extra("bayesift.sklearn", "scikit-learn", "sklearn"), name=error.name) from error
 
 if TYPE_CHECKING:
-    from bayesift.api import Names
     from bayesift.arrays import Floats
 
 __all__ = ["BayesiftClassifier", "BayesiftRegressor", "BayesiftSurvival"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Estimator(SelectorMixin, BaseEstimator):
-    """The parameters not listed here are those of `bayesift.cox`. The `groups` of `fit` are its `cluster`.
+@keywords
+class _Estimator(CandidateOptions, ClusterOptions, ModelOptions, PosteriorOptions, SelectorMixin, BaseEstimator):
+    """The parameters not listed here are those of `bayesift.cox`.
 
     Args:
+        cluster: The feature, or features, whose rows share an effect. They travel with `X`, so every fold and every
+            step of a pipeline has them. Without it, any `groups` of `fit` are the clusters.
         missing: "impute", "median" or "error". An estimator cannot drop rows.
         using: What predicts: "average", "best", "median" or "full". By default it is the average, or the best model
             if the `budget` cannot buy all the columns that the average reads.
@@ -61,29 +62,17 @@ class _Estimator(SelectorMixin, BaseEstimator):
         support_: Whether each feature is selected.
     """
 
-    terms: Names = None
-    always: Names = None
-    exclude: Names = None
-    categorical: Names = None
-    curves: bool | Names = False
-    interactions: bool | Names = False
-    missing: str = "impute"
-    missing_values: Any = None
-    evidence: Any = "auto"
-    model_prior: Any = "auto"
-    max_size: int | None = None
-    costs: Any = None
-    cost_weight: float | None = None
-    budget: float | None = None
-    search: Any = "auto"
     using: str | None = None
     select: str | float = "median"
     random_state: Any = 0
     n_jobs: int | None = None
 
+    # Where scikit-learn routes metadata, the groups that make the folds then reach the fit unasked.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
     def _fit(self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, groups: Any, **roles: pd.Series) -> Self:
         """Each role is a keyword of `analyse` that names a column, given as the column itself."""
-        if groups is not None:
+        if groups is not None and self.cluster is None:
             roles["cluster"] = _column(groups, "groups", dtype=None)
         options = self.get_params(deep=False)
         check_choice("missing", self.missing, ("impute", "median", "error"))
@@ -172,7 +161,7 @@ class _Estimator(SelectorMixin, BaseEstimator):
         super().__setstate__(state)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@keywords
 class BayesiftClassifier(ClassifierMixin, _Estimator):
     """Logistic regression for two classes, averaged over the choice of variables.
 
@@ -204,7 +193,7 @@ class BayesiftClassifier(ClassifierMixin, _Estimator):
         return tags
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@keywords
 class BayesiftRegressor(RegressorMixin, _Estimator):
     """Linear or count regression, averaged over the choice of variables.
 
@@ -223,19 +212,13 @@ class BayesiftRegressor(RegressorMixin, _Estimator):
         return self._mean(X)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class BayesiftSurvival(_Estimator):
+@keywords
+class BayesiftSurvival(HazardOptions, _Estimator):
     """Cox regression, averaged over the choice of variables.
 
     `y` is a structured array, as scikit-survival makes them: a true/false field for the event, then the time.
-
-    Args:
-        ties: "efron" or "breslow".
-        varying: As in `bayesift.cox`. `predict` then gives the log hazard averaged over the events' times.
+    With `varying`, `predict` gives the log hazard averaged over the events' times.
     """
-
-    ties: str = "efron"
-    varying: bool | Names = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, (event, time) = self._table(X, reset=True), _outcome(y)

@@ -10,7 +10,7 @@ import pandas as pd
 import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, PAYOFFS, SETTING_FIELDS
-from bayesift.app.form import Form, keywords_of
+from bayesift.app.form import Form
 from bayesift.app.mistakes import Mistake, number
 from bayesift.app.prices import cost
 from bayesift.app.source import Source
@@ -19,6 +19,7 @@ from bayesift.data.names import suggestion
 from bayesift.data.values.marks import typed_marks
 from bayesift.errors import InputError
 from bayesift.messages import Column, Message, Setting, quote
+from bayesift.options import KEYWORDS
 from bayesift.present.text import literal
 
 _SET_BY_VARIABLE = ("always", "strata", "exclude", "categorical", "costs")
@@ -93,11 +94,11 @@ def _check_payoffs_apply(form: Form) -> None:
         raise Mistake(
             "pricing", "Payoffs need a yes/no or survival outcome. Choose one, or another way to count costs."
         )
-    otherwise = keywords_of("cox" if form["kind"] == "survival" else "glm")
+    otherwise = KEYWORDS["cox" if form["kind"] == "survival" else "glm"]
     lost = [
         FIELDS[name].label
         for name in COLUMN_FIELDS
-        if form[name] and name in otherwise and name not in keywords_of(form.function)
+        if form[name] and name in otherwise and name not in KEYWORDS[form.function]
     ]
     if lost:
         raise Mistake(
@@ -129,7 +130,15 @@ def _outcome(form: Form) -> dict[str, Any]:
             keywords["competing"] = [level for level in form.other_levels() if level in form.competing]
     if form.function == "glm":
         keywords["family"] = form.family
-    return keywords | chosen
+    return keywords | _by_keyword(chosen)
+
+
+def _by_keyword(chosen: dict[str, str]) -> dict[str, str | list[str]]:
+    """The column of each keyword, or its columns if it has several controls."""
+    columns: dict[str, list[str]] = {}
+    for control, column in chosen.items():
+        columns.setdefault(FIELDS[control].keyword or control, []).append(column)
+    return {keyword: names if len(names) > 1 else names[0] for keyword, names in columns.items()}
 
 
 def _variables(form: Form) -> dict[str, Any]:
@@ -181,14 +190,8 @@ def _settings(form: Form) -> dict[str, Any]:
     keywords: dict[str, Any] = {}
     for name in form.changed_settings():
         field = SETTING_FIELDS[name]
-        if not (form.applies(name) and field.is_keyword) or field.takes == "column":
-            continue
-        if name == "missing_values":
-            keywords[name] = _missing_codes(form)
-        elif field.takes == "number":
-            keywords[name] = _number(form, name)
-        else:
-            keywords[name] = True if field.takes == "switch" else form[name]
+        if field.keyword and field.takes != "column" and form.applies(name):
+            keywords[name] = _value(form, name)
     if form.applies("expected_size"):
         keywords["model_prior"] = bs.Sparse(_positive(form, "expected_size"))
     if form.applies("max_seconds") and form["max_seconds"].strip():
@@ -204,10 +207,25 @@ def _positive(form: Form, name: str) -> float:
     return value
 
 
-def _missing_codes(form: Form) -> list[str] | dict[str, list[str]]:
-    """From text such as "999; age=0". "None" says that values which look like such codes are real."""
-    typed = form["missing_values"].strip()
-    try:
-        return [] if typed.casefold() == "none" else typed_marks(map(str.strip, typed.split(";")), form.source.frame)
-    except InputError as error:
-        raise Mistake("missing_values", in_words(error)) from None
+def _value(form: Form, name: str) -> object:
+    """What a setting's control holds, as the library takes it."""
+    match FIELDS[name].takes:
+        case "number" | "integer":
+            return _number(form, name)
+        case "offer" | "switch":
+            return bool(form[name])
+        case "candidates" | "values":
+            return _listed(form[name])
+        case "marks":
+            try:
+                return typed_marks(_listed(form[name]), form.source.frame)
+            except InputError as error:
+                raise Mistake(name, in_words(error)) from None
+    return form[name]
+
+
+def _listed(typed: str) -> list[str]:
+    """From text such as "999; age=0". "None" is the empty list, which may say more than a blank does."""
+    if typed.strip().casefold() == "none":
+        return []
+    return [part.strip() for part in typed.split(";") if part.strip()]

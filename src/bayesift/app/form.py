@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import copy
-import functools
-import inspect
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
-import bayesift as bs
 from bayesift.app import guesses
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
 from bayesift.app.likeness import is_corrected_copy
@@ -23,27 +20,10 @@ from bayesift.data.outcomes.coding import Status
 from bayesift.data.outcomes.competing import usual_levels
 from bayesift.data.terms import formula
 from bayesift.errors import InputError
+from bayesift.options import KEYWORDS
 
 _MOST_LEVELS = 20
 """Of a column whose values are offered as the event."""
-_FUNCTIONS = ("cox", "glm", "maximize_utility")
-
-
-@functools.cache
-def keywords_of(function: str) -> dict[str, Any]:
-    """The keywords of one of the library's analyses, with their defaults."""
-    return {name: given.default for name, given in inspect.signature(getattr(bs, function)).parameters.items()}
-
-
-@functools.cache
-def default_of(name: str) -> str:
-    """What a control holds until something is guessed or entered."""
-    field = FIELDS[name]
-    if field.default is not None:
-        return field.default
-    defaults = [keywords_of(function).get(name) for function in _FUNCTIONS if field.is_keyword]
-    stated = [str(default) for default in defaults if type(default) in (str, int)]
-    return stated[0] if stated else next(iter(field.choices), "")
 
 
 class Form:
@@ -72,7 +52,7 @@ class Form:
         return form
 
     def __getitem__(self, name: str) -> str:
-        return self.entered.get(name, self.guessed.get(name, default_of(name)))
+        return self.entered.get(name, self.guessed.get(name, FIELDS[name].default))
 
     def _read_outcome(self) -> None:
         name = self["outcome"]
@@ -151,7 +131,9 @@ class Form:
     def applies(self, name: str) -> bool:
         """Whether a field has a bearing on the analysis that the other answers ask for."""
         field = FIELDS[name]
-        if field.is_keyword and name not in keywords_of(self.function):
+        if field.keyword and field.keyword not in KEYWORDS[self.function]:
+            return False
+        if field.follows and not (self[field.follows] and self.applies(field.follows)):
             return False
         if name == "start" and not self["start"]:
             time = self.source.columns.get(self["time"])
@@ -166,7 +148,12 @@ class Form:
 
     def changed_settings(self) -> dict[str, str]:
         """Each setting of the closed panel that is not at its default, as the page words its value."""
-        changed = [name for name in SETTING_FIELDS if self[name].strip() not in (default_of(name), "")]
+        changed = []
+        for name, field in SETTING_FIELDS.items():
+            # A blank box means the default, whereas a menu may have a blank among its choices.
+            typed = self[name].strip()
+            if typed != field.default and (typed or field.choices):
+                changed.append(name)
         return {name: FIELDS[name].choices.get(self[name], self[name]) for name in changed}
 
     def outcome_columns(self) -> dict[str, str]:
@@ -189,7 +176,7 @@ class Form:
 
     @property
     def takes_strata(self) -> bool:
-        return "strata" in keywords_of(self.function)
+        return "strata" in KEYWORDS[self.function]
 
     def roles_of(self, columns: Iterable[TableColumn]) -> dict[str, str]:
         aside = self.set_aside()

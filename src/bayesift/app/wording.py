@@ -2,26 +2,11 @@
 
 from __future__ import annotations
 
-from bayesift.app.fields import FIELDS, ROLES
+from bayesift.app.fields import ASKED_OTHERWISE, CONTROLS, FIELDS
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.errors import InputError
 from bayesift.messages import Fact, InPython, Member, Row, Setting
 
-_CONTROLS = {"event": "outcome", "response": "outcome", "terms": "formula", "family": "kind"}
-"""The keywords whose control has another name."""
-_LABELS = {
-    "event_value": "Which value means the event?",
-    "competing": "Which values are other causes?",
-    "always": ROLES["always"],
-    "strata": ROLES["strata"],
-    "exclude": ROLES["out"],
-    "categorical": "Treat as categories",
-    "costs": "Cost",
-    "payoffs": "Use payoffs",
-    "sheet": "Sheet",
-    "encoding": "Text encoding",
-}
-"""The keywords that are set by something other than a field."""
 _REQUESTS = {
     "horizon": "the time",
     "times": "the times",
@@ -37,7 +22,7 @@ _MEMBERS = {
 
 
 def control_of(keyword: str) -> str:
-    return _CONTROLS.get(keyword, keyword)
+    return CONTROLS.get(keyword, keyword)
 
 
 def on_page(fact: Fact) -> str:
@@ -67,10 +52,10 @@ def _setting(setting: Setting) -> str:
         return _REQUESTS[keyword]
     field = FIELDS.get(control_of(keyword))
     if field is None:
-        return f"“{_LABELS[keyword]}”" if keyword in _LABELS else f"the {keyword.replace('_', ' ')}"
-    if value is not None and field.takes == "switch":
+        return f"“{ASKED_OTHERWISE[keyword]}”" if keyword in ASKED_OTHERWISE else f"the {keyword.replace('_', ' ')}"
+    if value is not None and field.takes in ("offer", "switch"):
         return f"“{field.label}: {field.choices['on']}”"
-    if keyword == "missing_values" and isinstance(value, tuple):
+    if field.takes in ("marks", "candidates") and isinstance(value, tuple):
         return f"“{field.label}: {'; '.join(map(str, value)) or 'none'}”"
     if value is None or isinstance(value, tuple):
         return f"“{field.label}”"

@@ -4,90 +4,74 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Container
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import bayesift
 from bayesift.cli import terminal
-from bayesift.cli.extras import cluster
-from bayesift.cli.options import Data, Output, Prices, Running, Timing
-from bayesift.errors import InputError
+from bayesift.cli.options import FileReading, Output, Timing
+from bayesift.cli.values import read_units, read_value
+from bayesift.errors import InputError, needing
+from bayesift.options import KEYWORDS
+
+_SCHEDULER_SECONDS = 10
 
 
 def run(
-    function: str,
+    analysis: str,
     file: Path,
-    own: dict[str, Any],
-    data: Data,
-    prices: Prices,
+    typed: Mapping[str, object],
+    reading: FileReading,
     output: Output,
-    running: Running,
+    scheduler: str | None,
     timing: Timing | None = None,
 ) -> int:
-    """Call the library's `function` with its `own` keywords and the shared ones."""
-    from bayesift.data.values.marks import typed_marks
-
-    check(output, [path for path in (file, prices.costs) if path])
-    frame = bayesift.read_table(file, sheet=data.sheet, encoding=data.encoding)
+    """Call one of the library's analyses with the options that were given."""
+    check(output, [file, *(value for value in typed.values() if isinstance(value, Path))])
+    frame = bayesift.read_table(file, reading.sheet, reading.encoding)
     keywords = {
-        **own,
-        **vars(prices),
-        **{name: names(getattr(data, name), frame) for name in ("always", "exclude", "categorical")},
-        "strata": names(own.get("strata"), frame),
-        **{name: offer(getattr(data, name), frame) for name in ("curves", "interactions")},
-        "varying": offer(own.get("varying"), frame),
-        "terms": _terms(data.terms, frame),
-        "missing": data.missing,
-        "missing_values": None if data.missing_values is None else typed_marks(data.missing_values, frame),
-        "seed": running.seed,
-        "jobs": running.jobs,
-        "progress": running.progress,
+        name: read_value(KEYWORDS[analysis][name].option.takes, value, frame)
+        for name, value in typed.items()
+        if value is not None
     }
-    given = {keyword: value for keyword, value in keywords.items() if value is not None}
-    with cluster(running.scheduler):
-        return deliver(getattr(bayesift, function)(frame, **given), output, timing)
+    with _on_scheduler(scheduler):
+        return deliver(getattr(bayesift, analysis)(frame, **keywords), output, timing)
+
+
+@contextmanager
+def _on_scheduler(address: str | None) -> Iterator[None]:
+    """Run the work inside on the Dask cluster at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    with needing("dask", "--scheduler"):
+        from distributed import Client
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=_SCHEDULER_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            "No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed.",
+            address=repr(address),
+            error=error,
+        ) from None
+    with client, parallel_config(backend="dask"):
+        yield
 
 
 def check(output: Output, inputs: list[Path]) -> None:
     """Find a path that cannot be written before the work, not after it."""
     from bayesift.data.files.output import check_writable
 
-    units(output.units)
+    read_units(output.units)
     paths = [path for path in (output.report, output.save) if path]
     for path in paths:
         check_writable(path, inputs)
     if len({os.path.realpath(path.expanduser()) for path in paths}) < len(paths):
         raise InputError("--report and --save name the same file. Give each its own.")
-
-
-def names(words: list[str] | None, columns: Container[str]) -> list[str] | None:
-    """`age,sex` is two names, unless a column is called that or the comma is inside a term's brackets."""
-    if words is None:
-        return None
-    parts = [[word] if word in columns or "(" in word else map(str.strip, word.split(",")) for word in words]
-    return [name for part in parts for name in part if name]
-
-
-def offer(words: list[str] | None, columns: Container[str]) -> list[str] | bool | None:
-    return True if words == [] else names(words, columns)
-
-
-def _terms(words: list[str] | None, columns: Container[str]) -> list[str] | str | None:
-    """Names of columns, or else a formula, whether or not the shell has split it at its spaces."""
-    listed = names(words, columns)
-    if words is None or listed is None or not any(set(name) & set("+*:(~") for name in listed if name not in columns):
-        return listed
-    if len(words) == 1 or {"+", "*", "-"} & set(words):
-        return " ".join(words)
-    return " + ".join(f"`{name}`" if name in columns else name for name in listed)
-
-
-def units(words: list[str] | None) -> dict[str, str]:
-    pairs = [word.partition("=") for word in words or []]
-    if not all(name and unit for name, _, unit in pairs):
-        raise InputError("Give each of {@units} as COLUMN=UNIT, such as age=years.")
-    return {name: unit for name, _, unit in pairs}
 
 
 def deliver(result: Any, output: Output, timing: Timing | None = None) -> int:
@@ -116,7 +100,7 @@ def deliver(result: Any, output: Output, timing: Timing | None = None) -> int:
         result.save(output.save)
     if output.report:
         times = {"times": timing.times} if timing else {}
-        result.report(output.report, description=output.description, units=units(output.units), **times)
+        result.report(output.report, description=output.description, units=read_units(output.units), **times)
     if output.json:
         terminal.show(json.dumps(digest.as_json(result, extras), allow_nan=False, indent=2))
     else:

@@ -11,33 +11,25 @@ from cyclopts import App, Parameter
 from cyclopts.validators import Number
 
 import bayesift
-from bayesift.choices import GlmFamily, Ties, UtilitySearch
-from bayesift.cli import analysis, prediction, saved_fits
-from bayesift.cli.choices import posterior_keywords
+from bayesift.cli import analysis, saved_fits
 from bayesift.cli.options import (
-    COSTS,
-    DATA,
-    OUTCOME,
-    SEARCH,
-    Column,
-    Competing,
-    Data,
+    CoxFlags,
     Encoding,
-    EventValue,
     File,
-    Method,
+    FileReading,
+    GlmFlags,
+    MethodParameters,
     Names,
-    Offered,
     Output,
-    Prices,
-    Running,
-    SearchOptions,
+    Scheduler,
     Sheet,
     Table,
     Times,
     Timing,
     Units,
+    UtilityFlags,
 )
+from bayesift.cli.values import read_units, with_parameters
 from bayesift.errors import needing
 
 program = App(
@@ -47,10 +39,6 @@ program = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-
-Outcome = Annotated[Column, Parameter(group=OUTCOME)]
-Role = Annotated[Column | None, Parameter(group=OUTCOME)]
-Event = Annotated[EventValue, Parameter(group=OUTCOME)]
 
 
 @program.command(sort_key=0)
@@ -74,64 +62,16 @@ def cox(
     file: Table,
     /,
     *,
-    time: Outcome,
-    event: Outcome,
-    event_value: Event = None,
-    competing: Competing = None,
-    strata: Annotated[Names | None, Parameter(group=OUTCOME, metavar="COLUMN")] = None,
-    start: Role = None,
-    entry: Role = None,
-    id: Role = None,
-    cluster: Role = None,
-    censor_time: Role = None,
-    ties: Annotated[Ties, Parameter(group=OUTCOME)] = "efron",
-    varying: Annotated[Offered, Parameter(group=DATA)] = None,
-    data: Data = Data(),
-    prices: Prices = Prices(),
-    method: Method = Method(),
-    search: SearchOptions = SearchOptions(),
+    flags: CoxFlags,
+    parameters: MethodParameters = MethodParameters(),
+    reading: FileReading = FileReading(),
     output: Output = Output(),
     timing: Timing = Timing(),
-    running: Running = Running(),
+    scheduler: Scheduler = None,
 ) -> int:
-    """Select variables for the time to an event, by averaging Cox models.
-
-    Parameters
-    ----------
-    time
-        When follow-up ended.
-    event
-        Whether it ended in the event.
-    strata
-        Columns whose groups each have a baseline hazard of their own.
-    start
-        Where --time holds dates: the column of dates, or one date, from which follow-up runs.
-    entry
-        When follow-up began, for delayed entry or start-stop rows.
-    id
-        The subject, for start-stop rows. Subjects with repeated events are clusters.
-    cluster
-        The group whose rows share an effect, such as a centre, a family or a patient with two eyes.
-    censor_time
-        When each row would have been censored, if that is known.
-    ties
-        How tied event times are treated.
-    varying
-        Let hazard ratios change with time where the data ask for it: of the columns named or, with none, of all.
-    """
-    own = {
-        "time": time,
-        "event": event,
-        "event_value": event_value,
-        "competing": competing,
-        "strata": strata,
-        "start": start,
-        "entry": entry,
-        "id": id,
-        "cluster": cluster,
-    }
-    own |= {"censor_time": censor_time, "ties": ties, "varying": varying, **posterior_keywords(method, search)}
-    return analysis.run("cox", file, own, data, prices, output, running, timing)
+    """Select variables for the time to an event, by averaging Cox models."""
+    typed = with_parameters(vars(flags), parameters)
+    return analysis.run("cox", file, typed, reading, output, scheduler, timing)
 
 
 @program.command(sort_key=2)
@@ -139,48 +79,15 @@ def glm(
     file: Table,
     /,
     *,
-    response: Outcome,
-    family: Annotated[GlmFamily, Parameter(group=OUTCOME)] = "binomial",
-    event_value: Event = None,
-    trials: Role = None,
-    offset: Role = None,
-    cluster: Role = None,
-    matched: Role = None,
-    data: Data = Data(),
-    prices: Prices = Prices(),
-    method: Method = Method(),
-    search: SearchOptions = SearchOptions(),
+    flags: GlmFlags,
+    parameters: MethodParameters = MethodParameters(),
+    reading: FileReading = FileReading(),
     output: Output = Output(),
-    running: Running = Running(),
+    scheduler: Scheduler = None,
 ) -> int:
-    """Select variables for a yes/no outcome, a count or a measurement, by averaging GLMs.
-
-    Parameters
-    ----------
-    response
-        The outcome.
-    family
-        Binomial for yes/no, Poisson or negative binomial for counts, Gaussian for measurements.
-    trials
-        Binomial: how many trials each row's response counts the successes of.
-    offset
-        Added to the linear predictor, such as the log of the time at risk.
-    cluster
-        The group whose rows share an effect, such as a centre, a family or a patient with two eyes.
-    matched
-        The matched set of cases and controls, for conditional logistic regression.
-    """
-    own = {
-        "response": response,
-        "family": family,
-        "event_value": event_value,
-        "trials": trials,
-        "offset": offset,
-        "cluster": cluster,
-        "matched": matched,
-    }
-    own |= posterior_keywords(method, search)
-    return analysis.run("glm", file, own, data, prices, output, running)
+    """Select variables for a yes/no outcome, a count or a measurement, by averaging GLMs."""
+    typed = with_parameters(vars(flags), parameters)
+    return analysis.run("glm", file, typed, reading, output, scheduler)
 
 
 @program.command(sort_key=3)
@@ -188,61 +95,13 @@ def utility(
     file: Table,
     /,
     *,
-    response: Role = None,
-    time: Role = None,
-    event: Role = None,
-    horizon: Annotated[float | None, Parameter(group=OUTCOME, metavar="TIME")] = None,
-    start: Role = None,
-    event_value: Event = None,
-    competing: Competing = None,
-    weights: Annotated[Column | None, Parameter(group=DATA)] = None,
-    payoffs: Annotated[tuple[float, float, float, float], Parameter(group=COSTS, metavar="TP FN FP TN")],
-    search: Annotated[UtilitySearch, Parameter(group=SEARCH)] = "auto",
-    splits: Annotated[int | None, Parameter(group=SEARCH)] = None,
-    validation_share: Annotated[float | None, Parameter(group=SEARCH)] = None,
-    data: Data = Data(),
-    prices: Prices = Prices(),
+    flags: UtilityFlags,
+    reading: FileReading = FileReading(),
     output: Output = Output(),
-    running: Running = Running(),
+    scheduler: Scheduler = None,
 ) -> int:
-    """Find the variables that are worth the most money for a yes/no decision. Needs --costs.
-
-    Parameters
-    ----------
-    response
-        The yes/no outcome.
-    time
-        In place of --response: when follow-up ended.
-    event
-        With --time: whether it ended in the event.
-    horizon
-        With --time: the call is that the event happens by this time.
-    start
-        Where --time holds dates: the column of dates, or one date, from which follow-up runs.
-    weights
-        Whole-number frequency weights.
-    payoffs
-        Money per case, in the costs' unit, for a true positive, a false negative, a false positive and a true negative.
-    search
-        How to go through the models; auto enumerates when there are few.
-    splits
-        How many random splits score each model. Default: 100.
-    validation_share
-        The share of the rows that each split holds out. Default: a third.
-    """
-    if prices.costs is None:
-        raise bayesift.InputError("Give --costs FILE, a table with the columns variable and cost.")
-    own: dict[str, object] = {"response": response, "event_value": event_value, "payoffs": bayesift.Payoffs(*payoffs)}
-    own |= {
-        "time": time,
-        "event": event,
-        "horizon": horizon,
-        "start": start,
-        "weights": weights,
-        "competing": competing,
-    }
-    own |= {"search": search, "splits": splits, "validation_share": validation_share}
-    return analysis.run("maximize_utility", file, own, data, prices, output, running)
+    """Find the variables that are worth the most money for a yes/no decision."""
+    return analysis.run("maximize_utility", file, vars(flags), reading, output, scheduler)
 
 
 @program.command(sort_key=4)
@@ -276,7 +135,7 @@ def predict(
     output
         Write the CSV to this file.
     """
-    prediction.run(fit, new, sheet, encoding, keep or [], output, times=times, using=using, level=level)
+    saved_fits.predict(fit, new, FileReading(sheet=sheet, encoding=encoding), keep or [], output, times, using, level)
 
 
 @program.command(sort_key=5)
@@ -304,7 +163,7 @@ def validate(
     json
         Print one JSON object in place of the summary.
     """
-    saved_fits.validate(fit, file, {"sheet": sheet, "encoding": encoding}, horizon, report, json)
+    saved_fits.validate(fit, file, FileReading(sheet=sheet, encoding=encoding), horizon, report, json)
 
 
 @program.command(sort_key=6)
@@ -320,7 +179,7 @@ def points(fit: Path, /, *, times: Times = None, units: Units = None, output: Fi
     output
         Also write the chart as an HTML page.
     """
-    saved_fits.points(fit, times, analysis.units(units), output)
+    saved_fits.points(fit, times, read_units(units), output)
 
 
 @program.command(sort_key=7)

@@ -1,23 +1,27 @@
-"""The options that commands share, each defined once. One left at None takes the library's default."""
+"""The options of the commands that analyse a table. One left at None takes the library's default.
 
+The library's keywords become options by their declarations. Those written out here are the command line's own.
+"""
+
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from cyclopts import Group, Parameter
 
-from bayesift.choices import EvidenceName, MissingRule, ModelPriorName, NullHazard, SearchName
+from bayesift.choices import NullHazard
+from bayesift.cli.wording import flag
+from bayesift.options import KEYWORDS, Keyword, Topic, ValueKind
 
-OUTCOME, DATA, COSTS, METHOD, SEARCH, OUTPUT, RUNNING = (
-    Group(name, sort_key=place)
-    for place, name in enumerate(("Outcome", "Data", "Costs", "Method", "Search", "Output", "Running"))
-)
+Class = TypeVar("Class")
+
+_GROUPS = {name: Group(name, sort_key=place) for place, name in enumerate((*get_args(Topic), "Reading", "Output"))}
 
 File = Annotated[Path, Parameter(metavar="FILE")]
 Column = Annotated[str, Parameter(metavar="COLUMN")]
 Names = Annotated[list[str], Parameter(consume_multiple=1, json_list=False, metavar="NAME")]
-Offered = Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="COLUMN")]
-"""The option alone means all the candidates."""
 Table = Annotated[
     Path, Parameter(help="The table: CSV, TSV, their .gz, xlsx, Parquet, .rds, Stata, SPSS or SAS.", metavar="FILE")
 ]
@@ -30,69 +34,102 @@ Units = Annotated[
     list[str] | None,
     Parameter(consume_multiple=1, json_list=False, metavar="COLUMN=UNIT", help="Units to print, such as age=years."),
 ]
-EventValue = Annotated[
-    list[str] | None,
-    Parameter(
-        json_list=False,
-        metavar="VALUE",
-        help="The value that means the event; not needed for 0/1, true/false or yes/no. Repeat it for several.",
-    ),
-]
-Competing = Annotated[
-    list[str] | None,
-    Parameter(
-        group=OUTCOME,
-        consume_multiple=True,
-        json_list=False,
-        metavar="VALUE",
-        help="Values of --event that are other causes. Default: all beside censoring. With none, they are censored.",
-    ),
-]
+_TYPES: dict[ValueKind, tuple[object, str | None]] = {
+    "column": (str, "COLUMN"),
+    "groups": (list[str], "COLUMN"),
+    "candidates": (list[str], "NAME"),
+    "terms": (list[str], "NAME"),
+    "offer": (list[str], "COLUMN"),
+    "values": (list[str], "VALUE"),
+    "marks": (list[str], "MARK"),
+    "switch": (bool, None),
+    "number": (float, None),
+    "integer": (int, None),
+    "table": (Path, "FILE"),
+    "payoffs": (tuple[float, float, float, float], "TP FN FP TN"),
+}
+"""What each kind of value is parsed as, and what the help calls it."""
 
 
-@Parameter(name="*", group=DATA)
-@dataclass(frozen=True, kw_only=True)
-class Data:
-    terms: Names | None = None
-    """The candidates: columns, or one formula such as "spline(age) + bili:sex". Default: every other column."""
-    always: Names | None = None
-    """Terms to put in every model."""
-    exclude: Names | None = None
-    """Columns to leave out."""
-    categorical: Names | None = None
-    """Numeric columns to treat as factors."""
-    curves: Offered = None
-    """Let effects bend where the data ask for it: of the columns named or, with none, of all numeric candidates."""
-    interactions: Offered = None
-    """Let pairs interact where the data ask for it: pairs of the columns named or, with none, of all candidates."""
-    missing: MissingRule = "impute"
-    """What to do about missing cells: drop the rows, fill in the median or commonest level, or stop."""
-    missing_values: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False, metavar="MARK")] = (
-        None
+def _flags_of(analysis: str) -> Callable[[type[Class]], type[Class]]:
+    """Gives a class a field, and so an option, for each keyword of one of the library's analyses."""
+
+    def decorate(cls: type[Class]) -> type[Class]:
+        keywords = KEYWORDS[analysis]
+        cls.__annotations__ = {name: _annotation(keyword, analysis) for name, keyword in keywords.items()}
+        for name, keyword in keywords.items():
+            if not keyword.required:
+                setattr(cls, name, None)
+        return Parameter(name="*")(dataclass(frozen=True, kw_only=True)(cls))
+
+    return decorate
+
+
+def _annotation(keyword: Keyword, analysis: str) -> object:
+    option = keyword.option
+    parsed: Any
+    parsed, metavar = (Literal[keyword.choices], None) if keyword.choices else _TYPES[option.takes]
+    parameter = Parameter(
+        group=_GROUPS[option.topic],
+        help=_help(keyword, analysis),
+        metavar=metavar,
+        json_list=False,
+        consume_multiple=_values_at_a_time(keyword),
+        negative=flag(f"no_{keyword.name}") if option.takes == "switch" else (),
     )
-    """Further marks of a missing cell: 999 for every column, or age=999 for one. With none, such codes are real."""
+    return Annotated[parsed if keyword.required else parsed | None, parameter]
+
+
+def _values_at_a_time(keyword: Keyword) -> bool | int | None:
+    """True for any number, 1 for one or more, and None where the type says how many."""
+    if keyword.option.may_be_empty or keyword.option.takes == "offer":
+        return True
+    return 1 if keyword.option.takes in ("groups", "candidates", "terms") else None
+
+
+def _help(keyword: Keyword, analysis: str) -> str:
+    option, default = keyword.option, keyword.default
+
+    def as_flag(quoted: re.Match[str]) -> str:
+        return flag(quoted[1]) if quoted[1] in KEYWORDS[analysis] else quoted[1]
+
+    sentences = [re.sub("`(.*?)`", as_flag, option.help)]
+    if option.takes == "offer":
+        sentences.append("Alone, it means all the candidates.")
+    if option.takes == "marks":
+        sentences.append("999 is for every column, and age=999 for one.")
+    if option.takes == "values" and not option.may_be_empty:
+        sentences.append("Repeat it for several.")
+    if type(default) in (str, int, float):
+        sentences.append(f"Default: {default:.3g}." if isinstance(default, float) else f"Default: {default}.")
+    return " ".join(sentences)
+
+
+@_flags_of("cox")
+class CoxFlags:
+    pass
+
+
+@_flags_of("glm")
+class GlmFlags:
+    pass
+
+
+@_flags_of("maximize_utility")
+class UtilityFlags:
+    pass
+
+
+@Parameter(name="*", group=_GROUPS["Reading"])
+@dataclass(frozen=True, kw_only=True)
+class FileReading:
     sheet: Sheet = None
     encoding: Encoding = None
 
 
-@Parameter(name="*", group=COSTS)
+@Parameter(name="*", group=_GROUPS["Method"])
 @dataclass(frozen=True, kw_only=True)
-class Prices:
-    costs: File | None = None
-    """A table with the columns variable and cost, and optionally group and group_cost."""
-    budget: float | None = None
-    """The most that a model may cost."""
-
-
-@Parameter(name="*", group=METHOD)
-@dataclass(frozen=True, kw_only=True)
-class Method:
-    weights: Annotated[Column | None, Parameter(group=DATA)] = None
-    """Whole-number frequency weights."""
-    cost_weight: Annotated[float | None, Parameter(group=COSTS)] = None
-    """How heavily costs count against a model. Default: 1, or 0 with a budget."""
-    evidence: EvidenceName | None = None
-    """The prior on coefficients. Default: auto, which is conventional, or adaptive with more terms than events."""
+class EvidenceParameters:
     g: float | None = None
     """Conventional: the scale of the prior's variance. Default: 1."""
     baseline: NullHazard | None = None
@@ -103,21 +140,20 @@ class Method:
     """piMOM: the prior's scale. Default: 0.25."""
     r: float | None = None
     """piMOM: the prior's shape. Default: 1."""
-    model_prior: ModelPriorName | None = None
-    """The prior on models. Default: auto, which is Scott-Berger, or sparse with the adaptive evidence on wide data."""
+
+
+@Parameter(name="*", group=_GROUPS["Method"])
+@dataclass(frozen=True, kw_only=True)
+class PriorParameters:
     expected_size: float | None = None
     """Sparse: how many terms you expect to matter."""
     probability: Annotated[Names | None, Parameter(metavar="P")] = None
     """Bernoulli: one prior probability for every term, or TERM=P for each. Default: 0.5."""
-    max_size: int | None = None
-    """The most free terms in a model."""
 
 
-@Parameter(name="*", group=SEARCH)
+@Parameter(name="*", group=_GROUPS["Search"])
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    search: SearchName | None = None
-    """How to go through the models. Default: auto, which enumerates when that takes seconds."""
+class SearchParameters:
     tolerance: float | None = None
     """Sample until every inclusion probability's standard error is under this. Default: 0.01."""
     max_seconds: float | None = None
@@ -130,7 +166,7 @@ class SearchOptions:
     """Two-step: keep the terms above this probability for the second step. Default: 0.3."""
 
 
-@Parameter(name="*", group=OUTPUT)
+@Parameter(name="*", group=_GROUPS["Output"])
 @dataclass(frozen=True, kw_only=True)
 class Output:
     report: File | None = None
@@ -150,7 +186,7 @@ class Output:
     units: Units = None
 
 
-@Parameter(name="*", group=OUTPUT)
+@Parameter(name="*", group=_GROUPS["Output"])
 @dataclass(frozen=True, kw_only=True)
 class Timing:
     times: Times = None
@@ -159,14 +195,17 @@ class Timing:
     """The time by which validation judges risks. Default: about the median time of the events."""
 
 
-@Parameter(name="*", group=RUNNING)
+@Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Running:
-    seed: int = 0
-    """Fixes the answer, whatever the number of jobs."""
-    jobs: int | None = None
-    """How many cores to use. Default: all."""
-    progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
-    """Show a progress bar on long work. Default: on a terminal."""
-    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
-    """Run on the Dask cluster with this scheduler."""
+class MethodParameters:
+    """The settings of the objects that the keywords of these names may be given as."""
+
+    evidence: EvidenceParameters = EvidenceParameters()
+    model_prior: PriorParameters = PriorParameters()
+    search: SearchParameters = SearchParameters()
+
+
+Scheduler = Annotated[
+    str | None,
+    Parameter(group=_GROUPS["Running"], metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
+]

@@ -1,28 +1,90 @@
-"""`bayesift validate` and `bayesift points`."""
+"""`bayesift predict`, `bayesift validate` and `bayesift points`."""
 
 from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import bayesift
+from bayesift.choices import FAMILY_LISTINGS, ModelChoice
 from bayesift.cli import terminal
+from bayesift.cli.options import FileReading
+from bayesift.cli.values import read_names
 from bayesift.cli.wording import in_options
 from bayesift.errors import InputError
+from bayesift.messages import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def predict(
+    path: Path,
+    new: Path,
+    reading: FileReading,
+    keep: list[str],
+    output: Path | None,
+    times: list[float] | None,
+    using: list[str] | None,
+    level: float | None,
+) -> None:
+    from bayesift.data.files.output import atomic, check_writable, to_csv
+    from bayesift.data.names import resolve
+
+    if output:
+        check_writable(output, [path, new])
+    fit, frame = bayesift.load(path), bayesift.read_table(new, reading.sheet, reading.encoding)
+    kept = frame.iloc[:, resolve(read_names(keep, frame), list(frame.columns), "column")]
+    is_standard = using and " ".join(using) in get_args(ModelChoice)
+    asked = {"times": times, "using": using[0] if using and is_standard else using, "level": level}
+    with terminal.telling_warnings():
+        table = _predictions(fit, frame, {name: value for name, value in asked.items() if value is not None})
+    blank = int(table.iloc[:, -1].isna().sum())
+    for place, column in enumerate(kept.columns, start=1):
+        table.insert(place, column, kept[column].loc[table["row"]].to_numpy(), allow_duplicates=True)
+    text = to_csv(table, index=False)
+    if output:
+        with atomic(output) as file:
+            file.write(text.encode())
+    else:
+        terminal.export(text)
+    if blank:
+        late = ", or the time is past the end of follow-up" if times else ""
+        terminal.tell(
+            f"Note: {blank:,} of {len(table):,} predictions are blank: a value that is needed is missing{late}."
+        )
+
+
+def _predictions(
+    fit: bayesift.Posterior | bayesift.Decision, frame: pd.DataFrame, options: dict[str, Any]
+) -> pd.DataFrame:
+    """A table that starts with `row`."""
+    if not isinstance(fit, bayesift.Posterior):
+        if options:
+            raise InputError(
+                "A utility fit predicts with its one chosen model. Leave out {option}.",
+                option=Setting(next(iter(options))),
+            )
+        return fit.predict(frame).reset_index(names="row")
+    if "times" not in options:
+        return fit.predict(frame, **options).reset_index(names="row")
+    if FAMILY_LISTINGS[fit.family].outcome != "survival":
+        raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
+    # Where causes compete, survival is that of a world without the others, and is no one's chance.
+    return fit.risk(frame, **options) if fit.causes else fit.survival(frame, **options)
 
 
 def validate(
-    path: Path, file: Path, reading: dict[str, Any], horizon: float | None, report: Path | None, as_json: bool
+    path: Path, file: Path, reading: FileReading, horizon: float | None, report: Path | None, as_json: bool
 ) -> None:
-    """`reading` has the keywords of `read_table`."""
     from bayesift.cli import digest
     from bayesift.data.files.output import check_writable
 
     if report:
         check_writable(report, [path, file])
     fit: Any = bayesift.load(path)
-    cohort = bayesift.read_table(file, **reading)
+    cohort = bayesift.read_table(file, reading.sheet, reading.encoding)
     if horizon is not None and not isinstance(fit, bayesift.Posterior):
         raise InputError("A utility fit is judged at the horizon that it was made for. Leave out {@horizon}.")
     with terminal.telling_warnings():

@@ -5,13 +5,51 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import TypeVar
+from typing import Literal, TypeVar, get_origin
 
-from bayesift.data.names import listing
+import numpy as np
+
+from bayesift.data.names import as_list, listing
 from bayesift.errors import InputError
 from bayesift.messages import Setting, quote
+from bayesift.options import Keyword, declared
 
-Option = TypeVar("Option")
+Chosen = TypeVar("Chosen")
+
+
+def read_options(options: object) -> None:
+    """Check each keyword that `options` holds against its declaration, and leave it in its plain form."""
+    for name, keyword in declared(type(options)).items():
+        setattr(options, name, _read(keyword, getattr(options, name)))
+
+
+def _read(keyword: Keyword, value: object) -> object:
+    """What can be checked only against the table is passed through."""
+    option = keyword.option
+    if option.takes == "offer":
+        return read_offer(keyword.name, value)
+    if value is None and keyword.default is None:
+        return None
+    if option.takes == "candidates":
+        return tuple(as_list(value))
+    if get_origin(keyword.annotation) is Literal:
+        check_choice(keyword.name, value, keyword.choices)
+    if option.at_least is not None:
+        check_number(keyword.name, value, at_least=option.at_least, whole=option.takes == "integer")
+    return value
+
+
+def read_offer(keyword: str, value: object) -> bool | tuple[str, ...]:
+    """True for all the candidates, False for none, or the names of some."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | float | dict):
+        raise InputError(
+            "{setting} must be True, False or a list of columns, not {given}.",
+            setting=Setting(keyword),
+            given=quote(value),
+        )
+    return tuple(as_list(value)) or False
 
 
 def check_number(
@@ -46,7 +84,7 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         )
 
 
-def choose(name: str, value: object, kind: type, by_name: Mapping[str, type[Option]]) -> Option:
+def choose(name: str, value: object, kind: type, by_name: Mapping[str, type[Chosen]]) -> Chosen:
     """An option given as an object of its kind, or by name for its defaults."""
     if isinstance(value, type) and value in by_name.values():
         value = value()

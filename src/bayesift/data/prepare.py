@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesift.data.assembly import assemble
-from bayesift.data.checks.missing import RULES
 from bayesift.data.files.reading import read_table
 from bayesift.data.names import Lookup, as_list, join
-from bayesift.data.options import check_choice
+from bayesift.data.options import read_options
 from bayesift.data.outcomes.response import ResponseColumns
 from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import annotated, file_notes
@@ -21,84 +21,43 @@ from bayesift.data.values import cells
 from bayesift.data.values.marks import Marks
 from bayesift.errors import InputError
 from bayesift.messages import Column, Setting, quote, say
+from bayesift.options import ResponseOptions, SurvivalOptions, TableOptions, declared
 
 _GROUPING_ROLES = ("id", "cluster", "matched")
 _YES_OR_NO = OutcomeRule("binomial", "binary", log_offset=True)
 
 
-def survival_study(
-    data: object,
-    *,
-    time: object,
-    event: object,
-    event_value: object = None,
-    competing: object = None,
-    strata: object = None,
-    start: object = None,
-    entry: object = None,
-    id: object = None,
-    cluster: object = None,
-    censor_time: object = None,
-    terms: object = None,
-    always: object = None,
-    exclude: object = None,
-    categorical: object = None,
-    missing: str = "impute",
-    missing_values: object = None,
-    weights: object = None,
-) -> Study:
-    """Validate and encode a table for Cox regression."""
-    check_choice("missing", missing, RULES)
-    table = _UserTable(data)
-    start = table.column_for_date(start)
-    optional = {"start": start, "entry": entry, "id": id, "censor_time": censor_time, "weights": weights}
-    roles = table.roles({"time": time, "event": event}, optional)
-    if cluster is not None:
-        # The subjects of start-stop rows may be named as the clusters too.
-        roles["cluster"] = (
-            roles["id"] if isinstance(cluster, str) and cluster == id else table.claim(cluster, "cluster")
-        )
-    layers = tuple(dict.fromkeys(table.claim(name, "strata") for name in as_list(strata)))
-    marks = table.blank(missing_values)
-    candidates = table.choose(terms, always, exclude, categorical)
-    outcome = SurvivalColumns(table.frame, roles, layers, event_value, file_notes(table.frame), competing)
-    return assemble(outcome, candidates, missing, marks)
+def survival_study(data: object, **keywords: Any) -> Study:
+    """Validate and encode a table for Cox regression. The keywords are those of `SurvivalOptions`."""
+    given = SurvivalOptions(data, **keywords)
+    table = _UserTable(given)
+    given.start = table.column_for_date(given.start)
+    roles = table.roles()
+    strata = tuple(dict.fromkeys(table.claim(name, "strata") for name in as_list(given.strata)))
+    clusters = table.clusters(given.cluster)
+    marks, candidates = table.blank(), table.candidates()
+    notes = file_notes(table.frame)
+    outcome = SurvivalColumns(table.frame, roles, strata, given.event_value, notes, given.competing, clusters)
+    return assemble(outcome, candidates, given.missing, marks)
 
 
-def response_study(
-    data: object,
-    *,
-    response: object,
-    family: OutcomeRule = _YES_OR_NO,
-    event_value: object = None,
-    trials: object = None,
-    offset: object = None,
-    cluster: object = None,
-    matched: object = None,
-    terms: object = None,
-    always: object = None,
-    exclude: object = None,
-    categorical: object = None,
-    missing: str = "impute",
-    missing_values: object = None,
-    weights: object = None,
-) -> Study:
-    """Validate and encode a table for a generalised linear model."""
-    check_choice("missing", missing, RULES)
-    table = _UserTable(data)
-    optional = {"trials": trials, "offset": offset, "cluster": cluster, "matched": matched, "weights": weights}
-    roles = table.roles({"response": response}, optional)
-    marks = table.blank(missing_values)
-    candidates = table.choose(terms, always, exclude, categorical)
-    outcome = ResponseColumns(table.frame, roles, family, event_value, file_notes(table.frame))
-    return assemble(outcome, candidates, missing, marks)
+def response_study(data: object, *, family: OutcomeRule = _YES_OR_NO, **keywords: Any) -> Study:
+    """Validate and encode a table for a generalised linear model. The keywords are those of `ResponseOptions`."""
+    given = ResponseOptions(data, **keywords)
+    table = _UserTable(given)
+    roles, clusters = table.roles(), table.clusters(given.cluster)
+    marks, candidates = table.blank(), table.candidates()
+    outcome = ResponseColumns(table.frame, roles, family, given.event_value, file_notes(table.frame), clusters)
+    return assemble(outcome, candidates, given.missing, marks)
 
 
 class _UserTable:
     """The user's table, and which keyword each of the outcome's columns was given for."""
 
-    def __init__(self, data: object) -> None:
-        self.frame = read_table(data)
+    def __init__(self, given: TableOptions) -> None:
+        read_options(given)
+        self.given = given
+        self.frame = read_table(given.data)
         if not len(self.frame):
             raise InputError("The table has no rows. Check that it is the right file, and the right sheet.")
         self.columns = Lookup(self.frame.columns.tolist(), "column")
@@ -120,9 +79,29 @@ class _UserTable:
             )
         return column
 
-    def roles(self, required: dict[str, object], optional: dict[str, object]) -> dict[str, str]:
-        given = required | {role: name for role, name in optional.items() if name is not None}
-        return {role: self.claim(name, role) for role, name in given.items()}
+    def roles(self) -> dict[str, str]:
+        """The column of each keyword that takes one, and was given or must be."""
+        roles = {}
+        for role, keyword in declared(type(self.given)).items():
+            name = getattr(self.given, role)
+            if keyword.option.takes == "column" and (keyword.required or name is not None):
+                roles[role] = self.claim(name, role)
+        return roles
+
+    def clusters(self, names: object) -> tuple[str, ...]:
+        """The columns whose combinations are the clusters.
+
+        The subjects of start-stop rows may be among them. So may the strata, if another column divides those.
+        """
+        if isinstance(names, pd.Series | np.ndarray) and len(names) == len(self.frame):
+            # These are a column's values, which `claim` refuses in the usual words.
+            self.claim(names, "cluster")
+        columns = tuple(dict.fromkeys(self.columns.name(name, "cluster") for name in as_list(names)))
+        shared_roles = ("id", "strata") if len(columns) > 1 else ("id",)
+        for column in columns:
+            if self.claimed.get(column) not in shared_roles:
+                self.claim(column, "cluster")
+        return columns
 
     def column_for_date(self, start: object) -> object:
         """One date for all rows becomes a column of that name. Anything else is passed through."""
@@ -133,11 +112,11 @@ class _UserTable:
             self.columns = Lookup(self.frame.columns.tolist(), "column")
         return start
 
-    def blank(self, missing_values: object) -> Marks | None:
+    def blank(self) -> Marks | None:
         """Empty the cells that `missing_values` marks. A subject may be numbered 999, so identifiers are spared."""
-        if missing_values is None:
+        if self.given.missing_values is None:
             return None
-        marks = Marks.given(missing_values, self.columns)
+        marks = Marks.given(self.given.missing_values, self.columns)
         spare = [name for name, role in self.claimed.items() if role in _GROUPING_ROLES]
         self.frame, counts = marks.blank(self.frame, spare)
         if counts:
@@ -145,8 +124,15 @@ class _UserTable:
             self.frame = annotated(self.frame, [say("{@missing_values} emptied cells in {where}.", where=where)])
         return marks
 
-    def choose(self, terms: object, always: object, exclude: object, categorical: object) -> Candidates:
-        candidates = choose(self.frame, self.columns, self.claimed, terms, always, exclude, categorical)
+    def candidates(self) -> Candidates:
+        given, roles = self.given, dict(self.claimed)
+        parts = [column for column, role in roles.items() if role == "cluster"]
+        if len(parts) > 1:
+            # As strata may, a part of the clusters' name may be asked for as a term: the centre of each patient.
+            roles |= dict.fromkeys(parts, "strata")
+        candidates = choose(
+            self.frame, self.columns, roles, given.terms, given.always, given.exclude, given.categorical
+        )
         if candidates.codebook:
             self.frame = annotated(self.frame, codes=candidates.codebook)
         return candidates

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from bayesift.data.children.child import only_piece, with_children, without_children
 from bayesift.data.children.curves import FEWEST_VALUES, curve
-from bayesift.data.names import Lookup, as_list
+from bayesift.data.names import Lookup
 from bayesift.data.study import Study, Survival
 from bayesift.errors import InputError
 from bayesift.messages import Column, Setting, quote
@@ -17,18 +15,6 @@ from bayesift.search.pairs import with_pairs
 
 Offer = bool | tuple[str, ...]
 """For all the candidates, for none, or for those named."""
-
-
-def read_offer(keyword: str, value: object) -> Offer:
-    if value is None or isinstance(value, bool | np.bool_):
-        return bool(value)
-    if isinstance(value, int | float | dict):
-        raise InputError(
-            "{setting} must be True, False or a list of columns, not {given}.",
-            setting=Setting(keyword),
-            given=quote(value),
-        )
-    return tuple(as_list(value)) or False
 
 
 def named_terms(study: Study, keyword: str, offer: Offer) -> list[int]:

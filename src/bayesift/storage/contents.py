@@ -219,7 +219,7 @@ class SavedDecision:
 
 def _without_own_groups(found: ValidationScores, record: Record) -> ValidationScores:
     """A validation by the clusters or sets themselves would list each one's label, and show its effect."""
-    own = [record.coding.columns.get(role) for role in ("cluster", "matched", "id")]
+    own = record.coding.identifiers
     return dataclasses.replace(found, groups=None) if found.design.by in own else found
 
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.choices import MissingRule
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.values.columns import place
@@ -18,7 +16,6 @@ from bayesift.messages import Column, Message, Setting, quote, say, sentences
 Gaps = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
-RULES = get_args(MissingRule)
 _FILL = Setting("missing", "impute")
 _NOTICEABLE = 0.1
 """Losing more than this share of the rows or events is a warning, and not a note."""

@@ -45,6 +45,14 @@ class Coding:
     """Each value that means the event. `event_label` joins them with "or"."""
     competing: tuple[tuple[str, ...], ...] = ()
     """The values of each competing cause."""
+    cluster_columns: tuple[str, ...] = ()
+    """The columns whose combinations are the clusters. `columns` has them as one label, such as "centre × ward"."""
+
+    @property
+    def identifiers(self) -> tuple[str, ...]:
+        """The columns that name subjects, clusters or matched sets."""
+        named = [self.columns[role] for role in ("id", "cluster", "matched") if role in self.columns]
+        return (*named, *self.cluster_columns)
 
     @property
     def causes(self) -> tuple[str, ...]:

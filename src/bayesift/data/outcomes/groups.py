@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,11 @@ _FEW_CLUSTERS = 5
 def lies_within(inner: Ints, outer: Ints) -> bool:
     """Whether all the rows of each inner group are in one outer group."""
     return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))
+
+
+def combined(codes: Sequence[Ints]) -> Ints:
+    """One code for each combination of several columns' codes."""
+    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
 
 
 def subjects_are_clusters(outcome: Survival | Response) -> bool:

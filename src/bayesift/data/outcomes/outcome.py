@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding, Status
-from bayesift.data.outcomes.groups import check_clusters
+from bayesift.data.outcomes.groups import check_clusters, combined
 from bayesift.data.outcomes.records import Response, Survival
 from bayesift.data.values import columns, unknown_codes
 from bayesift.data.values.columns import reject
@@ -26,8 +27,10 @@ _MOST_COUNT = 1e15
 class OutcomeColumns:
     """The outcome on every row of the table, before any is dropped."""
 
-    def __init__(self, frame: pd.DataFrame, roles: Mapping[str, str], notes: list[Message]) -> None:
-        """`roles` gives the column for each keyword, such as {"time": "days"}."""
+    def __init__(
+        self, frame: pd.DataFrame, roles: Mapping[str, str], notes: list[Message], clusters: Sequence[str] = ()
+    ) -> None:
+        """`roles` gives the column for each keyword, such as {"time": "days"}. Strata and clusters may have several."""
         self.frame = frame
         self.roles = dict(roles)
         self.notes = notes
@@ -49,7 +52,11 @@ class OutcomeColumns:
             advice = "Weights are counts of identical rows, so each must be a whole number, 0 or more."
             self.weights = np.nan_to_num(self._counts("weights", advice), nan=1.0)
             self._skip(self.weights == 0, "weights")
-        self.cluster = self._identifiers("cluster")
+        self.cluster_columns = tuple(clusters)
+        self.cluster = None
+        if clusters:
+            self.roles["cluster"] = " × ".join(clusters)
+            self.cluster = combined([self._codes(name) for name in clusters])
 
     def _column(self, role: str) -> pd.Series:
         return self.frame[self.roles[role]]
@@ -71,16 +78,17 @@ class OutcomeColumns:
         return whole
 
     def _identifiers(self, role: str) -> Ints | None:
-        """A code for each row, or -1, if the role was given. Case counts in an identifier, though spacing does not."""
-        if role not in self.roles:
-            return None
-        column = self._column(role)
+        return self._codes(self.roles[role]) if role in self.roles else None
+
+    def _codes(self, name: str) -> Ints:
+        """A code for each row, or -1. Case counts in an identifier, though spacing does not."""
+        column = self.frame[name]
         if columns.is_numeric(column.dtype) or column.dtype.kind in "bM":
             codes = pd.factorize(column)[0]
         else:
             spelt = columns.spellings(column)
             codes = spelt.by_row(pd.factorize(np.array(spelt.levels, dtype=object))[0], -1)
-        self.gaps[self.roles[role]] = codes < 0
+        self.gaps[name] = codes < 0
         return codes
 
     def _clusters(self, rows: Ints | slice, sizes: Floats) -> Ints | None:
@@ -125,8 +133,9 @@ class OutcomeColumns:
 
     def coding(self, rows: Ints | slice) -> Coding:
         if self.status is None:
-            return Coding(self.roles)
+            return Coding(self.roles, cluster_columns=self.cluster_columns)
         coding = self.status.coding(self.roles, rows, self.weights[rows], self.competing)
+        coding = replace(coding, cluster_columns=self.cluster_columns)
         if causes := [value for values in coding.competing for value in values]:
             self.notes.append(
                 say(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,14 +28,15 @@ class ResponseColumns(OutcomeColumns):
         rule: OutcomeRule,
         event_value: object,
         notes: list[Message],
+        clusters: Sequence[str] = (),
     ) -> None:
-        super().__init__(frame, roles, notes)
+        super().__init__(frame, roles, notes, clusters)
         self.rule = rule
         self.trials = None
         self.matched = self._identifiers("matched")
         if "matched" in roles and rule.kind != "binary":
             raise InputError("{@matched} is for cases and controls, with the binomial family. Use {@cluster} instead.")
-        if "matched" in roles and "cluster" in roles:
+        if "matched" in roles and clusters:
             raise InputError("Matching removes whatever a set's rows share, so {@cluster} adds nothing. Leave it out.")
         if "trials" in roles and rule.kind != "binary":
             raise InputError("{@trials} is only for the binomial family. For exposure, give its log as {@offset}.")

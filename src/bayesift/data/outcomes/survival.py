@@ -33,8 +33,9 @@ class SurvivalColumns(OutcomeColumns):
         event_value: object,
         notes: list[Message],
         competing: object = None,
+        clusters: Sequence[str] = (),
     ) -> None:
-        super().__init__(frame, roles, notes)
+        super().__init__(frame, roles, notes, clusters)
         self._from_dates = self._days_from_start() if "start" in roles else {}
         self.time = self._times("time")
         self.measured[roles["time"]] = self.time

@@ -31,6 +31,8 @@ def call(fit: PosteriorView) -> str:
         "family": fit.family if fit.family in GLM_FAMILIES else None,
         **fit.coding.columns,
     }
+    if len(fit.coding.cluster_columns) > 1:
+        given["cluster"] = list(fit.coding.cluster_columns)
     events = list(fit.coding.event_values)
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
@@ -72,4 +74,5 @@ def _candidates(fit: PosteriorView) -> dict[str, list[str]]:
     formulas = [term for term in terms if term not in fit.encoder.variables]
     if unused is None or len(unused) + len(formulas) > MOST_LISTED:
         return {}
-    return {"terms": [".", *formulas] if formulas else [], "exclude": list(unused)}
+    excluded = [name for name in unused if name not in fit.coding.identifiers]
+    return {"terms": [".", *formulas] if formulas else [], "exclude": excluded}
