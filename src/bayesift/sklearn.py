@@ -36,6 +36,8 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(missing_extra("bayesift.sklearn", "scikit-learn", "sklearn"), name=error.name) from error
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from bayesift.arrays import Floats
 
 __all__ = ["BayesiftClassifier", "BayesiftRegressor", "BayesiftSurvival"]
@@ -64,13 +66,15 @@ class _Estimator(CandidateOptions, ClusterOptions, ModelOptions, PosteriorOption
 
     using: str | None = None
     select: str | float = "median"
-    random_state: Any = 0
+    random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
 
     # Where scikit-learn routes metadata, the groups that make the folds then reach the fit unasked.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
-    def _fit(self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, groups: Any, **roles: pd.Series) -> Self:
+    def _fit(
+        self, analyse: Callable[..., bs.Posterior], table: pd.DataFrame, groups: ArrayLike | None, **roles: pd.Series
+    ) -> Self:
         """Each role is a keyword of `analyse` that names a column, given as the column itself."""
         if groups is not None and self.cluster is None:
             roles["cluster"] = _column(groups, "groups", dtype=None)
@@ -104,7 +108,7 @@ class _Estimator(CandidateOptions, ClusterOptions, ModelOptions, PosteriorOption
             warnings.warn(warning, UserWarning if fit.converged else ConvergenceWarning, stacklevel=3)
         return self
 
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+    def _table(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
         """A frame keeps its text columns, which become factors. Unnamed features are x0, x1 and so on."""
         if not reset:
             check_is_fitted(self)
@@ -118,14 +122,14 @@ class _Estimator(CandidateOptions, ClusterOptions, ModelOptions, PosteriorOption
         names = [f"x{j}" for j in range(table.shape[1])] if names is None else names
         return table.set_axis(names, axis=1).reset_index(drop=True)
 
-    def _complete(self, X: Any) -> pd.DataFrame:
+    def _complete(self, X: ArrayLike) -> pd.DataFrame:
         """The columns that prediction reads."""
         table = self._table(X, reset=False)[list(self.posterior_.needs(self.using))]
         if self.missing == "error" and len(gaps := table.columns[table.isna().any()]):
             raise bs.InputError(f"Column {gaps[0]!r} has missing values (NaN). Fill them in, or use missing='impute'.")
         return table
 
-    def _mean(self, X: Any) -> Floats:
+    def _mean(self, X: ArrayLike) -> Floats:
         table = self._complete(X)
         return self.posterior_.predict(table, self.using)["mean"].to_numpy(copy=True)
 
@@ -169,7 +173,7 @@ class BayesiftClassifier(ClassifierMixin, _Estimator):
         classes_: The two labels, sorted. The second is the event.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         table, labels = self._table(X, reset=True), _column(y, "y", dtype=None)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -177,12 +181,12 @@ class BayesiftClassifier(ClassifierMixin, _Estimator):
             raise bs.InputError(f"Only binary classification is supported, and y has {len(self.classes_)} classes.")
         return self._fit(bs.glm, table, groups, response=pd.Series(codes, name=labels.name))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         """Each class's posterior mean probability."""
         event = self._mean(X)
         return np.column_stack([1 - event, event])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """The more probable class."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
@@ -203,11 +207,11 @@ class BayesiftRegressor(RegressorMixin, _Estimator):
 
     family: str = "gaussian"
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         check_choice("family", self.family, [name for name in get_args(GlmFamily) if name != "binomial"])
         return self._fit(bs.glm, self._table(X, reset=True), groups, response=_column(y, "y"))
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: ArrayLike) -> Floats:
         """The posterior mean of the response."""
         return self._mean(X)
 
@@ -220,25 +224,25 @@ class BayesiftSurvival(HazardOptions, _Estimator):
     With `varying`, `predict` gives the log hazard averaged over the events' times.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         table, (event, time) = self._table(X, reset=True), _outcome(y)
         return self._fit(bs.cox, table, groups, time=time, event=event)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: ArrayLike) -> Floats:
         """The log hazard relative to the training mean. Higher means an earlier event."""
         return self._mean(X)
 
-    def predict_survival(self, X: Any, times: Any) -> Floats:
+    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Floats:
         """The probability of survival, by rows and times. Past the end of follow-up it is NaN."""
         table = self._complete(X)
         return self._survival(table, np.ravel(times))
 
-    def predict_survival_function(self, X: Any) -> np.ndarray:
+    def predict_survival_function(self, X: ArrayLike) -> np.ndarray:
         """For each row, survival as a function of time, as scikit-survival's scorers expect."""
         table = self._complete(X)
         return np.array([partial(self._curve, table.iloc[[row]]) for row in range(len(table))])
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Harrell's concordance."""
         from bayesift.assess.metrics import concordance
         from bayesift.data.study import Survival
@@ -249,20 +253,20 @@ class BayesiftSurvival(HazardOptions, _Estimator):
         )
         return float(concordance(outcome, self.predict(X)).value)
 
-    def _survival(self, table: pd.DataFrame, times: Any) -> Floats:
+    def _survival(self, table: pd.DataFrame, times: ArrayLike) -> Floats:
         long = self.posterior_.survival(table, times, self.using)
         return long["survival"].to_numpy(copy=True).reshape(len(table), -1)
 
-    def _curve(self, row: pd.DataFrame, times: Any) -> Floats:
+    def _curve(self, row: pd.DataFrame, times: ArrayLike) -> Floats:
         return self._survival(row, np.ravel(times)).reshape(np.shape(times))
 
 
-def _column(values: Any, name: str, dtype: Any = np.float64) -> pd.Series:
+def _column(values: ArrayLike, name: str, dtype: type | None = np.float64) -> pd.Series:
     checked = check_array(column_or_1d(values, warn=True), ensure_2d=False, dtype=dtype, input_name=name)
     return pd.Series(checked, name=getattr(values, "name", None) or name)
 
 
-def _outcome(y: Any) -> tuple[pd.Series, pd.Series]:
+def _outcome(y: ArrayLike) -> tuple[pd.Series, pd.Series]:
     """The events and the times."""
     y = np.asarray(y)
     fields = list(y.dtype.names or ())

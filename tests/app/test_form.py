@@ -9,13 +9,12 @@ import pytest
 import bayesift as bs
 from bayesift.app.call import Call
 from bayesift.app.form import Form
-from bayesift.app.mistakes import Mistake
 from bayesift.app.patient import Patient
 from bayesift.app.result import AppResult, Basis
 from bayesift.app.source import Source
 from bayesift.app.steps.download import _zipped_tables
 from bayesift.app.tabs import tabs
-from bayesift.app.wording import on_page
+from bayesift.app.wording import Mistake, on_page
 from bayesift.messages import Column, Row, Setting, say
 
 PAYOFFS = {"true_positive": "1", "false_negative": "-5", "false_positive": "-1", "true_negative": "1"}
@@ -43,13 +42,13 @@ def filled(frame=None, **entries):
 )
 def test_only_safe_guesses_are_made(names, codes, guess, events):
     form = filled(pd.DataFrame(dict(zip(names, (range(1, 1 + 6 * len(codes)), codes * 6), strict=True))))
-    assert (form["kind"], form["outcome"], form.events) == (guess, names[1], events)
+    assert (form["kind"], form["outcome"], form.outcome_values.events) == (guess, names[1], events)
 
 
 def test_the_event_is_asked_again_when_a_new_file_codes_it_otherwise():
     recoded = bs.datasets.gbsg().assign(status=lambda frame: frame["status"] + 1)
     form = filled(seed="5").moved_to(Source.of("other", recoded, ""))
-    assert (form["seed"], form.events) == ("5", set())
+    assert (form["seed"], form.outcome_values.events) == ("5", set())
 
 
 @pytest.mark.parametrize(
@@ -160,6 +159,18 @@ def test_a_setting_reaches_the_library_and_its_result_is_shown(entries, keywords
     assert all("nodes" in tabs(result)[key].html() for key in ("findings", "effects"))
     with zipfile.ZipFile(io.BytesIO(_zipped_tables(result))) as tables:
         assert "contrasts.csv" in tables.namelist()
+
+
+def test_ticked_causes_reach_the_library_and_outlast_a_corrected_file():
+    frame = bs.datasets.gbsg()[["rfstime", "age"]].assign(status=lambda rows: rows.index % 4)
+    form = filled(frame)
+    form.enter("event_value:1", "on", checked=True)
+    assert "competing" not in Call.of(form).keywords
+    form.enter("competing:3", "on", checked=False)
+    corrected = form.moved_to(Source.of("corrected", frame.iloc[1:], "frame"))
+    assert {"event_value": "1", "competing": ["2"]}.items() <= Call.of(corrected).keywords.items()
+    corrected.enter("no_competing", "on", checked=True)
+    assert (Call.of(corrected).keywords["competing"], Call.of(form).keywords["competing"]) == ([], ["2"])
 
 
 def test_many_whole_numbers_may_be_codes():

@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 import bayesift as bs
 from bayesift.app import create_app, hosting
-from bayesift.app.transfer import Desk
+from bayesift.app.transfer import Transfers
 
 
 def test_it_listens_on_loopback_only(monkeypatch):
@@ -51,10 +51,10 @@ def test_hosts_must_be_named(hosts):
 
 
 def test_an_upload_is_cut_off_at_the_limit_even_without_a_declared_length():
-    desk = Desk(megabytes=0.001)
+    transfers = Transfers(megabytes=0.001)
     scope = {"type": "http", "headers": [], "query_string": b"name=../a.csv"}
-    locker = desk.open(Request(scope))
-    scope["path_params"] = {"token": locker.token, "name": "data"}
+    files = transfers.open(Request(scope))
+    scope["path_params"] = {"token": files.token, "name": "data"}
 
     def upload(chunks):
         messages = iter([{"body": b"x" * 100, "more_body": True}] * chunks + [{}])
@@ -62,12 +62,12 @@ def test_an_upload_is_cut_off_at_the_limit_even_without_a_declared_length():
         async def receive():
             return {"type": "http.request", **next(messages)}
 
-        asyncio.run(desk.upload(Request(scope, receive)))
+        asyncio.run(transfers.upload(Request(scope, receive)))
 
     upload(9)
     upload(10)
     with pytest.raises(HTTPException, match="413"):
         upload(11)
-    assert [file.stat().st_size for file in locker.folder.iterdir()] == [1000]
-    assert locker.uploads["data"].name == "a.csv"
-    desk.close(locker)
+    assert [file.stat().st_size for file in files.folder.iterdir()] == [1000]
+    assert files.uploads["data"].name == "a.csv"
+    transfers.close(files)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayesift as bs
-from bayesift.cli.wording import in_options
+from bayesift.cli.terminal import in_options
 from bayesift.messages import Column, Member, Setting
 
 GLM = "glm pima.csv --response type"

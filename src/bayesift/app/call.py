@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, is_dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -11,10 +10,9 @@ import bayesift as bs
 from bayesift.app import worker
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, PAYOFFS, SETTING_FIELDS
 from bayesift.app.form import Form
-from bayesift.app.mistakes import Mistake, number
 from bayesift.app.prices import cost
 from bayesift.app.source import Source
-from bayesift.app.wording import control_of, in_words
+from bayesift.app.wording import Mistake, control_of, in_words, number
 from bayesift.data.names import suggestion
 from bayesift.data.values.marks import typed_marks
 from bayesift.errors import InputError
@@ -29,7 +27,7 @@ _SET_BY_VARIABLE = ("always", "strata", "exclude", "categorical", "costs")
 class Call:
     function: str
     source: Source
-    keywords: dict[str, Any]
+    keywords: dict[str, object]
     outcome_columns: dict[str, str]
 
     @classmethod
@@ -39,7 +37,7 @@ class Call:
         keywords = _outcome(form) | _variables(form) | _pricing(form) | _settings(form)
         return cls(form.function, form.source, keywords, form.outcome_columns())
 
-    def run(self) -> Any:
+    def run(self) -> bs.Posterior | bs.Decision:
         try:
             return getattr(bs, self.function)(self.source.frame, progress=worker.progress, **self.keywords)
         except InputError as error:
@@ -90,11 +88,11 @@ def _check_payoffs_apply(form: Form) -> None:
     """Payoffs take fewer of the columns that say what a row means, and ignoring one would answer another question."""
     if form["pricing"] != "utility":
         return
-    if form["kind"] not in ("binary", "survival"):
+    if not form.kind.has_events:
         raise Mistake(
             "pricing", "Payoffs need a yes/no or survival outcome. Choose one, or another way to count costs."
         )
-    otherwise = KEYWORDS["cox" if form["kind"] == "survival" else "glm"]
+    otherwise = KEYWORDS[form.kind.analysis]
     lost = [
         FIELDS[name].label
         for name in COLUMN_FIELDS
@@ -108,27 +106,22 @@ def _check_payoffs_apply(form: Form) -> None:
         )
 
 
-def _outcome(form: Form) -> dict[str, Any]:
-    chosen, survival = form.outcome_columns(), form["kind"] == "survival"
+def _outcome(form: Form) -> dict[str, object]:
+    chosen = form.outcome_columns()
     if "outcome" not in chosen:
         raise Mistake("outcome", "Choose the column that holds the outcome.")
-    if survival and "time" not in chosen:
+    if form.kind.has_times and "time" not in chosen:
         raise Mistake("time", "Choose the column that holds the follow-up time.")
     for control, column in chosen.items():
         if column not in form.source.columns:
             raise Mistake(control, f"There is no column {quote(column)}. {suggestion(column, form.source.names)}")
     outcome = chosen.pop("outcome")
-    keywords: dict[str, Any] = {"time": chosen.pop("time"), "event": outcome} if survival else {"response": outcome}
+    keywords: dict[str, object] = {"response": outcome}
+    if form.kind.has_times:
+        keywords = {"time": chosen.pop("time"), "event": outcome}
     if form.has_events:
-        if not form.levels:
-            raise Mistake("outcome", f"Choose a column that says whether the event happened, not {quote(outcome)}.")
-        events = [level for level in form.levels if level in form.events]
-        if not events:
-            raise Mistake("event_value", "Tick the value that means that the event happened.")
-        keywords["event_value"] = events if len(events) > 1 else events[0]
-        if survival and form.other_levels() and form.competing is not None:
-            keywords["competing"] = [level for level in form.other_levels() if level in form.competing]
-    if form.function == "glm":
+        keywords |= form.outcome_values.keywords(form.kind.has_times)
+    if "family" in KEYWORDS[form.function]:
         keywords["family"] = form.family
     return keywords | _by_keyword(chosen)
 
@@ -141,7 +134,7 @@ def _by_keyword(chosen: dict[str, str]) -> dict[str, str | list[str]]:
     return {keyword: names if len(names) > 1 else names[0] for keyword, names in columns.items()}
 
 
-def _variables(form: Form) -> dict[str, Any]:
+def _variables(form: Form) -> dict[str, object]:
     """Candidates are left to the library's default, since it spares columns that are named some of its checks."""
     variables, extra = form.variables(), form["formula"].strip()
     roles, in_formula = form.roles_of(variables), form.formula_columns()
@@ -162,10 +155,10 @@ def _variables(form: Form) -> dict[str, Any]:
     return {keyword: names for keyword, names in keywords.items() if names}
 
 
-def _pricing(form: Form) -> dict[str, Any]:
+def _pricing(form: Form) -> dict[str, object]:
     if form["pricing"] == "none":
         return {}
-    keywords: dict[str, Any] = {
+    keywords: dict[str, object] = {
         name: _number(form, name) for name in ("budget", "cost_weight", "horizon") if form.applies(name)
     }
     if form["pricing"] == "utility":
@@ -185,9 +178,9 @@ def _pricing(form: Form) -> dict[str, Any]:
     return {"costs": form.prices.for_library(paid, rest), **keywords}
 
 
-def _settings(form: Form) -> dict[str, Any]:
+def _settings(form: Form) -> dict[str, object]:
     """Only those that differ from the library's defaults. Columns go with the outcome."""
-    keywords: dict[str, Any] = {}
+    keywords: dict[str, object] = {}
     for name in form.changed_settings():
         field = SETTING_FIELDS[name]
         if field.keyword and field.takes != "column" and form.applies(name):

@@ -74,7 +74,7 @@ def _family_menu(kind: choices.OutcomeKind) -> Field:
     return replace(_menu("Kind of regression", labels, hint), only={"kind": (kind,), **_POSTERIOR})
 
 
-_KINDS = {kind: kind.capitalize() for kind in get_args(choices.OutcomeKind)} | {"binary": "Yes or no"}
+_KINDS = {kind: choices.OUTCOME_LISTINGS[kind].label for kind in get_args(choices.OutcomeKind)}
 _PRICINGS = {"none": "Ignore costs", "budget": "Keep to a budget", "weigh": "Weigh costs", "utility": "Use payoffs"}
 _PRICED = {"pricing": ("budget", "weigh", "utility")}
 _UTILITY = {"pricing": ("utility",)}

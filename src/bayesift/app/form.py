@@ -7,23 +7,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import cast
 
-import numpy as np
-
-from bayesift.app import guesses
+from bayesift.app import events, guesses
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
-from bayesift.app.likeness import is_corrected_copy
 from bayesift.app.prices import PriceList
 from bayesift.app.source import Source, TableColumn
-from bayesift.choices import OutcomeKind, families_for
+from bayesift.choices import OUTCOME_LISTINGS, OutcomeKind, OutcomeListing, families_for
 from bayesift.data.names import Lookup
-from bayesift.data.outcomes.coding import Status
-from bayesift.data.outcomes.competing import usual_levels
 from bayesift.data.terms import formula
 from bayesift.errors import InputError
 from bayesift.options import KEYWORDS
-
-_MOST_LEVELS = 20
-"""Of a column whose values are offered as the event."""
 
 
 class Form:
@@ -36,47 +28,22 @@ class Form:
         self.categorical: set[str] = set()
         self.prices = PriceList()
         self.is_carried_over = False
-        self._read_outcome()
+        self.outcome_values = events.OutcomeValues(source, self["outcome"])
 
     def moved_to(self, source: Source) -> Form:
         """The form for another table. A corrected copy keeps what was entered, while guesses are made again."""
         form = Form(source)
         # An example's settings, such as its payoffs, must not pass for the visitor's own.
-        if self.source.is_example or not is_corrected_copy(source.frame, self.source.frame):
+        if self.source.is_example or not guesses.is_corrected_copy(source.frame, self.source.frame):
             return form
         form.entered, form.roles, form.categorical = dict(self.entered), dict(self.roles), set(self.categorical)
         form.prices, form.is_carried_over = copy.deepcopy(self.prices), True
-        form._read_outcome()
-        if form["outcome"] == self["outcome"] and form.levels.keys() == self.levels.keys():
-            form.events, form.competing = set(self.events), copy.copy(self.competing)
+        form.outcome_values = events.OutcomeValues(source, form["outcome"])
+        form.outcome_values.carry_over(self.outcome_values)
         return form
 
     def __getitem__(self, name: str) -> str:
         return self.entered.get(name, self.guessed.get(name, FIELDS[name].default))
-
-    def _read_outcome(self) -> None:
-        name = self["outcome"]
-        column = self.source.columns.get(name)
-        self.levels = self.source.levels(name) if column and 0 < column.distinct <= _MOST_LEVELS else {}
-        self.events = guesses.event_values(name, self.levels)
-        self.competing: set[str] | None = None
-        """None until the visitor has said which values are other causes."""
-
-    def other_levels(self) -> list[str]:
-        """The values beside the event, if there are enough of them that one may be another cause."""
-        others = [level for level in self.levels if level not in self.events]
-        return others if self.events and len(others) > 1 else []
-
-    def causes(self) -> set[str] | None:
-        """The values that compete: as entered, or else as the library takes them. None if it would ask."""
-        if self.competing is not None:
-            return self.competing
-        try:
-            status = Status(self.source.frame[self["outcome"]], sorted(self.events), [], ends_follow_up=True)
-            names = status.factor.levels
-            return {names[level] for level in usual_levels(status, np.arange(len(names)))}
-        except InputError:
-            return None
 
     def enter(self, control: str, value: str, checked: bool = False) -> None:
         """Record what a control says. One of a list, such as "role:3", ends in its position."""
@@ -84,15 +51,9 @@ class Form:
         if name in FIELDS and (value in FIELDS[name].choices or not FIELDS[name].choices):
             self.entered[name] = value
             if name == "outcome":
-                self._read_outcome()
-        elif name == "event_value":
-            _tick(self.events, list(self.levels)[int(position)], checked)
-            self.competing = None
-        elif name == "competing":
-            causes = self.competing = set(self.causes() or ())
-            _tick(causes, list(self.levels)[int(position)], checked)
-        elif name == "no_competing":
-            self.competing = set() if checked else None
+                self.outcome_values = events.OutcomeValues(self.source, value)
+        elif name in events.CONTROLS:
+            self.outcome_values.enter(name, position, checked)
         elif name == "shared_name":
             self.prices.shared[int(position)].name = value
         elif name == "shared_cost":
@@ -104,7 +65,7 @@ class Form:
         if control == "role":
             self.assign([column], value)
         elif control == "categorical":
-            _tick(self.categorical, column, checked)
+            self.categorical = self.categorical | {column} if checked else self.categorical - {column}
         elif control == "cost":
             self.prices.own[column] = value
         elif control == "shares":
@@ -119,9 +80,11 @@ class Form:
     @property
     def function(self) -> str:
         """The library's analysis that the form asks for."""
-        if self["pricing"] == "utility":
-            return "maximize_utility"
-        return "cox" if self["kind"] == "survival" else "glm"
+        return "maximize_utility" if self["pricing"] == "utility" else self.kind.analysis
+
+    @property
+    def kind(self) -> OutcomeListing:
+        return OUTCOME_LISTINGS[self["kind"]]
 
     @property
     def family(self) -> str:
@@ -144,7 +107,7 @@ class Form:
     @property
     def has_events(self) -> bool:
         """Whether some of the outcome's values must be named as the event."""
-        return self["kind"] in ("survival", "binary") and not (self["trials"] and self.applies("trials"))
+        return self.kind.has_events and not (self["trials"] and self.applies("trials"))
 
     def changed_settings(self) -> dict[str, str]:
         """Each setting of the closed panel that is not at its default, as the page words its value."""
@@ -180,12 +143,11 @@ class Form:
 
     def roles_of(self, columns: Iterable[TableColumn]) -> dict[str, str]:
         aside = self.set_aside()
-        return {
-            column.name: "out"
-            if column.name in aside
-            else self.roles.get(column.name, "candidate" if column.usable else "out")
-            for column in columns
-        }
+        roles = {}
+        for column in columns:
+            usual = "candidate" if column.usable else "out"
+            roles[column.name] = "out" if column.name in aside else self.roles.get(column.name, usual)
+        return roles
 
     def formula_columns(self) -> set[str]:
         """The columns that the extra terms read. None while they cannot be parsed, which a run then reports."""
@@ -196,7 +158,3 @@ class Form:
 
     def tally(self) -> Counter[str]:
         return Counter(self.roles_of(self.variables()).values())
-
-
-def _tick(ticked: set[str], name: str, checked: bool) -> None:
-    (ticked.add if checked else ticked.discard)(name)

@@ -1,9 +1,14 @@
-"""A first guess at the outcome, for the visitor to confirm. Where a wrong one could pass unseen, there is none."""
+"""Guesses for the visitor to confirm: the outcome, and whether a table is a corrected copy of the last one.
+
+Where a wrong guess could pass unseen, there is none.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
+
+import pandas as pd
 
 from bayesift.app.source import Source
 
@@ -18,6 +23,9 @@ _RESPONSE = re.compile(r"outcome|response|disease|diagnosis|target|^(?:y|class|l
 _REVERSED = re.compile(r"cens|cnsr|alive|surviv|free")
 _YES = {"1", "true", "yes", "dead", "death", "died", "deceased", "event", "positive"}
 _MOST_STATES = 4
+_MOST_COMPARED = 30
+_MOSTLY, _NEARLY_ALL = 0.7, 0.9
+"""The shares of columns or rows that a corrected copy keeps, and of the values in a column that it left alone."""
 
 
 def outcome(source: Source) -> dict[str, str]:
@@ -50,3 +58,26 @@ def event_values(name: str, levels: Collection[str]) -> set[str]:
         return set()
     chosen = {level for level in levels if level.casefold() in _YES}
     return chosen if len(chosen) == 1 else set()
+
+
+def is_corrected_copy(new: pd.DataFrame, old: pd.DataFrame) -> bool:
+    """It has most of the columns, most of those hold the same values, and most rows agree in them, in any order."""
+    shared = old.columns.intersection(new.columns, sort=False)
+    if len(shared) < _MOSTLY * min(old.shape[1], new.shape[1]) or shared.empty:
+        return False
+    compared = shared[:_MOST_COMPARED]
+    before, after = (pd.DataFrame({name: _cells(frame[name]) for name in compared}) for frame in (old, new))
+    steady = [name for name in compared if _overlap(before[[name]], after[[name]]) >= _NEARLY_ALL]
+    return len(steady) > len(compared) / 2 and _overlap(before[steady], after[steady]) >= _MOSTLY
+
+
+def _cells(column: pd.Series) -> pd.Series:
+    """Numbers where there are any, since one stray word makes text of a whole column."""
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    return numbers if numbers.notna().any() else column.astype(str)
+
+
+def _overlap(one: pd.DataFrame, other: pd.DataFrame) -> float:
+    """The share of the shorter table's rows that the other has too."""
+    counts = [pd.util.hash_pandas_object(frame, index=False).value_counts() for frame in (one, other)]
+    return float(pd.concat(counts, axis=1, join="inner").min(axis=1).sum() / max(min(len(one), len(other)), 1))

@@ -23,11 +23,10 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from bayesift.app import steps, warmup
-from bayesift.app.belongings import Cloakroom
 from bayesift.app.guard import Guard
 from bayesift.app.page import page
-from bayesift.app.transfer import Desk
-from bayesift.app.visit import Visit
+from bayesift.app.transfer import Transfers
+from bayesift.app.visit import OpenVisits, Visit
 from bayesift.data.names import as_list
 from bayesift.data.options import check_number
 from bayesift.errors import InputError, InputWarning
@@ -124,13 +123,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _assemble(upload_megabytes: float) -> ASGIApp:
     check_number("upload_megabytes", upload_megabytes, above=0)
-    desk = Desk(upload_megabytes)
-    cloakroom = Cloakroom(desk)
+    transfers = Transfers(upload_megabytes)
+    open_visits = OpenVisits(transfers)
 
     def server(input: shiny.Inputs, output: shiny.Outputs, session: shiny.Session) -> None:
-        steps.wire(Visit(session, cloakroom))
+        steps.wire(Visit(session, open_visits))
 
-    pages = shiny.App(page(desk), server, static_assets={"/static": Path(__file__).parent / "static"})
+    pages = shiny.App(page(transfers), server, static_assets={"/static": Path(__file__).parent / "static"})
     pages.sanitize_errors = True
 
     @asynccontextmanager
@@ -139,12 +138,12 @@ def _assemble(upload_megabytes: float) -> ASGIApp:
         with warnings.catch_warnings(action="ignore", category=InputWarning), warmup.running():
             yield
             await pages.stop()
-            cloakroom.close_all()
+            open_visits.close_all()
 
-    # Shiny's own upload route has no limit on size, and the desk does its work.
+    # Shiny's own upload route has no limit on size, and `Transfers` does its work.
     closed = Mount("/session", Response(status_code=404))
     visits = [
-        Route("/visit/{token}/{name}", desk.download, methods=["GET"]),
-        Route("/visit/{token}/{name}", desk.upload, methods=["POST"]),
+        Route("/visit/{token}/{name}", transfers.download, methods=["GET"]),
+        Route("/visit/{token}/{name}", transfers.upload, methods=["POST"]),
     ]
     return Starlette(routes=[*visits, closed, Mount("/", pages)], lifespan=lifespan)

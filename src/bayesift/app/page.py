@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jinja2
 from htmltools import HTMLDependency
@@ -12,13 +12,14 @@ from bayesift.app.fields import FIELDS, PAYOFFS, ROLES, SETTINGS
 from bayesift.app.source import ENCODINGS, EXAMPLES, KINDS
 from bayesift.app.wording import on_page
 from bayesift.app.worker import LANES
+from bayesift.choices import OUTCOME_LISTINGS
 from bayesift.data.names import counted, join, printable
 from bayesift.present import text
 from bayesift.present.markup import data_address
 from bayesift.present.plain import worded
 
 if TYPE_CHECKING:
-    from bayesift.app.transfer import Desk
+    from bayesift.app.transfer import Transfers
 
 _STEPS = {"data": "Data", "setup": "Set up", "results": "Results", "predict": "Predict", "download": "Download"}
 _UNUSED = ("shiny-busy-indicators", "ionrangeslider", "strftime", "bootstrap-datepicker", "selectize")
@@ -32,18 +33,20 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(FIELDS=FIELDS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES)
+_templates.globals.update(
+    FIELDS=FIELDS, OUTCOMES=OUTCOME_LISTINGS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES
+)
 _templates.globals.update(SETTINGS=SETTINGS, LANES=LANES, ENCODINGS=ENCODINGS, zip=zip)
 _templates.filters.update(worded=lambda prose: worded(prose, on_page), data_address=data_address, joined=join)
 _templates.filters.update(counted=counted, printable=printable, amount=text.amount)
 
 
-def fill(template: str, macro: str, *arguments: Any) -> str:
+def fill(template: str, macro: str, *arguments: object) -> str:
     """HTML from one macro of a file in templates/."""
     return str(getattr(_templates.get_template(template).module, macro)(*arguments))
 
 
-def page(desk: Desk) -> ui.Tag:
+def page(transfers: Transfers) -> ui.Tag:
     steps = [
         ui.nav_panel(
             ui.TagList(ui.span(number, class_="ordinal", aria_hidden="true"), title),
@@ -60,7 +63,7 @@ def page(desk: Desk) -> ui.Tag:
             ui.tags.script(src="static/app.js", defer=True),
         ),
         ui.HTML(fill("frame.html", "header")),
-        ui.tags.main(ui.navset_pill(*steps, id="step"), data_limit=desk.limit, data_too_large=desk.too_large),
+        ui.tags.main(ui.navset_pill(*steps, id="step"), data_limit=transfers.limit, data_too_large=transfers.too_large),
         ui.HTML(fill("frame.html", "footer")),
         title="bayesift",
         lang="en",

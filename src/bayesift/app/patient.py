@@ -4,27 +4,95 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 
 import bayesift as bs
 from bayesift.app import worker
-from bayesift.app.mistakes import Mistake, number
 from bayesift.app.page import fill
-from bayesift.app.question import Question, question_for
-from bayesift.app.wording import in_words
-from bayesift.choices import FAMILY_LISTINGS
+from bayesift.app.wording import Mistake, in_words, number
+from bayesift.choices import outcome_of
 from bayesift.data.names import quote
 from bayesift.errors import InputError
 from bayesift.present import text
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from bayesift.data.terms.encoder import Encoder
+
+_LARGEST_EXPONENT = 700
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
 _CURVE_INCHES = {False: (6.2, 3.9), True: (3.8, 3.4)}
 """By whether the window is narrow."""
+
+
+@dataclass(frozen=True)
+class Question:
+    control: str
+    name: str
+    levels: tuple[str, ...] = ()
+    """A menu's choices: a factor's levels, or the codes of a number that has few."""
+    usual: tuple[float, float] | None = None
+    """The 10th and 90th percentiles of any other number."""
+    bounds: tuple[float, float] | None = None
+    """Past these, its value is far from the data."""
+    optional: bool = False
+    """Whether a blank, for unknown, gets an answer."""
+
+    @property
+    def options(self) -> dict[str, str]:
+        options = dict(zip(self.levels, self.levels, strict=True))
+        return options | {"": "Unknown"} if options and self.optional else options
+
+    @property
+    def hint(self) -> str:
+        if self.usual is None:
+            return "" if self.levels else "the offset"
+        return "usually " + " to ".join(dict.fromkeys(map(self.shown, self.usual)))
+
+    def shown(self, value: str | float) -> str:
+        """A number is rounded to under a hundredth of its column's spread."""
+        if isinstance(value, str):
+            return value
+        if self.usual is not None and (spread := self.usual[1] - self.usual[0]) > 0:
+            value = round(value, max(2 - math.floor(math.log10(spread)), 0))
+        elif self.levels:
+            return min(self.levels, key=lambda code: abs(float(code) - value))
+        return f"{value:z.12g}"
+
+    def is_far(self, value: float) -> bool:
+        return self.bounds is not None and bool(value < self.bounds[0] or value > self.bounds[1])
+
+
+def _question_for(control: str, name: str, encoder: Encoder, codes: Sequence[float]) -> Question:
+    """`codes` are the column's values in the data, if it has only a few."""
+    if name in encoder.strata_columns:
+        place = encoder.strata_columns.index(name)
+        return Question(control, name, tuple(dict.fromkeys(levels[place] for levels in encoder.strata_levels)))
+    if name not in encoder.variables:
+        return Question(control, name)
+    asked = Question(control, name, optional=encoder.draws_gaps)
+    variable, ranges = encoder.variables[name], encoder.ranges
+    if variable.low is None or variable.high is None:
+        return replace(asked, levels=variable.levels)
+    low, high = variable.low, variable.high
+    if ranges is None:
+        # A fit saved in format 1 knows only the usual range.
+        reach = (high - low) or 1
+        return replace(asked, usual=(low, high), bounds=(low - reach, high + reach))
+    (position,) = encoder.variables.positions([name])
+    least, most = ranges.low[position], ranges.high[position]
+    codes = ranges.codes[name].values if name in ranges.codes else codes
+    # A value past the bounds was in the file only as a code for a missing one.
+    if menu := tuple(f"{code:.12g}" for code in codes if least <= code <= most):
+        return replace(asked, levels=menu)
+    return replace(asked, usual=(low, high), bounds=(least, most))
 
 
 @dataclass(frozen=True)
@@ -42,30 +110,42 @@ class Estimate:
     upper: float
 
     def as_ratio(self) -> Estimate:
-        return Estimate(self.model, *np.exp(np.clip([self.value, self.lower, self.upper], -700, 700)).tolist())
+        logarithms = np.clip([self.value, self.lower, self.upper], -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+        return Estimate(self.model, *np.exp(logarithms).tolist())
 
 
 class Patient:
     """Asks for the columns that matter most, and holds any others at their typical values."""
 
-    def __init__(self, fit: Any, entered: dict[str, str], codes: Mapping[str, Sequence[float]] | None = None) -> None:
+    def __init__(
+        self,
+        fit: bs.Posterior | bs.Decision,
+        entered: dict[str, str],
+        codes: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
         """`entered` has values typed earlier, by column, and is kept up to date. `codes` are those seen in the data."""
         self._entered = entered
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
-        self.kind = FAMILY_LISTINGS[fit.family].outcome
+        self.kind = outcome_of(fit.family)
+        self.has_causes = bool(fit.coding.competing)
+        """One minus survival would then overstate the risk, so the page gives the risk itself."""
         self.models: list[str] = []
         self.note = ""
-        self._typical = fit.typical() if self.is_decision else self._choose_models()
-        names = self._typical.columns.tolist() if self.is_decision else self._by_importance()
+        if isinstance(fit, bs.Posterior):
+            self._typical = self._choose_models(fit)
+            names = self._by_importance(fit)
+        else:
+            self._typical = fit.typical()
+            names = self._typical.columns.tolist()
         self.unasked = len(self._typical.columns) - len(names)
         self.questions = [
-            question_for(f"value:{k}", name, fit.encoder, (codes or {}).get(name, ())) for k, name in enumerate(names)
+            _question_for(f"value:{k}", name, fit.encoder, (codes or {}).get(name, ())) for k, name in enumerate(names)
         ]
         self.typed = {question.control: self._opening(question) for question in self.questions}
         """What each control holds."""
         self.is_carried_over = any(name in entered for name in names)
-        if not self.is_decision and self.kind == "survival":
-            self.typed["time_asked"] = self._opening_time()
+        if isinstance(fit, bs.Posterior) and self.kind.has_times:
+            self.typed["time_asked"] = self._opening_time(fit)
 
     def enter(self, control: str, value: str) -> None:
         if control in self.typed:
@@ -78,36 +158,37 @@ class Patient:
             return earlier
         return question.shown(self._typical.at[0, question.name])
 
-    def _opening_time(self) -> str:
+    def _opening_time(self, fit: bs.Posterior) -> str:
         """A round time half way through the follow-up of the stratum that the page opens on."""
-        strata = {q.name: self.typed[q.control] for q in self.questions if q.name in self.fit.encoder.strata_columns}
-        last = self._last_time(self._typical.assign(**strata)) if strata else self.fit.follow_up
-        return f"{float(f'{last / 2:.1g}'):.12g}"
+        strata = {q.name: self.typed[q.control] for q in self.questions if q.name in fit.encoder.strata_columns}
+        last = self._last_time(fit, self._typical.assign(**strata)) if strata else fit.follow_up or 0.0
+        to_one_digit = float(f"{last / 2:.1g}")
+        return f"{to_one_digit:.12g}"
 
-    def _last_time(self, row: pd.DataFrame) -> float:
-        known = self.fit.survival(row, using=self.models[0]).dropna()
+    def _last_time(self, fit: bs.Posterior, row: pd.DataFrame) -> float:
+        known = fit.survival(row, using=self.models[0]).dropna()
         return float(known["time"].max()) if len(known) else 0.0
 
-    def _choose_models(self) -> pd.DataFrame:
+    def _choose_models(self, fit: bs.Posterior) -> pd.DataFrame:
         """Sets `models`, whose first is the headline, and returns a typical row of the columns that they need."""
-        if self.fit.default_using == "best":
+        if fit.default_using == "best":
             self.models = ["best"]
-            return self.fit.typical("best")
+            return fit.typical("best")
         self.models = ["average", "best"]
-        if len(self.fit.encoder.variables) > _MOST_FOR_FULL:
+        if len(fit.encoder.variables) > _MOST_FOR_FULL:
             self.note = "There are too many variables to compare with the full model."
         else:
             try:
-                typical = self.fit.typical("full")
+                typical = fit.typical("full")
                 self.models.append("full")
                 return typical
             except InputError as error:
                 self.note = f"The full model is not shown. {in_words(error)}"
-        average, best = (self.fit.typical(using) for using in self.models)
+        average, best = (fit.typical(using) for using in self.models)
         return average.join(best[best.columns.difference(average.columns)])
 
-    def _by_importance(self) -> list[str]:
-        encoder, probability = self.fit.encoder, self.fit.inclusion["probability"]
+    def _by_importance(self, fit: bs.Posterior) -> list[str]:
+        encoder, probability = fit.encoder, fit.inclusion["probability"]
         needed = self._typical.columns
         own = [name for name in (*encoder.strata_columns, encoder.offset_column) if name in needed]
         # A column that enters only through a formula's terms has no probability of its own, and comes first.
@@ -130,46 +211,46 @@ class Patient:
         row, fit = self.row(typed), self.fit
         far = [question for question in self.questions if question.is_far(row[question.name].iloc[0])]
         names = [question.name for question in far]
-        if self.is_decision:
+        if not isinstance(fit, bs.Posterior):
             html = fill("predict.html", "call", fit, names, fit.predict(row).iloc[0], _percent)
-        elif self.kind == "survival":
-            html = self._survival(row, names, typed["time_asked"], narrow)
+        elif self.kind.predicts == "curve":
+            html = self._survival(fit, row, names, typed["time_asked"], narrow)
         else:
             estimates = [self._estimate(using, fit.predict(row, using=using)) for using in self.models]
-            if self.kind == "matched":
+            if self.kind.predicts == "log ratio":
                 estimates = [estimate.as_ratio() for estimate in estimates]
-            write = _percent if self.kind == "binary" else lambda value: text.number(value, 3)
+            write = _percent if self.kind.predicts == "probability" else lambda value: text.number(value, 3)
             html = fill("predict.html", "response", self, names, estimates, write)
         return Prediction(
             html, {question.control: "Far from the usual values. Check it and its unit." for question in far}
         )
 
-    def _survival(self, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
-        fit, horizon = self.fit, number(time, "time_asked", "the time", thousands=True)
-        # With competing causes, one minus survival would overstate the risk.
-        curve_of, estimates = fit.risk if fit.coding.competing else fit.survival, []
+    def _survival(self, fit: bs.Posterior, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
+        horizon = number(time, "time_asked", "the time", thousands=True)
+        curve_of = fit.risk if self.has_causes else fit.survival
+        estimates = []
         if horizon >= 0:
             estimates = [self._estimate(using, curve_of(row, times=[horizon], using=using)) for using in self.models]
         if not estimates or math.isnan(estimates[0].value):
             whose = " of this stratum" if fit.encoder.strata_columns else ""
-            last = text.amount(self._last_time(row))
+            last = text.amount(self._last_time(fit, row))
             raise Mistake("time_asked", f"Choose a time within the follow-up{whose}, from 0 to {last}.")
 
         from bayesift.present.plots.style import legend
         from bayesift.present.plots.svg import picture
 
-        def draw() -> Any:
-            axes = fit.plot.risk(row) if fit.coding.competing else fit.plot.survival(row, using=self.models)
-            axes.figure.set_size_inches(_CURVE_INCHES[narrow])
-            if narrow and not fit.coding.competing:
-                key = axes.get_legend()
-                handles, names = [axes.lines[0], *key.legend_handles[1:]], [name.get_text() for name in key.get_texts()]
+        def draw() -> Axes:
+            drawn = fit.plot.risk(row) if self.has_causes else fit.plot.survival(row, using=self.models)
+            # One row is drawn on a single pair of axes, in a figure of its own.
+            axes = cast("Axes", drawn)
+            cast("Figure", axes.figure).set_size_inches(_CURVE_INCHES[narrow])
+            if narrow and not self.has_causes and (key := axes.get_legend()):
+                handles = [axes.lines[0], *key.legend_handles[1:]]
+                names = [name.get_text() for name in key.get_texts()]
                 legend(axes, list(zip(handles, names, strict=True)), columns=2)
             return axes
 
-        curve = picture(
-            draw, f"This patient's {'risk of each cause' if fit.coding.competing else 'survival'} over time."
-        )
+        curve = picture(draw, f"This patient's {'risk of each cause' if self.has_causes else 'survival'} over time.")
         return fill("predict.html", "survival", self, far, estimates, _percent, horizon, curve)
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:
@@ -182,4 +263,6 @@ class Patient:
 def _percent(value: float) -> str:
     if pd.isna(value):
         return "unknown"
-    return "<0.1%" if value < 0.0005 else ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"
+    if value < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"

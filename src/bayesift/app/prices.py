@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from bayesift.app.fields import FIELDS
-from bayesift.app.mistakes import Mistake, number
 from bayesift.app.source import TableColumn
+from bayesift.app.wording import Mistake, number
 from bayesift.data.names import Lookup, listing
 from bayesift.messages import quote
 

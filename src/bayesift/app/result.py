@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,12 @@ import pandas as pd
 import bayesift as bs
 from bayesift.app.call import Call
 from bayesift.app.form import Form
-from bayesift.app.mistakes import Mistake, number
-from bayesift.choices import FAMILY_LISTINGS
+from bayesift.app.wording import Mistake, number
+from bayesift.choices import outcome_of
+
+if TYPE_CHECKING:
+    from bayesift.arrays import Floats
+    from bayesift.present.validation import BaseValidation
 
 _MOST_GROUPS, _MOST_GROUPINGS = 50, 300
 
@@ -39,8 +43,7 @@ class Basis:
 
 @dataclass(eq=False)
 class AppResult:
-    fit: Any
-    """A Posterior or a Decision."""
+    fit: bs.Posterior | bs.Decision
     origin: str
     """The name of its data, or of the file that it was saved in."""
     code: str
@@ -58,7 +61,7 @@ class AppResult:
     )
     """What the controls of the Results and Download steps hold."""
     sensitivity: pd.DataFrame | None = None
-    cohort_validation: Any = None
+    cohort_validation: BaseValidation | None = None
     """The second cohort's, while that is the validation last asked for."""
 
     @classmethod
@@ -67,7 +70,15 @@ class AppResult:
         names = [c.name for c in table.columns.values() if 2 <= c.distinct <= _MOST_GROUPS and c.name not in taken]
         groupings = {"": "Random fifths"} | {name: f"Each value of {name}" for name in names[:_MOST_GROUPINGS]}
         return cls(
-            call.run(), table.name, call.code(), basis, table.note, table.patient, table.units, groupings, table.codes()
+            fit=call.run(),
+            origin=table.name,
+            code=call.code(),
+            basis=basis,
+            note=table.note,
+            patient=table.patient,
+            units=table.units,
+            groupings=groupings,
+            codes=table.codes(),
         )
 
     @property
@@ -76,29 +87,31 @@ class AppResult:
 
     @property
     def has_times(self) -> bool:
-        return FAMILY_LISTINGS[self.fit.family].outcome == "survival"
+        return outcome_of(self.fit.family).has_times
 
     @property
     def has_chart(self) -> bool:
-        predicts_risk = FAMILY_LISTINGS[self.fit.family].outcome in ("survival", "binary")
+        predicts_risk = outcome_of(self.fit.family).has_events
         return predicts_risk and isinstance(self.fit, bs.Posterior) and bool(self.fit.best_model)
 
-    def times(self) -> Any:
+    def times(self) -> Floats | None:
         """Those of the chart and the report, in order. None leaves them to the library."""
         typed = [text for text in re.split(r";|,?\s+", self.requests["times"]) if text]
         return np.unique([number(text, "times", "each time", thousands=True) for text in typed]) if typed else None
 
-    def validate(self, **how: Any) -> Any:
+    def validate(self, **how: Any) -> BaseValidation:
         if typed := self.requests["check_time"].strip():
             how["horizon"] = number(typed, "check_time", "the time", thousands=True)
         return self.fit.validate(**how)
 
-    def validations(self) -> list[Any]:
+    def validations(self) -> list[BaseValidation]:
         """The one last asked for, which is run if need be, and then all others that have been."""
         asked = self.cohort_validation
         if asked is None and self.has_data:
             asked = self.validate(by=self.requests["by"] or None)
-        others = [found for found in self.fit.validations if asked is None or found.design != asked.design]
+        others: list[BaseValidation] = [
+            found for found in self.fit.validations if asked is None or found.design != asked.design
+        ]
         return others if asked is None else [asked, *others]
 
     def other_priors(self) -> pd.DataFrame:
@@ -107,9 +120,10 @@ class AppResult:
         return self.sensitivity
 
     def report_html(self) -> str:
-        times = {"times": self.times()} if self.has_times else {}
         description = self.requests["description"].strip() or self.note or None
-        return str(self.fit.report_html(description=description, units=self.units, **times))
+        if isinstance(self.fit, bs.Posterior) and self.has_times:
+            return self.fit.report_html(description=description, units=self.units, times=self.times())
+        return self.fit.report_html(description=description, units=self.units)
 
     def file_name(self, download: str) -> str:
         """Such as "veteran-report.html" for "report.html"."""

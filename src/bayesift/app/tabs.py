@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import bayesift as bs
 from bayesift.app import worker
@@ -13,6 +13,11 @@ from bayesift.app.result import AppResult
 from bayesift.app.wording import in_words, on_page
 from bayesift.present.document import Block, Paragraph, Section
 from bayesift.present.markup import as_html
+
+if TYPE_CHECKING:
+    from bayesift.present.decision.validation import DecisionValidation
+
+Fit = TypeVar("Fit")
 
 KEYS = (
     "findings",
@@ -50,10 +55,11 @@ class Tab:
 
 def tabs(result: AppResult) -> dict[str, Tab]:
     """By key."""
-    return _of_posterior(result) if isinstance(result.fit, bs.Posterior) else _of_decision(result)
+    fit = result.fit
+    return _of_posterior(fit, result) if isinstance(fit, bs.Posterior) else _of_decision(fit, result)
 
 
-def _tab(fit: Any, title: str, *parts: Callable[[Any], Section]) -> Tab:
+def _tab(fit: Fit, title: str, *parts: Callable[[Fit], Section]) -> Tab:
     return Tab(title, lambda: (part(fit) for part in parts), headed=len(parts) > 1)
 
 
@@ -61,11 +67,11 @@ def _validation_tab(result: AppResult, section: Callable[[Any, Any], Section]) -
     return Tab("Validation", lambda: (section(result.fit, found) for found in result.validations()), headed=True)
 
 
-def _of_posterior(result: AppResult) -> dict[str, Tab]:
+def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
     # The report needs the engine, which the app must start without.
     from bayesift.present.report import checks, pricing, profiles, sections
 
-    fit, tab = result.fit, partial(_tab, result.fit)
+    tab = partial(_tab, fit)
     found = {
         "findings": tab("Findings", _findings),
         "variables": tab("Variables", sections.inclusion),
@@ -87,7 +93,7 @@ def _of_posterior(result: AppResult) -> dict[str, Tab]:
     return {key: tab for key, tab in found.items() if offered.get(key, True)}
 
 
-def _other_causes(fit: Any) -> Iterator[Section]:
+def _other_causes(fit: bs.Posterior) -> Iterator[Section]:
     from bayesift.present.causes import inclusion_by_cause
     from bayesift.present.report import sections
 
@@ -96,7 +102,7 @@ def _other_causes(fit: Any) -> Iterator[Section]:
         yield Section(cause.title, [*sections.findings(cause).blocks, *sections.effects(cause).blocks])
 
 
-def _findings(fit: Any) -> Section:
+def _findings(fit: bs.Posterior) -> Section:
     from bayesift.present.report import sections
 
     section = sections.findings(fit)
@@ -106,7 +112,7 @@ def _findings(fit: Any) -> Section:
     return replace(section, blocks=[*section.blocks, noted])
 
 
-def _quoted_validation(fit: Any) -> Any:
+def _quoted_validation(fit: bs.Decision) -> DecisionValidation | str:
     """Cancelling it leaves the other findings, and it can still be asked for."""
     if fit.study is not None and fit.converged:
         try:
@@ -118,10 +124,10 @@ def _quoted_validation(fit: Any) -> Any:
     return fit.quoted_validation()
 
 
-def _of_decision(result: AppResult) -> dict[str, Tab]:
+def _of_decision(decision: bs.Decision, result: AppResult) -> dict[str, Tab]:
     from bayesift.present.decision import report
 
-    tab = partial(_tab, result.fit)
+    tab = partial(_tab, decision)
     early = tab("Findings", lambda fit: report.findings_section(fit, "A fair figure is being worked out now."))
     findings = tab("Findings", lambda fit: report.findings_section(fit, _quoted_validation(fit)))
     return {

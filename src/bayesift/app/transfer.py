@@ -47,7 +47,7 @@ class Upload:
         return text
 
 
-class Locker:
+class VisitFiles:
     """One visit's files: the latest upload of each kind, in a private folder that ends with the visit."""
 
     def __init__(self, connection: HTTPConnection) -> None:
@@ -62,48 +62,48 @@ class Locker:
         self._folder.cleanup()
 
 
-class Desk:
-    """Finds each request's locker, by a secret in its address and by the browser that sent it."""
+class Transfers:
+    """Finds each request's files, by a secret in its address and by the browser that sent it."""
 
     def __init__(self, megabytes: float) -> None:
         self.limit = int(megabytes * 1e6)
         self.too_large = f"That file is over the limit of {megabytes:,g} MB. Remove what you do not need from it."
-        self._lockers: dict[str, Locker] = {}
+        self._files: dict[str, VisitFiles] = {}
 
-    def open(self, connection: HTTPConnection) -> Locker:
-        locker = Locker(connection)
-        self._lockers[locker.token] = locker
-        return locker
+    def open(self, connection: HTTPConnection) -> VisitFiles:
+        files = VisitFiles(connection)
+        self._files[files.token] = files
+        return files
 
-    def close(self, locker: Locker) -> None:
-        self._lockers.pop(locker.token).close()
+    def close(self, files: VisitFiles) -> None:
+        self._files.pop(files.token).close()
 
-    def _locker(self, request: Request) -> Locker:
-        locker = self._lockers.get(request.path_params["token"])
-        if locker is None or locker.browser != request.cookies.get(COOKIE):
+    def _files_of(self, request: Request) -> VisitFiles:
+        files = self._files.get(request.path_params["token"])
+        if files is None or files.browser != request.cookies.get(COOKIE):
             raise HTTPException(404, "This visit has ended. Reload the page.")
-        return locker
+        return files
 
     async def download(self, request: Request) -> Response:
-        answer = self._locker(request).downloads.get(request.path_params["name"])
+        answer = self._files_of(request).downloads.get(request.path_params["name"])
         if answer is None:
             raise HTTPException(404)
         return await answer()
 
     async def upload(self, request: Request) -> Response:
-        locker, slot = self._locker(request), request.path_params["name"]
+        files, slot = self._files_of(request), request.path_params["name"]
         if slot not in SLOTS:
             raise HTTPException(404)
         name = PureWindowsPath(request.query_params.get("name", "")[-255:]).name
-        path = locker.folder / (secrets.token_hex(8) + _SUFFIX.findall(name)[0])
+        path = files.folder / (secrets.token_hex(8) + _SUFFIX.findall(name)[0])
         try:
             await self._receive(request, path)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
-        if earlier := locker.uploads.get(slot):
+        if earlier := files.uploads.get(slot):
             earlier.path.unlink(missing_ok=True)
-        locker.uploads[slot] = Upload(name, path)
+        files.uploads[slot] = Upload(name, path)
         return Response(status_code=204)
 
     async def _receive(self, request: Request, path: Path) -> None:

@@ -3,26 +3,89 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from shiny import Session, reactive, render, req, ui
 from shiny.session import session_context
 from shiny.types import SilentException
+from starlette.requests import HTTPConnection
 
-from bayesift.app.belongings import Cloakroom
 from bayesift.app.form import Form
-from bayesift.app.mistakes import Mistake
+from bayesift.app.guard import COOKIE
 from bayesift.app.page import fill
 from bayesift.app.result import AppResult, Basis
-from bayesift.app.wording import in_words
+from bayesift.app.transfer import Transfers, VisitFiles
+from bayesift.app.wording import Mistake, in_words
 from bayesift.app.worker import LANES, Failure, Status, Stopped, Worker
 from bayesift.errors import InputError
 
 Value = TypeVar("Value")
 Work = Callable[[], Value]
+
+_GRACE_SECONDS = 15
+
+
+class Edit(TypedDict):
+    """What static/app.js sends when a control changes."""
+
+    control: str
+    value: str
+    checked: bool
+
+
+@dataclass(eq=False)
+class VisitState:
+    """What a visitor has brought and made. It outlasts a connection by a moment, so that a reload loses nothing."""
+
+    files: VisitFiles
+    form: Form | None = None
+    result: AppResult | None = None
+    sheets: list[str] = field(default_factory=list)
+    """Of the latest upload, if it has several."""
+    sheet: str = ""
+    encoding: str = ""
+    release: Callable[[], object] = lambda: None
+    """Ends the connection that holds it, or the wait for one."""
+
+
+class OpenVisits:
+    """The state of each visit that has not ended, by its token."""
+
+    def __init__(self, transfers: Transfers) -> None:
+        self._transfers = transfers
+        self._open: dict[str, VisitState] = {}
+
+    def take(self, token: str, connection: HTTPConnection, release: Callable[[], object]) -> VisitState:
+        """The state with this token, if it is this browser's, or else a new one."""
+        state = self._open.get(token)
+        if state is None or state.files.browser != connection.cookies.get(COOKIE):
+            state = VisitState(self._transfers.open(connection))
+            self._open[state.files.token] = state
+        state.release()
+        state.release = release
+        return state
+
+    def leave(self, state: VisitState, release: Callable[[], object]) -> None:
+        """A connection has ended. Unless another has taken its place, or soon does, everything is deleted."""
+        if state.release == release:
+            state.release = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._close, state).cancel
+
+    def close_all(self) -> None:
+        for state in list(self._open.values()):
+            self._close(state)
+
+    def _close(self, state: VisitState) -> None:
+        if self._open.pop(state.files.token, None):
+            self._transfers.close(state.files)
+        if state.form or state.result:
+            state.form = state.result = None
+            # The table is held in reference cycles, which an idle server would never collect.
+            asyncio.get_running_loop().call_later(1, gc.collect)
 
 
 class Signal:
@@ -53,21 +116,21 @@ def _survive(handle: Callable[[Any], object], value: object) -> None:
 
 
 class Visit:
-    def __init__(self, session: Session, cloakroom: Cloakroom) -> None:
-        self.session, self._cloakroom = session, cloakroom
+    def __init__(self, session: Session, open_visits: OpenVisits) -> None:
+        self.session, self._open_visits = session, open_visits
         with reactive.isolate():
             token = session.input["resume"]() if "resume" in session.input else ""
-        self.belongings = cloakroom.take(str(token), session.http_conn, self._give_way)  # type: ignore[attr-defined]
-        self.locker = self.belongings.locker
+        self.state = open_visits.take(str(token), session.http_conn, self._give_way)  # type: ignore[attr-defined]
+        self.files = self.state.files
         self.workers = {lane: Worker(partial(self._show_status, lane)) for lane in LANES}
-        self.form = reactive.value(self.belongings.form)
-        self.result = reactive.value(self.belongings.result)
+        self.form = reactive.value(self.state.form)
+        self.result = reactive.value(self.state.result)
         self.edited = Signal()
         self._again: dict[str, Signal] = {}
         """For each output with slow work, what makes it start that work afresh."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
         session.on_ended(self._end)
-        self.tell("visit", token=self.locker.token)
+        self.tell("visit", token=self.files.token)
 
         @reactive.calc
         def basis() -> Basis:
@@ -89,21 +152,21 @@ class Visit:
 
     @property
     def address(self) -> str:
-        return f"visit/{self.locker.token}/"
+        return f"visit/{self.files.token}/"
 
     def _give_way(self) -> None:
         """Another page has taken up the visit, as a duplicate of this tab does."""
         self._closing = asyncio.create_task(self.session.close())
 
     def _end(self) -> None:
-        self._cloakroom.leave(self.belongings, self._give_way)
+        self._open_visits.leave(self.state, self._give_way)
         for worker in self.workers.values():
             worker.close()
         for task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
 
-    def tell(self, kind: str, /, **content: Any) -> None:
+    def tell(self, kind: str, /, **content: object) -> None:
         """Send a message to static/app.js, after the outputs that have changed, as it may be about them."""
 
         async def send() -> None:
@@ -119,11 +182,11 @@ class Visit:
         return form
 
     def adopt(self, form: Form) -> None:
-        self.belongings.form = form
+        self.state.form = form
         self.form.set(form)
 
     def present(self, result: AppResult) -> None:
-        self.belongings.result = result
+        self.state.result = result
         self.result.set(result)
         self.tell("step", name="results")
 

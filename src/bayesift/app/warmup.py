@@ -6,10 +6,9 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import bayesift as bs
-from bayesift.app.loading import load
+from bayesift.app.worker import import_library
 
 
 @contextmanager
@@ -23,7 +22,7 @@ def running() -> Iterator[None]:
     def work() -> None:
         with suppress(KeyboardInterrupt):
             try:
-                load()
+                import_library()
                 for _ in _rehearse(check):
                     check()
             except Exception:
@@ -43,18 +42,16 @@ def _rehearse(progress: Callable[..., None]) -> Iterator[object]:
     from bayesift.app.result import AppResult
     from bayesift.app.tabs import tabs
 
-    def shown(fit: Any) -> object:
+    def shown(fit: bs.Posterior) -> object:
         patient = Patient(fit, {})
         return tabs(AppResult(fit, "", ""))["findings"].html(), patient.predict(patient.typed)
 
-    quiet: dict[str, Any] = {"progress": progress, "jobs": 1}
-    survival: dict[str, Any] = {"time": "time", "event": "death", "terms": ["age", "bili", "edema"], **quiet}
-    pbc, admissions = bs.datasets.pbc(), bs.datasets.admissions(200)
-    yes_no: dict[str, Any] = {"response": "died", "terms": ["age", "urea"], **quiet}
-    costs = bs.datasets.admissions_costs()
-    yield (fit := bs.cox(pbc, **survival))
+    costs, payoffs = bs.datasets.admissions_costs(), bs.Payoffs(30, -100, -50, 10)
+    pbc = bs.datasets.pbc()[["time", "death", "age", "bili", "edema"]]
+    admissions = bs.datasets.admissions(200)[["died", "age", "urea"]]
+    yield (fit := bs.cox(pbc, time="time", event="death", progress=progress, jobs=1))
     yield shown(fit)
-    yield (fit := bs.glm(admissions, costs=costs, budget=1, **yes_no))
+    yield (fit := bs.glm(admissions, response="died", costs=costs, budget=1, progress=progress, jobs=1))
     yield shown(fit)
-    yield bs.cox(pbc, search="gibbs", **survival)
-    yield bs.maximize_utility(admissions, costs=costs, payoffs=bs.Payoffs(30, -100, -50, 10), **yes_no)
+    yield bs.cox(pbc, time="time", event="death", search="gibbs", progress=progress, jobs=1)
+    yield bs.maximize_utility(admissions, response="died", costs=costs, payoffs=payoffs, progress=progress, jobs=1)

@@ -1,12 +1,21 @@
-"""The facts in a message as the page puts them: `missing="median"` is the choice of that meaning in its menu."""
+"""Messages as the page puts them, and the mistakes that belong beside one of its controls.
+
+In a message, `missing="median"` becomes the choice of that meaning in its menu.
+"""
 
 from __future__ import annotations
 
+import re
+
+import pandas as pd
+
 from bayesift.app.fields import ASKED_OTHERWISE, CONTROLS, FIELDS
 from bayesift.choices import FAMILY_LISTINGS
+from bayesift.data.values import columns
 from bayesift.errors import InputError
-from bayesift.messages import Fact, InPython, Member, Row, Setting
+from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
 
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _REQUESTS = {
     "horizon": "the time",
     "times": "the times",
@@ -65,3 +74,31 @@ def _setting(setting: Setting) -> str:
 def in_words(error: Exception) -> str:
     text = error.message.worded(on_page) if isinstance(error, InputError) else str(error)
     return text[:1].upper() + text[1:]
+
+
+class Mistake(InputError):
+    """`text` is in the page's words."""
+
+    def __init__(self, control: str, text: str) -> None:
+        super().__init__("{text}", text=text)
+        self.control = control
+
+
+def number(text: str, control: str, what: str, thousands: bool = False) -> float:
+    """A typed number, read as a file's cell would be: 1.5 and 1,5 are alike. 1,825 is unclear unless `thousands`."""
+    text = text.strip().replace("−", "-")
+    if _THOUSANDS.fullmatch(text):
+        if thousands:
+            return int(text.replace(",", ""))
+        raise Mistake(
+            control, f"For {what}, write {text.replace(',', '')} or {text.replace(',', '.')}: {text} could be either."
+        )
+    try:
+        plainly = text.isascii() and text.replace(".", "", 1).isdigit() and len(text) < 100
+        value = float(text) if plainly else float(columns.numbers(pd.Series([text]))[0])
+    except InputError:
+        value = float("nan")
+    if pd.isna(value):
+        instead = f", not {quote(text)}. Write it like 1250 or 12.5" if text else ""
+        raise Mistake(control, f"Type a number for {what}{instead}.")
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import functools
+import importlib
 import logging
 import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from bayesift.app import loading
 from bayesift.errors import InputError
 
 Value = TypeVar("Value")
-Status = dict[str, Any] | None
+Status = dict[str, str | float | None] | None
 
 LANES = ("work", "download")
 """Each has a thread, a progress bar and a Cancel of its own."""
@@ -25,6 +26,11 @@ _QUIET = 0.5
 _PATIENCE = 2.0
 """Seconds to wait for what cancelled work has found so far."""
 _current = threading.local()
+_COMPILING = "Compiling for this computer. That happens once, and can take a minute."
+_LULL = 0.5
+"""Seconds between two compiler passes that still count as compiling."""
+_MODULES = ("api", "data.describe", "datasets", "present.report", "present.decision.report")
+_importing = threading.Lock()
 
 
 class Failure(Exception):
@@ -37,7 +43,7 @@ class Stopped(Failure):
 
 
 @dataclass(eq=False)
-class _Errand:
+class _Task:
     title: str
     share: float | None = None
     detail: str = ""
@@ -46,7 +52,7 @@ class _Errand:
     def run(self, work: Callable[[], Value]) -> Value:
         _current.job = self
         try:
-            loading.load()
+            import_library()
             check()
             return work()
         except KeyboardInterrupt:
@@ -68,7 +74,7 @@ class _Errand:
         self.stopped_at = self.stopped_at or time.monotonic()
 
     def status(self) -> Status:
-        detail = loading.NOTICE if loading.is_compiling() else self.detail
+        detail = _COMPILING if _is_compiling() else self.detail
         return {"title": "Stopping" if self.stopped_at else self.title, "detail": detail, "share": self.share}
 
 
@@ -90,11 +96,11 @@ class Worker:
     def __init__(self, show: Callable[[Status], Awaitable[None]]) -> None:
         self._show = show
         self._thread = ThreadPoolExecutor(1, "bayesift-visit")
-        self._jobs: list[_Errand] = []
+        self._jobs: list[_Task] = []
 
     async def do(self, title: str, work: Callable[[], Value], at_once: bool = False) -> Value:
         """What `work` returns. The page shows its progress, `at_once` or when it proves slow."""
-        job, speak_at = _Errand(title), time.monotonic() + (0 if at_once else _QUIET)
+        job, speak_at = _Task(title), time.monotonic() + (0 if at_once else _QUIET)
         self._jobs.append(job)
         future = asyncio.wrap_future(self._thread.submit(job.run, work))
         try:
@@ -120,3 +126,35 @@ class Worker:
     def close(self) -> None:
         self.cancel()
         self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+class _CompilerPasses:
+    running = 0
+    last_ended = -_LULL
+
+
+def _is_compiling() -> bool:
+    return _CompilerPasses.running > 0 or time.monotonic() < _CompilerPasses.last_ended + _LULL
+
+
+def import_library() -> None:
+    """Import the library in one thread at a time: two that meet inside matplotlib can see half a module."""
+    with _importing:
+        _watch_the_compiler()
+        for name in _MODULES:
+            importlib.import_module(f"bayesift.{name}")
+
+
+@functools.cache
+def _watch_the_compiler() -> None:
+    from numba.core import event
+
+    class PassCounter(event.Listener):
+        def on_start(self, _: object) -> None:
+            _CompilerPasses.running += 1
+
+        def on_end(self, _: object) -> None:
+            _CompilerPasses.running = max(_CompilerPasses.running - 1, 0)
+            _CompilerPasses.last_ended = time.monotonic()
+
+    event.register("numba:run_pass", PassCounter())

@@ -10,7 +10,7 @@ from cyclopts import CycloptsError, MissingArgumentError
 
 from bayesift.cli import terminal
 from bayesift.cli.commands import program
-from bayesift.cli.wording import in_options
+from bayesift.cli.terminal import in_options
 from bayesift.errors import InputError
 
 

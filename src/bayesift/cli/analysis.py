@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bayesift
 from bayesift.cli import terminal
@@ -15,6 +14,11 @@ from bayesift.cli.options import FileReading, Output, Timing
 from bayesift.cli.values import read_units, read_value
 from bayesift.errors import InputError, needing
 from bayesift.options import KEYWORDS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayesift.present.validation import BaseValidation
 
 _SCHEDULER_SECONDS = 10
 
@@ -74,37 +78,44 @@ def check(output: Output, inputs: list[Path]) -> None:
         raise InputError("--report and --save name the same file. Give each its own.")
 
 
-def deliver(result: Any, output: Output, timing: Timing | None = None) -> int:
+def deliver(result: bayesift.Posterior | bayesift.Decision, output: Output, timing: Timing | None = None) -> int:
     """Save first and print next, so that a failure in the slower steps loses nothing."""
     from bayesift.cli import digest
 
     if output.save:
         result.save(output.save)
     if not output.json:
-        terminal.show(digest.summary(result))
-    interrupted = digest.interrupted(result)
-    extras: dict[str, Any] = {}
-    horizon = {"horizon": timing.horizon} if timing else {}
-    checks = {
-        "sensitivity": result.sensitivity,
-        "validate": lambda: result.validate(**horizon),
-        "validate_by": lambda: result.validate(by=output.validate_by, **horizon),
-    }
-    for name, run_check in checks.items():
-        if getattr(output, name) and not interrupted:
-            extras[name] = run_check()
-            if not output.json:
-                terminal.show(digest.extra_text(result, name, extras[name]))
-    if output.save and extras:
+        terminal.show(digest.worded(result))
+    checks = {}
+    for name, found in _checks(result, output, timing):
+        checks[name] = found
+        if not output.json:
+            terminal.show("\n" + digest.check_as_text(result, found))
+    if output.save and checks:
         # The saved fit keeps the checks too.
         result.save(output.save)
     if output.report:
         times = {"times": timing.times} if timing else {}
         result.report(output.report, description=output.description, units=read_units(output.units), **times)
     if output.json:
-        terminal.show(json.dumps(digest.as_json(result, extras), allow_nan=False, indent=2))
+        terminal.show(digest.as_json(result, checks))
     else:
         for what, path in (("Fit", output.save), ("Report", output.report)):
             if path:
                 terminal.tell(f"{what} written to {path}")
-    return terminal.INTERRUPTED if interrupted else 0
+    return terminal.INTERRUPTED if result.interrupted else 0
+
+
+def _checks(
+    result: bayesift.Posterior | bayesift.Decision, output: Output, timing: Timing | None
+) -> Iterator[tuple[str, BaseValidation | pd.DataFrame]]:
+    """Runs each check that was asked for in turn, and gives it under its key in the JSON."""
+    if result.interrupted:
+        return
+    horizon: dict[str, Any] = {"horizon": timing.horizon} if timing else {}
+    if output.sensitivity:
+        yield "sensitivity", result.sensitivity()
+    if output.validate:
+        yield "validation", result.validate(**horizon)
+    if output.validate_by:
+        yield "validation_by", result.validate(by=output.validate_by, **horizon)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesift.cli.wording import in_options
+from bayesift.cli.terminal import in_options
 from bayesift.data.names import counted
+from bayesift.decision import Decision
 from bayesift.posterior import Posterior
-from bayesift.present.decision.summary import summary as decision_summary
 from bayesift.present.document import Block, Paragraph, Table
 from bayesift.present.plain import as_text
+from bayesift.present.printable import Printable
 from bayesift.present.text import amount, model_in_words, number, probability
 from bayesift.present.validation import BaseValidation
 
@@ -35,28 +36,23 @@ _MODELS = 20
 _TERMS = 25
 
 
-def summary(result: Any) -> str:
-    """The result's own summary, with the advice in its warnings and notes put as options."""
-    blocks = (
-        result._blocks()
-        if isinstance(result, Posterior)
-        else decision_summary(result.record, result.quoted_validation())
-    )
-    return as_text(blocks, in_options)
+def worded(printable: Printable) -> str:
+    """What Python would print, with the advice in its warnings and notes put as options."""
+    return as_text(printable._blocks(), in_options)
 
 
-def interrupted(result: Any) -> bool:
-    return bool(result.search.interrupted if isinstance(result, Posterior) else result.interrupted)
-
-
-def as_json(result: Any, extras: dict[str, Any]) -> Any:
+def as_json(result: Posterior | Decision, checks: Mapping[str, object]) -> str:
     content = _posterior(result) if isinstance(result, Posterior) else _decision(result)
-    names = {"validate": "validation", "validate_by": "validation_by", "sensitivity": "sensitivity"}
-    return plain({**content, "interrupted": interrupted(result), **{names[k]: v for k, v in extras.items()}})
+    return json_text({**content, "interrupted": result.interrupted, **checks})
 
 
-def _posterior(fit: Posterior) -> dict[str, Any]:
+def json_text(value: object) -> str:
+    return json.dumps(_plain(value), allow_nan=False, indent=2)
+
+
+def _posterior(fit: Posterior) -> dict[str, object]:
     by_term = fit.inclusion.rename(columns={"probability": "inclusion"})
+    causes = {label: cause.inclusion["probability"] for label, cause in fit.causes.items()}
     return {
         "family": fit.family,
         "n_rows": fit.n_rows,
@@ -65,11 +61,7 @@ def _posterior(fit: Posterior) -> dict[str, Any]:
         "best_model": fit.best_model,
         "median_model": fit.median_model,
         "models": fit.models.head(_MODELS),
-        **(
-            {"causes": {label: cause.inclusion["probability"] for label, cause in fit.causes.items()}}
-            if fit.causes
-            else {}
-        ),
+        **({"causes": causes} if causes else {}),
         "converged": fit.converged,
         "warnings": fit.warnings,
         "notes": fit.notes,
@@ -78,7 +70,7 @@ def _posterior(fit: Posterior) -> dict[str, Any]:
     }
 
 
-def _decision(decision: Any) -> dict[str, Any]:
+def _decision(decision: Decision) -> dict[str, object]:
     """A term's share of the best models stands in for its inclusion, so that every command has the same keys."""
     share = decision.importance
     return {
@@ -89,26 +81,26 @@ def _decision(decision: Any) -> dict[str, Any]:
     }
 
 
-def plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """JSON has no NaN or infinity: they become null."""
     if isinstance(value, pd.DataFrame):
-        return plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
+        return _plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
     if isinstance(value, BaseValidation):
-        return plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
+        return _plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
     if isinstance(value, Mapping | pd.Series):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [plain(item) for item in value]
+        return [_plain(item) for item in value]
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def extra_text(result: Any, name: str, value: Any) -> str:
-    """The text for `--validate`, `--validate-by` or `--sensitivity`."""
-    if name != "sensitivity":
-        return "\n" + as_text(value._blocks(), in_options)
-    return "\n" + as_text(_other_priors(value) if isinstance(result, Posterior) else _other_payoffs(value))
+def check_as_text(result: Posterior | Decision, check: BaseValidation | pd.DataFrame) -> str:
+    """The text for a validation, or for the table of `--sensitivity`."""
+    if isinstance(check, BaseValidation):
+        return worded(check)
+    return as_text(_other_priors(check) if isinstance(result, Posterior) else _other_payoffs(check))
 
 
 def _other_priors(table: pd.DataFrame) -> list[Block]:

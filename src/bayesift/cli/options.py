@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from cyclopts import Group, Parameter
 
 from bayesift.choices import NullHazard
-from bayesift.cli.wording import flag
+from bayesift.cli.terminal import flag
 from bayesift.options import KEYWORDS, Keyword, Topic, ValueKind
 
 Class = TypeVar("Class")
@@ -107,17 +107,17 @@ def _help(keyword: Keyword, analysis: str) -> str:
 
 @_flags_of("cox")
 class CoxFlags:
-    pass
+    """The keywords of `cox`, as they were typed."""
 
 
 @_flags_of("glm")
 class GlmFlags:
-    pass
+    """The keywords of `glm`, as they were typed."""
 
 
 @_flags_of("maximize_utility")
 class UtilityFlags:
-    pass
+    """The keywords of `maximize_utility`, as they were typed."""
 
 
 @Parameter(name="*", group=_GROUPS["Reading"])

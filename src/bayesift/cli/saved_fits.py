@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import bayesift
-from bayesift.choices import FAMILY_LISTINGS, ModelChoice
+from bayesift.choices import ModelChoice, outcome_of
 from bayesift.cli import terminal
 from bayesift.cli.options import FileReading
 from bayesift.cli.values import read_names
-from bayesift.cli.wording import in_options
 from bayesift.errors import InputError
 from bayesift.messages import Setting
 
@@ -36,8 +34,9 @@ def predict(
         check_writable(output, [path, new])
     fit, frame = bayesift.load(path), bayesift.read_table(new, reading.sheet, reading.encoding)
     kept = frame.iloc[:, resolve(read_names(keep, frame), list(frame.columns), "column")]
-    is_standard = using and " ".join(using) in get_args(ModelChoice)
-    asked = {"times": times, "using": using[0] if using and is_standard else using, "level": level}
+    asked: dict[str, object] = {"times": times, "using": using, "level": level}
+    if using and " ".join(using) in get_args(ModelChoice):
+        asked["using"] = using[0]
     with terminal.telling_warnings():
         table = _predictions(fit, frame, {name: value for name, value in asked.items() if value is not None})
     blank = int(table.iloc[:, -1].isna().sum())
@@ -69,7 +68,7 @@ def _predictions(
         return fit.predict(frame).reset_index(names="row")
     if "times" not in options:
         return fit.predict(frame, **options).reset_index(names="row")
-    if FAMILY_LISTINGS[fit.family].outcome != "survival":
+    if not outcome_of(fit.family).has_times:
         raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
     # Where causes compete, survival is that of a world without the others, and is no one's chance.
     return fit.risk(frame, **options) if fit.causes else fit.survival(frame, **options)
@@ -83,18 +82,20 @@ def validate(
 
     if report:
         check_writable(report, [path, file])
-    fit: Any = bayesift.load(path)
+    fit = bayesift.load(path)
     cohort = bayesift.read_table(file, reading.sheet, reading.encoding)
     if horizon is not None and not isinstance(fit, bayesift.Posterior):
         raise InputError("A utility fit is judged at the horizon that it was made for. Leave out {@horizon}.")
+    judged_by: dict[str, Any] = {} if horizon is None else {"horizon": horizon}
     with terminal.telling_warnings():
-        found = fit.validate(data=cohort, **({} if horizon is None else {"horizon": horizon}))
-    terminal.show(json.dumps(digest.plain(found), allow_nan=False, indent=2) if as_json else _worded(found))
+        found = fit.validate(data=cohort, **judged_by)
+    terminal.show(digest.json_text(found) if as_json else digest.worded(found))
     if report:
         terminal.tell(f"Report written to {fit.report(report)}")
 
 
 def points(path: Path, times: list[float] | None, units: dict[str, str] | None, output: Path | None) -> None:
+    from bayesift.cli import digest
     from bayesift.data.files.output import check_writable
 
     if output:
@@ -103,12 +104,6 @@ def points(path: Path, times: list[float] | None, units: dict[str, str] | None, 
     if not isinstance(fit, bayesift.Posterior):
         raise InputError("A utility fit has no chart of points. Its report gives the rule to apply by hand.")
     chart = fit.points(times=times, units=units)
-    terminal.show(_worded(chart))
+    terminal.show(digest.worded(chart))
     if output:
         terminal.tell(f"Chart written to {chart.write(output)}")
-
-
-def _worded(result: Any) -> str:
-    from bayesift.present.plain import as_text
-
-    return as_text(result._blocks(), in_options)

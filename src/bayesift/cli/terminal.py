@@ -1,23 +1,51 @@
-"""Writing to a terminal or a pipe, whatever the text holds and whoever is listening."""
+"""Writing to a terminal or a pipe in the words of the command line, whatever the text holds and whoever listens."""
 
 from __future__ import annotations
 
 import io
 import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from bayesift.cli.wording import in_options
 from bayesift.errors import InputError, InputWarning
+from bayesift.messages import Fact, InPython, Member, Setting
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
 # Escape sequences, line rewinds and changes of writing direction would let a name redraw the screen.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MEMBERS = {
+    "validate()": "--validate",
+    "sensitivity()": "--sensitivity",
+    "equation()": "the equation in --report",
+    **dict.fromkeys(("inclusion", "models", "notes"), "--json"),
+}
+_FLAGS = {"by": "--validate-by"}
+
+
+def in_options(fact: Fact) -> str:
+    """A message's fact as the command line puts it: `event_value=2` is `--event-value 2`."""
+    match fact:
+        case Setting(keyword, value) if value is None or value is True:
+            return flag(keyword)
+        case Setting(keyword, tuple(values)):
+            return shlex.join([flag(keyword), *map(str, values)])
+        case Setting(keyword, value):
+            return shlex.join([flag(keyword), str(value)])
+        case Member(code):
+            return _MEMBERS.get(code, f"{fact} in Python")
+        case InPython(otherwise=otherwise):
+            return otherwise
+    return str(fact)
+
+
+def flag(keyword: str) -> str:
+    return _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
 
 
 def prepare() -> None:

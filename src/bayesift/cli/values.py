@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from bayesift.cli.options import MethodParameters
-from bayesift.cli.wording import flag
+from bayesift.cli.terminal import flag
 from bayesift.errors import InputError
 from bayesift.messages import Setting, quote
 from bayesift.options import ValueKind

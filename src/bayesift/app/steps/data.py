@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import bayesift as bs
 from bayesift.app import source
@@ -13,21 +12,21 @@ from bayesift.app.page import fill
 from bayesift.app.prices import PriceList
 from bayesift.app.result import AppResult
 from bayesift.app.transfer import Upload
-from bayesift.app.visit import Signal, Visit
+from bayesift.app.visit import Edit, Signal, Visit
 from bayesift.data.files import reading
 from bayesift.data.pricing.prices import read_prices
 
 
 def wire(visit: Visit) -> None:
-    belongings, file_changed = visit.belongings, Signal()
+    state, file_changed = visit.state, Signal()
 
     def adopt(form: Form) -> None:
         visit.adopt(form)
         visit.tell("arrived")
 
     def read() -> None:
-        upload, earlier = visit.locker.uploads["data"], visit.form()
-        table = partial(source.uploaded, upload, belongings.sheet, belongings.encoding)
+        upload, earlier = visit.files.uploads["data"], visit.form()
+        table = partial(source.uploaded, upload, state.sheet, state.encoding)
         visit.start("data", "Reading the file", lambda: earlier.moved_to(table()) if earlier else Form(table()), adopt)
 
     def list_sheets(path: Path) -> tuple[list[str], str]:
@@ -35,33 +34,33 @@ def wire(visit: Visit) -> None:
         names = reading.sheets(path)
         if len(names) < 2:
             return [], ""
-        return names, belongings.sheet if belongings.sheet in names else reading.default_sheet(path)
+        return names, state.sheet if state.sheet in names else reading.default_sheet(path)
 
     @visit.on("data")
     def uploaded(choices: dict[str, str]) -> None:
         def listed(found: tuple[list[str], str]) -> None:
-            belongings.sheets, belongings.sheet = found
+            state.sheets, state.sheet = found
             file_changed.send()
             read()
 
-        upload = visit.locker.uploads["data"]
+        upload = visit.files.uploads["data"]
         if upload.name.lower().endswith(".bayesift"):
             open_fit(upload, "data")
             return
-        belongings.sheets = []
-        belongings.encoding = choices["encoding"] if choices["encoding"] in source.ENCODINGS else ""
+        state.sheets = []
+        state.encoding = choices["encoding"] if choices["encoding"] in source.ENCODINGS else ""
         file_changed.send()
         visit.start("data", "Reading the file", lambda: upload.read(list_sheets, keep=True), listed)
 
     @visit.on("sheet")
-    def sheet(edit: dict[str, Any]) -> None:
-        if edit["value"] in belongings.sheets:
-            belongings.sheet = edit["value"]
+    def sheet(edit: Edit) -> None:
+        if edit["value"] in state.sheets:
+            state.sheet = edit["value"]
             read()
 
     @visit.on("example")
     def example(key: str) -> None:
-        if upload := visit.locker.uploads.pop("data", None):
+        if upload := visit.files.uploads.pop("data", None):
             upload.path.unlink(missing_ok=True)
         file_changed.send()
         visit.start("data", "Opening the example", partial(_example, key), adopt)
@@ -74,7 +73,7 @@ def wire(visit: Visit) -> None:
 
     @visit.on("fit")
     def saved(_: object) -> None:
-        open_fit(visit.locker.uploads["fit"], "fit")
+        open_fit(visit.files.uploads["fit"], "fit")
 
     @visit.on("afresh")
     def afresh(_: object) -> None:
@@ -83,7 +82,7 @@ def wire(visit: Visit) -> None:
 
     def options() -> str:
         file_changed.listen()
-        return fill("data.html", "options", belongings) if "data" in visit.locker.uploads else ""
+        return fill("data.html", "options", state) if "data" in visit.files.uploads else ""
 
     def preview() -> str:
         form = visit.form()

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import pandas as pd
@@ -23,16 +23,17 @@ from bayesift.app.worker import Failure
 from bayesift.data.files.output import to_csv
 from bayesift.errors import InputError
 
+if TYPE_CHECKING:
+    from bayesift.present.validation import BaseValidation
+
 Tables = dict[str, Callable[[], pd.DataFrame | None]]
 
 
 def wire(visit: Visit) -> None:
-    scratch = visit.locker.folder / "download"
-    files: dict[str, Callable[[AppResult], bytes]] = {
+    scratch = visit.files.folder / "download"
+    makers: dict[str, Callable[[AppResult], bytes]] = {
         "report.html": lambda result: result.report_html().encode(errors="replace"),
-        "chart.html": lambda result: _written(
-            scratch, result.fit.points(times=result.times(), units=result.units).write
-        ),
+        "chart.html": partial(_chart, scratch),
         "tables.zip": _zipped_tables,
         "fit.bayesift": lambda result: _written(scratch, result.fit.save),
         "analysis.py": lambda result: result.code.encode(),
@@ -45,7 +46,7 @@ def wire(visit: Visit) -> None:
             return PlainTextResponse("There is no result yet.", 404)
         try:
             content = await visit.workers["download"].do(
-                f"Preparing {result.file_name(name)}", partial(files[name], result)
+                f"Preparing {result.file_name(name)}", partial(makers[name], result)
             )
         except (InputError, Failure) as error:
             await visit.session.send_custom_message("problem", {"control": "download", "text": in_words(error)})
@@ -58,7 +59,7 @@ def wire(visit: Visit) -> None:
         result = visit.result()
         return fill("download.html", "links", result, visit.address) if result else fill("notices.html", "needs_result")
 
-    visit.locker.downloads.update({name: partial(answer, name) for name in files})
+    visit.files.downloads.update({name: partial(answer, name) for name in makers})
     visit.output("downloads", links)
 
 
@@ -70,16 +71,22 @@ def _written(path: Path, write: Callable[[Path], object]) -> bytes:
         path.unlink(missing_ok=True)
 
 
+def _chart(path: Path, result: AppResult) -> bytes:
+    if not isinstance(result.fit, bs.Posterior):
+        raise InputError("A utility fit has no chart of points.")
+    return _written(path, result.fit.points(times=result.times(), units=result.units).write)
+
+
 def _tables(result: AppResult) -> Tables:
     fit = result.fit
-    return (
-        _own_tables(fit)
-        | _validation_tables(fit)
-        | ({} if result.sensitivity is None else {"sensitivity": result.other_priors})
-    )
+    tables = _posterior_tables(fit) if isinstance(fit, bs.Posterior) else _decision_tables(fit)
+    tables |= _validation_tables(fit)
+    if result.sensitivity is not None:
+        tables["sensitivity"] = result.other_priors
+    return tables
 
 
-def _validation_tables(fit: Any) -> Tables:
+def _validation_tables(fit: bs.Posterior | bs.Decision) -> Tables:
     """Those of each validation that has been run. A second one's names end in 2, and so on."""
     tables: Tables = {}
     for count, found in enumerate(fit.validations, start=1):
@@ -90,26 +97,30 @@ def _validation_tables(fit: Any) -> Tables:
     return tables
 
 
-def _titled(found: Any) -> pd.DataFrame:
+def _titled(found: BaseValidation) -> pd.DataFrame:
     return found.with_errors().assign(validation=found.title, horizon=found.horizon)
 
 
-def _own_tables(fit: Any) -> Tables:
-    if not isinstance(fit, bs.Posterior):
-        return {
-            "models": lambda: fit.models,
-            "importance": fit.importance.to_frame,
-            "equation": fit.equation,
-            "prices": fit.prices,
-            "validation": lambda: _titled(fit.validate()),
-            "sensitivity": fit.sensitivity,
-        }
+def _decision_tables(decision: bs.Decision) -> Tables:
+    return {
+        "models": lambda: decision.models,
+        "importance": decision.importance.to_frame,
+        "equation": decision.equation,
+        "prices": decision.prices,
+        "validation": lambda: _titled(decision.validate()),
+        "sensitivity": decision.sensitivity,
+    }
+
+
+def _posterior_tables(fit: bs.Posterior) -> Tables:
     tables: Tables = {
         "inclusion": lambda: fit.inclusion,
         "models": lambda: fit.models,
         "coefficients": fit.coefficients,
+        "variables": lambda: fit.variables,
+        "contrasts": fit.contrasts,
+        "equation": fit.equation,
     }
-    tables |= {"variables": lambda: fit.variables, "contrasts": fit.contrasts, "equation": fit.equation}
     if fit.coding.competing:
         tables["inclusion_by_other_cause"] = lambda: pd.concat(
             {label: cause.inclusion for label, cause in fit.causes.items()}, names=["cause"]

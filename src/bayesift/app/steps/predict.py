@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from shiny import req
 
-from bayesift.app.mistakes import Mistake
 from bayesift.app.page import fill
 from bayesift.app.patient import Patient, Prediction
-from bayesift.app.visit import Signal, Visit
+from bayesift.app.visit import Edit, Signal, Visit
+from bayesift.app.wording import Mistake
 
 
 def wire(visit: Visit) -> None:
@@ -49,7 +48,7 @@ def wire(visit: Visit) -> None:
         return found.html
 
     @visit.on("answer")
-    def answer(change: dict[str, Any]) -> None:
+    def answer(change: Edit) -> None:
         patient().enter(change["control"], str(change["value"]))
         typed.send()
 

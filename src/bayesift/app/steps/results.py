@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from shiny import reactive, req, ui
 
 from bayesift.app import source
 from bayesift.app.page import fill
 from bayesift.app.tabs import KEYS, Tab, tabs
-from bayesift.app.visit import Visit, Waiting
+from bayesift.app.visit import Edit, Visit, Waiting
 from bayesift.app.wording import on_page
 from bayesift.messages import Message, sentences
+
+if TYPE_CHECKING:
+    from bayesift.present.validation import BaseValidation
 
 
 def wire(visit: Visit) -> None:
@@ -61,7 +64,7 @@ def wire(visit: Visit) -> None:
 
 def _wire_requests(visit: Visit) -> None:
     @visit.on("request")
-    def request(edit: dict[str, Any]) -> None:
+    def request(edit: Edit) -> None:
         if (result := visit.result()) and edit["control"] in result.requests:
             result.requests[edit["control"]] = str(edit["value"])
 
@@ -73,16 +76,16 @@ def _wire_requests(visit: Visit) -> None:
 
     @visit.on("cohort")
     def cohort(_: object) -> None:
-        result, upload = visit.result(), visit.locker.uploads["cohort"]
+        result, upload = visit.result(), visit.files.uploads["cohort"]
         if result is None:
             return
 
-        def score() -> tuple[Any, list[Message]]:
+        def score() -> tuple[BaseValidation, list[Message]]:
             frame, encoder = source.read(upload), result.fit.encoder
             found = result.validate(data=frame)
             return found, encoder.far_values(frame, tuple(map(encoder.names.index, result.fit.best_model)))
 
-        def show(scored: tuple[Any, list[Message]]) -> None:
+        def show(scored: tuple[BaseValidation, list[Message]]) -> None:
             result.cohort_validation, far = scored
             visit.tell("remark", control="cohort", text=sentences(far).worded(on_page), kind="caution")
             visit.redo("tab_validation")

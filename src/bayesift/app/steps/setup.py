@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from shiny import reactive
 
+from bayesift.app import events
 from bayesift.app.call import Call
 from bayesift.app.fields import COLUMN_FIELDS
-from bayesift.app.mistakes import Mistake
 from bayesift.app.page import fill
 from bayesift.app.result import AppResult
 from bayesift.app.steps.variables import PAGE, VariableList
-from bayesift.app.visit import Signal, Visit
+from bayesift.app.visit import Edit, Signal, Visit
+from bayesift.app.wording import Mistake
 
 _SHAPE_THE_LIST = ("kind", "pricing", "formula", "shared_name", *COLUMN_FIELDS)
 
@@ -37,13 +37,13 @@ def wire(visit: Visit) -> None:
         visit.output(name, partial(part, name, visit.edited), eager=True)
 
     @visit.on("edit")
-    def edit(change: dict[str, Any]) -> None:
+    def edit(change: Edit) -> None:
         control = change["control"]
         visit.open_form().enter(control, str(change["value"]), bool(change["checked"]))
         visit.edited.send()
         if control == "outcome":
             outcome.send()
-        if control.partition(":")[0] in ("outcome", "event_value", "competing", "no_competing"):
+        if control.partition(":")[0] in ("outcome", *events.CONTROLS):
             causes.send()
         if control.partition(":")[0] in _SHAPE_THE_LIST:
             variables.listed.send()

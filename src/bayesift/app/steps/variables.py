@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
 from shiny import reactive
 
-from bayesift.app.mistakes import Mistake
 from bayesift.app.page import fill
 from bayesift.app.prices import PriceList, SharedCost
-from bayesift.app.visit import Signal, Visit
+from bayesift.app.visit import Edit, Signal, Visit
+from bayesift.app.wording import Mistake
 from bayesift.data.names import counted, listing
 from bayesift.data.pricing.prices import read_prices
 
@@ -48,7 +47,7 @@ class VariableList:
         self._shared.listen()
         return fill("variables.html", "shared", self._visit.open_form().prices)
 
-    def _find(self, edit: dict[str, Any]) -> None:
+    def _find(self, edit: Edit) -> None:
         self._containing, self._start = str(edit["value"]), 0
         self.listed.send()
 
@@ -79,7 +78,7 @@ class VariableList:
         self._changed()
 
     def _price(self, _: object) -> None:
-        upload, form = self._visit.locker.uploads["costs"], self._visit.open_form()
+        upload, form = self._visit.files.uploads["costs"], self._visit.open_form()
 
         def take(table: pd.DataFrame) -> None:
             prices, unmatched = PriceList.read(table, form.source.names)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,7 +69,7 @@ class OutcomeColumns:
         self.gaps[self.roles[role]] = np.isnan(values)
         return values
 
-    def _counts(self, role: str, advice: str, **facts: Any) -> Floats:
+    def _counts(self, role: str, advice: str, **facts: object) -> Floats:
         values = self._numbers(role)
         whole = np.round(values)
         reject(self._column(role), (values < 0) | (np.abs(values - whole) > 1e-9 * values), advice, **facts)
