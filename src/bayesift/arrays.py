@@ -1,10 +1,22 @@
 """Names for the plain types that every layer passes around."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 Model = tuple[int, ...]
 """Term numbers in rising order, forced terms included."""
+
+Table = TypeVar("Table")
+
+
+def joined(parts: Sequence[Table]) -> Table:
+    """For dataclasses whose fields are all arrays over the same items: one that has the items of all the parts."""
+    fields = {name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])}
+    return type(parts[0])(**fields)

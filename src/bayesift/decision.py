@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesift.assess.decision_sensitivity import sensitivity
-from bayesift.assess.decision_validation import ValidatedUtility, by_group, in_folds
-from bayesift.assess.measures import FOLDS, ValidationDesign, check_request, earlier
+from bayesift.assess.decision_validation import by_group, external, in_folds
+from bayesift.assess.measures import FOLDS, ValidationDesign, ValidationScores, check_request, earlier
 from bayesift.data.names import counted
 from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.inference.predictor import as_frame
+from bayesift.inference.prediction.rows import as_frame
 from bayesift.present.decision import findings
 from bayesift.present.decision.summary import summary
 from bayesift.present.decision.validation import DecisionValidation
@@ -57,7 +57,7 @@ class Decision(Result):
     def __init__(self, record: DecisionRecord, run: Run | None = None) -> None:
         super().__init__(record)
         self.record, self._record, self._run = record, record, run
-        self._validations: dict[ValidationDesign, ValidatedUtility] = {}
+        self._validations: dict[ValidationDesign, ValidationScores] = {}
         self._sensitivity: pd.DataFrame | None = None
         self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
         self.best_model, self.terms = record.names(record.models[0]), record.terms
@@ -133,9 +133,7 @@ class Decision(Result):
         """
         check_request(folds, by, data)
         if data is not None:
-            from bayesift.assess.external import of_decision
-
-            found = of_decision(self.record, data)
+            found = external(self.record, data)
         elif design := earlier(self._validations, folds, by, None):
             found = self._validations[design]
         else:
@@ -245,7 +243,11 @@ class Decision(Result):
     def _compared(self) -> ComparedModel:
         from bayesift.assess.compare import ComparedModel
 
-        return ComparedModel.of_decision(self.record, self.study)
+        def log_score() -> float:
+            validation = self.quoted_validation() if self.horizon is None else ""
+            return np.nan if isinstance(validation, str) else self._validations[validation.design].log_score
+
+        return ComparedModel.of_decision(self.record, self.study, log_score)
 
     def _shareable(self) -> Decision:
         from bayesift.storage.sharing import shareable_decision

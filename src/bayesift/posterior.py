@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from bayesift.data.names import resolve
-from bayesift.errors import InputError, InputWarning
-from bayesift.families.registry import FAMILIES
+from bayesift.errors import InputError
 from bayesift.inference import joint, tables
-from bayesift.inference.pooling import curve_limit
+from bayesift.inference.draws import Draws
+from bayesift.inference.hazards.steps import curve_limit
+from bayesift.inference.prediction import tables as predictions
+from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.record import Record
 from bayesift.inference.state import State, Using
 from bayesift.present import findings
@@ -24,8 +24,6 @@ from bayesift.result import Result
 
 if TYPE_CHECKING:
     from bayesift.assess.compare import ComparedModel
-    from bayesift.inference.predictor import Predictor
-    from bayesift.inference.risk import RiskPredictor
     from bayesift.present.characteristics import Characteristics
     from bayesift.present.diagnostics import Diagnostics
     from bayesift.present.plots import PosteriorPlots
@@ -81,8 +79,8 @@ class Posterior(Result):
         self.settings = record.settings.as_source()
         self.default_using = state.default_using
         self.evidence, self.model_prior = record.evidence, record.model_prior
-        self.ratio_name = FAMILIES[record.family].ratio
-        self.has_data, self.has_costs = state.analysis is not None, record.pricing is not None
+        self.ratio_name = record.regression.ratio
+        self.has_data, self.has_costs = state.has_data, record.pricing is not None
         self.budget = record.pricing.budget if record.pricing else None
         self.cost_weight = record.pricing.weight if record.pricing else None
         if record.shareable and self.follow_up is not None:
@@ -101,9 +99,7 @@ class Posterior(Result):
     @cached_property
     def variables(self) -> pd.DataFrame:
         """By variable: the `probability` that it matters and, if offered, that it `bends`, `interacts` or `varies`."""
-        from bayesift.inference.variables import variables
-
-        return variables(self._record)
+        return joint.variables(self._record)
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -178,7 +174,7 @@ class Posterior(Result):
         self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """By design column: `p_zero`, then `mean`, `sd`, `lower` and `upper` given inclusion. `terms` picks rows."""
-        from bayesift.inference.effects import coefficients
+        from bayesift.inference.effects.summaries import coefficients
 
         return coefficients(self._state, self._state.choice(using), level, terms)
 
@@ -186,7 +182,7 @@ class Posterior(Result):
         self, using: Using = "average", level: float = 0.95, *, terms: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """`coefficients` as hazard, odds or rate ratios: `p_zero`, `ratio`, `lower`, `upper`, and any `_per_sd`."""
-        from bayesift.inference.effects import ratios
+        from bayesift.inference.effects.summaries import ratios
 
         return ratios(self._state, self._state.choice(using), level, terms)
 
@@ -206,13 +202,13 @@ class Posterior(Result):
         self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
     ) -> pd.DataFrame:
         """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds a GLM's."""
-        from bayesift.inference.effects import draws
+        from bayesift.inference.effects.summaries import draws
 
         return draws(self._state, n, self._state.choice(using), terms, intercept)
 
     def effect_draws(self, term: str, n: int = 4000, using: Using = "average") -> pd.DataFrame:
         """Draws of one term's coefficients given that it is in, however rare it is. Each column is drawn alone."""
-        from bayesift.inference.effects import effect_draws
+        from bayesift.inference.effects.summaries import effect_draws
 
         return effect_draws(self._state, term, n, self._state.choice(using))
 
@@ -230,26 +226,26 @@ class Posterior(Result):
         It is against the value `reference`, which by default is the median.
         It sums every term that reads the column, with the other columns typical. Models without it count as no effect.
         """
-        from bayesift.inference.shape import effect
+        from bayesift.inference.effects.shape import effect
 
-        return effect(self._predictor(using), variable, values, level, reference)
+        return effect(Draws(self._state, self._state.choice(using)), variable, values, level, reference)
 
     def ratios_by_time(self, term: str, using: Using = "average", level: float = 0.95) -> pd.DataFrame:
         """With `varying`, a term's hazard ratio in each period: `column`, `start`, `end`, `ratio`, `lower`, `upper`.
 
         Models without the term count as no effect.
         """
-        from bayesift.inference.changing import ratios_by_time
+        from bayesift.inference.effects.shape import ratios_by_time
 
-        return ratios_by_time(self._predictor(using), term, level)
+        return ratios_by_time(Draws(self._state, self._state.choice(using)), term, level)
 
     def needs(self, using: Using | None = None) -> tuple[str, ...]:
         """The columns that new rows must have: what the models of every cause read, and any strata and offset."""
-        return self._risk(using).needs()
+        return self._predictor(using).needs()
 
     def typical(self, using: Using | None = None) -> pd.DataFrame:
         """One new row, with a typical value in each column of `needs`."""
-        return self._risk(using).typical()
+        return self._predictor(using).typical()
 
     def predict(self, new: Any, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
@@ -259,7 +255,7 @@ class Posterior(Result):
         A row with gaps gets an answer from its other values, with a wider interval. Under `missing="drop"` or
         `"error"` it gets missing values.
         """
-        return self._predictor(using).predict(new, level)
+        return predictions.responses(self._predictor(using, competing=False), new, level)
 
     def survival(
         self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95, *, id: str | None = None
@@ -272,14 +268,7 @@ class Posterior(Result):
         With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
         from its time in the fit's `entry` column until the next starts.
         """
-        from bayesift.inference.paths import survival_along
-
-        self._require_curves()
-        predictor = self._predictor(using)
-        table = (
-            predictor.survival(new, times, level) if id is None else survival_along(predictor, new, id, times, level)
-        )
-        return self._with_late_warning(table, times)
+        return predictions.curves(self._predictor(using, competing=False), new, times, level, id, "survival")
 
     def risk(
         self, new: Any, times: Any = None, using: Using | None = None, level: float = 0.95, *, id: str | None = None
@@ -288,29 +277,13 @@ class Posterior(Result):
 
         With no other cause it is 1 - `survival`, whose arguments it takes.
         """
-        from bayesift.inference.paths import risk_along
-
-        self._require_curves()
-        risk = self._risk(using)
-        table = risk.table(new, times, level) if id is None else risk_along(risk, new, id, times, level)
-        return self._with_late_warning(table, times)
-
-    def _require_curves(self) -> None:
-        if self._record.shareable and self.follow_up == 0:
-            raise InputError(curve_limit(0))
-
-    def _with_late_warning(self, table: pd.DataFrame, times: Any) -> pd.DataFrame:
-        if self._record.shareable and not self.has_data and times is not None:
-            known = table["upper"].notna().to_numpy().reshape(-1, np.size(times) or 1)
-            if (known.any(axis=1) & ~known.all(axis=1)).any() or (table["time"] > self.follow_up).any():
-                warnings.warn(InputWarning(self.messages[-1]), stacklevel=3)
-        return table
+        return predictions.curves(self._predictor(using), new, times, level, id, "risk")
 
     def equation(self, using: Using = "best", times: Any = None) -> pd.DataFrame:
         """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""
         from bayesift.present.equation import equation
 
-        return equation(self._predictor(using), times)
+        return equation(self._predictor(using, competing=False), times)
 
     def points(
         self, using: Using = "best", times: Any = None, *, units: Mapping[str, str] | None = None
@@ -352,13 +325,21 @@ class Posterior(Result):
         return sensitivity(self._state, evidence, model_prior)
 
     def validate(
-        self, folds: int = 5, *, horizon: float | None = None, by: str | None = None, data: Any = None
+        self,
+        folds: int = 5,
+        *,
+        horizon: float | None = None,
+        landmark: float | None = None,
+        by: str | None = None,
+        data: Any = None,
     ) -> Validation:
         """Score predictions on rows that they were not made from.
 
         Args:
             folds: Repeat the whole analysis without each of this many random parts of the rows, and score that part.
             horizon: For Cox regression, the time by which risks are judged. By default, about the events' median.
+            landmark: For Cox regression, predict at this time, for those then at risk, from the values they then have.
+                By default each subject is predicted at entry.
             by: Instead of random parts, leave out the rows with each value of this column, such as a centre.
             data: Instead, score the fit as it stands on this cohort, which has the same columns.
         """
@@ -367,13 +348,11 @@ class Posterior(Result):
 
         measures.check_request(folds, by, data)
         if data is None:
-            found = validation.validate(self._state, folds, by, horizon)
+            found = validation.internal(self._state, folds, by, horizon, landmark)
         else:
-            from bayesift.assess.external import of_posterior
-
-            found = of_posterior(self._state, data, horizon)
+            found = validation.external(self._state, data, horizon, landmark)
         if found.design.may_be_kept:
-            self._state.checks[found.design] = found
+            self._state.validations[found.design] = found
         return Validation(found, self._state)
 
     @property
@@ -381,7 +360,7 @@ class Posterior(Result):
         """Those that have been run. A saved fit keeps them."""
         from bayesift.present.validation import Validation
 
-        return [Validation(found, self._state) for key, found in self._state.checks.items() if key != "sensitivity"]
+        return [Validation(found, self._state) for found in self._state.validations.values()]
 
     def diagnostics(self, using: Using = "best") -> Diagnostics:
         """One model's proportional hazards by term, or its dispersion, and whether survival is cause-specific."""
@@ -413,9 +392,8 @@ class Posterior(Result):
         for name, run in (("validate", self.validate), ("sensitivity", self.sensitivity)):
             if options.get(name) is True:
                 options[name] = run()
-        return report_html(Posterior(self._shareable), **options)
+        return report_html(Posterior(self._shareable()), **options)
 
-    @cached_property
     def _shareable(self) -> State:
         from bayesift.storage.sharing import shareable_state
 
@@ -423,23 +401,18 @@ class Posterior(Result):
 
     def _saved(self) -> SavedPosterior:
         from bayesift.storage.contents import SavedPosterior
+        from bayesift.storage.sharing import check_safe_to_save
 
-        return SavedPosterior.of(self._shareable)
+        check_safe_to_save(self._record, self.n_rows, self._record.counts.groups)
+        return SavedPosterior.of(self._shareable())
 
     def _compared(self) -> ComparedModel:
         from bayesift.assess.compare import ComparedModel
 
-        return ComparedModel.of_posterior(self._state, self._record.found.models[0])
+        return ComparedModel.of_posterior(self._state)
 
-    def _predictor(self, using: Using | None) -> Predictor:
-        from bayesift.inference.predictor import Predictor
-
-        return Predictor(self._state, self._state.choice(using))
-
-    def _risk(self, using: Using | None) -> RiskPredictor:
-        from bayesift.inference.risk import RiskPredictor
-
-        return RiskPredictor(self._state, using)
+    def _predictor(self, using: Using | None, competing: bool = True) -> Predictor:
+        return Predictor.of(self._state, using, competing)
 
     def _blocks(self) -> list[Block]:
         return summary(self._state)

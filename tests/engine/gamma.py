@@ -8,6 +8,7 @@ from scipy import special
 from bayesift.families.base import RESIDUAL, WEIGHT
 from bayesift.families.family import GlmBase, three_digits
 from bayesift.families.glm import glm_family
+from bayesift.families.links import LOG
 from bayesift.runtime.jit import routine
 
 
@@ -50,7 +51,8 @@ class Gamma(GlmBase):
     name = "gamma"
     title = "Gamma regression"
     models = "gamma regression models"
-    link = "log"
+    link = LOG
+    has_dispersion = True
     ratio = "ratio of means"
     from_score = "mean = exp(score)"
     response_above = 0.0

@@ -6,7 +6,7 @@ import pytest
 from support import run_r
 
 import bayesift as bs
-from bayesift.inference.pooling import FEWEST_PATIENTS
+from bayesift.data.disclosure import FEWEST_PATIENTS
 
 TIMES = [0.3, 1.0, 2.0]
 NEW = pd.DataFrame({"a": [-1.0, 0.0, 2.0], "b": [1.5, 0.0, 1.0], "noise": 0.0})
@@ -119,15 +119,14 @@ def test_a_rare_cause_has_a_baseline_and_no_effects(tmp_path):
     assert rare.validate(3).scores["brier"].notna().all()
 
 
-def test_saved_causes_share_their_steps(fit, tmp_path):
+def test_each_step_of_a_saved_cause_holds_five_of_its_events(fit, tmp_path):
     fit.save(tmp_path / "fit")
     loaded, time = bs.load(tmp_path / "fit"), cohort()["time"]
     np.testing.assert_allclose(loaded.risk(NEW, TIMES)["risk"], fit.risk(NEW, TIMES)["risk"], atol=0.015)
     pd.testing.assert_frame_equal(loaded.causes["2"].inclusion, fit.causes["2"].inclusion)
-    baselines = [each._predictor(None).baseline for each in (loaded, loaded.causes["2"])]
-    steps = sorted({step for each in baselines for step in zip(each.begin, each.time, strict=True)})
-    assert (np.diff(np.ravel(steps)) >= 0).all()
-    assert min(time.between(*step).sum() for step in steps) >= FEWEST_PATIENTS
+    for cause, saved in {1: loaded, 2: loaded.causes["2"]}.items():
+        steps, own = saved._predictor(None).event.baseline.steps, time[cohort()[saved.coding.outcome] == cause]
+        assert min(own.between(*step).sum() for step in zip(steps.begin, steps.time, strict=True)) >= FEWEST_PATIENTS
     assert (time > loaded.follow_up).sum() >= FEWEST_PATIENTS
     assert "Risk by" in loaded.report_html()
 

@@ -1,5 +1,7 @@
 """Comparison, validation, diagnostics and sensitivity."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,36 +24,40 @@ def plain_log_density(family, y, eta, dispersion):
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "negative-binomial"])
-def test_leave_one_out_agrees_with_refits(family):
+def test_compare_agrees_with_selecting_and_fitting_in_each_fold(family):
     frame, terms = table(family, 80, 3), ["x0", "x1", "x2"]
-    rng, scores = np.random.default_rng(0), []
-    for row in frame.index:
-        rest = frame.drop(index=row)
-        fit = fit_of(rest, family, always=terms)
-        x = np.append(1, frame.loc[row, terms] - rest[terms].mean())
-        density = plain_log_density(
-            family, frame.y[row], plain_draws(fit, 4000, rng) @ x, modes(fit, terms)[0].dispersion
-        )
-        scores.append(np.log(np.exp(density).mean()))
+    rng, scores, selected = np.random.default_rng(0), [], fit_of(frame, family)
+    folds = Folds(selected._state.analysis.study, 5, 0)
+    for is_held in (folds.held_out(fold) > 0 for fold in range(5)):
+        rest, held = frame[~is_held], frame[is_held]
+        fit = fit_of(rest, family)
+        x = np.vstack([np.ones(len(held)), (held[terms] - rest[terms].mean()).T])
+        eta, dispersion = plain_draws(fit, 4000, rng, fit.best_model) @ x, modes(fit, fit.best_model)[0].dispersion
+        scores += list(np.log(np.exp(plain_log_density(family, held.y.to_numpy(), eta, dispersion)).mean(axis=0)))
+    # The twin draws from the normal distribution, which on 64 rows is a little off the posterior.
+    assert bs.compare({"best": selected}).log_score.item() == pytest.approx(np.mean(scores), abs=0.015)
+
     whole = fit_of(frame, family, always=terms)
     found = bs.compare({"all": whole}).iloc[0]
-    # Theta is not refitted, which flatters the negative binomial by about 1 / n.
-    assert found.log_score == pytest.approx(np.mean(scores), abs=0.02 if "-" in family else 0.004)
     eta = plain_draws(whole, 4000, rng) @ np.vstack([np.ones(80), (frame[terms] - frame[terms].mean()).T])
     deviance = -2 * plain_log_density(family, frame.y.to_numpy(), eta, modes(whole, terms)[0].dispersion).sum(axis=1)
     np.testing.assert_allclose([found.min_deviance, found.median_deviance], np.quantile(deviance, [0, 0.5]), atol=0.25)
 
 
-def test_gaussian_leave_one_out_is_exact():
-    frame = table("gaussian", 15, 3)
-    x, y, scores = np.column_stack([np.ones(15), frame.iloc[:, :3]]), frame.y.to_numpy(), []
-    for row in range(15):
-        others = np.delete(x, row, axis=0)
-        beta, (squares,), *_ = np.linalg.lstsq(others, np.delete(y, row))
-        scale = np.sqrt(squares / 10 * (1 + x[row] @ np.linalg.solve(others.T @ others, x[row])))
-        scores.append(stats.t.logpdf(y[row], 10, x[row] @ beta, scale))
-    fit = fit_of(frame, "gaussian", always=["x0", "x1", "x2"], evidence="bic")
-    assert bs.compare({"all": fit}).log_score.item() == pytest.approx(np.mean(scores), abs=1e-6)
+def test_a_model_that_was_selected_from_noise_scores_no_better_than_none():
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame(rng.normal(size=(80, 12))).add_prefix("x").assign(y=rng.integers(0, 2, 80))
+    options = {"evidence": bs.Conventional(g=0.1), "model_prior": bs.Bernoulli(0.8), "max_size": 4}
+    selected = fit_of(frame, "binomial", **options)
+    found = bs.compare({"none": fit_of(frame, "binomial", max_size=0), "selected": selected})
+    assert len(selected.best_model) == 4 and found.median_deviance_pct["selected"] < 0
+    assert found.log_score["selected"] < found.log_score["none"]
+
+    costs = {name: 1 + k for k, name in enumerate(frame.columns[:-1])}
+    priced = fit_of(frame, "binomial", costs=costs, budget=4, **options)
+    stated = re.search(r"repeated, .* ranks ([\d.]+)% .* against ([\d.]+)%", " ".join(priced.findings())).groups()
+    expected = [100 * fit.validate().scores.auc["best"] for fit in (priced, selected)]
+    np.testing.assert_allclose(np.array(stated, float), expected, atol=0.051)
 
 
 def test_cox_scores_agree_with_refits_in_r():
@@ -68,7 +74,7 @@ def test_cox_scores_agree_with_refits_in_r():
         folds = Folds(fit._state.analysis.study, count, 0)
         return run_r(code, frame.assign(fold=sum(k * folds.held_out(k) for k in range(count))))
 
-    (log_score, deviance), found = in_r(10), bs.compare({"all": fit}).iloc[0]
+    (log_score, deviance), found = in_r(5), bs.compare({"all": fit}).iloc[0]
     assert found.log_score == pytest.approx(log_score, abs=1e-4)
     assert 0 < found.min_deviance - deviance < 0.3
     assert found.median_deviance - deviance == pytest.approx(stats.chi2.median(5), abs=0.2)

@@ -213,7 +213,7 @@ def test_a_new_row_with_gaps_gets_a_wider_answer_from_what_is_known(fit, tmp_pat
         curves = result.survival(new, [0.3])
         assert (curves["upper"] - curves["lower"]).argmax() > 0
         pd.testing.assert_frame_equal(result.gaps, fit.gaps)
-    saved = bs.load(tmp_path / "fit")._state.kept["column_model"]
+    saved = bs.load(tmp_path / "fit")._state.kept["column_model",]
     assert not np.isin(saved.margins[0].values, patients()["age"]).any()
 
 

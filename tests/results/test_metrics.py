@@ -86,13 +86,16 @@ def two_periods(n=4000):
 
 
 @pytest.mark.parametrize("strata", [None, "period"])
-def test_subjects_are_predicted_along_their_paths(strata):
+def test_subjects_are_predicted_from_a_landmark_and_along_a_given_path(strata):
     rows, terms = two_periods(), ["early", "late", "z"]
     fit = fit_of(rows, "cox", entry="start", id="who", strata=strata, terms=terms, always=terms)
-    scores, first = fit.validate(2, horizon=4).scores.loc["best"], rows[rows.period == 1]
-    truth = 1 - np.exp(-np.exp(0.5 * first.z) * (np.exp(first.x) + 3) / 4)
+    scores, second = fit.validate(2, horizon=4, landmark=1).scores.loc["best"], rows[rows.period == 2]
+    truth = 1 - np.exp(-np.exp(0.5 * second.z) * 3 / 4)
     assert scores.observed_expected == pytest.approx(1, abs=0.02)
     assert scores.brier == pytest.approx(np.mean(truth * (1 - truth)), abs=0.008)
+    # Strata that are periods of time are known in advance, so a risk from entry runs through both.
+    steady = fit_of(rows, "cox", entry="start", id="who", strata=strata, terms="z").validate(2, horizon=4)
+    assert steady.scores.observed_expected["best"] == pytest.approx(1, abs=0.02)
 
     path = pd.DataFrame(
         {"who": "Ann", "start": [1, 0], "period": [2, 1], "early": [0, 1.5], "late": [1.5, 0], "z": 0.3}
@@ -107,3 +110,25 @@ def test_subjects_are_predicted_along_their_paths(strata):
     np.testing.assert_allclose(found[["survival", "lower", "upper"]], run_r(code, rows), atol=0.008)
     with pytest.raises(bs.InputError, match="same 'start'"):
         fit.survival(path.assign(start=0), [1], id="who")
+
+
+def test_a_marker_that_comes_later_is_worth_nothing_at_entry():
+    rng, n = np.random.default_rng(1), 900
+    onset, other, end = rng.exponential(3, n), rng.exponential(25, n), rng.uniform(2.5, 6, n)
+    death = np.where(other < onset, other, onset + rng.exponential(0.8, n))
+    frame = pd.DataFrame(
+        {"who": np.arange(n), "z": rng.normal(size=n), "time": np.minimum(death, end), "y": death < end}
+    )
+    is_split = onset < frame.time
+    before = frame.assign(start=0.0, marker=0, time=np.minimum(frame.time, onset), y=frame.y & ~is_split)
+    rows = pd.concat([before, frame.assign(start=onset, marker=1)[is_split]], ignore_index=True)
+    fit = fit_of(rows, "cox", entry="start", id="who")
+    at_entry = fit.validate(horizon=2)
+    assert fit.best_model == ("marker",) and "known at entry" in str(at_entry)
+    np.testing.assert_allclose(at_entry.scores.loc["average", ["auc", "concordance"]], 0.5, atol=0.06)
+    assert (at_entry.net_benefit["average"] < at_entry.net_benefit[["all", "none"]].max(axis=1) + 0.02).all()
+
+    later, current = fit.validate(horizon=2, landmark=1), rows[(rows.start <= 1) & (rows.time > 1)]
+    died = current.who.isin(rows.who[rows.y & (rows.time <= 2)]).to_numpy()
+    by_hand = 0.5 + (current.marker[died].mean() - current.marker[~died].mean()) / 2
+    assert later.scores.auc["best"] == pytest.approx(by_hand, abs=0.01) and by_hand > 0.65

@@ -12,7 +12,7 @@ from engine.tables import table
 from results.made_up import fit_of, follow_up, pbc_fit
 
 import bayesift as bs
-from bayesift.inference.baseline import PRECISION
+from bayesift.inference.hazards.baseline import PRECISION
 
 MODELS = ("average", "best", "median", "full")
 COLUMNS = ["age", "sex", "hiv", "stage"]
@@ -45,7 +45,7 @@ def contents(path):
 
 def read_from_loadings(fit):
     """For each knot, the values of whoever is at risk, as its slopes on the coefficients give them."""
-    predictor = fit._predictor("full")
+    predictor = fit._predictor("full").event
     baseline, draws = predictor.baseline, predictor.mixture.draws.dense()
     moves = (baseline.loadings * (PRECISION / np.sqrt(baseline.shape))[:, None]) @ baseline.components
     slopes = np.linalg.lstsq(draws - draws.mean(axis=0), moves.T, rcond=None)[0].T
@@ -84,10 +84,10 @@ def test_differences_between_the_four_models_steps_give_no_patient_back(tmp_path
     def patients_found(source):
         left, own = [], []
         for using in MODELS:
-            predictor = source._predictor(using)
+            predictor = source._predictor(using).event
             baseline = predictor.baseline
             sums = baseline.shape / np.exp(baseline.level)
-            scores = predictor.standardised(predictor.encode(frame)) @ predictor.mixture.draws.mean()
+            scores = predictor.mean_predictor(predictor.design(frame).x)
             left.append(-np.diff(sums, append=0)[-8:])
             own.append(np.exp(scores))
         ratios = np.array(left)[:, :, None] / np.array(own)[:, None, :]
@@ -95,7 +95,7 @@ def test_differences_between_the_four_models_steps_give_no_patient_back(tmp_path
 
     loaded = reloaded(fit, tmp_path)
     assert patients_found(fit) >= 5 and patients_found(loaded) == 0
-    first, *others = (loaded._predictor(using).baseline for using in MODELS)
+    first, *others = (loaded._predictor(using).event.baseline.steps for using in MODELS)
     assert all(np.array_equal([first.begin, first.time], [other.begin, other.time]) for other in others)
 
 
@@ -108,7 +108,7 @@ def split_in_four(frame):
 
 
 @pytest.mark.parametrize("kind", ["plain", "tied", "weights", "strata", "start-stop", "start-stop without id"])
-def test_every_step_spans_five_patients_and_leaves_five(tmp_path, kind):
+def test_every_step_holds_five_events_and_leaves_five(tmp_path, kind):
     frame = cohort(120, 30).assign(who=np.arange(120), copies=6, start=0.0, last=True)
     options = {
         "weights": {"weights": "copies"},
@@ -119,13 +119,13 @@ def test_every_step_spans_five_patients_and_leaves_five(tmp_path, kind):
     frame["time"] = np.ceil(frame.time / 365) if kind == "tied" else frame.time + frame.who / 997
     frame = split_in_four(frame) if "entry" in options else frame
     loaded = reloaded(fit_of(frame, "cox", terms=COLUMNS, **options), tmp_path)
-    baseline, patients = loaded._predictor("best").baseline, frame[frame["last"]]
+    baseline, patients = loaded._predictor("best").event.baseline.steps, frame[frame["last"]]
     groups = patients.groupby("family") if kind == "strata" else [("all", patients)]
     for stratum, (_, members) in enumerate(groups):
         steps = slice(*baseline.starts[stratum : stratum + 2])
         assert len(baseline.time[steps]) >= 1
         for begin, end in zip(baseline.begin[steps], baseline.time[steps], strict=True):
-            assert members.time.between(begin, end, inclusive="right").sum() >= 5
+            assert members.time[members.y == 1].between(begin, end, inclusive="right").sum() >= 5
         assert (members.time > baseline.last_time[stratum]).sum() >= 5 - (
             members.time == baseline.last_time[stratum]
         ).sum()
@@ -178,8 +178,8 @@ def test_loaded_curves_stay_close_while_thirty_are_at_risk(tmp_path, kind):
     end, rows = np.sort(frame.time)[-30], frame.head(60)
     times = np.union1d(np.linspace(0, end, 40), frame.time[frame.time <= end][:150])
     errors = (reloaded(fit, tmp_path).survival(rows, times).survival - fit.survival(rows, times).survival).abs()
-    # One early death moves the sickest patients' curves by over 0.04, and no pooled curve can follow that.
-    assert errors.notna().all() and errors.quantile(0.98) < 0.02 and errors.max() < 0.06
+    # One early death moves the sickest patients' curves by over 0.04, and a step holds five.
+    assert errors.notna().all() and errors.quantile(0.98) < 0.02 and errors.max() < 0.08
 
 
 @pytest.mark.parametrize("kind", ["cox", "gaussian", "decision"])

@@ -91,7 +91,7 @@ def test_a_loaded_fit_gives_the_same_numbers(tmp_path, frame, family, options):
     fit.save(tmp_path / "first")
     bs.load(tmp_path / "first").save(tmp_path / "second")
     loaded, expected = bs.load(tmp_path / "second"), answers(fit, frame.head(4))
-    shared = answers(bs.Posterior(fit._shareable), frame.head(4))
+    shared = answers(bs.Posterior(fit._shareable()), frame.head(4))
     for copy in (loaded, pickle.loads(pickle.dumps(fit))):
         for name, found in answers(copy, frame.head(4)).items():
             # Saving pools a baseline hazard and moves a spline's knots; test_privacy.py bounds what that changes.

@@ -32,14 +32,14 @@ def test_warnings_come_first():
 
 
 def test_costs_show_what_they_removed_and_the_fit_lost():
-    frame, costs = table("binomial", 600), {"x0": 1, "x1": 1, "x2": 40, "x3": 1}
+    frame, costs = table("binomial", 900), {"x0": 1, "x1": 1, "x2": 60, "x3": 1}
     fit, free = fit_of(frame, "binomial", costs=costs), fit_of(frame, "binomial")
     assert "Costs removed x2" in words(fit)
     stated = re.search(r"ranks ([\d.]+)% .* against ([\d.]+)%", words(fit)).groups()
-    for model, percentage in zip((fit.best_model, free.best_model), stated, strict=True):
-        auc = fit_of(frame, "binomial", terms=model, always=model).validate().scores.auc["best"]
+    for analysis, percentage in zip((fit, free), stated, strict=True):
+        auc = analysis.validate().scores.auc["best"]
         assert abs(float(percentage) - 100 * auc) < 0.1
-    assert "the further 40 per case would buy" in words(fit)
+    assert "the further 59 per case would buy" in words(fit)
     np.testing.assert_allclose(fit.inclusion.benefit_only, free.inclusion.probability, atol=1e-3)
     assert fit.frontier().terms.iloc[[0, -1]].tolist() == [(), free.best_model]
     assert fit.frontier().cost.is_monotonic_increasing and fit.cost_path().x2.is_monotonic_decreasing

@@ -6,7 +6,7 @@ from results.made_up import bands, fit_of, follow_up, pbc_fit, plain_draws
 from support import run_r
 
 import bayesift as bs
-from bayesift.inference import baseline
+from bayesift.inference.hazards import walk
 
 VALUES = ["survival", "lower", "upper"]
 
@@ -44,7 +44,7 @@ def test_averaged_bands_follow_the_definition(ties):
 def test_pooling_event_times_keeps_the_bands():
     frame, terms = follow_up(260, grain=1e6), ["x0", "x2", "grade"]
     fit = fit_of(frame, "cox", exclude=["site", "start", "copies"])
-    assert len(fit._predictor(terms).baseline.level) < 0.6 * fit.n_events
+    assert len(fit._predictor(terms).event.baseline.level) < 0.6 * fit.n_events
     rows, times = np.arange(8), np.linspace(1e4, 2.2e6, 12)
     expected = plain_survival(fit, rows, times, terms=terms, n=10_000)
     assert_close(fit.survival(frame.iloc[rows], times=times, using=terms), expected)
@@ -64,7 +64,7 @@ def test_one_model_agrees_with_survfit(n, grain, ties):
 
 def test_many_strata_share_components(monkeypatch):
     frame = follow_up(240).assign(site=np.arange(240) % 30)
-    monkeypatch.setattr(baseline, "_KNOTS_AT_ONCE", 16)
+    monkeypatch.setattr(walk, "_KNOTS_AT_ONCE", 16)
     fit = fit_of(frame, "cox", strata="site", exclude=["start", "copies"])
     rows, times = np.arange(30), np.array([2.0, 4.0])
     assert_close(fit.survival(frame.iloc[rows], times=times), plain_survival(fit, rows, times))

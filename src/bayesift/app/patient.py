@@ -245,7 +245,7 @@ class Patient:
             axes = cast("Axes", drawn)
             cast("Figure", axes.figure).set_size_inches(_CURVE_INCHES[narrow])
             if narrow and not self.has_causes and (key := axes.get_legend()):
-                handles = [axes.lines[0], *key.legend_handles[1:]]
+                handles = [axes.lines[0], *filter(None, key.legend_handles[1:])]
                 names = [name.get_text() for name in key.get_texts()]
                 legend(axes, list(zip(handles, names, strict=True)), columns=2)
             return axes

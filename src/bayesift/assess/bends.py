@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bayesift.arrays import Model
-from bayesift.assess.folds import narrowed
 from bayesift.data.children.child import only_piece, with_children
 from bayesift.data.children.curves import curve
-from bayesift.inference.state import State
+from bayesift.data.study import Study, Terms
+from bayesift.inference.state import State, kept
 from bayesift.runtime.workers import Workers
 from bayesift.scores.children import RARITY
 from bayesift.scores.problem import Problem
-from bayesift.search.analysis import Analysis
 
 _CLEAR_ODDS = 20.0
 _CLEAR_SIZE = 0.002
@@ -23,12 +23,10 @@ _MOST_TESTED, _MOST_ROWS, _MOST_SECONDS = 40, 20_000, 0.3
 _ROUGH = 0.1
 
 
+@kept("wanted_curves", "This")
 def wanted_curves(state: State) -> Model:
     """The candidates whose curve would be nearly sure to join the best model, the clearest first."""
-    return state.once("wanted_curves", "This", _wanted_curves)
-
-
-def _wanted_curves(analysis: Analysis) -> Model:
+    analysis = state.analysis
     study, best, inclusion = analysis.study, analysis.found.models[0], analysis.found.inclusion
     terms, stride = study.terms, -(-study.x.shape[1] // _MOST_ROWS)
     seconds = 3 * analysis.problem.seconds_per_fit(analysis.problem.width_of(best) + 4) / stride
@@ -55,15 +53,15 @@ def _wanted_curves(analysis: Analysis) -> Model:
     ):
         return ()
 
-    kept = tuple(sorted({*best, *tested}))
-    small = narrowed(study, kept).take(np.arange(0, study.x.shape[1], stride))
+    involved = tuple(sorted({*best, *tested}))
+    small = _narrowed(study, involved).take(np.arange(0, study.x.shape[1], stride))
     n_scarce = analysis.problem.family.n_scarce / stride
-    curves = [child for term in tested if (child := curve(small, kept.index(term), n_scarce))]
+    curves = [child for term in tested if (child := curve(small, involved.index(term), n_scarce))]
     if not (curves := [child for child in curves if child.name not in small.terms.names]):
         return ()
-    base = tuple(map(kept.index, best))
+    base = tuple(map(involved.index, best))
     straight = [tuple(sorted({*base, *child.parents})) for child in curves]
-    curved = [(*model, term) for term, model in enumerate(straight, len(kept))]
+    curved = [(*model, term) for term, model in enumerate(straight, len(involved))]
     with Workers(1, False, local=True):
         problem = Problem(with_children(small, curves), ties=analysis.settings.ties)
         scores = problem.fit_models([base, *straight, *curved], _ROUGH)[0].log_bayes_factor
@@ -74,4 +72,24 @@ def _wanted_curves(analysis: Analysis) -> Model:
     entry = np.where([model == base for model in straight], 0.0, math.log1p(analysis.problem.n_free / (len(base) + 1)))
     gains = with_curve - np.logaddexp(without, np.where(entry > 0, scores[0] + entry, -np.inf))
     hurdle = max(math.log(_CLEAR_ODDS * RARITY["curve"].odds_against(len(curves))), _CLEAR_SIZE * n_scarce)
-    return tuple(kept[curves[at].parents[0]] for at in np.argsort(-gains, kind="stable") if gains[at] > hurdle)
+    return tuple(involved[curves[at].parents[0]] for at in np.argsort(-gains, kind="stable") if gains[at] > hurdle)
+
+
+def _narrowed(study: Study, model: Model) -> Study:
+    """The study with only this model's terms, none of them forced. It cannot encode new rows."""
+    terms, place = study.terms, {term: k for k, term in enumerate(model)}
+    spans = [range(terms.starts[term], terms.starts[term + 1]) for term in model]
+    columns = [column for span in spans for column in span]
+    narrow = Terms(
+        names=tuple(terms.names[term] for term in model),
+        columns=tuple(terms.columns[column] for column in columns),
+        starts=np.cumsum([0, *map(len, spans)]),
+        forced=(),
+        parents={
+            place[t]: tuple(place[p] for p in terms.parents[t] if p in place) for t in model if t in terms.parents
+        },
+        sources=tuple(terms.sources[term] for term in model),
+    )
+    if changing := [place[term] for term in model if terms.kinds.get(term) == "varying"]:
+        narrow = replace(narrow, kinds=dict.fromkeys(changing, "varying"), periods=terms.periods)
+    return replace(study, terms=narrow, x=study.x[columns])

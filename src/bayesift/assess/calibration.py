@@ -14,8 +14,9 @@ from scipy import optimize, special
 from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
 from bayesift.assess.metrics import UNKNOWN, Measurement
+from bayesift.data.disclosure import FEWEST_PATIENTS, round_multiples, round_step_below
 from bayesift.data.study import Survival
-from bayesift.inference.hazard import Deaths
+from bayesift.inference.hazards.deaths import Deaths
 
 GROUP_COLUMNS = ["predicted", "observed", "lower", "upper", "n"]
 CURVE_COLUMNS = GROUP_COLUMNS[:-1]
@@ -26,9 +27,9 @@ _STEEPEST = 20.0
 """Log hazard per standard deviation of the score."""
 _STEP = 1e-3
 _SMALLEST_GROUP = 30
-_CURVE_POINTS, _CURVE_BINS = 50, 500
-_HIDDEN_ROWS = 5
-"""The curve stops this many rows short of each end, where it would show single patients."""
+_CURVE_POINTS, _CURVE_BINS = 30, 500
+_POOLED_ROWS = 2 * FEWEST_PATIENTS
+"""A shared decision curve bends only at thresholds with this many rows between them."""
 _MOST_TIMES = 2000
 
 
@@ -91,15 +92,20 @@ def curve(table: pd.DataFrame, is_risk: bool) -> pd.DataFrame:
     table = table[table["censoring_weight"] > 0]
     predicted, y, weight, censoring_weight = _columns(table, "predicted", "y", "weight", "censoring_weight")
     n = weight.sum()
-    if n < 4 * _HIDDEN_ROWS:
+    if n < 4 * FEWEST_PATIENTS:
         return pd.DataFrame(np.empty((0, len(CURVE_COLUMNS))), columns=CURVE_COLUMNS)
     # Rows with nearly the same prediction are pooled, so that the work does not grow with their number.
     group, stands_for = _equal_groups(predicted, weight, _CURVE_BINS), weight * censoring_weight
     mass = np.bincount(group, stands_for)
     x, means, squares = (np.bincount(group, stands_for * values) / mass for values in (predicted, y, y**2))
-    edge = max(_HIDDEN_ROWS / n, 0.01)
+    # The curve is given at round points, and stops short of each end, where it would show single patients.
+    edge = max(FEWEST_PATIENTS / n, 0.01)
     first, last = np.quantile(predicted, [edge, 1 - edge], weights=weight, method="inverted_cdf")
-    points = np.unique(np.linspace(first, last, _CURVE_POINTS))
+    points = (
+        round_multiples(round_step_below((last - first) / _CURVE_POINTS), first, last)
+        if last > first
+        else np.array([first])
+    )
 
     distance = x - points[:, None]
     span = np.clip(0.75 * (n / 1000) ** -0.2, 0.3, 0.75)
@@ -124,7 +130,7 @@ def curve(table: pd.DataFrame, is_risk: bool) -> pd.DataFrame:
 
 
 def net_benefit(table: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
-    """By threshold, of treating those whose risk is at least that ("model"), and of treating "all".
+    """By threshold, of treating those whose risk is at least that ("model", and "pooled"), and of treating "all".
 
     The risk among those treated is estimated from their own follow-up (Vickers et al. 2008).
     """
@@ -132,9 +138,32 @@ def net_benefit(table: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
     passed = np.searchsorted(THRESHOLDS, predicted, side="right")
     treated = _from_here_up(np.bincount(passed, weight, len(THRESHOLDS) + 1)) / weight.sum()
     risk = np.nan_to_num(_observed(table, horizon, passed, len(treated), nested=True))
-    harm = THRESHOLDS / (1 - THRESHOLDS)
-    benefit = {"model": treated[1:] * (risk[1:] - (1 - risk[1:]) * harm), "all": risk[0] - (1 - risk[0]) * harm}
-    return pd.DataFrame(benefit, pd.Index(THRESHOLDS, name="threshold"))
+    found, harm = treated * risk, THRESHOLDS / (1 - THRESHOLDS)
+
+    def benefit(all_treated: Floats, with_event: Floats) -> Floats:
+        return with_event - (all_treated - with_event) * harm
+
+    knots = _pooled_thresholds(_from_here_up(np.bincount(passed, minlength=len(treated))))
+    pooled = (np.interp(np.arange(1, len(treated)), knots, np.append(own, 0.0)[knots]) for own in (treated, found))
+    columns = {
+        "model": benefit(treated[1:], found[1:]),
+        "pooled": benefit(*pooled),
+        "all": benefit(treated[0], found[0]),
+    }
+    return pd.DataFrame(columns, pd.Index(THRESHOLDS, name="threshold"))
+
+
+def _pooled_thresholds(n_treated: Floats) -> list[int]:
+    """Thresholds in hundredths, from 0 to one that treats nobody, given how many rows each treats."""
+    knots = [0]
+    for place in range(1, len(n_treated)):
+        passed, left = n_treated[knots[-1]] - n_treated[place], n_treated[place]
+        # Where many rows share a prediction, the curve stays level until it jumps.
+        is_before_jump = passed == 0 and left - np.append(n_treated, 0)[place + 1] >= _POOLED_ROWS
+        is_round_end = left == 0 and (place % 10 == 0 or n_treated[place - 1] >= _POOLED_ROWS)
+        if is_before_jump or is_round_end or min(passed, left) >= _POOLED_ROWS:
+            knots.append(place)
+    return [*knots, len(n_treated)]
 
 
 def _observed(table: pd.DataFrame, horizon: float | None, group: Ints, count: int, nested: bool) -> Floats:

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.assess.subjects import by_subject
 from bayesift.data.names import resolve
-from bayesift.data.outcomes.follow_up import ProductLimit
+from bayesift.data.outcomes.follow_up import ProductLimit, by_subject
 from bayesift.data.study import Study, Survival
 from bayesift.data.values import cells, columns
 from bayesift.data.values.variables import quantiles

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Model
-from bayesift.assess.scoring import SCORES, kept_scores, scores
+from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS, deviances, kept_deviances, log_score
 from bayesift.data.names import listing, quote, resolve
 from bayesift.data.options import check_choice
 from bayesift.data.pricing.costs import Costs
@@ -23,6 +23,8 @@ from bayesift.inference.state import State
 from bayesift.inference.tables import pricing
 from bayesift.messages import Setting
 from bayesift.scores.problem import Problem
+
+SCORES = ("min_deviance", "median_deviance", "log_score")
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,21 @@ class ComparedModel:
     scores: Callable[[], Floats]
 
     @classmethod
-    def of_posterior(cls, state: State, model: Model) -> ComparedModel:
-        record = state.record
-        costs = record.pricing.costs if record.pricing else None
-        return cls(record, model, costs, (record.counts.rows, record.counts.events), lambda: kept_scores(state, model))
+    def of_posterior(cls, state: State, label: str = WITH_COSTS) -> ComparedModel:
+        record, prices = state.record, state.record.pricing
+        model = prices.free_best if prices and label == WITHOUT_COSTS else record.found.models[0]
+        rows, costs = (record.counts.rows, record.counts.events), prices.costs if prices else None
+        return cls(record, model, costs, rows, lambda: np.append(kept_deviances(state, model), log_score(state, label)))
 
     @classmethod
-    def of_decision(cls, record: DecisionRecord, study: Study | None) -> ComparedModel:
+    def of_decision(cls, record: DecisionRecord, study: Study | None, validated: Callable[[], float]) -> ComparedModel:
+        """`validated` gives its log score."""
         model, rows = record.models[0], (record.n_rows, record.n_events if study is None else study.n_events)
-        if study is None:
-            return cls(record, model, record.costs, rows, lambda: np.full(len(SCORES), np.nan))
-        return cls(record, model, record.costs, rows, lambda: scores(Problem(study), model))
+
+        def scores() -> Floats:
+            return np.append(np.full(2, np.nan) if study is None else deviances(Problem(study), model), validated())
+
+        return cls(record, model, record.costs, rows, scores)
 
     @property
     def terms(self) -> Terms:
@@ -89,8 +95,8 @@ def compare(results: Mapping[str, Comparable], *, by: Literal["model", "term"] =
         results: Posteriors and Decisions by label. The first is the one that the others are measured against, and
             for scores to be compared they must all be of the same outcome.
         by: "model" gives a row for each result: `terms`, `cost`, `size`, `min_deviance` and `median_deviance` over
-            posterior draws, `log_score` (the mean leave-one-out log predictive density; for Cox regression, the
-            cross-validated partial likelihood per event), and each figure's percentage difference from the first
+            posterior draws, `log_score` (as in `validate`: in five folds, each of which
+            selects its own best model), and each figure's percentage difference from the first
             row's, as `cost_pct` and so on. "term" gives a row for each term that any of the models holds: whether
             each holds it, and whether they all `agree`.
     """
@@ -107,8 +113,7 @@ def with_and_without_costs(state: State, by: str) -> pd.DataFrame:
     prices = pricing(state.record, "The comparison")
     if np.isnan(prices.free_log_bayes_factor):
         raise InputError("The analysis was interrupted before the benefit-only model was found. Run it again.")
-    models = {"benefit only": prices.free_best, "cost-benefit": state.record.found.models[0]}
-    entries = {label: ComparedModel.of_posterior(state, model) for label, model in models.items()}
+    entries = {label: ComparedModel.of_posterior(state, label) for label in (WITHOUT_COSTS, WITH_COSTS)}
     return _by_model(entries) if by == "model" else _by_term(entries)
 
 

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
-from bayesift.assess.folds import Groups, deal, reweighted
-from bayesift.assess.measures import SMALLEST_LISTED, Curves, ValidationDesign
+from bayesift.assess.folds import Groups, cross_validate, deal, reweighted
+from bayesift.assess.measures import Curves, ValidationDesign, ValidationScores
 from bayesift.data.children.child import with_children_of
+from bayesift.data.cohort import Cohort
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.options import check_number
-from bayesift.data.saved import DesignSizes, require
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.messages import Message
+from bayesift.families.registry import FAMILIES
+from bayesift.inference.decision_record import DecisionRecord
 from bayesift.runtime.workers import Workers
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
@@ -29,21 +31,6 @@ from bayesift.search.utility.choice import UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
 _SCORES = ("utility", "se", "gain", "gain_se")
-
-
-@dataclass(frozen=True)
-class ValidatedUtility:
-    design: ValidationDesign
-    scores: pd.DataFrame
-    choices: pd.DataFrame
-    curves: Curves = field(default_factory=lambda: Curves.of({}, None, is_risk=True))
-    groups: pd.DataFrame | None = None
-    notes: tuple[Message, ...] = ()
-
-    def check_saved(self, sizes: DesignSizes) -> None:
-        require(tuple(self.scores)[: len(_SCORES)] == _SCORES and list(self.choices) == ["terms", "cutoff", "utility"])
-        require({"chosen", "nothing"} <= set(self.scores.index) and self.scores.index.is_unique)
-        require(self.groups is None or {"group", "using", "n", "gain", "gain_se"} <= set(self.groups))
 
 
 @dataclass(frozen=True)
@@ -65,30 +52,51 @@ class Calls:
         self.earned[collected] = _earnings(payoffs, self.cases.event, called) - cost
 
 
-def in_folds(run: Run, folds: int) -> ValidatedUtility:
+def in_folds(run: Run, folds: int) -> ValidationScores:
     cases = run.cases
     check_number("folds", folds, at_least=2, below=len(cases.row) + 1, whole=True)
     if min(cases.event.sum(), (~cases.event).sum()) < 2:
         raise InputError("Validation needs at least two rows with the event and two without.")
     results = _repeat(run, run.study, deal(cases.event, int(folds), run.plan.seed))
-    return gather(_design(run, len(results)), results, run.plan.payoffs)
+    return _gather(_design(run, len(results)), results, run.plan.payoffs)
 
 
-def by_group(run: Run, by: object) -> ValidatedUtility:
+def by_group(run: Run, by: object) -> ValidationScores:
     groups, payoffs = Groups.of(run.study, by), run.plan.payoffs
     codes = groups.codes[run.cases.row]
     results = _repeat(run, groups.hidden_in(run.study), codes)
-    found = gather(replace(_design(run, len(results)), by=groups.column), results, payoffs)
+    found = _gather(replace(_design(run, len(results)), by=groups.column), results, payoffs)
     # In every group, collecting nothing means the call that is better over all of them.
     call, rows = _better_constant_call(run.cases, payoffs), []
     for code, calls in zip(np.unique(codes), results, strict=True):
-        if (n := round(calls.cases.copies.sum())) >= SMALLEST_LISTED:
+        if (n := round(calls.cases.copies.sum())) >= FEWEST_PATIENTS:
             scores = _scores(calls.earned, calls.cases, payoffs, call).loc["chosen"]
             rows.append({"group": groups.labels[code], "using": "chosen", "n": n, **scores})
     return replace(found, groups=pd.DataFrame(rows) if rows else None, notes=tuple(groups.notes(run.study)))
 
 
-def gather(design: ValidationDesign, results: list[Calls], payoffs: Payoffs) -> ValidatedUtility:
+def external(record: DecisionRecord, data: object) -> ValidationScores:
+    """The rule as it stands, on another cohort."""
+    best, horizon = record.models[0], record.horizon
+    cohort = Cohort(
+        data, record.coding, record.encoder, FAMILIES["binomial" if horizon is None else "cox"].outcome_rule
+    )
+    cohort.require(record.sources(best))
+    record.encoder.warn_of_far_values(cohort.frame, best, stacklevel=3)
+    x = record.encoder.encode(cohort.frame, best)
+    rows, outcome = cohort.take(~np.isnan(x.sum(axis=0)))
+    calls = Calls(Cases.of(outcome, horizon), record.names(best), float(record.cutoff[0]))
+    calls.add("chosen", record.rule, x[:, rows], record.payoffs, record.costs.of(best))
+    # Everything is scored too if the cohort has all of it, so that both are judged on the same rows.
+    if record.everything and not cohort.lacks(record.sources(record.all_terms)):
+        x = record.encoder.encode(cohort.frame, record.all_terms)[:, rows]
+        if not np.isnan(x).any():
+            calls.add("everything", record.everything, x, record.payoffs, record.costs.of(record.all_terms))
+    design = ValidationDesign(0, int(outcome.weights.sum()), calls.cases.n_events, horizon, cohort=cohort.name)
+    return replace(_gather(design, [calls], record.payoffs), notes=tuple(cohort.notes))
+
+
+def _gather(design: ValidationDesign, results: list[Calls], payoffs: Payoffs) -> ValidationScores:
     cases = Cases.join([calls.cases for calls in results])
     collected = [name for name in results[0].earned if all(name in calls.earned for calls in results)]
     earned = {name: np.concatenate([calls.earned[name] for calls in results]) for name in collected}
@@ -106,7 +114,11 @@ def gather(design: ValidationDesign, results: list[Calls], payoffs: Payoffs) -> 
         "cutoff": [calls.cutoff for calls in results],
         "utility": [np.average(calls.earned["chosen"], weights=calls.cases.weight) for calls in results],
     }
-    return ValidatedUtility(design, scores, pd.DataFrame(choices), Curves.of(tables, None, is_risk=True))
+    found = ValidationScores(design, scores, Curves.of(tables, None, is_risk=True), choices=pd.DataFrame(choices))
+    if design.horizon is not None:
+        return found
+    chances = np.where(cases.event, tables["chosen"]["predicted"], 1 - tables["chosen"]["predicted"])
+    return replace(found, log_score=metrics.mean(metrics.log_chances(chances), cases.copies).value)
 
 
 def _design(run: Run, folds: int) -> ValidationDesign:
@@ -115,12 +127,8 @@ def _design(run: Run, folds: int) -> ValidationDesign:
 
 def _repeat(run: Run, study: Study, fold_of_case: Ints) -> list[Calls]:
     held = [np.flatnonzero(fold_of_case == fold) for fold in np.unique(fold_of_case)]
-    task, results = functools.partial(_one_fold, study, run.cases, run.splits, run.plan, len(held)), []
-    with run.workers("Validating") as workers:
-        for result in workers.map(task, held):
-            results.append(result)
-            workers.report(len(results) / len(held))
-    return results
+    refit = functools.partial(_one_fold, study, run.cases, run.splits, run.plan, len(held))
+    return cross_validate(refit, held, run.workers("Validating"))
 
 
 def _auc(results: list[Calls], collected: str) -> float:

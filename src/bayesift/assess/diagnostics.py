@@ -10,11 +10,9 @@ import pandas as pd
 
 from bayesift.arrays import Model
 from bayesift.assess.hazard_trends import TEST_COLUMNS, HazardTrends, constant_part
-from bayesift.assess.scoring import dispersion_of
 from bayesift.data.saved import DesignSizes, require
-from bayesift.data.study import Survival
-from bayesift.families.registry import FAMILIES
-from bayesift.inference.state import State
+from bayesift.inference.draws import dispersion
+from bayesift.inference.state import State, kept
 from bayesift.messages import Message
 
 if TYPE_CHECKING:
@@ -54,17 +52,13 @@ class AssumptionChecks:
             require(table is None or (list(table) == TEST_COLUMNS and len(table) > 0 and (table["df"] >= 0).all()))
 
 
+@kept("diagnostics", "Checking this model")
 def diagnose(state: State, model: Model) -> AssumptionChecks:
-    return state.once(("diagnostics", model), "Checking this model", lambda analysis: _diagnose(analysis, model))
-
-
-def _diagnose(analysis: Analysis, model: Model) -> AssumptionChecks:
+    analysis, family = state.analysis, state.record.regression
     problem, study = analysis.problem, analysis.study
-    if not isinstance(study.outcome, Survival):
-        fitted, remedy = (
-            dispersion_of(problem.modes(model)),
-            FAMILIES[study.family].overdispersion_remedy(study.outcome),
-        )
+    if not family.has_baseline:
+        fitted = dispersion(state, model) if family.has_dispersion else None
+        remedy = family.overdispersion_remedy(study.outcome)
         return AssumptionChecks(None, problem.dispersion(model), fitted_dispersion=fitted, remedy=remedy)
     trends = HazardTrends(problem, model)
     present, absent = trends.of_model() if model else None, trends.of_absent(_absent_terms(analysis, model))

@@ -1,22 +1,39 @@
-"""Parts of a study: the folds of a cross-validation, and one model's columns."""
+"""The one cross-validation, and the parts of a study that it takes."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.arrays import Floats, Ints, Model
+from bayesift.arrays import Floats, Ints
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.groups import lies_within, shared_group, subjects_are_clusters
-from bayesift.data.study import Study, Survival, Terms
+from bayesift.data.study import Study
 from bayesift.data.values.columns import factor, reject
 from bayesift.errors import InputError
-from bayesift.inference.hazard import Deaths
 from bayesift.messages import Column, Message, say
+from bayesift.runtime.workers import Workers
+
+Split = TypeVar("Split")
+Scored = TypeVar("Scored")
 
 _MOST_GROUPS = 200
+
+
+def cross_validate(
+    refit_and_score: Callable[[Split], Scored], splits: Sequence[Split], workers: Workers
+) -> list[Scored]:
+    """Each split says what is left out. The function may run in another process."""
+    results = []
+    with workers:
+        for result in workers.map(refit_and_score, splits):
+            results.append(result)
+            workers.report(len(results) / len(splits))
+    return results
 
 
 def deal(is_case: NDArray[np.bool_], count: int, seed: int) -> Ints:
@@ -27,27 +44,19 @@ def deal(is_case: NDArray[np.bool_], count: int, seed: int) -> Ints:
     return fold
 
 
-def _kept_whole(study: Study) -> Ints | None:
-    """Each row's cluster or matched set, or else its subject."""
-    group = shared_group(study.outcome)
-    return getattr(study.outcome, "subject", None) if group is None else group
-
-
 class Folds:
     """Subjects, clusters and sets stay whole, events are spread evenly, and a row of weight 3 is three rows."""
 
     def __init__(self, study: Study, count: int, seed: int) -> None:
         outcome = study.outcome
         self.count, self._weights = count, outcome.weights
-        whole = _kept_whole(study)
-        self._unit = np.arange(len(outcome.weights)) if whole is None else np.unique(whole, return_inverse=True)[1]
-        cases = outcome.event if isinstance(outcome, Survival) else outcome.y > 0
-        is_case = np.bincount(self._unit, cases) > 0
+        self._unit = np.unique(outcome.unit, return_inverse=True)[1]
+        is_case = np.bincount(self._unit, outcome.is_case) > 0
         copies = np.full(len(is_case), np.inf)
         np.minimum.at(copies, self._unit, outcome.weights)
         if shared_group(outcome) is not None and not subjects_are_clusters(outcome):
             copies[:] = 1
-        self.n_units, self.n_cases = int(copies.sum()), int(copies[is_case].sum())
+        self.n_units = int(copies.sum())
         self._fold = deal(is_case, count, seed)
         # One copy of each unit is dealt out in turn, and its other copies fall at random.
         self._copies, self._several = copies, np.flatnonzero(copies > 1)
@@ -85,13 +94,17 @@ class Groups:
                 column=Column(name),
                 n=len(used),
             )
-        if (whole := _kept_whole(study)) is not None and not lies_within(whole, codes):
+        if not lies_within(study.outcome.unit, codes):
             roles = study.coding.columns
             unit = "cluster" if "cluster" in roles else "set" if "matched" in roles else "subject"
             raise InputError(
                 "{@by} must keep each {unit}'s rows together, and {column} does not.", unit=unit, column=Column(name)
             )
         return cls(name, codes, tuple(levels.levels[code] for code in used))
+
+    def held_out(self, study: Study) -> list[Floats]:
+        """For each group, the weight of each row in it."""
+        return [study.outcome.weights * (self.codes == code) for code in range(len(self.labels))]
 
     def hidden_in(self, study: Study) -> Study:
         """The study with the groups' own effects made constant, since a fit learns nothing of a group left out."""
@@ -112,28 +125,3 @@ def reweighted(study: Study, weights: Floats) -> Study:
     """The rows whose new weight is above zero. The table's own columns are left behind."""
     part = replace(study, frame=study.frame.iloc[:, :0]).take(weights > 0)
     return replace(part, outcome=replace(part.outcome, weights=weights[weights > 0]))
-
-
-def narrowed(study: Study, model: Model) -> Study:
-    """The study with only this model's terms, none of them forced. It cannot encode new rows."""
-    terms, place = study.terms, {term: k for k, term in enumerate(model)}
-    spans = [range(terms.starts[term], terms.starts[term + 1]) for term in model]
-    columns = [column for span in spans for column in span]
-    kept = Terms(
-        names=tuple(terms.names[term] for term in model),
-        columns=tuple(terms.columns[column] for column in columns),
-        starts=np.cumsum([0, *map(len, spans)]),
-        forced=(),
-        parents={
-            place[t]: tuple(place[p] for p in terms.parents[t] if p in place) for t in model if t in terms.parents
-        },
-        sources=tuple(terms.sources[term] for term in model),
-    )
-    if changing := [place[term] for term in model if terms.kinds.get(term) == "varying"]:
-        kept = replace(kept, kinds=dict.fromkeys(changing, "varying"), periods=terms.periods)
-    return replace(study, terms=kept, x=study.x[columns])
-
-
-def partial_likelihood_gain(whole: Deaths, fitted: Deaths, kept: np.ndarray, score: Floats) -> float:
-    """What the rows left out add to the log partial likelihood (Verweij and van Houwelingen 1993)."""
-    return whole.log_likelihood(score) - fitted.log_likelihood(score[kept])

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.saved import DesignSizes, require_shape
 from bayesift.data.study import Study
-from bayesift.inference.pooling import FEWEST_PATIENTS
-from bayesift.inference.state import State
+from bayesift.inference.state import State, kept
 from bayesift.search.analysis import Analysis
 
 _MOST_PATTERNS, _MOST_PATTERN_COLUMNS = 15, 30
@@ -42,12 +42,13 @@ class GapSummary:
 
 def gap_summary(state: State) -> GapSummary | None:
     """None unless gaps were imputed."""
-    if state.analysis is None or state.analysis.study.gaps is None:
-        return state.kept.get("gaps")
-    return state.once("gaps", "The summary of the gaps", _summarise)
+    has_gaps = state.has("gaps") or (state.has_data and state.analysis.study.gaps is not None)
+    return _summarise(state) if has_gaps else None
 
 
-def _summarise(analysis: Analysis) -> GapSummary:
+@kept("gaps", "The summary of the gaps")
+def _summarise(state: State) -> GapSummary:
+    analysis = state.analysis
     study, gaps = analysis.study, analysis.study.gaps
     assert gaps is not None
     weights = study.outcome.weights
@@ -55,8 +56,7 @@ def _summarise(analysis: Analysis) -> GapSummary:
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     leading = gaps.missing[order[:_MOST_PATTERN_COLUMNS]]
     _, first, which = np.unique(2 ** np.arange(len(leading)) @ leading, return_index=True, return_inverse=True)
-    subject = getattr(study.outcome, "subject", None)
-    patients = np.bincount(which if subject is None else np.unique([which, subject], axis=1)[0])
+    patients = np.bincount(np.unique([which, study.outcome.patient], axis=1)[0])
     sizes = np.bincount(which, weights).astype(np.int64)
     commonest = np.argsort(-sizes, kind="stable")
     commonest = commonest[patients[commonest] >= FEWEST_PATIENTS][:_MOST_PATTERNS]

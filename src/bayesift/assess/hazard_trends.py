@@ -14,7 +14,7 @@ from bayesift.data.names import resolve
 from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.errors import InputError
 from bayesift.families.clusters import ClusteredFamily
-from bayesift.inference.hazard import deaths_of
+from bayesift.inference.hazards.deaths import Deaths, in_periods
 from bayesift.scores.problem import Problem
 
 TEST_COLUMNS = ["chisq", "df", "p"]
@@ -47,7 +47,7 @@ class HazardTrends:
         if isinstance(problem.family, ClusteredFamily):
             # As in R, the frailties are held at their estimates.
             offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
-        self._deaths = deaths = deaths_of(problem.study, problem.ties, offset)
+        self._deaths = deaths = Deaths(in_periods(problem.study.outcome, None)[0], problem.ties, offset)
         time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
         self._time = time - np.average(time, weights=deaths.sets.deaths)
         self._beta = self._maximum(self._standardised(self._columns), start)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesift.assess import calibration, metrics
-from bayesift.assess.forecasts import Forecast
+from bayesift.assess.forecasts import Forecast, Forecaster
 from bayesift.assess.metrics import UNKNOWN, Measurement
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.options import check_number
 from bayesift.data.saved import DesignSizes, require
 from bayesift.errors import InputError
+from bayesift.messages import Message
 
 FOLDS = 5
-SMALLEST_LISTED = 5
-"""The scores of a group with fewer patients would give theirs away."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,12 @@ class ValidationDesign:
     by: str | None = None
     cohort: str | None = None
     """The name of the other cohort's file, which is empty if it had none."""
+    landmark: float | None = None
 
     @property
     def may_be_kept(self) -> bool:
         """Whether it may go into a saved fit or a report. A tiny cohort's calibration would give its patients away."""
-        return self.cohort is None or self.n_rows >= 4 * SMALLEST_LISTED
+        return self.cohort is None or self.n_rows >= 4 * FEWEST_PATIENTS
 
 
 def check_request(folds: object, by: object, data: object) -> None:
@@ -49,9 +52,11 @@ def check_request(folds: object, by: object, data: object) -> None:
         raise InputError("Give only one of {@folds}, {@by} and {@data}.")
 
 
-def earlier(designs: Iterable[object], folds: int, by: object, horizon: float | None) -> ValidationDesign | None:
+def earlier(
+    designs: Iterable[ValidationDesign], folds: int, by: object, horizon: float | None, landmark: float | None = None
+) -> ValidationDesign | None:
     """The latest of these validations that is what was asked for. Without a horizon, any will do."""
-    internal = [design for design in designs if isinstance(design, ValidationDesign) and design.cohort is None]
+    internal = [design for design in designs if design.cohort is None and design.landmark == landmark]
     alike = [design for design in internal if design.by == by and (by is not None or design.folds == folds)]
     return next((design for design in reversed(alike) if horizon in (None, design.horizon)), None)
 
@@ -63,18 +68,23 @@ class Curves:
     calibration: pd.DataFrame
     calibration_curve: pd.DataFrame
     net_benefit: pd.DataFrame | None
+    pooled_net_benefit: pd.DataFrame | None = None
+    """The same without the steps that single patients make, for sharing."""
 
     @classmethod
     def of(cls, tables: Mapping[str, pd.DataFrame], horizon: float | None, is_risk: bool) -> Curves:
         tables = {using: table for using, table in tables.items() if table["censoring_weight"].any()}
         groups = {using: calibration.groups(table, horizon, is_risk) for using, table in tables.items()}
         smooth = {using: calibration.curve(table, is_risk) for using, table in tables.items()}
-        benefit = None
-        if is_risk and tables:
-            each = {using: calibration.net_benefit(table, horizon) for using, table in tables.items()}
-            models = pd.DataFrame({using: found["model"] for using, found in each.items()})
-            benefit = models.assign(all=next(iter(each.values()))["all"], none=0.0)
-        return cls(_stacked(groups, calibration.GROUP_COLUMNS), _stacked(smooth, calibration.CURVE_COLUMNS), benefit)
+        stacked = _stacked(groups, calibration.GROUP_COLUMNS), _stacked(smooth, calibration.CURVE_COLUMNS)
+        if not (is_risk and tables):
+            return cls(*stacked, None)
+        each = {using: calibration.net_benefit(table, horizon) for using, table in tables.items()}
+        treat_all = next(iter(each.values()))["all"]
+        exact, pooled = (
+            pd.DataFrame({using: own[kind] for using, own in each.items()}) for kind in ("model", "pooled")
+        )
+        return cls(*stacked, *(models.assign(all=treat_all, none=0.0) for models in (exact, pooled)))
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(list(self.calibration) == ["using", *calibration.GROUP_COLUMNS])
@@ -89,22 +99,48 @@ def _stacked(frames: Mapping[str, pd.DataFrame], columns: list[str]) -> pd.DataF
 
 
 @dataclass(frozen=True)
+class ValidationScores:
+    """The numbers of any validation, of a posterior or of a decision."""
+
+    design: ValidationDesign
+    scores: pd.DataFrame
+    curves: Curves
+    errors: pd.DataFrame | None = None
+    """A decision has its errors among its scores."""
+    groups: pd.DataFrame | None = None
+    notes: tuple[Message, ...] = ()
+    choices: pd.DataFrame | None = None
+    """What each fold of a decision chose."""
+    log_score: float = math.nan
+    """That of a decision's probabilities, for a yes/no outcome."""
+
+    def check_saved(self, sizes: DesignSizes) -> None:
+        require(self.scores.size > 0 and self.scores.index.is_unique)
+        require(self.errors is None or all(map(pd.Index.equals, self.scores.axes, self.errors.axes)))
+        require(self.groups is None or {"group", "using", "n"} <= set(self.groups))
+        require(self.choices is None or list(self.choices) == ["terms", "cutoff", "utility"])
+
+
+@dataclass(frozen=True)
 class Scoring:
     """How forecasts are judged."""
 
     is_risk: bool
-    horizon: float | None
-    ties: str
+    forecaster: Forecaster[Any]
 
-    def of_cohort(self, forecast: Forecast, table: pd.DataFrame) -> dict[str, Measurement]:
-        """With errors that come from the rows. `table` is the forecast's, pooled."""
-        return self._finished(self._averaged(forecast, table), [forecast], table)
+    def pooled(self, forecasts: Sequence[Forecast]) -> pd.DataFrame:
+        """The rows that have a prediction, each with its `fold`, its outcome `y` and its `censoring_weight`."""
+        table = pd.concat([part.table.assign(fold=fold) for fold, part in enumerate(forecasts)], ignore_index=True)
+        return self.forecaster.observed(table[table["predicted"].notna()])
 
-    def of_folds(self, forecasts: Sequence[Forecast], table: pd.DataFrame, equal: bool) -> dict[str, Measurement]:
-        """With errors from the folds' spread. `table` is pooled, and `equal` says that the folds are alike in size.
+    def scores(self, forecasts: Sequence[Forecast], table: pd.DataFrame, equal: bool = True) -> dict[str, Measurement]:
+        """`table` is pooled. Errors come from the rows of one forecast, or from the spread of several folds'.
 
-        Ranks are compared within a fold, since pooling them would also rank the folds' intercepts.
+        `equal` says that the folds are alike in size. Ranks are compared within a fold, since pooling them would also
+        rank the folds' intercepts.
         """
+        if len(forecasts) == 1:
+            return self._finished(self._averaged(forecasts[0], table), forecasts, table)
         parts = [table[table["fold"] == fold] for fold in range(len(forecasts))]
         by_fold = [self._averaged(forecast, part) for forecast, part in zip(forecasts, parts, strict=True)]
         units = np.array([forecast.units for forecast in forecasts])
@@ -143,7 +179,7 @@ class Scoring:
         return scores | {
             "brier": squares,
             "log_score": log_score,
-            "calibration_slope": calibration.cox_slope(hazards, self.ties)
+            "calibration_slope": calibration.cox_slope(hazards, self.forecaster.ties)
             if hazards
             else calibration.logistic_slope(table),
             "observed_expected": calibration.observed_over_expected(table) if len(table) else UNKNOWN,

@@ -48,6 +48,11 @@ def squared_error(
     return mean((y - np.minimum(predicted, 1e70)) ** 2, weights, censoring_weights)
 
 
+def log_chances(chances: Floats) -> Floats:
+    """Of what happened. One prediction that was sure and wrong must not decide a mean by itself."""
+    return np.log(np.maximum(chances, 1e-8))
+
+
 def auc(y: Floats, predicted: Floats, weights: Floats, censoring_weights: Floats | float = 1.0) -> Measurement:
     """The area under the ROC curve, which is the concordance of events that all come before the non-events."""
     return concordance(Survival(1 - y, y > 0, weights, np.zeros(len(y), np.int64)), predicted, censoring_weights)

@@ -24,8 +24,8 @@ _WIDE_SEARCH = Auto(tolerance=0.03, max_seconds=20)
 
 
 def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Sequence[Any] | None) -> pd.DataFrame:
-    if state.analysis is None and evidence is None and model_prior is None and "sensitivity" in state.checks:
-        return state.checks["sensitivity"].copy()
+    if not state.has_data and evidence is None and model_prior is None and state.sensitivity is not None:
+        return state.sensitivity.copy()
     analysis, record = state.data("A sensitivity analysis"), state.record
     own, free = analysis.settings, record.terms.n_candidates - len(record.terms.forced)
     if evidence is None:
@@ -50,7 +50,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
             raise KeyboardInterrupt
         labels.append(_label(other.settings, other.found.converged, labels))
         columns.append(other.found.inclusion)
-    table = state.checks["sensitivity"] = pd.DataFrame(columns, labels, term_index(record)).T
+    table = state.sensitivity = pd.DataFrame(columns, labels, term_index(record)).T
     return table.copy()
 
 

@@ -12,6 +12,7 @@ from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
 from bayesift.families.family import GlmBase, LikelihoodOptions
 from bayesift.families.glm import glm_family, sum_over_values
+from bayesift.families.links import LOGIT
 from bayesift.messages import Message, say
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline
@@ -67,7 +68,7 @@ class Binomial(GlmBase):
     name = "binomial"
     title = "Logistic regression"
     models = "logistic regression models"
-    link = "logit"
+    link = LOGIT
     ratio = "odds ratio"
     from_score = "probability = 1 / (1 + exp(-score))"
     scarce = "in the rarer class"

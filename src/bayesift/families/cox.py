@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
@@ -10,22 +11,31 @@ from bayesift.families import cox_kernels, poisson
 from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
 from bayesift.families.cox_weights import prior_weights
 from bayesift.families.family import Family, LikelihoodOptions
+from bayesift.families.links import IDENTITY
 from bayesift.families.risk_sets import RiskSets
 from bayesift.families.ties import tie_nodes
 from bayesift.runtime.simd import LANES, padded
+
+_LEAST_FRAILTY = 1e-12
 
 
 class Cox(Family[Survival]):
     name = "cox"
     title = "Cox regression"
     models = "Cox proportional hazards models"
-    link = "identity"
+    link = IDENTITY
     ratio = "hazard ratio"
     from_score = "the score is the log hazard relative to the average patient"
     scarce = "events"
+    has_baseline = True
+    cluster_effect = "gamma frailty"
 
     def bind(self, outcome: Survival, options: LikelihoodOptions) -> BoundFamily:
         return partial_likelihood(outcome, options.ties, prior_weights(outcome, options.baseline))
+
+    def cluster_effects(self, size: float, shares: Floats) -> Floats:
+        """The logarithms of gamma frailties with a mean of 1."""
+        return np.log(np.maximum(special.gammaincinv(size**-2, shares) * size**2, _LEAST_FRAILTY))
 
 
 FAMILY = Cox()

@@ -6,10 +6,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
+from scipy import special
+
 from bayesift.arrays import Floats
 from bayesift.choices import FAMILY_LISTINGS, OutcomeKind
 from bayesift.data.study import OutcomeRule, Response, Survival
 from bayesift.families.base import BoundFamily
+from bayesift.families.links import IDENTITY, Link
 from bayesift.messages import Message
 
 Outcome = TypeVar("Outcome", Response, Survival)
@@ -33,7 +36,7 @@ class Family(ABC, Generic[Outcome]):
     title: ClassVar[str]
     models: ClassVar[str]
     """As a methods paragraph names them."""
-    link: ClassVar[Literal["identity", "logit", "log"]]
+    link: ClassVar[Link]
     """Between the linear predictor and what `predict` gives."""
     ratio: ClassVar[str | None]
     """What the exponential of a coefficient is called; None where effects are differences."""
@@ -42,6 +45,10 @@ class Family(ABC, Generic[Outcome]):
     scarce: ClassVar[str] = "rows"
     """What `BoundFamily.n_scarce` counts, as words that follow the number."""
     has_intercept: ClassVar[bool] = False
+    has_baseline: ClassVar[bool] = False
+    """Whether it has a baseline hazard, and so survival curves."""
+    cluster_effect: ClassVar[str] = "normal random intercept"
+    """What the rows of a cluster share, as a methods paragraph names it."""
     has_dispersion: ClassVar[bool] = False
     """Whether it estimates one, such as the residual variance."""
     closed_form: ClassVar[bool] = False
@@ -70,9 +77,18 @@ class Family(ABC, Generic[Outcome]):
     def predicts_risk(self) -> bool:
         return self.is_survival or self.is_binary
 
+    @property
+    def outcome_rule(self) -> OutcomeRule | None:
+        """How to read a response, or None for a time to an event."""
+        return None
+
     @abstractmethod
     def bind(self, outcome: Outcome, options: LikelihoodOptions) -> BoundFamily:
         """Lays the outcome out for the family's kernels."""
+
+    def cluster_effects(self, size: float, shares: Floats) -> Floats:
+        """What new clusters add to the linear predictor, at these quantiles of effects with this standard deviation."""
+        return size * special.ndtri(shares)
 
     def overdispersion_remedy(self, outcome: Outcome) -> Message | None:
         """What to do if the outcome varies more than the family allows; None if it cannot, so nothing is checked."""
@@ -96,7 +112,7 @@ class GlmBase(Family[Response]):
     @property
     def outcome_rule(self) -> OutcomeRule:
         assert self.outcome != "matched"
-        return OutcomeRule(self.name, self.outcome, self.link != "identity", self.response_above)
+        return OutcomeRule(self.name, self.outcome, self.link is not IDENTITY, self.response_above)
 
     @abstractmethod
     def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
@@ -105,12 +121,6 @@ class GlmBase(Family[Response]):
     @abstractmethod
     def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
         """The log density's first derivative in eta, and minus its second."""
-
-    def exact_left_out(
-        self, outcome: Response, eta: Floats, variance: Floats, dispersion: float, df: float
-    ) -> Floats | None:
-        """Each row's log predictive density given the others, if that has a closed form. `variance` is eta's."""
-        return None
 
 
 def three_digits(value: float) -> str:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response
@@ -29,6 +28,7 @@ from bayesift.families.base import (
 )
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.families.glm import glm_family
+from bayesift.families.links import IDENTITY
 from bayesift.runtime.jit import inline
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 
@@ -125,7 +125,7 @@ class Gaussian(GlmBase):
     name = "gaussian"
     title = "Linear regression"
     models = "linear regression models"
-    link = "identity"
+    link = IDENTITY
     ratio = None
     from_score = "mean = score"
     has_dispersion = True
@@ -178,14 +178,6 @@ class Gaussian(GlmBase):
 
     def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
         return (outcome.y - eta) / dispersion, np.full(eta.shape, 1 / dispersion)
-
-    def exact_left_out(self, outcome: Response, eta: Floats, variance: Floats, dispersion: float, df: float) -> Floats:
-        """A t distribution, whose residual sum of squares has lost the row too."""
-        residual, df = outcome.y - eta, float(np.clip(df, 2, 1e7))
-        left = np.maximum(1 - variance / dispersion, 1e-9)
-        squares = np.maximum(df * dispersion - residual**2 / left, 1e-9 * dispersion) / left
-        tail = np.log1p((residual / left) ** 2 / squares)
-        return -special.betaln(0.5, (df - 1) / 2) - 0.5 * np.log(squares) - df / 2 * tail
 
     def dispersion_note(self, dispersion: float) -> str:
         return f"The residual standard deviation is {three_digits(dispersion**0.5)}."

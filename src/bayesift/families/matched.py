@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.study import Response, Survival
+from bayesift.data.study import OutcomeRule, Response, Survival
 from bayesift.errors import InputError
 from bayesift.families import binomial
 from bayesift.families.base import (
@@ -30,6 +30,7 @@ from bayesift.families.base import (
 from bayesift.families.cox import partial_likelihood
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.grouped import inform_by_columns
+from bayesift.families.links import IDENTITY
 from bayesift.runtime.jit import routine
 from bayesift.runtime.simd import LANES
 
@@ -126,10 +127,14 @@ class Matched(Family[Response]):
     name = "matched"
     title = "Conditional logistic regression"
     models = "conditional logistic regression models"
-    link = "identity"
+    link = IDENTITY
     ratio = "odds ratio"
     from_score = "the score is the log odds relative to an average person in the same matched set"
     scarce = "cases with a control"
+
+    @property
+    def outcome_rule(self) -> OutcomeRule:
+        return binomial.FAMILY.outcome_rule
 
     def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
         assert outcome.matched is not None

@@ -18,6 +18,7 @@ from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Po
 from bayesift.families.binomial import log_one_plus_exp
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
+from bayesift.families.links import LOG
 from bayesift.families.log_gamma import reduced_log_gamma
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
@@ -107,7 +108,7 @@ class NegativeBinomial(GlmBase):
     name = "negative-binomial"
     title = "Negative binomial regression"
     models = "negative binomial regression models, each with its own dispersion,"
-    link = "log"
+    link = LOG
     ratio = "rate ratio"
     from_score = "mean = exp(score)"
     has_dispersion = True

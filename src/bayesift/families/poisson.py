@@ -15,6 +15,7 @@ from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
 from bayesift.families.family import GlmBase, LikelihoodOptions
 from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
+from bayesift.families.links import LOG
 from bayesift.messages import Message, Setting, say
 from bayesift.runtime import simd
 from bayesift.runtime.simd import LANES, load, padded, splat, store, total
@@ -47,7 +48,7 @@ class Poisson(GlmBase):
     name = "poisson"
     title = "Poisson regression"
     models = "Poisson regression models"
-    link = "log"
+    link = LOG
     ratio = "rate ratio"
     from_score = "mean = exp(score)"
 

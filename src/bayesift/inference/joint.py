@@ -1,4 +1,4 @@
-"""How terms enter models together."""
+"""How terms enter models together: as sets, as the terms of one variable, and as stand-ins for each other."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from bayesift.arrays import Model
+from bayesift.data.study import ChildKind
 from bayesift.inference.record import Record, flatten
-from bayesift.inference.state import State
+from bayesift.inference.state import State, kept
 
 if TYPE_CHECKING:
-    from bayesift.search.analysis import Analysis
+    pass
 
 _CANDIDATES = 150
 """Stand-ins are sought among this many terms of middling probability."""
@@ -20,6 +22,7 @@ _ROWS = 5000
 """Their correlations are taken from about this many rows."""
 _ALIKE = 0.6
 """The least correlation between stand-ins."""
+_HEADINGS: dict[ChildKind, str] = {"curve": "bends", "pair": "interacts", "varying": "varies"}
 
 
 def any_and_all(record: Record, terms: Sequence[int]) -> tuple[float, float]:
@@ -36,9 +39,9 @@ def any_and_all(record: Record, terms: Sequence[int]) -> tuple[float, float]:
 
     rest, mass, both = found.sample, 1.0, np.zeros(2)
     if not found.chains:
-        kept = set(found.models)
+        listed = set(found.models)
         both = shares(found.models, found.probability)
-        rest, mass = [model for model in rest if model not in kept] or rest, max(0, 1 - found.probability.sum())
+        rest, mass = [model for model in rest if model not in listed] or rest, max(0, 1 - found.probability.sum())
     some, every = both + shares(rest, np.full(len(rest), mass / len(rest)))
     # The terms' own probabilities are known better than the sample knows them, and they bound both answers.
     every = min(max(every, own.sum() - len(own) + 1), own.min())
@@ -46,13 +49,43 @@ def any_and_all(record: Record, terms: Sequence[int]) -> tuple[float, float]:
     return float(np.clip(some, 0, 1)), float(np.clip(every, 0, 1))
 
 
+def terms_by_variable(record: Record) -> dict[str, list[int]]:
+    """For each of the table's columns, the terms that read it."""
+    found: dict[str, list[int]] = {}
+    for term, sources in enumerate(record.terms.sources):
+        for name in sources:
+            found.setdefault(name, []).append(term)
+    return found
+
+
+def variables(record: Record) -> pd.DataFrame:
+    """A child's column is there if that kind was offered, and is missing for a variable that could have none."""
+    terms, reading = record.terms, terms_by_variable(record)
+
+    def chance(chosen: list[int]) -> float:
+        # A term that needs another of these adds nothing to the chance that any is in.
+        chosen = [term for term in chosen if set(chosen).isdisjoint(terms.parents.get(term, ()))]
+        if len(chosen) > 1:
+            return any_and_all(record, chosen)[0]
+        return float(record.found.inclusion[chosen[0]]) if chosen else np.nan
+
+    table = pd.DataFrame(
+        {"probability": list(map(chance, reading.values()))}, pd.Index(reading, dtype=str, name="variable")
+    )
+    for kind, heading in _HEADINGS.items():
+        if kind in terms.kinds.values():
+            table[heading] = [
+                chance([term for term in own if terms.kinds.get(term) == kind]) for own in reading.values()
+            ]
+    if screened := list(dict.fromkeys(name for term in terms.screened for name in terms.sources[term])):
+        table.loc[screened, _HEADINGS["pair"]] = table.loc[screened, _HEADINGS["pair"]].fillna(0.0)
+    return table
+
+
+@kept("stand_ins", "This")
 def stand_ins(state: State) -> list[tuple[Model, float]]:
     """Sets of correlated terms that take each other's place, with the probability that any of each set is in."""
-    return state.once("stand_ins", "This", lambda analysis: _stand_ins(state.record, analysis))
-
-
-def _stand_ins(record: Record, analysis: Analysis) -> list[tuple[Model, float]]:
-    inclusion, study = record.found.inclusion, analysis.study
+    record, inclusion, study = state.record, state.record.found.inclusion, state.analysis.study
     middling = np.flatnonzero((inclusion > min(0.02, 4 * inclusion.mean())) & (inclusion < 0.9))
     middling = middling[middling < record.terms.n_candidates]
     terms = middling[np.argsort(-inclusion[middling], kind="stable")[:_CANDIDATES]]

@@ -22,6 +22,7 @@ from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Study, Survival, Terms
 from bayesift.data.terms.encoder import Encoder
+from bayesift.families.family import Family
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.settings import UsedSettings
 from bayesift.messages import Message, sentences
@@ -115,6 +116,8 @@ class BaseRecord:
     """The name of the file that the table was read from."""
     shareable: bool = False
     """Whether this is the form that is saved and reported, which holds no patient's extreme value or time."""
+    early_format: int | None = None
+    """That of the file that this comes from, if it was written before the present rules on what may be shared."""
 
     def names(self, model: Iterable[int]) -> tuple[str, ...]:
         return tuple(map(self.terms.names.__getitem__, model))
@@ -186,6 +189,11 @@ class Record(BaseRecord):
             notes=distinct([*study.notes, *found.notes]),
             unused=_unused(study),
         )
+
+    @property
+    def regression(self) -> Family[Any]:
+        """The family that `family` names."""
+        return FAMILIES[self.family]
 
     @property
     def evidence(self) -> str:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesift.inference.state import State
-from bayesift.search.analysis import Analysis
+from bayesift.inference.state import State, kept
 
 _MODELS = 64
 """The spread is averaged over this many of the sampled models."""
@@ -26,11 +25,13 @@ class JointSignal:
 
 def signal(state: State) -> JointSignal | None:
     """None unless the fit expects many weak effects. With costs, the model prior no longer speaks of evidence."""
-    found = state.once("signal", "This", _signal) if state.analysis or state.has("signal") else None
+    found = _signal(state) if state.has_data or state.has("signal") else None
     return found if found and found.spread > 0 else None
 
 
-def _signal(analysis: Analysis) -> JointSignal:
+@kept("signal", "This")
+def _signal(state: State) -> JointSignal:
+    analysis = state.analysis
     problem, found, rules = analysis.problem, analysis.found, analysis.space.rules
     if not problem.is_diffuse or analysis.space.priced or rules.by_term.any():
         return JointSignal(1.0, 0.0)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Literal, TypeVar, get_args
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
+
+import pandas as pd
 
 from bayesift.arrays import Model
 from bayesift.choices import ModelChoice
@@ -12,7 +14,6 @@ from bayesift.data.causes import studies_of_causes
 from bayesift.data.names import quote
 from bayesift.data.pricing.costs import ceiling
 from bayesift.errors import InputError
-from bayesift.inference.pooling import Pooling
 from bayesift.inference.record import Record
 from bayesift.messages import Message
 from bayesift.runtime.workers import Workers
@@ -22,83 +23,107 @@ from bayesift.search.causes import analyse_cause
 Using = str | Sequence[str]
 """One of "average", "best", "median" and "full", or a list of terms."""
 Choice = Model | Literal["average"]
+Key = tuple[Any, ...]
+"""The name of something that is worked out once, and then what it is for, such as a choice of models."""
+Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 STANDARD: tuple[str, ...] = get_args(ModelChoice)
 MOST_FULL_COLUMNS = 1000
 """A wider full model is fitted only when it is asked for by name."""
-_MOST_KEPT = 64
+
+_MOST_NAMED_MODELS = 32
+"""How much is remembered of the models that the user named, of which a loop could name thousands."""
 
 
 class State:
     """A loaded fit has no analysis, and starts with what was worked out before it was saved."""
 
-    def __init__(self, record: Record, analysis: Analysis | None) -> None:
-        self.record = record
-        self.analysis = analysis
-        self.kept: dict[Hashable, Any] = {}
-        self.refused: dict[Hashable, Message] = {}
+    def __init__(
+        self, record: Record, analysis: Analysis | None, source: State | None = None, own: Collection[str] = ()
+    ) -> None:
+        """A variant of a `source` takes from it all that is worked out, but for what has one of its `own` names."""
+        self.record, self._analysis, self._source, self._own = record, analysis, source, own
+        self.kept: dict[Key, Any] = {}
+        self.refused: dict[Key, Message] = {}
         """Why something could not be worked out before saving."""
-        self.checks: dict[Hashable, Any] = {}
-        """The validations that were run, by their design, and the latest "sensitivity" analysis."""
-        self.pooling: Pooling | None = None
-        """The steps that baseline hazards must have, if this state is about to be saved or reported."""
+        self.validations: dict[Any, Any] = {}
+        """Those that were run, by their design."""
+        self.sensitivity: pd.DataFrame | None = None
+        """The latest."""
+        self.event = self
+        """Among competing causes, the one that the user asked about."""
 
     @property
-    def original(self) -> State:
-        """The state that this is the shareable form of, or else itself."""
-        return self
+    def has_data(self) -> bool:
+        return self._analysis is not None
 
-    @functools.cached_property
-    def competing(self) -> dict[str, State]:
-        """Each competing cause's own state, by its label. They are analysed when first needed."""
-        if self.analysis is None:
-            return {}
-        others = {}
-        for label, study in studies_of_causes(self.analysis.study).items():
-            analysis = analyse_cause(study, self.analysis.settings)
-            others[label] = State(Record.of(analysis), analysis)
-        return self.compete_with(others)
-
-    def compete_with(self, others: dict[str, State]) -> dict[str, State]:
-        """Makes these the competing causes, and each of them compete with the rest and with this one."""
-        everyone = {self.record.coding.event_label or "": self} | others
-        for label, state in everyone.items():
-            state.competing = {name: other for name, other in everyone.items() if name != label}
-        return self.competing
-
-    def has(self, key: Hashable) -> bool:
-        """Whether this has been worked out already."""
-        return key in self.kept
+    @property
+    def analysis(self) -> Analysis:
+        return self.data("This")
 
     def data(self, purpose: str) -> Analysis:
-        if self.analysis is None:
+        if self._analysis is None:
             raise InputError(
                 "{purpose} needs the data, and a saved fit holds none of its rows. Repeat the analysis on the data.",
                 purpose=purpose,
             )
-        return self.analysis
+        return self._analysis
 
-    def once(self, key: Hashable, purpose: str, compute: Callable[[Analysis], Value]) -> Value:
-        """What `compute` gives, from the first time that it was asked for."""
+    def owner(self, name: str) -> State:
+        """The state that works out what has this name."""
+        return self if self._source is None or name in self._own else self._source.owner(name)
+
+    def has(self, *key: Any) -> bool:
+        """Whether this has been worked out already."""
+        return key in self.kept or (self._source is not None and self._source.has(*key))
+
+    def recall(self, key: Key, purpose: str) -> Any:
+        """What has been worked out, or else the reason why a loaded fit does not have it."""
         if key in self.refused:
             raise InputError(self.refused[key])
-        value = self.kept.get(key)
-        if value is None:
-            value = compute(self.data(purpose))
-            if len(self.kept) >= _MOST_KEPT:
-                self.kept.clear()
-            self.kept[key] = value
-        return value
+        if key not in self.kept:
+            self.data(purpose)
+        return self.kept[key]
+
+    def keep(self, key: Key, value: object) -> None:
+        standard = [self.choice(using) for using in STANDARD]
+        named = [other for other in self.kept if len(other) > 1 and other[1] not in standard]
+        if len(named) >= _MOST_NAMED_MODELS:
+            del self.kept[named[0]]
+        self.kept[key] = value
+
+    @functools.cached_property
+    def competing(self) -> dict[str, State]:
+        """Each competing cause's own state, by its label. They are analysed when first needed."""
+        if not self.has_data:
+            return {}
+        studies = studies_of_causes(self.analysis.study).values()
+        others = [analyse_cause(study, self.analysis.settings) for study in studies]
+        return self.compete_with([State(Record.of(other), other) for other in others])
+
+    def compete_with(self, others: Sequence[State]) -> dict[str, State]:
+        """Makes these the competing causes, and each of them compete with the rest and with this one."""
+        everyone = [self, *others]
+        for state in everyone:
+            state.event = self
+            state.competing = {other.label: other for other in everyone if other is not state}
+        return self.competing
+
+    @property
+    def label(self) -> str:
+        return self.record.coding.event_label or ""
 
     @functools.cached_property
     def default_using(self) -> str:
         """What predicts unless the user says otherwise: the average, if the budget buys all that it reads."""
-        pricing = self.record.pricing
-        if pricing is None or pricing.budget is None:
+        record = self.event.record
+        if record.pricing is None or record.pricing.budget is None:
             return "average"
-        read = tuple({term for model in self.record.found.sample for term in model})
-        return "best" if pricing.costs.of(read) > ceiling(pricing.budget) else "average"
+        # Between them, the averages of several causes may read any column.
+        models = [range(len(record.terms.names))] if record.coding.competing else record.found.sample
+        read = tuple({term for model in models for term in model})
+        return "best" if record.pricing.costs.of(read) > ceiling(record.pricing.budget) else "average"
 
     def choice(self, using: Using | None) -> Choice:
         record = self.record
@@ -118,6 +143,27 @@ class State:
 
     def workers(self, label: str) -> Workers:
         """Threads on this machine, with the analysis's cores and its way of showing progress."""
-        settings = None if self.analysis is None else self.analysis.settings
-        jobs, progress = (None, None) if settings is None else (settings.jobs, settings.progress)
-        return Workers(jobs, progress, label, local=True)
+        if not self.has_data:
+            return Workers(None, None, label, local=True)
+        return Workers(self.analysis.settings.jobs, self.analysis.settings.progress, label, local=True)
+
+
+def kept(
+    name: str, purpose: str
+) -> Callable[[Callable[Concatenate[State, Arguments], Value]], Callable[Concatenate[State, Arguments], Value]]:
+    """For a function of a state that needs the data: its answer is worked out once, and a saved fit may hold it.
+
+    `purpose` opens the error that a loaded fit gives if it does not.
+    """
+
+    def decorate(compute: Callable[Concatenate[State, Arguments], Value]) -> Any:
+        @functools.wraps(compute)
+        def once(state: State, /, *arguments: Arguments.args, **unused: Arguments.kwargs) -> Value:
+            state, key = state.owner(name), (name, *arguments)
+            if state.has_data and key not in state.kept:
+                state.keep(key, compute(state, *arguments, **unused))
+            return state.recall(key, purpose)
+
+        return once
+
+    return decorate

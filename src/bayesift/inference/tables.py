@@ -10,7 +10,7 @@ import pandas as pd
 from bayesift.arrays import Floats, Model
 from bayesift.errors import InputError
 from bayesift.inference.record import Pricing, Record
-from bayesift.inference.state import State
+from bayesift.inference.state import State, kept
 
 
 def term_index(record: Record) -> pd.Index:
@@ -55,23 +55,25 @@ def pricing(record: Record, purpose: str) -> Pricing:
     return record.pricing
 
 
+@kept("frontier", "The frontier")
 def frontier_points(state: State) -> list[tuple[Model, float]]:
-    pricing(state.record, "The frontier")
-    return state.once("frontier", "The frontier", lambda analysis: analysis.frontier())
+    return state.analysis.frontier()
 
 
 def frontier(state: State) -> pd.DataFrame:
+    prices = pricing(state.record, "The frontier").costs
     chosen, scores = zip(*frontier_points(state), strict=True)
-    costs = [pricing(state.record, "The frontier").costs.of(model) for model in chosen]
+    costs = [prices.of(model) for model in chosen]
     return pd.DataFrame({"terms": _named(state.record, chosen), "cost": costs, "log_bayes_factor": scores})
 
 
+@kept("cost_path", "The cost path")
 def cost_path_points(state: State) -> tuple[Floats, Floats]:
-    pricing(state.record, "The cost path")
-    return state.once("cost_path", "The cost path", lambda analysis: analysis.cost_path())
+    return state.analysis.cost_path()
 
 
 def cost_path(state: State) -> pd.DataFrame:
+    pricing(state.record, "The cost path")
     weights, values = cost_path_points(state)
     return pd.DataFrame(values, index=pd.Index(weights, name="cost_weight"), columns=term_index(state.record))
 

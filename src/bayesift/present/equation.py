@@ -10,29 +10,30 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.names import join
+from bayesift.data.outcomes.periods import Periods
 from bayesift.data.terms.design import Bend, Piece
 from bayesift.data.terms.encoder import Encoder
-from bayesift.families.registry import FAMILIES
-from bayesift.inference.predictor import Predictor, check_times
+from bayesift.inference.draws import Draws
+from bayesift.inference.prediction.predictor import Predictor
+from bayesift.inference.prediction.rows import check_times
 from bayesift.inference.record import BaseRecord
-from bayesift.inference.shape import baseline_survival
 from bayesift.present.text import amount
 
 
 def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
-    record, columns = predictor.record, predictor.columns
-    mean = predictor.mixture.draws.mean()
+    record, draws = predictor.record, predictor.event
+    columns, mean = draws.columns, draws.mixture.draws.mean
     flat = len(mean) - len(columns)
     beta = mean[flat:] / record.sd[columns]
     changes = record.terms.varying[columns]
     start = mean[:flat].sum() - beta @ (record.centre[columns] * ~changes)
-    ending = FAMILIES[record.family].from_score
-    if predictor.cluster_size and flat:
+    ending = record.regression.from_score
+    if draws.cluster_size and flat:
         ending += ", in a cluster whose own effect is zero"
     rows = [("(intercept)", start, f"start the score here; in the end {ending}")]
-    built, by_column = record.columns_of(predictor.terms), np.zeros(len(record.sd))
+    built, by_column = record.columns_of(draws.terms), np.zeros(len(record.sd))
     by_column[columns] = beta
-    how = dict(zip(built.tolist(), instructions(record, predictor.terms, by_column[built]), strict=True))
+    how = dict(zip(built.tolist(), instructions(record, draws.terms, by_column[built]), strict=True))
     for column in columns[changes]:
         mean_part = by_column[column] * record.centre[column]
         how[column] = (
@@ -41,12 +42,13 @@ def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
     rows += [(record.terms.columns[column], value, how[column]) for column, value in zip(columns, beta, strict=True)]
     if (offset := record.encoder.offset_column) is not None:
         rows.append((offset, 1.0, f"add this times {offset}"))
-    if periods := predictor.periods:
-        # Survival is no power of one baseline when the score changes with time.
-        spans = [*(f"up to {amount(cut)}" for cut in periods.cuts), f"after {amount(periods.cuts[-1])}"]
-        rows += [(f"trend {span}", trend, "in this period") for span, trend in zip(spans, periods.trend, strict=True)]
-    elif FAMILIES[record.family].is_survival or times is not None:
-        rows += _baseline_survival(predictor, round_times(predictor) if times is None else check_times(times))
+    if periods := draws.periods:
+        rows += [
+            (f"trend {span}", trend, "in this period")
+            for span, trend in zip(_spans(periods), periods.trend, strict=True)
+        ]
+    if record.regression.has_baseline or times is not None:
+        rows += _baseline(predictor, round_times(predictor) if times is None else check_times(times))
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
 
@@ -121,18 +123,60 @@ def round_times(predictor: Predictor) -> Floats:
     return np.unique([float(f"{time:.2g}") for time in quartiles])
 
 
-def _baseline_survival(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
-    encoder = predictor.record.encoder
-    how = "survival = this to the power of exp(score)"
-    if predictor.record.coding.competing:
-        how = f"cause-specific {how}; one minus that overstates the risk"
-    labels = [f", {label}" if encoder.strata_columns else "" for label in encoder.stratum_labels]
-    curves = baseline_survival(predictor, len(labels), times)
-    how = "survival = this to the power of exp(score)"
-    if variance := predictor.cluster_size**2:
-        how = f"survival in a new cluster = (1 + (this^-v - 1) exp(score))^(-1/v), where v = {variance:.4g}"
-    return [
-        (f"baseline survival at {amount(time)}{label}", value, how)
-        for label, curve in zip(labels, curves, strict=True)
-        for time, value in zip(times, curve, strict=True)
-    ]
+def _spans(periods: Periods) -> list[str]:
+    return [*(f"up to {amount(cut)}" for cut in periods.cuts), f"after {amount(periods.cuts[-1])}"]
+
+
+def _baseline(predictor: Predictor, times: Floats) -> list[tuple[str, float, str]]:
+    """The rows that turn a score into survival."""
+    draws, encoder, rows = predictor.event, predictor.record.encoder, []
+    how = _from_baseline(draws)
+    for stratum, label in enumerate(encoder.stratum_labels):
+        where = f", {label}" if encoder.strata_columns else ""
+        if draws.periods is None:
+            values = _baseline_survival(predictor, stratum, times)
+            rows += [
+                (f"baseline survival at {amount(time)}{where}", value, how)
+                for time, value in zip(times, values, strict=True)
+            ]
+            continue
+        for time in times:
+            ends = np.array([*(cut for cut in draws.periods.cuts if cut < time), time])
+            parts = zip(_spans(draws.periods), np.diff(_typical_hazard(draws, stratum, ends), prepend=0), strict=False)
+            rows += [(f"baseline hazard by {amount(time)}, period {span}{where}", part, how) for span, part in parts]
+    return rows
+
+
+def _from_baseline(draws: Draws) -> str:
+    variance = draws.cluster_size**2
+    if draws.periods:
+        how = "multiply by exp(score), with this period's trend; H is the sum of that over this time's periods; "
+        how += "survival in a new cluster = (1 + v H)^(-1/v)" if variance else "survival = exp(-H)"
+    elif variance:
+        how = "survival in a new cluster = (1 + (this^-v - 1) exp(score))^(-1/v)"
+    else:
+        how = "survival = this to the power of exp(score)"
+    if variance:
+        how += f", where v = {variance:.4g}"
+    if draws.record.coding.competing:
+        how += (
+            ". That is cause-specific survival: one minus it overstates the risk, which depends on other causes too."
+            " For the risk by hand, use the chart of points"
+        )
+    return how
+
+
+def _baseline_survival(predictor: Predictor, stratum: int, times: Floats) -> Floats:
+    draws = predictor.event
+    if len(draws.mixture.exact_rows) and not draws.cluster_size:
+        # The average patient is partly in any group without events, and so is known far less well than a real one.
+        # Means on the scale of the log hazard still add up to a real patient's.
+        return np.exp(-_typical_hazard(draws, stratum, times))
+    return 1 - predictor.risks(predictor.average_rows(np.array([stratum])), times, None)[0, 0]
+
+
+def _typical_hazard(draws: Draws, stratum: int, times: Floats) -> Floats:
+    """The geometric mean of the cumulative baseline hazard. It is missing past the stratum's follow-up."""
+    with np.errstate(divide="ignore"):
+        hazard = np.exp(np.log(draws.baseline.cumulative(stratum, times)).mean(axis=1))
+    return np.where(draws.baseline.steps.is_late(stratum, times), np.nan, hazard)

@@ -243,15 +243,17 @@ def _changes(record: Record, pricing: Pricing) -> str:
 
 def _accuracy_lost(state: State, pricing: Pricing) -> str:
     """What the dearer model's further cost would buy."""
-    from bayesift.assess.accuracy import cost_accuracy
+    from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS, selection_scores
 
     record, family = state.record, FAMILIES[state.record.family]
     try:
-        found = cost_accuracy(state)
+        found = selection_scores(state)
     except InputError:
+        found = None
+    if found is None or np.isnan(found.error):
         whole, kept = pricing.free_log_bayes_factor, record.found.log_bayes_factor[0]
         return f"The log Bayes factor goes from {whole:,.1f} to {kept:,.1f}."
-    cheap, dear = found.with_costs, found.without_costs
+    cheap, dear = found.accuracy[WITH_COSTS], found.accuracy[WITHOUT_COSTS]
     if family.predicts_risk or family.is_matched:
         name, gain, is_large = "AUC" if family.is_binary else "concordance", dear - cheap, dear - cheap > 0.03
         accuracy = f"ranks {cheap:.1%} of pairs of cases correctly ({name}), against {dear:.1%}"
@@ -260,7 +262,8 @@ def _accuracy_lost(state: State, pricing: Pricing) -> str:
         gain, is_large = cheap - dear, cheap > 1.05 * dear
         accuracy = f"has a typical error (RMSE) of {number(cheap, 3)}, against {number(dear, 3)}"
         bought = f"an error {number(gain, 2)} smaller (standard error {number(found.error, 2)})"
-    sentence = f"Cross-validated, the best model with costs {accuracy}"
+    how = "Cross-validated, with the selection repeated" if found.repeats_selection else "On the rows that chose them"
+    sentence = f"{how}, the best model with costs {accuracy}"
     extra = pricing.costs.of(pricing.free_best) - pricing.costs.of(record.found.models[0])
     money = f"the further {amount(extra)} per case" if extra > 0 else "that one"
     if not gain > 2 * found.error:

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from bayesift.errors import InputError
-from bayesift.families.registry import FAMILIES
-from bayesift.inference.points import TOLERANCE, ChartItem, point_scale
-from bayesift.inference.pooling import curve_limit
-from bayesift.inference.predictor import Predictor, as_frame, check_times
-from bayesift.inference.ranges import Cells
+from bayesift.inference.chart.points import TOLERANCE, ChartItem, point_scale
+from bayesift.inference.chart.ranges import Cells
+from bayesift.inference.hazards.steps import curve_limit
+from bayesift.inference.prediction.predictor import Predictor
+from bayesift.inference.prediction.rows import as_frame, check_times
 from bayesift.present import findings
 from bayesift.present.document import Block, Paragraph, Section, Table
 from bayesift.present.equation import round_times
@@ -41,12 +41,12 @@ class PointsChart(Printable):
             raise InputError("{@units} must give a unit for each of some columns.")
         record, self._predictor, self._units = predictor.record, predictor, units
         self._times, labels = None, ["Risk"]
-        if FAMILIES[record.family].is_survival:
+        if record.regression.has_baseline:
             if record.shareable and not record.counts.last_time:
                 raise InputError(curve_limit(0))
             self._times = round_times(predictor) if times is None else np.unique(check_times(times))
             labels = [f"By {amount(time)}" for time in self._times]
-            if not len(self._times) or self._times[-1] > predictor.baseline.last_time.max(initial=0):
+            if not len(self._times) or self._times[-1] > predictor.event.baseline.steps.last_time.max(initial=0):
                 raise InputError("{@times} must hold at least one time, and none past the end of follow-up.")
         elif times is not None:
             raise InputError("{@times} apply only to Cox regression.")

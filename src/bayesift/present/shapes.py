@@ -20,7 +20,7 @@ from bayesift.present.text import NEARLY_ONE, amount, percent
 from bayesift.scores.children import RARITY
 
 if TYPE_CHECKING:
-    from bayesift.inference.contrasts import Change
+    from bayesift.inference.effects.contrasts import Change
 
 WORTH_LISTING = 0.05
 """A child with a lower probability is left out of summaries and figures, unless it is asked for."""
@@ -139,7 +139,7 @@ def methods_sentence(record: Record) -> str:
 
 def contrast_table(state: State, choice: Choice, level: float, names: Sequence[str] | None) -> pd.DataFrame:
     """By default for every candidate, and for the children that are not unlikely."""
-    from bayesift.inference.contrasts import contrasts
+    from bayesift.inference.effects.contrasts import contrasts
 
     record = state.record
     if names is None:

@@ -13,13 +13,13 @@ from bayesift.data.names import counted, quote
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
+from bayesift.messages import say
 from bayesift.present.document import Block, Paragraph, Prose, table
 from bayesift.present.printable import Printable
 from bayesift.present.text import amount
 
 if TYPE_CHECKING:
-    from bayesift.assess.measures import Curves, ValidationDesign
-    from bayesift.assess.validation import ValidationScores
+    from bayesift.assess.measures import Curves, ValidationDesign, ValidationScores
 
 HEADINGS = {
     "concordance": "Concordance",
@@ -42,6 +42,7 @@ class BaseValidation(Printable):
         net_benefit: By threshold, a column for each `using`, and `all` and `none`. None unless risks are predicted.
         groups: With `by`, a row for each `group` and `using`: `n`, the scores, and their errors under `_se`.
         horizon: With a time to an event, the time by which risks are judged.
+        landmark: The time at which the predictions were made, if not at entry.
         folds: How many times the analysis was repeated; 0 for another cohort.
         title: How the validation was done.
         notes: What was left out, and how to read the scores.
@@ -56,6 +57,7 @@ class BaseValidation(Printable):
         self, design: ValidationDesign, curves: Curves, groups: pd.DataFrame | None, messages: Sequence[Prose]
     ) -> None:
         self.design, self.horizon, self.folds, self.title = design, design.horizon, design.folds, _title(design)
+        self.landmark = design.landmark
         self.calibration, self.calibration_curve = curves.calibration, curves.calibration_curve
         self.net_benefit, self.groups = curves.net_benefit, groups
         self.messages, self.notes = tuple(messages), tuple(map(str, messages))
@@ -78,6 +80,7 @@ class Validation(BaseValidation):
         pricing = state.record.pricing
         messages = [*numbers.notes, *_explanations(numbers, state.record)]
         super().__init__(numbers.design, numbers.curves, numbers.groups, messages)
+        assert numbers.errors is not None
         self.scores, self.errors, self.group_scores = numbers.scores, numbers.errors, tuple(numbers.scores)
         self.headline = state.default_using if state.default_using in self.scores.index else self.scores.index[0]
         self.full_is_over_budget = pricing is not None and pricing.full_is_over_budget
@@ -129,6 +132,13 @@ def _explanations(numbers: ValidationScores, record: Record) -> Iterator[Prose]:
         yield (
             "The AUC, the Brier score, observed / expected, the calibration and the net benefit are for the risk by"
             f" time {amount(horizon)}. The log score is the {likelihood} partial likelihood per event."
+        )
+    if (landmark := numbers.design.landmark) is not None:
+        yield f"Those who were at risk at time {amount(landmark)} were predicted from the values that they had then."
+    elif record.counts.subjects not in (None, record.counts.rows):
+        yield say(
+            "Each subject was predicted from the values known at entry. Only the log score uses later ones, as they"
+            " become known. To see what they are worth, give a later time as {@landmark}."
         )
     if FAMILIES[record.family].is_matched:
         yield (

@@ -21,7 +21,8 @@ from numpy.typing import DTypeLike, NDArray
 from bayesift.runtime.pointers import address
 
 LANES = 4
-"""Doubles in a vector. It holds twice as many singles."""
+"""Doubles in a vector."""
+SINGLE_LANES = 2 * LANES
 
 _INT = ir.IntType(32)
 # An instruction with flags of its own escapes Numba's "reassoc", which would undo the rounding tricks below.

@@ -26,7 +26,7 @@ from bayesift.version import __version__
 
 SavedResult = SavedPosterior | SavedDecision
 
-FORMAT = 2
+FORMAT = 3
 MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
 """JSON takes many times its own size once it is parsed."""
 

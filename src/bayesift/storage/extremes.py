@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.gaps.cells import TermBuilder
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.design import Piece
 from bayesift.data.values import columns
 from bayesift.data.values.variables import Variables
-from bayesift.inference.pooling import FEWEST_PATIENTS
 
 FEWEST_FOR_PERCENTILES = 10 * FEWEST_PATIENTS
 """With fewer patients, the 10th and 90th percentiles are among the most extreme values."""

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.storage.codec import CLASS_KEY
+from bayesift.assess.measures import Curves
+from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS
+from bayesift.storage.codec import CLASS_KEY, encode
 
 Tree = dict[str, Any]
 
@@ -19,7 +21,41 @@ Tree = dict[str, Any]
 def upgrade(content: Tree, kind: str, version: int) -> Tree:
     if version == 1:
         content = _posterior_from_1(content) if kind == "posterior" else _decision_from_1(content)
+    if version <= 2:
+        content = _posterior_from_2(content) if kind == "posterior" else _decision_from_2(content)
+        content["record"]["early_format"] = version
     return content
+
+
+def _posterior_from_2(content: Tree) -> Tree:
+    kept = content["kept"]
+    kept["baseline"] = [[choice, baseline | {"steps": baseline}] for choice, baseline in kept.get("baseline", ())]
+    kept["points"] = [[choice, scale | {"risk_scale": scale}] for choice, scale in kept.get("points", ())]
+    scores = {tuple(model): values for model, values in kept.get("scoring", ())}
+    kept["deviances"] = [[list(model), values[:2]] for model, values in scores.items()]
+    kept["selection"] = _selection_from_2(content["record"], scores, kept.get("accuracy"))
+    renamed = {"scoring": "deviances", "accuracy": "selection"}
+    refused = [entry | {"name": renamed.get(entry["name"], entry["name"])} for entry in content["refused"]]
+    refused = [entry for entry in refused if not (entry["name"] == "selection" and kept["selection"])]
+    return content | {"refused": refused, "causes": list(map(_posterior_from_2, content.get("causes", ())))}
+
+
+def _selection_from_2(record: Tree, scores: dict[tuple[int, ...], Any], accuracy: Tree | None) -> Tree | None:
+    """These were scores of models that had seen every row."""
+    packed, prices = record["found"]["models"], record["pricing"]
+    models = {WITH_COSTS: tuple(packed["terms"][: packed["sizes"][0]].tolist())}
+    models |= {WITHOUT_COSTS: tuple(prices["free_best"])} if prices else {}
+    log_score = {label: float(scores[model][2]) for label, model in models.items() if model in scores}
+    selection = {"log_score": log_score, "accuracy": {}, "error": math.nan, "repeats_selection": False}
+    if accuracy:
+        by_label = {WITH_COSTS: accuracy["with_costs"], WITHOUT_COSTS: accuracy["without_costs"]}
+        selection |= {"accuracy": by_label, "error": accuracy["error"]}
+    return selection if log_score or accuracy else None
+
+
+def _decision_from_2(content: Tree) -> Tree:
+    no_curves = encode(Curves.of({}, None, is_risk=True))
+    return content | {"validations": [{"curves": no_curves} | found for found in content["validations"]]}
 
 
 def _posterior_from_1(content: Tree) -> Tree:

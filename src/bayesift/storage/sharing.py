@@ -3,38 +3,58 @@
 from __future__ import annotations
 
 import copy
-import functools
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bayesift.arrays import Ints, Model
+from bayesift.arrays import Model
+from bayesift.assess.measures import Curves, ValidationScores
+from bayesift.data.disclosure import FEWEST_PATIENTS, rounded
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.inference.hazard import deaths_of
-from bayesift.inference.pooling import FEWEST_PATIENTS, Pooling
+from bayesift.inference.hazards.steps import round_ends
 from bayesift.inference.record import BaseRecord
-from bayesift.inference.state import State, Value
+from bayesift.inference.state import State
 from bayesift.messages import Message, Row, say
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.utility.scorer import Rule
-from bayesift.search.analysis import Analysis
 from bayesift.storage.extremes import FEWEST_FOR_PERCENTILES, without_extremes
 
 AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 
+_PLOTTED_PARTS, _NET_BENEFIT_DECIMALS = 100, 3
+
 
 def shareable_state(state: State) -> State:
-    if state.analysis is not None:
-        return _ShareableState(state, state.analysis)
-    loaded = copy.copy(state)
-    loaded.record = _warned(state.record, state.record.counts.rows)
-    return loaded
+    if not state.has_data:
+        shared = copy.copy(state)
+        shared.record = _warned(state.record, state.record.counts.rows)
+        return shared
+    recoded = [_recoded(cause) for cause in (state, *state.competing.values())]
+    shared, *others = map(_pooled, recoded)
+    recoded[0].compete_with(recoded[1:])
+    shared.compete_with(others)
+    shared.validations = {
+        design: shareable_validation(found, state.record) for design, found in state.validations.items()
+    }
+    shared.sensitivity = state.sensitivity
+    return shared
+
+
+def shareable_validation(found: ValidationScores, record: BaseRecord) -> ValidationScores:
+    """Without single patients' steps and digits, and without the labels of clusters or sets."""
+    curves, is_by_own_groups = found.curves, found.design.by in record.coding.identifiers
+    groups = curves.calibration[curves.calibration["n"] >= FEWEST_PATIENTS].reset_index(drop=True)
+    precision = np.ptp(groups[["lower", "upper"]].to_numpy(float)) / _PLOTTED_PARTS if len(groups) else 0.0
+    smooth = curves.calibration_curve.apply(lambda own: own if own.name == "using" else rounded(own, precision))
+    benefit = None if curves.pooled_net_benefit is None else curves.pooled_net_benefit.round(_NET_BENEFIT_DECIMALS)
+    return replace(
+        found, curves=Curves(groups, smooth, benefit, benefit), groups=None if is_by_own_groups else found.groups
+    )
 
 
 def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionRecord:
@@ -58,55 +78,30 @@ def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionR
     return replace(_shareable_record(record, safe), rule=restated(record.rule, record.models[0]), everything=everything)
 
 
-class _ShareableState(State):
-    """It pools its baseline hazards, and refits the models if a spline's knots moved. The rest is the original's."""
+def _recoded(original: State) -> State:
+    analysis, study = original.analysis, without_extremes(original.analysis.study)
+    record, own = replace(_shareable_record(original.record, study), shareable=False), list[str]()
+    if study.x is not analysis.study.x:
+        analysis = copy.copy(analysis)
+        with Workers(analysis.settings.jobs, False, local=True):
+            analysis.study, analysis.problem = study, Problem(study, analysis.settings.evidence, analysis.settings.ties)
+        record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
+        own = ["mixture", "rare", "baseline", "points"]
+    return State(record, analysis, original, own)
 
-    def __init__(self, original: State, analysis: Analysis, pooling: Pooling | None = None) -> None:
-        """`pooling` has the steps of all causes, if they are known already."""
-        study = without_extremes(analysis.study)
-        record = _shareable_record(original.record, study)
-        self._original, self._own = original, {"baseline"}
-        if study.x is not analysis.study.x:
-            analysis = copy.copy(analysis)
-            with Workers(analysis.settings.jobs, False, local=True):
-                analysis.study, analysis.problem = (
-                    study,
-                    Problem(study, analysis.settings.evidence, analysis.settings.ties),
-                )
-            record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
-            self._own |= {"mixture", "rare"}
-        own_steps = None
-        if isinstance(study.outcome, Survival):
-            pooling, encoder = pooling or Pooling.of(deaths_of(study, "breslow")), record.encoder
-            own_steps = pooling.of_event(study.outcome)
-            if encoder.strata_columns:
-                encoder = _only_strata(encoder, pooling.strata)
-            counts = replace(record.counts, last_time=float(pooling.last_time.max(initial=0.0)))
-            record = replace(record, encoder=encoder, counts=counts)
-        super().__init__(record, analysis)
-        self.pooling, self._all_steps, self.checks = own_steps, pooling, original.checks
 
-    @functools.cached_property
-    def competing(self) -> dict[str, State]:
-        others = self._original.competing.items()
-        return self.compete_with(
-            {label: _ShareableState(other, other.data("Saving"), self._all_steps) for label, other in others}
+def _pooled(source: State) -> State:
+    record, outcome = replace(source.record, shareable=True), source.analysis.study.outcome
+    if isinstance(outcome, Survival):
+        ends, encoder = round_ends(outcome), record.encoder
+        counts = replace(record.counts, last_time=max((end for _, end in ends.values()), default=0.0))
+        record = replace(
+            record, encoder=_only_strata(encoder, list(ends)) if encoder.strata_columns else encoder, counts=counts
         )
-
-    @property
-    def original(self) -> State:
-        return self._original
-
-    def has(self, key: Hashable) -> bool:
-        return super().has(key) or self._original.has(key)
-
-    def once(self, key: Hashable, purpose: str, compute: Callable[[Analysis], Value]) -> Value:
-        if (key[0] if isinstance(key, tuple) else key) in self._own:
-            return super().once(key, purpose, compute)
-        return self._original.once(key, purpose, compute)
+    return State(record, source.analysis, source, ("baseline",))
 
 
-def _only_strata(encoder: Encoder, codes: Ints) -> Encoder:
+def _only_strata(encoder: Encoder, codes: list[int]) -> Encoder:
     levels, codebook = tuple(encoder.strata_levels[code] for code in codes), dict(encoder.codebook)
     for place, name in enumerate(encoder.strata_columns):
         if name in codebook and name not in encoder.variables:
@@ -136,7 +131,7 @@ def _without_cells(message: Message) -> Message:
 def _disclosure(record: BaseRecord, n_rows: int) -> Message | None:
     """What a result from a format-1 file may tell about single patients. Only the rows could mend that."""
     roles, encoder = record.coding.columns, record.encoder
-    if record.shareable:
+    if record.early_format != 1:
         return None
     if "time" in roles:
         what = "a baseline hazard with a step for each event"
@@ -159,8 +154,11 @@ def _warned(record: AnyRecord, n_rows: int) -> AnyRecord:
     return replace(record, shareable=True)
 
 
-def check_safe_to_save(record: BaseRecord, n_rows: int) -> None:
+def check_safe_to_save(record: BaseRecord, n_rows: int, n_groups: int | None = None) -> None:
     if reason := _disclosure(record, n_rows):
         raise InputError("The fit cannot be saved again. {reason}", reason=reason)
     if n_rows < FEWEST_PATIENTS:
         raise InputError("A fit to fewer than {n} rows cannot be saved: it would give them away.", n=FEWEST_PATIENTS)
+    if (n_groups or FEWEST_PATIENTS) < FEWEST_PATIENTS:
+        template = "A fit to fewer than {n} clusters or sets cannot be saved: it would give them away."
+        raise InputError(template, n=FEWEST_PATIENTS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
@@ -57,6 +58,18 @@ def _risk_sets(outcome: Survival) -> tuple[Floats, Ints, Floats]:
         first_at_risk = np.searchsorted(times, outcome.entry, side="right")
         at_risk = at_risk - (outcome.weights.sum() - np.cumsum(_totals(first_at_risk, outcome.weights, len(times))))
     return times, place, at_risk
+
+
+def by_subject(outcome: Survival) -> pd.DataFrame:
+    """Each subject's `entry`, `time`, `event`, `competed` and `weight` up to the first event, and its `first_row`."""
+    rows = np.lexsort((outcome.time, outcome.patient))
+    event = outcome.event[rows]
+    rows = rows[pd.Series(event).groupby(outcome.patient[rows]).cumsum().to_numpy() == event]
+    is_last = np.diff(outcome.patient[rows], append=-1) != 0
+    first, last = rows[np.roll(is_last, 1)], rows[is_last]
+    entry = np.full(len(first), -1.0) if outcome.entry is None else outcome.entry[first]
+    ends = {"time": outcome.time[last], "event": outcome.event[last], "competed": outcome.competed[last]}
+    return pd.DataFrame({"first_row": first, "entry": entry, **ends, "weight": outcome.weights[first]})
 
 
 def fates(outcome: Survival, horizon: float) -> tuple[NDArray[np.bool_], Floats]:

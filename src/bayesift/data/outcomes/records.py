@@ -35,6 +35,11 @@ class _ByRow:
         }
         return replace(self, **arrays)
 
+    def reweighted(self, weights: Floats) -> Self:
+        """The rows whose new weight is above zero."""
+        changes: dict[str, Any] = {"weights": weights}
+        return replace(self, **changes).take(np.flatnonzero(weights))
+
 
 @dataclass(frozen=True)
 class Survival(_ByRow):
@@ -62,6 +67,30 @@ class Survival(_ByRow):
         """Whether each row ended in a competing cause."""
         return np.zeros(len(self.time), bool) if self.cause is None else self.cause > 0
 
+    @property
+    def patient(self) -> Ints:
+        """Codes for whom each row belongs to."""
+        return np.arange(len(self.time)) if self.subject is None else self.subject
+
+    @property
+    def unit(self) -> Ints:
+        """Codes for the rows that a fold must keep together."""
+        return self.patient if self.cluster is None else self.cluster
+
+    @property
+    def is_case(self) -> NDArray[np.bool_]:
+        """The rows that folds should share evenly."""
+        return self.event
+
+    @property
+    def n_events(self) -> int:
+        return int(self.weights @ self.event)
+
+    @property
+    def n_scarcest(self) -> float:
+        """How many independent units have whichever outcome a fit could least do without."""
+        return len(np.unique(self.unit[self.event])) if self.cluster is not None else self.n_events
+
 
 @dataclass(frozen=True)
 class Response(_ByRow):
@@ -78,3 +107,30 @@ class Response(_ByRow):
     cluster: Ints | None = None
     matched: Ints | None = None
     """Both are codes like `Survival.cluster`."""
+
+    @property
+    def patient(self) -> Ints:
+        return np.arange(len(self.y))
+
+    @property
+    def unit(self) -> Ints:
+        return next((codes for codes in (self.matched, self.cluster) if codes is not None), self.patient)
+
+    @property
+    def is_case(self) -> NDArray[np.bool_]:
+        return self.y > 0
+
+    @property
+    def people(self) -> Floats:
+        """How many observations each row stands for."""
+        return self.weights if self.trials is None else self.weights * self.trials
+
+    @property
+    def n_events(self) -> int | None:
+        """The successes of a yes/no outcome."""
+        return int(self.weights @ self.y) if self.kind == "binary" else None
+
+    @property
+    def n_scarcest(self) -> float:
+        total = float(self.people.sum())
+        return total if self.n_events is None else min(self.n_events, total - self.n_events)

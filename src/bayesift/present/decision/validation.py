@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from bayesift.assess.decision_validation import ValidatedUtility
+from bayesift.assess.measures import ValidationScores
 from bayesift.present.document import Block, Paragraph, table
 from bayesift.present.validation import BaseValidation
 
@@ -24,8 +24,9 @@ class DecisionValidation(BaseValidation):
 
     headline, group_scores = "chosen", ("gain",)
 
-    def __init__(self, numbers: ValidatedUtility) -> None:
+    def __init__(self, numbers: ValidationScores) -> None:
         super().__init__(numbers.design, numbers.curves, numbers.groups, numbers.notes)
+        assert numbers.choices is not None
         self.scores, self.choices = numbers.scores, numbers.choices
         self.utility, self.gain = float(self.scores["utility"]["chosen"]), float(self.scores["gain"]["chosen"])
 

@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from bayesift.errors import InputError
-from bayesift.inference.predictor import as_frame
-from bayesift.inference.risk import RiskPredictor
+from bayesift.inference.prediction.predictor import Predictor
+from bayesift.inference.prediction.rows import as_frame
+from bayesift.inference.prediction.tables import curves
 from bayesift.inference.state import Using
 from bayesift.present.findings import outcome
 from bayesift.present.plots import style
@@ -36,7 +37,7 @@ class CausePlots(PredictionPlots):
         Up to six rows get a panel each, and then it returns their figure.
         """
         fit = self._fit
-        risk = RiskPredictor(fit._state, using)
+        risk = Predictor.of(fit._state, using)
         frame = risk.typical() if new is None else as_frame(new)
         if not 0 < len(frame) <= (most := _MOST_ROWS if ax is None else 1):
             raise InputError(
@@ -44,10 +45,10 @@ class CausePlots(PredictionPlots):
             )
         drawn = np.linspace(0, fit.follow_up or 0, _POINTS) if times is None else times
         rows = frame.reset_index(drop=True)
-        tables = {
-            outcome(cause.event.record.coding): cause.table(rows, drawn, level).sort_values("time")
-            for cause in risk.by_cause()
-        }
+        tables = {}
+        for cause in risk.causes:
+            in_turn = Predictor([cause, *(other for other in risk.causes if other is not cause)])
+            tables[outcome(cause.record.coding)] = curves(in_turn, rows, drawn, level, None, "risk").sort_values("time")
         if len(frame) == 1:
             panels = [style.axes(ax, 3.9)]
         else:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesift.errors import InputError
-from bayesift.inference.predictor import as_frame
+from bayesift.inference.prediction.rows import as_frame
 from bayesift.inference.state import Using
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Plots

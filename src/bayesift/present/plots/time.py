@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 
 from bayesift.assess.hazard_trends import HazardTrends
 from bayesift.errors import InputError
-from bayesift.inference.changing import ratios_by_time
-from bayesift.inference.predictor import Predictor
+from bayesift.inference.draws import Draws
+from bayesift.inference.effects.shape import ratios_by_time
 from bayesift.inference.state import Using
 from bayesift.present.plots import style
 from bayesift.present.plots.predictions import PredictionPlots
@@ -29,7 +29,7 @@ class TimePlots(PredictionPlots):
         if term is None:
             offered = [child for child, kind in terms.kinds.items() if kind == "varying"] or [0]
             term = terms.names[max(offered, key=lambda child: fit._record.found.inclusion[child])]
-        table = ratios_by_time(Predictor(fit._state, fit._state.choice(using)), term, level)
+        table = ratios_by_time(Draws(fit._state, fit._state.choice(using)), term, level)
         ax, key, shown = style.axes(ax), [], []
         for k, (column, steps) in enumerate(table.groupby("column", sort=False)):
             scale = fit.scales.loc[column]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
-from bayesift.inference.predictor import check_times
+from bayesift.inference.prediction.rows import check_times
 from bayesift.present.report import checks, methods, page, pricing, profiles, repeat, sections
 from bayesift.present.report.dataset import DataDescription
 from bayesift.present.validation import Validation
@@ -41,7 +41,7 @@ def report_html(
     if validate and validate.design not in [found.design for found in validations]:
         validations.append(validate)
     if not isinstance(sensitivity, pd.DataFrame):
-        sensitivity = None if sensitivity is False else fit._state.checks.get("sensitivity")
+        sensitivity = None if sensitivity is False else fit._state.sensitivity
     horizons = [found.horizon for found in validations if found.horizon is not None]
     if times is None and horizons and max(horizons) <= (fit.follow_up or 0):
         times = np.unique(horizons)

@@ -11,8 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from bayesift.arrays import Floats
 from bayesift.data.names import join
 from bayesift.families.registry import FAMILIES
-from bayesift.inference.pooling import curve_limit
-from bayesift.inference.risk import RiskPredictor
+from bayesift.inference.hazards.steps import curve_limit
 from bayesift.present.causes import inclusion_by_cause
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
@@ -72,11 +71,7 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
         ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
         chosen = ticks or [fit.follow_up] if times is None else times
         if fit.coding.competing:
-            what, label, curves = (
-                "The risk of each cause",
-                "Risk by",
-                RiskPredictor(fit._state, None).table(rows, chosen, 0.95),
-            )
+            what, label, curves = "The risk of each cause", "Risk by", fit.risk(rows, times=chosen)
             draw: Any = functools.partial(PosteriorPlots(fit).risk, rows)
         else:
             what, label, curves = "Survival", "Survival at", fit.survival(rows, times=chosen)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from bayesift.data.names import counted, join, quote
@@ -60,12 +61,16 @@ def _by_variable(fit: PosteriorView) -> list[Block]:
     if not fit._record.terms.kinds:
         return []
     shown = fit.variables.loc[foremost(fit.variables[["probability"]], MOST_TERMS)] * NEARLY_ONE
+    # A variable that every model reads was never put to the test.
+    forced = [name for term in fit._record.terms.forced for name in fit._record.terms.sources[term]]
+    shown.loc[shown.index.isin(forced), "probability"] = np.inf
     names = {"probability": "Matters", "bends": "Bends", "interacts": "Interacts", "varies": "Changes with time"}
     caption = (
         "For each variable, the probability that it matters in any shape, and that its effect has each shape that was"
         " offered for it."
     )
-    return [table(shown.rename(columns=names), caption, dict.fromkeys(names.values(), probability), index="Variable")]
+    formats = dict.fromkeys(names.values(), lambda value: "not tested" if value == np.inf else probability(value))
+    return [table(shown.rename(columns=names), caption, formats, index="Variable")]
 
 
 @section("Models")

@@ -1,0 +1,33 @@
+"""The rule for all that is shared, and the round numbers that stand in for patients' own values."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bayesift.arrays import Floats
+
+FEWEST_PATIENTS = 5
+"""A saved fit or a report holds nothing that describes fewer."""
+
+
+def round_step_below(length: float) -> float:
+    """The largest of 1, 2, 5, 10, 20 and so on that is no more than this."""
+    power = 10.0 ** math.floor(math.log10(length))
+    return power * max(digit for digit in (1, 2, 5) if digit == 1 or digit * power <= length)
+
+
+def round_multiples(step: float, low: float, high: float) -> Floats:
+    """Those strictly between two numbers, as they would be typed."""
+    multiples = np.round(step * np.arange(math.floor(low / step), math.ceil(high / step) + 1), _decimals(step))
+    return multiples[(multiples > low) & (multiples < high)]
+
+
+def rounded(values: Floats, precision: float) -> Floats:
+    """To the largest power of ten that is within the precision."""
+    return np.round(values, _decimals(precision)) if precision > 0 else values
+
+
+def _decimals(precision: float) -> int:
+    return -math.floor(math.log10(precision))

@@ -1,0 +1,1 @@
+"""A model as whole points, for use on paper."""

@@ -1,0 +1,119 @@
+"""Draws of the coefficients, and of the linear predictor that they give any row.
+
+Coefficients here are per standard deviation of their column, and the intercept is at the columns' means.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, Singles
+from bayesift.inference.coefficients.noise import DRAWS
+from bayesift.runtime.jit import kernel
+from bayesift.runtime.simd import SINGLE_LANES, aligned_zeros, load, splat, store
+
+INTERCEPT = -1
+"""Its number among the design columns."""
+
+_RUN = 4 * SINGLE_LANES
+"""The draws are worked through in runs of this many."""
+_COMMON = DRAWS // 16
+"""A column that is in more of the draws than this is stored in full."""
+_HUGE = 1e15
+"""A standardised value is cut off here, so that single precision can square it."""
+
+
+class LinearPredictor(NamedTuple):
+    """Each draw is the row's level plus its spread. Only the level needs double precision."""
+
+    level: Floats
+    spread: Singles
+    """Rows by draws."""
+
+    def values(self, draws: Ints | slice = slice(None)) -> Singles:
+        return self.spread[:, draws] + self.level.astype(np.float32)[:, None]
+
+
+@dataclass(frozen=True)
+class CoefficientDraws:
+    """Each draw is a short list of the coefficients that are not zero."""
+
+    columns: Ints
+    """The design columns that any draw uses, in rising order."""
+    place: Ints
+    """Draws by slots: a position in `columns`, or their count in an unused slot."""
+    values: Floats
+
+    @functools.cached_property
+    def mean(self) -> Floats:
+        sums = np.bincount(self.place.ravel(), self.values.ravel(), len(self.columns) + 1)
+        return sums[:-1] / len(self.place)
+
+    @functools.cached_property
+    def counts(self) -> Ints:
+        """How many of the draws hold each column."""
+        return np.bincount(self.place.ravel(), minlength=len(self.columns) + 1)[:-1]
+
+    def dense(self, positions: Ints | None = None) -> Floats:
+        """Draws by all of `columns`, or by those at some positions."""
+        positions = np.arange(len(self.columns)) if positions is None else positions
+        target = np.full(len(self.columns) + 1, len(positions))
+        target[positions] = np.arange(len(positions))
+        dense = np.zeros((len(self.place), len(positions) + 1))
+        np.put_along_axis(dense, target[self.place], self.values, axis=1)
+        return dense[:, :-1]
+
+    def times(self, x: Floats) -> LinearPredictor:
+        """For standardised rows by `columns`. A row's answer owes nothing to the other rows, not even its rounding."""
+        x = np.clip(x, -_HUGE, _HUGE, order="C")
+        found = LinearPredictor(np.zeros(len(x)), np.empty((len(x), DRAWS), np.float32))
+        _multiply(x, self._packed, found.level, found.spread)
+        return found
+
+    @functools.cached_property
+    def _packed(self) -> _Packed:
+        is_common = self.counts > _COMMON
+        common = np.flatnonzero(is_common)
+        runs = aligned_zeros(DRAWS // _RUN, len(common), _RUN, dtype=np.float32)
+        runs[:] = (self.dense(common) - self.mean[common]).reshape(len(runs), _RUN, len(common)).transpose(0, 2, 1)
+        draw, slot = np.nonzero(np.append(~is_common, False)[self.place])
+        rare_values = self.values[draw, slot].astype(np.float32)
+        return _Packed(common, self.mean[common], runs, self.place[draw, slot], draw.copy(), rare_values)
+
+
+class _Packed(NamedTuple):
+    """The draws as the kernel wants them: in full for the common columns, and as lists for the rare."""
+
+    common: Ints
+    mean: Floats
+    runs: Singles
+    """Runs of draws, by common columns, by draws in the run. Each column's mean is taken out."""
+    rare_column: Ints
+    rare_draw: Ints
+    rare_value: Singles
+
+
+@kernel
+def _multiply(x: Floats, packed: _Packed, level: Floats, spread: Singles) -> None:
+    common, runs, lanes = packed.common, packed.runs, SINGLE_LANES
+    for row in range(len(x)):
+        own, out = x[row], spread[row]
+        for j in range(len(common)):
+            level[row] += own[common[j]] * packed.mean[j]
+        for run in range(DRAWS // _RUN):
+            a = b = c = d = splat(np.float32(0))
+            for j in range(len(common)):
+                value, i = splat(np.float32(own[np.uint64(common[j])])), (run * len(common) + j) * _RUN
+                a, b = a + value * load(runs, i), b + value * load(runs, i + lanes)
+                c, d = c + value * load(runs, i + 2 * lanes), d + value * load(runs, i + 3 * lanes)
+            at = run * _RUN
+            for part in (a, b, c, d):
+                store(out, at, part)
+                at += lanes
+        for entry in range(len(packed.rare_value)):
+            cell = np.float32(own[np.uint64(packed.rare_column[entry])])
+            out[np.uint64(packed.rare_draw[entry])] += cell * packed.rare_value[entry]

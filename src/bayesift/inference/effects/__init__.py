@@ -1,0 +1,1 @@
+"""What the draws of the coefficients say about each term and each variable."""

@@ -1,0 +1,61 @@
+"""Predictions for the user's new rows, as frames."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesift.data import limits
+from bayesift.errors import InputError, InputWarning
+from bayesift.inference.hazards.steps import curve_limit
+from bayesift.inference.prediction.predictor import Predictor
+from bayesift.inference.prediction.rows import as_frame, check_level, check_times, read_paths
+from bayesift.messages import quote, say
+
+_USERS_FRAME = 3
+"""How far up the stack the user's call is, for a warning."""
+
+
+def responses(predictor: Predictor, new: object, level: float) -> pd.DataFrame:
+    frame, level = as_frame(new), check_level(level)
+    predictor.record.encoder.warn_of_far_values(frame, predictor.candidates, _USERS_FRAME)
+    summary = predictor.responses(predictor.rows(frame), level)
+    return pd.DataFrame(summary.T, frame.index, ["mean", "lower", "upper"])
+
+
+def curves(
+    predictor: Predictor, new: object, times: ArrayLike | None, level: float, id: str | None, of: str
+) -> pd.DataFrame:
+    """The "risk" or the "survival", with a row for each time and each row of `new`, or each subject in it."""
+    record, frame, level = predictor.record, as_frame(new), check_level(level)
+    if record.shareable and record.counts.last_time == 0:
+        raise InputError(curve_limit(0))
+    grid = predictor.default_times() if times is None else check_times(times)
+    limits.check(len(frame) * len(grid), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
+    record.encoder.warn_of_far_values(frame, predictor.candidates, _USERS_FRAME)
+    for cause in predictor.causes[1:]:
+        if not cause.record.found.converged:
+            template = "Not converged: the search for the models of cause {label}, on which the risks depend."
+            warnings.warn(InputWarning(say(template, label=quote(cause.state.label))), stacklevel=_USERS_FRAME)
+
+    rows, labels = predictor.rows(frame, record.encoder.strata(frame)), frame.index.to_flat_index()
+    if id is not None:
+        labels, subject, start = read_paths(frame, id, record.coding)
+        # Paths of one row each, from the beginning, are plain rows.
+        if len(labels) < len(frame) or start.any():
+            rows = rows.as_paths(subject, start)
+    summary = predictor.risks(rows, grid, level)
+
+    if record.shareable and not predictor.event.state.has_data and times is not None:
+        is_known, end = ~np.isnan(summary[0]), record.counts.last_time or 0
+        if (is_known.any(axis=1) & ~is_known.all(axis=1)).any() or (grid > end).any():
+            warnings.warn(InputWarning(curve_limit(end)), stacklevel=_USERS_FRAME)
+    mean, lower, upper = summary.reshape(3, -1)
+    if of == "survival":
+        np.subtract(1, summary, out=summary)
+        mean, upper, lower = summary.reshape(3, -1)
+    table = {"row": labels.repeat(len(grid)), "time": np.tile(grid, len(labels))}
+    return pd.DataFrame(table | {of: mean, "lower": lower, "upper": upper}, copy=False)
