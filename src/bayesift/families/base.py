@@ -115,13 +115,14 @@ class Likelihood(Struct):
     inform: Callable[[Likelihood, Point, Ints, int, Matrix, Matrix], None]
     """Writes the information for k columns to the first matrix. The second is a buffer to work in."""
     buffer_width: int
-    """How long a row of that buffer is. It has one for every four columns, and one more."""
+    """How long a row of that buffer is. It has one for every four columns, and two more."""
     risk_sets: RiskTable
     has_indicators: int
     indicators: Indicators
     n_constants: int
     constants: Matrix
     """Any further numbers that the family's kernel needs, in rows of length `n_constants`."""
+    is_grouped: int
     groups: RowGroups
     n_inherited: int
     """An evaluation starts from this many leading rows of `Point.by_group`, so a fit takes them from its parent."""

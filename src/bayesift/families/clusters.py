@@ -151,7 +151,7 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
         groups.nodes, groups.n_nodes, groups.n_kept = nodes, len(nodes), random_intercepts.KEPT_ROWS
         likelihood.evaluate, likelihood.curve = random_intercepts.evaluate, random_intercepts.curve
     likelihood.inform, likelihood.buffer_width = grouped.inform_by_columns, likelihood.n + LANES
-    likelihood.n_inherited = grouped.INHERITED
+    likelihood.is_grouped, likelihood.n_inherited = True, grouped.INHERITED
     if not math.isfinite(evaluate(likelihood, likelihood.offset, new_point(likelihood))):
         raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
     facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)}

@@ -124,12 +124,12 @@ def standardise(study: Study, family: BoundFamily) -> Columns:
     """
     facts = _lay_out_columns(study, family, family.frequency)
     ones, farthest = indicators.find(study), facts.farthest.copy()
-    farthest[list(ones)] = 0.0  # A rare level is far from its column's mean, but it is not wild.
+    farthest[ones] = 0.0  # A rare level is far from its column's mean, but it is not wild.
     if family.discounts_wild_rows and (found := wild_values(study.x, farthest)):
         discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
         facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
-    if ones:
+    if len(ones):
         indicators.index(family, ones, facts.scale)
     family.condense()
     return facts

@@ -6,8 +6,8 @@ import math
 
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import Likelihood, Point
+from bayesift.families.indicators import products
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import cross
 from bayesift.runtime.structs import Matrix
 
 EFFECT, DOUBT, SIZE, INFORMATION = range(4)
@@ -68,10 +68,10 @@ def inform_by_columns(family: Likelihood, point: Point, columns: Ints, k: int, o
 
     Far from a mode that loss can exceed the information. It is capped, and `curve` leaves it out.
     """
-    curved, coupled = buffer[0], buffer[1]
+    curved, coupled = buffer[0], buffer[2]  # `products` works in the row between them.
     for i in range(k):
         family.curve(family, point, family.x[columns[i]], curved)
-        cross(family.x, columns, i + 1, family.n, curved, point.rows[COUPLING], out[i], coupled)
+        products(family, columns, i + 1, curved, point.rows[COUPLING], out[i], coupled, buffer)
     share = 0.0
     for i in range(k):
         share += coupled[i] * coupled[i] / max(out[i][i], 1e-300)

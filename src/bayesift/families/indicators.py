@@ -24,47 +24,39 @@ _VECTOR, _TOTALS = range(2)
 """The rows of the buffer that these kernels use."""
 
 
-def find(study: Study) -> dict[int, Ints]:
-    """For each 0/1 design column of a wide term, the study's rows at which it is 1."""
-    starts, found = study.terms.starts, {}
-    for term in np.flatnonzero(np.diff(starts) >= MANY_COLUMNS):
-        for column in range(starts[term], starts[term + 1]):
-            rows = np.flatnonzero(study.x[column] != 0)
-            if (study.x[column, rows] == 1).all():
-                found[column] = rows
-    return found
+def find(study: Study) -> Ints:
+    """The 0/1 design columns of the wide terms."""
+    terms = study.terms
+    wide = np.flatnonzero((np.diff(terms.starts) >= MANY_COLUMNS)[terms.owners])
+    return wide[[bool(((study.x[column] == 0) | (study.x[column] == 1)).all()) for column in wide]]
 
 
-def index(family: BoundFamily, ones: dict[int, Ints], scale: Floats) -> None:
-    """Tells the likelihood which of its columns are indicators. Whoever then rewrites `x` must call this again."""
-    likelihood, blocks = family.likelihood, family.blocks
-    real = np.flatnonzero(family.rows >= 0)
-    place = np.empty(len(real), dtype=np.int64)
-    place[family.rows[real]] = real
-    # A stratum that the likelihood ignores is all zeros in `x`, so its rows take no step.
-    counts = np.repeat(np.add.reduceat(likelihood.prior_weight, blocks[:-1]) > 0, np.diff(blocks))
-    step, sizes = np.zeros(len(likelihood.x)), np.zeros(len(likelihood.x), dtype=np.int64)
-    members = []
-    for column, rows in sorted(ones.items()):
-        if scale[column] > 0:
-            members.append(np.sort(place[rows][counts[place[rows]]]))
-            step[column], sizes[column] = 1 / scale[column], len(members[-1])
-    if not members:
-        return
-    floor = np.zeros((len(likelihood.x), len(blocks) - 1))
-    for column, rows in zip(np.flatnonzero(step).tolist(), members, strict=True):
-        floor[column] = likelihood.x[column, blocks[:-1]] - step[column] * np.isin(blocks[:-1], rows)
+def index(family: BoundFamily, columns: Ints, scale: Floats) -> None:
+    """Tells the likelihood that these of its columns are indicators. Whoever rewrites one must take that back.
+
+    Everything is read from the likelihood's own `x`, so it holds however the family orders, repeats or ignores rows.
+    """
+    likelihood, n_blocks = family.likelihood, len(family.blocks) - 1
+    real = np.flatnonzero(family.frequency > 0)
+    block = np.searchsorted(family.blocks, real, side="right") - 1
+    filled, firsts = np.unique(block, return_index=True)
+    step, floor = np.zeros(len(likelihood.x)), np.zeros((len(likelihood.x), n_blocks))
+    members = [real[:0]] * len(likelihood.x)
+    for column in columns[scale[columns] > 0]:
+        values, step[column] = likelihood.x[column, real], 1 / scale[column]
+        floor[column, filled] = np.minimum.reduceat(values, firsts)
+        members[column] = real[values > floor[column, block] + step[column] / 2]
     likelihood.indicators = Indicators(
         step=step,
-        starts=np.cumsum(np.append(0, sizes)),
+        starts=np.cumsum([0, *map(len, members)]),
         rows=np.concatenate(members),
-        n_blocks=len(blocks) - 1,
-        blocks=blocks,
+        n_blocks=n_blocks,
+        blocks=family.blocks,
         floor=floor,
-        real=likelihood.x[-1],
+        real=(family.frequency > 0).astype(float),
     )
     likelihood.has_indicators = True
-    likelihood.buffer_width = max(likelihood.buffer_width, likelihood.n + LANES)
+    likelihood.buffer_width = max(likelihood.buffer_width, likelihood.n + LANES, 2 * n_blocks)
 
 
 @routine
@@ -138,8 +130,8 @@ def linear_predictor(family: Likelihood, columns: Ints, k: int, beta: Floats, st
 
 @inline
 def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
-    """`Likelihood.inform`, a row at a time where the columns are mostly indicators."""
-    if family.has_indicators and k >= MANY_COLUMNS:
+    """`Likelihood.inform`, a row at a time where the columns are mostly indicators. Groups' own is so already."""
+    if family.has_indicators and k >= MANY_COLUMNS and not family.is_grouped:
         curved = buffer[_VECTOR]
         for i in range(k):
             family.curve(family, point, family.x[columns[i]], curved)

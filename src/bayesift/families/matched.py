@@ -157,7 +157,7 @@ class Matched(Family[Response]):
         if not is_partial:
             likelihood.groups = _sets(lay_out(people * is_used, rows), size[cases > 0], cases[cases > 0])
             likelihood.evaluate, likelihood.curve, likelihood.inform = _evaluate, _curve, inform_by_columns
-            likelihood.buffer_width = likelihood.n + LANES
+            likelihood.is_grouped, likelihood.buffer_width = True, likelihood.n + LANES
         scarce = float(np.minimum(cases, size - cases).sum())
         return replace(
             bound,

@@ -25,6 +25,8 @@ class Batch(Struct):
     looseness: Floats
     """The largest ratio of a posterior standard deviation to the conventional prior's."""
     mixture: Matrix
+    widths: Ints
+    """How many columns each model has in the arrays below."""
     columns: Ints
     beta: Floats
     factor: Floats
@@ -43,7 +45,7 @@ def fit_batch(scorer: Scorer, work: Work, empty: Fit, leader: Fit, follower: Fit
             batch.log_bayes_factor[i] = 0.0 if fitted else -math.inf
         else:
             batch.log_bayes_factor[i] = score(scorer, work, parent, fit, terms, size)
-        batch.loglik[i], batch.dispersion[i] = fit.loglik, fit.point.dispersion
+        batch.loglik[i], batch.dispersion[i], batch.widths[i] = fit.loglik, fit.point.dispersion, fit.k
         for j in range(MIXTURE):
             batch.mixture[i][j] = work.mixture[j]
         for j in range(fit.k):

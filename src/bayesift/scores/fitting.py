@@ -20,9 +20,8 @@ from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, copy, dot, forward, symmetric_product
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import Matrix, Struct
+from bayesift.scores.aliasing import DEPENDENT, Aliasing, mark_aliased
 
-DEPENDENT = 1e-10
-"""A column is linearly dependent when the others leave less than this share of its variance."""
 _KEPT, _WANTED = 2, 1
 _MOST_STEPS = 200
 
@@ -34,8 +33,7 @@ class Fit(Struct):
     """Which model this is, for a search that keeps fits."""
     k: int
     columns: Ints
-    owner: Ints
-    """Each column's term."""
+    """Without any that are aliased."""
     beta: Floats
     step: Floats
     """What is left of the way to the mode."""
@@ -67,7 +65,10 @@ class Work(Struct):
     stop: Ints
     tolerance: float
     marks: Ints
-    """By term: whether the model that is being laid out wants it, or has kept it from its parent."""
+    """By column: whether the model that is being laid out wants it, or has kept it from its parent."""
+    aliasing: Aliasing
+    lenient: int
+    """Whether to fit even a model with a redundant term, without that term's columns."""
     source: Ints
     """Where each kept column stands in the parent."""
     dropped: Ints
@@ -109,6 +110,9 @@ class Scorer(Struct):
     """The term with this number holds the columns of every model."""
     starts: Ints
     columns: Ints
+    owner: Ints
+    tier: Ints
+    """By column of the likelihood: its term, and that term's tier for `aliasing.py`."""
     flat: int
     """Leading columns with a flat prior: 1 with an intercept."""
     most_columns: int
@@ -141,7 +145,7 @@ class Scorer(Struct):
 
 @inline
 def score(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> float:
-    """A model's log Bayes factor: minus infinity if its columns are dependent or, counted, if it fails."""
+    """A model's log Bayes factor: minus infinity if it has a redundant term or, counted, if it fails."""
     if not scorer.begin(scorer, work, parent, fit, terms, size):
         return -math.inf
     value = scorer.finish(scorer, work, fit) - scorer.reference
@@ -192,30 +196,41 @@ def newton_step(work: Work, fit: Fit) -> float:
     return decrement
 
 
-@inline
-def _choose_columns(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> tuple[int, int]:
-    """The parent's columns that stay, in its order, then the new ones. Returns how many go and the first to."""
-    marks, k, n_dropped, first = work.marks, 0, 0, parent.k
+@routine
+def list_columns(scorer: Scorer, fit: Fit, terms: Ints, size: int) -> None:
+    """Gives the fit all the columns of a model, with the forced ones first."""
+    k = 0
     for i in range(-1, size):
-        marks[terms[i] if i >= 0 else scorer.n_terms] = _WANTED
-    for c in range(parent.k):
-        owner = parent.owner[c]
-        if marks[owner]:
-            marks[owner], work.source[k] = _KEPT, c
-            fit.columns[k], fit.owner[k], fit.beta[k] = parent.columns[c], owner, parent.beta[c]
+        term = terms[i] if i >= 0 else scorer.n_terms
+        for at in range(scorer.starts[term], scorer.starts[term + 1]):
+            fit.columns[k] = scorer.columns[at]
             k += 1
+    fit.k = k
+
+
+@inline
+def _follow_parent(work: Work, parent: Fit, fit: Fit) -> tuple[int, int]:
+    """Puts the columns that the parent has first, in its order. Returns how many of its others go, and the first to."""
+    marks, kept, n_dropped, first = work.marks, 0, 0, parent.k
+    for i in range(fit.k):
+        marks[fit.columns[i]] = _WANTED
+    for c in range(parent.k):
+        if marks[parent.columns[c]]:
+            marks[parent.columns[c]], work.source[kept] = _KEPT, c
+            kept += 1
         else:
             work.dropped[n_dropped], first = c, min(first, c)
             n_dropped += 1
-    work.kept = k
-    for i in range(-1, size):
-        term = terms[i] if i >= 0 else scorer.n_terms
-        if marks[term] == _WANTED:
-            for c in range(scorer.starts[term], scorer.starts[term + 1]):
-                fit.columns[k], fit.owner[k], fit.beta[k] = scorer.columns[c], term, 0.0
-                k += 1
-        marks[term] = 0
-    fit.k = k
+    end = fit.k
+    for i in range(fit.k - 1, -1, -1):
+        column = fit.columns[i]
+        if marks[column] == _WANTED:
+            end -= 1
+            fit.columns[end], fit.beta[end] = column, 0.0
+        marks[column] = 0
+    for i in range(kept):
+        fit.columns[i], fit.beta[i] = parent.columns[work.source[i]], parent.beta[work.source[i]]
+    work.kept = kept
     return n_dropped, first
 
 
@@ -223,10 +238,26 @@ def _choose_columns(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: In
 def inherit(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
     """Gives the fit its columns, and its matrices and gradient as seen from the parent's point.
 
-    Returns how many leading columns are the parent's own, or -1 if the columns are dependent.
+    Returns how many leading columns are the parent's own, or -1 if the model has a redundant term.
     """
+    list_columns(scorer, fit, terms, size)
+    shared = _extend_parent(scorer, work, parent, fit)
+    if shared >= 0 or not (mark_aliased(work.aliasing, fit.prior, fit.columns, fit.k) or work.lenient):
+        return shared
+    k = 0
+    for i in range(fit.k):
+        if not work.aliasing.aliased[i]:
+            fit.columns[k] = fit.columns[i]
+            k += 1
+    fit.k = k
+    return _extend_parent(scorer, work, parent, fit)
+
+
+@routine
+def _extend_parent(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> int:
+    """Does that for the columns that the fit lists. Returns -1 if they are dependent."""
     family = scorer.family
-    n_dropped, first = _choose_columns(scorer, work, parent, fit, terms, size)
+    n_dropped, first = _follow_parent(work, parent, fit)
     fit.point.dispersion, fit.loglik = parent.point.dispersion, parent.loglik
     for row in range(family.n_inherited):
         copy(parent.point.by_group[row], fit.point.by_group[row], family.groups.width)
@@ -263,7 +294,7 @@ def inherit(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size
 
 
 def begin(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
-    """False if the model's columns are dependent."""
+    """False if the model has a redundant term."""
     shared = inherit(scorer, work, parent, fit, terms, size)
     fit.precision = scorer.precision[fit.k - scorer.flat]
     reusable = parent.plain_factor and parent.precision == fit.precision

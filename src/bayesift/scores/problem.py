@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.checks.redundancy import FORCED_TIER, tiers
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
 from bayesift.families.base import evaluate, lay_out, new_point
@@ -22,6 +23,7 @@ from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.scores import fitting, least_squares
+from bayesift.scores.aliasing import find_aliased
 from bayesift.scores.batch import Batch, first_gains, fit_batch
 from bayesift.scores.evidence import Adaptive, Conventional, Evidence
 from bayesift.scores.evidence.scale_mixture import MIXTURE
@@ -49,12 +51,12 @@ class Problem:
             self.columns = with_trend(study, self.family, self.columns)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         self._is_forced = np.isin(np.arange(len(study.terms.names)), study.terms.forced)
-        self._use_columns(self._usable_columns())
+        self._build_scorer()
 
-    def _use_columns(self, usable: NDArray[np.bool_]) -> None:
-        """Builds the scorer, which knows only these design columns."""
+    def _build_scorer(self) -> None:
         terms, owner, likelihood = self.study.terms, self.study.terms.owners, self.family.likelihood
-        self.usable = usable
+        tier = tiers(self.study.x, terms)[owner]
+        self.usable = usable = self._usable_columns(tier)
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
         self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
         flat = int(self.family.intercept is not None)
@@ -68,6 +70,8 @@ class Problem:
             n_terms=len(terms.names),
             starts=np.cumsum([0, *(self.widths * ~self._is_forced).tolist(), len(in_all)]),
             columns=np.append(np.flatnonzero(usable & ~self._is_forced[owner]), np.array(in_all, dtype=np.int64)),
+            owner=np.append(np.where(self._is_forced[owner], len(terms.names), owner), len(terms.names)),
+            tier=np.append(np.where(self._is_forced[owner], FORCED_TIER, tier), FORCED_TIER),
             flat=flat,
             most_columns=self.most_columns,
             skew=np.append(self.columns.skew, 1.0) * self.evidence.uses_curvature,
@@ -86,11 +90,14 @@ class Problem:
         self.bench = Bench(self.scorer)
         self.scorer.reference = self.log_bayes_factor(())
         if not math.isfinite(self.scorer.reference):
-            raise InputError(
-                "The terms in every model ({names}) are linearly dependent, or have more columns than the rows"
-                " can support. Name fewer in {@always}.",
-                names=", ".join(terms.names[t] for t in terms.forced),
-            )
+            raise self._too_many_forced()
+
+    def _too_many_forced(self) -> InputError:
+        return InputError(
+            "The terms in every model ({names}) are linearly dependent, or have more columns than the rows"
+            " can support. Name fewer in {@always}.",
+            names=", ".join(self.study.terms.names[term] for term in self.study.terms.forced),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.study, self.evidence, self.ties)
@@ -109,7 +116,7 @@ class Problem:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
         k = k + self.widths[self._is_forced].sum()
         per_row = 1 + k / 4 if self.scorer.quadratic else 10 + 2 * k + k * k / 15
-        per_row *= _GROUPED_WORK if hasattr(self.family.likelihood, "groups") else 1
+        per_row *= _GROUPED_WORK if self.family.likelihood.is_grouped else 1
         return 1e-9 * (500 + 8 * k * k + self.family.likelihood.n * per_row)
 
     def width_of(self, model: Model) -> int:
@@ -133,7 +140,7 @@ class Problem:
         return list(self.posterior_of(model))
 
     def posterior_of(self, model: Model) -> Modes:
-        """The same modes, as one stack. They leave out any of the model's `aliased_columns`."""
+        """The same modes, as one stack. Even a model with a redundant term has them, without its columns."""
         if self.width_of(model) > self.most_columns:
             raise InputError(
                 "This model cannot be fitted: it has {width:,} columns, and these data allow {most:,}."
@@ -141,46 +148,41 @@ class Problem:
                 width=self.width_of(model),
                 most=self.most_columns,
             )
-        found = self.modes_of([model], _TIGHT) or self._without(self.aliased_columns(model)).modes_of([model], _TIGHT)
+        found = self.modes_of([model], _TIGHT, lenient=True)
         if not found:
             raise InputError("This model cannot be fitted: no mode was found. Use a smaller model or the average.")
         return found[0]
 
     def aliased_columns(self, model: Model) -> Ints:
-        """The model's design columns that earlier ones determine, with the forced terms' coming first."""
-        owner = self.study.terms.owners
-        forced = self._is_forced[owner]
-        parts = (forced, np.isin(owner, model) & ~forced)
-        columns = np.concatenate([np.flatnonzero(self.usable & part) for part in parts])
-        return columns[~self._independent(columns)]
-
-    def _without(self, columns: Ints) -> Problem:
-        narrower, usable = object.__new__(Problem), self.usable.copy()
-        vars(narrower).update(vars(self))
-        usable[columns] = False
-        narrower._use_columns(usable)
-        return narrower
+        """The model's design columns that its fit leaves out, because the others determine them."""
+        columns = np.flatnonzero(self.usable & np.isin(self.study.terms.owners, [*model, *self.study.terms.forced]))
+        gram = prior_gram(self.family.likelihood, columns)
+        return columns[find_aliased(gram, self.scorer.owner[columns], self.scorer.tier[columns])[0]]
 
     def modes_of(
-        self, models: Sequence[Model], tolerance: float = SEARCH_TOLERANCE, shares: Floats | None = None
+        self,
+        models: Sequence[Model],
+        tolerance: float = SEARCH_TOLERANCE,
+        shares: Floats | None = None,
+        lenient: bool = False,
     ) -> list[Modes]:
         """Many models' modes, grouped by width, without those that cannot be fitted. Put a typical model first.
 
         A prior with a mixture of scales gives each model several modes. With `shares`, from 0 to 1, a model has only
         the one at that quantile of its scales.
         """
-        batch, widths = self.fit_models(models, tolerance)
+        batch, widths = self.fit_models(models, tolerance, lenient=lenient)
         fitted = np.isfinite(batch.log_bayes_factor)
         precisions = self.evidence.posterior_precisions(self.scorer, batch.mixture, batch.looseness)
         if shares is not None:
             precisions = np.take_along_axis(precisions, (shares[:, None] * precisions.shape[1]).astype(np.int64), 1)
         if precisions.any():
             repeated = [model for model in models for _ in range(precisions.shape[1])]
-            batch, widths = self.fit_models(repeated, tolerance, precisions.ravel())
+            batch, widths = self.fit_models(repeated, tolerance, precisions.ravel(), lenient)
         return modes_in(batch, widths, precisions, self.family, self.columns, fitted)
 
     def fit_models(
-        self, models: Sequence[Model], tolerance: float, precision: Floats | None = None
+        self, models: Sequence[Model], tolerance: float, precision: Floats | None = None, lenient: bool = False
     ) -> tuple[Batch, Ints]:
         """The fitted batch, and the number of each model's columns in it."""
         terms = np.fromiter(itertools.chain.from_iterable(models), dtype=np.int64)
@@ -201,15 +203,19 @@ class Problem:
             dispersion=dispersion,
             looseness=looseness,
             mixture=np.zeros((len(models), MIXTURE)),
+            widths=widths,
             columns=np.zeros(widths.sum(), dtype=np.int64),
             beta=np.zeros(widths.sum()),
             factor=np.zeros(widths @ widths),
         )
-        space = self.bench.workspace(tolerance)
+        space = self.bench.workspace(tolerance, lenient)
         leader, follower = space.fits(2)
         fit_batch(self.scorer, space.work, space.empty, leader, follower, batch)
         if space.work.stop[0]:
             raise KeyboardInterrupt
+        # Aliased columns leave some of the room unused.
+        batch.columns, batch.beta = batch.columns[: widths.sum()], batch.beta[: widths.sum()]
+        batch.factor = batch.factor[: widths @ widths]
         return batch, widths
 
     def log_likelihood(
@@ -266,21 +272,19 @@ class Problem:
                 found[term] = family.cases.any() and not (family.cases[level].any() and family.controls[level].any())
         return tuple(np.flatnonzero((found & (self.widths > 0))[: terms.n_candidates]).tolist())
 
-    def _usable_columns(self) -> NDArray[np.bool_]:
-        """Those that vary, less any that the rest of their own term, or its parents, determine."""
-        terms, usable = self.study.terms, self.columns.scale > 0
+    def _usable_columns(self, tier: Ints) -> NDArray[np.bool_]:
+        """Those that vary, less any that their own term and its parents determine, or that no model could fit."""
+        terms, owner, usable = self.study.terms, self.study.terms.owners, self.columns.scale > 0
+        likelihood = self.family.likelihood
         for term in {*np.flatnonzero(np.diff(terms.starts) > 1).tolist(), *terms.parents}:
             spans = [np.arange(*terms.starts[t : t + 2]) for t in (*terms.parents.get(term, ()), term)]
-            usable[spans[-1]] &= self._independent(np.concatenate(spans))[-len(spans[-1]) :]
+            columns = np.concatenate(spans)
+            alike = np.zeros(len(columns), dtype=np.int64)
+            aliased, _ = find_aliased(prior_gram(likelihood, columns), alike, alike)
+            usable[spans[-1]] &= ~aliased[-len(spans[-1]) :]
+        forced = np.flatnonzero(usable & self._is_forced[owner])
+        aliased, allowed = find_aliased(prior_gram(likelihood, forced), owner[forced], tier[forced])
+        if not allowed:
+            raise self._too_many_forced()
+        usable[forced[aliased]] = False
         return usable
-
-    def _independent(self, columns: Ints) -> NDArray[np.bool_]:
-        """Whether each column varies beyond what the ones before it explain."""
-        gram = prior_gram(self.family.likelihood, columns)
-        factor, independent = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
-        for j in range(len(gram)):
-            left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-            independent[j] = left[0] > 10 * fitting.DEPENDENT
-            if independent[j]:
-                factor[j:, j] = left / math.sqrt(left[0])
-        return independent

@@ -10,6 +10,7 @@ import numpy as np
 from bayesift.families.base import evaluate, new_point
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.runtime.workers import stop_flag
+from bayesift.scores.aliasing import new_aliasing
 from bayesift.scores.evidence.scale_mixture import MIXTURE, MOST_NODES
 from bayesift.scores.fitting import Fit, Scorer, Work
 
@@ -26,12 +27,13 @@ class Bench:
     def __reduce__(self) -> tuple[Any, ...]:
         return Bench, (self.scorer,)
 
-    def workspace(self, tolerance: float = SEARCH_TOLERANCE) -> Workspace:
+    def workspace(self, tolerance: float = SEARCH_TOLERANCE, lenient: bool = False) -> Workspace:
         """This thread's, with its counts at zero."""
         if not hasattr(self._local, "space"):
             self._local.space = Workspace(self.scorer)
         work = self._local.space.work
-        work.stop, work.tolerance, work.stalled, work.failed = stop_flag(), tolerance, 0, 0
+        work.stop, work.tolerance, work.lenient = stop_flag(), tolerance, lenient
+        work.stalled = work.failed = 0
         return self._local.space
 
 
@@ -45,13 +47,14 @@ class Workspace:
         pull, barrier_curvature, to_barrier, base, spare = aligned_zeros(5, width)
         source, dropped = np.zeros((2, width), dtype=np.int64)
         self.work = Work(
-            marks=np.zeros(scorer.n_terms + 1, dtype=np.int64),
+            marks=np.zeros(len(family.x), dtype=np.int64),
+            aliasing=new_aliasing(scorer.owner, scorer.tier, width),
             source=source,
             dropped=dropped,
             eta=eta,
             curved=curved,
             weighted=weighted,
-            buffer=aligned_zeros(width // LANES, family.buffer_width),
+            buffer=aligned_zeros(1 + width // LANES, family.buffer_width),
             pull=pull,
             barrier_curvature=barrier_curvature,
             to_barrier=to_barrier,
@@ -76,13 +79,11 @@ class Workspace:
 
     def _new_fit(self) -> Fit:
         width = self._width
-        columns, owner = np.zeros((2, width), dtype=np.int64)
         beta, step, gradient = aligned_zeros(3, width)
         # Interleaved, so that a small model's rows share a few pages however wide the widest model is.
         information, prior, prior_factor, factor = aligned_zeros(width, 4, width).swapaxes(0, 1)
         return Fit(
-            columns=columns,
-            owner=owner,
+            columns=np.zeros(width, dtype=np.int64),
             beta=beta,
             step=step,
             gradient=gradient,

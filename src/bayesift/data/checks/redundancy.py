@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import counted, listing
 from bayesift.data.study import Terms
 from bayesift.data.values.sources import is_flat
@@ -20,6 +19,24 @@ _ROWS_PROBED = 64
 _SAME = 1e-6
 _NARROW = 300
 _MOST_NOTES = 10
+FORCED_TIER, _NUMBERS_TIER = 0, 1 << 30
+
+
+def tiers(x: Floats, terms: Terms) -> Ints:
+    """By term. Where columns depend on each other, those of earlier tiers stay, as `scores/aliasing.py` explains.
+
+    Factors come first, by their number of columns, so that one that is nested in another loses only what they share.
+    A column with two values is a factor. Numbers come last, so that none is fitted beside a factor that determines it.
+    """
+    widths = np.diff(terms.starts)
+    if not (widths > 1).any():
+        return np.full(len(widths), _NUMBERS_TIER)
+    two_valued = np.concatenate([_has_two_values(x[batch]) for batch in _batches(x)])
+    return np.where(np.logical_and.reduceat(two_valued, terms.starts[:-1]), widths, _NUMBERS_TIER)
+
+
+def _has_two_values(x: Floats) -> NDArray[np.bool_]:
+    return np.asarray(((x == x.min(axis=1, keepdims=True)) | (x == x.max(axis=1, keepdims=True))).all(axis=1))
 
 
 def _batches(x: Floats) -> Iterator[slice]:
@@ -121,7 +138,7 @@ def _dummy_runs(x: Floats, sketch: Floats, among: Ints) -> list[list[int]]:
 
 
 def notes(x: Floats, terms: Terms) -> list[Message]:
-    """Notes that name twin terms, full sets of dummies and other exact dependences between terms."""
+    """Notes that name twins, factors that overlap, full sets of dummies and other exact dependences between terms."""
     if not len(terms.names) > 1 or x.shape[1] < 4:
         return []
     owner = terms.owners
@@ -130,36 +147,73 @@ def notes(x: Floats, terms: Terms) -> list[Message]:
     among = np.setdiff1d(np.arange(len(x)), [column for group in twins for column in group[1:]])
     narrow = len(among) <= min(_NARROW, x.shape[1] - 2)
     sets = _dependent_sets(x, among) if narrow else _dummy_runs(x, sketch, among)
-    by_terms: dict[tuple[int, ...], tuple[list[int], bool]] = {}
-    for number, group in enumerate(twins + sets):
+    groups = []
+    for group in twins + sets:
         members = tuple(dict.fromkeys(owner[group].tolist()))
         within_one_term = set(members) <= {members[-1], *terms.parents.get(members[-1], ())}
         if not within_one_term:
-            by_terms.setdefault(members, (group, number < len(twins)))
-    found = [
-        _note(x, group, [terms.names[term] for term in members], are_twins)
-        for members, (group, are_twins) in islice(by_terms.items(), _MOST_NOTES)
-    ]
-    if more := list(by_terms)[_MOST_NOTES:]:
-        groups, first = counted(len(more), "more group"), quote(terms.names[more[0][0]])
-        found.append(say("Likewise for {groups}, from {first} on.", groups=groups, first=first))
+            groups.append(members)
+    groups = list(dict.fromkeys(groups))
+    tier = tiers(x, terms) if groups else np.zeros(0, dtype=np.int64)
+    found = [_note(x, terms, members, tier) for members in groups[:_MOST_NOTES]]
+    if more := groups[_MOST_NOTES:]:
+        others, first = counted(len(more), "more group"), quote(terms.names[more[0][0]])
+        found.append(say("Likewise for {groups}, from {first} on.", groups=others, first=first))
     return found
 
 
-def _note(x: Floats, group: list[int], names: list[str], are_twins: bool) -> Message:
-    if are_twins:
+def _aliased(x: Floats, terms: Terms, members: Sequence[int]) -> list[int]:
+    """The columns of these terms that earlier ones determine."""
+    columns = np.concatenate([np.arange(terms.starts[term], terms.starts[term + 1]) for term in members])
+    return [dependent[-1] for dependent in _dependent_sets(x, columns)]
+
+
+def _determine(x: Floats, terms: Terms, others: Sequence[int], term: int) -> bool:
+    """Whether the others leave nothing of the term."""
+    return set(_aliased(x, terms, [*others, term])) >= set(range(terms.starts[term], terms.starts[term + 1]))
+
+
+def _note(x: Floats, terms: Terms, members: Model, tier: Ints) -> Message:
+    names, first = listing(terms.names[term] for term in members), members[0]
+    if all(_determine(x, terms, [first], term) and _determine(x, terms, [term], first) for term in members[1:]):
         return say(
             "{terms} carry the same information, up to scale and shift. No model holds two of them, "
             "so they share their probability. The full model keeps only the first.",
-            terms=listing(names),
+            terms=names,
         )
-    if len(group) == len(names) and np.isin(x[group], (0, 1)).all() and (x[group].sum(axis=0) == 1).all():
+    priority = {term: (term not in terms.forced, tier[term]) for term in members}
+    ordered = sorted(members, key=lambda term: (priority[term], term))
+    for term in reversed(ordered):
+        if _determine(x, terms, [t for t in ordered if t != term and priority[t] <= priority[term]], term):
+            return _dependence_note(x[np.isin(terms.owners, members)], names, len(members), terms.names[term])
+    left_out = listing(terms.columns[column] for column in _aliased(x, terms, ordered))
+    if _determine(x, terms, ordered[1:], ordered[0]):
+        return say(
+            "{fine} is nested in {coarse}. A model may hold both, and then leaves out {left_out}. Its levels are"
+            " then compared within their own group. Such a model fits just as well without {coarse}, so there the data"
+            " say nothing for or against that term.",
+            fine=listing(terms.names[term] for term in ordered[1:]),
+            coarse=quote(terms.names[ordered[0]]),
+            left_out=left_out,
+        )
+    return say(
+        "{terms} overlap, as factors that share a level do. A model may hold them together, and then leaves out"
+        " {left_out}, as if that were the reference level. What they share has its effect under {first} alone.",
+        terms=names,
+        left_out=left_out,
+        first=quote(terms.names[ordered[0]]),
+    )
+
+
+def _dependence_note(block: Floats, names: str, n_terms: int, redundant: str) -> Message:
+    if len(block) == n_terms and np.isin(block, (0, 1)).all() and (block.sum(axis=0) == 1).all():
         return say(
             "{terms} are a full set of dummies, so no model holds them all, and the full model leaves out the last. "
             "To have them enter together, give them as one column of labels.",
-            terms=listing(names),
+            terms=names,
         )
     return say(
-        "{terms} are linearly dependent, so no model holds them all. The full model leaves out the last.",
-        terms=listing(names),
+        "{terms} are linearly dependent, so no model holds them all. The full model leaves out {redundant}.",
+        terms=names,
+        redundant=quote(redundant),
     )

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.checks.redundancy import FORCED_TIER, tiers
 from bayesift.data.study import Study
 from bayesift.runtime.simd import aligned_zeros, padded
 from bayesift.runtime.workers import stop_flag
+from bayesift.scores.aliasing import find_aliased
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.cutoffs import PERCENTAGES, cutoffs_for, log_odds_to_exceed
 from bayesift.scores.utility.logistic import new_logistic
@@ -73,6 +75,10 @@ class UtilityScorer:
         """`usable` marks the design columns that add something to the rest of their own term."""
         self.n_splits, self.n_rows = splits.shape
         self._cases, self._starts, self._usable = cases, study.terms.starts.tolist(), usable.tolist()
+        owner = study.terms.owners
+        tier = np.where(np.isin(owner, study.terms.forced), FORCED_TIER, tiers(study.x, study.terms)[owner])
+        # These two are by row of `_x`, where the intercept is first.
+        self._owner, self._tier = np.append(len(study.terms.names), owner), np.append(FORCED_TIER, tier)
         self._payoffs, self._cutoffs = np.array(scenarios(payoffs)), cutoffs_for(payoffs)
         self._edges = log_odds_to_exceed(self._cutoffs)
         finite = self._edges[1:-1]
@@ -103,21 +109,22 @@ class UtilityScorer:
     def score(self, models: Sequence[Model], lenient: bool = False, exact: bool = False) -> Floats:
         """A row for each model.
 
-        One with dependent columns earns minus infinity, unless `lenient`, which leaves the later of them out.
+        Aliased columns are left out. A model with a redundant term earns minus infinity, unless `lenient`.
         `exact` skips the quick fits.
         """
         designs = [[c for c in design_columns(self._starts, model) if self._usable[c]] for model in models]
         tally = self._tally(1 + max(map(len, designs)), exact)
         scores = np.full((len(models), PAYOFF + len(self._payoffs)), -np.inf)
         for columns, row in zip(designs, scores, strict=True):
-            _score_columns(tally, columns, row, lenient)
+            self._score_columns(tally, columns, row, lenient)
         return scores
 
     def rule(self, model: Model) -> Rule:
-        """A dependent column gets a coefficient of zero."""
+        """An aliased column gets a coefficient of zero."""
         columns = design_columns(self._starts, model)
         tally = self._tally(1 + len(columns), exact=self.n_rows <= _FEW_ROWS)
-        kept = _score_columns(tally, columns, np.empty(PAYOFF + len(self._payoffs)), lenient=True)
+        usable = [column for column in columns if self._usable[column]]
+        kept = self._score_columns(tally, usable, np.empty(PAYOFF + len(self._payoffs)), lenient=True)
         beta, signs = tally.nearby.beta[: len(kept) + 1], self._x[0, : self.n_rows]
         signed = self._x[[0, *(column + 1 for column in kept)], : self.n_rows]
         if penalised := bool(kept) and bool(is_separated(signed, beta @ signed)):
@@ -155,18 +162,23 @@ class UtilityScorer:
             nearby=new_nearby(self._x.shape[1], widest),
         )
 
-
-def _score_columns(tally: CallCounts, columns: list[int], out: Floats, lenient: bool) -> list[int]:
-    """Returns the columns that were fitted."""
-    tally.fit.k = len(columns) + 1
-    tally.fit.columns[1 : len(columns) + 1] = [column + 1 for column in columns]
-    scored = score(tally, out)
-    if tally.stop[0]:
-        raise KeyboardInterrupt
-    if scored or not lenient:
-        return columns
-    kept = [column for column, aliased in zip(columns, tally.fit.aliased[1:], strict=False) if not aliased]
-    return _score_columns(tally, kept, out, lenient)
+    def _score_columns(self, tally: CallCounts, columns: list[int], out: Floats, lenient: bool) -> list[int]:
+        """Returns the columns that were fitted."""
+        tally.fit.k = k = len(columns) + 1
+        tally.fit.columns[1:k] = [column + 1 for column in columns]
+        scored = score(tally, out)
+        if tally.stop[0]:
+            raise KeyboardInterrupt
+        if scored:
+            return columns
+        rows = tally.fit.columns[:k]
+        aliased, allowed = find_aliased(tally.fit.hessian, self._owner[rows], self._tier[rows])
+        if not (allowed or lenient):
+            return columns
+        # Columns that are only just dependent may be so in the fit's own order alone.
+        aliased = aliased if aliased.any() else tally.fit.aliased[:k] > 0
+        kept = [column for column, is_aliased in zip(columns, aliased[1:], strict=True) if not is_aliased]
+        return self._score_columns(tally, kept, out, lenient)
 
 
 def _location(column: Floats) -> tuple[float, float]:

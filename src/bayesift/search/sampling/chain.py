@@ -40,7 +40,6 @@ class Coefficients(Struct):
     key: int
     k: int
     columns: Ints
-    owner: Ints
     factor: Matrix
     """The Cholesky factor of the columns' block of the prior's matrix."""
     score: Floats
@@ -108,7 +107,7 @@ class Chain(Struct):
     current: Fit
     trial: Fit
     spare: Fit
-    """Only guesses write to it."""
+    """Scratch, for guesses and for the columns of a jump."""
     proposal: Walker
     switched: Ints
     """Scratch for the terms of a model after a switch."""

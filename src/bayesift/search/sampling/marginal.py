@@ -41,7 +41,7 @@ def _calibrate(chain: Chain, model: Walker, fit: Fit) -> None:
         absent = True
         for j in range(model.size):
             absent &= model.terms[j] != probe
-        if absent and scorer.begin(scorer, chain.work, fit, spare, model.terms, model.size + 1):
+        if absent and scorer.begin(scorer, chain.work, fit, spare, model.terms, model.size + 1) and spare.k > fit.k:
             plain += _score_and_variance(chain, fit.point, probe)[1] + fit.precision
             given += spare.factor[fit.k][fit.k] ** -2
     model.terms[model.size] = displaced

@@ -38,7 +38,8 @@ def quadratic_of(problem: Problem, free: Ints) -> Quadratic:
     if problem.scorer.quadratic or problem.width_of(model) > min(_MOST_COLUMNS, problem.most_columns):
         return Quadratic()
     batch, (k,) = problem.fit_models([model], _ROUGH, precision=np.ones(1))
-    if not math.isfinite(batch.log_bayes_factor[0]):
+    has_aliased_columns = k < problem.width_of(model) + problem.scorer.flat
+    if has_aliased_columns or not math.isfinite(batch.log_bayes_factor[0]):
         return Quadratic()
     factor = batch.factor.reshape(k, k)
     factor[np.diag_indices(k)] **= -1

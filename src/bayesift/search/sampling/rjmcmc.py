@@ -20,8 +20,9 @@ from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 from bayesift.runtime.structs import Matrix, pointer
+from bayesift.scores.aliasing import DEPENDENT
 from bayesift.scores.evidence.scale_mixture import LEAST_PRECISION, log_scale_density
-from bayesift.scores.fitting import DEPENDENT
+from bayesift.scores.fitting import list_columns
 from bayesift.search.sampling.chain import Chain, Coefficients, Walker, exponential, fit_of, uniform
 
 _UNIT, _SPARE, _COSINES, _SINES = range(4)
@@ -62,9 +63,9 @@ def snapshot(chain: Chain) -> Snapshot:
 
 
 def _new_coefficients(likelihood: Likelihood, width: int) -> Coefficients:
-    columns, owner = np.zeros((2, width), dtype=np.int64)
+    columns = np.zeros(width, dtype=np.int64)
     factor, score = aligned_zeros(width, width), aligned_zeros(likelihood.n + LANES)
-    return Coefficients(columns=columns, owner=owner, factor=factor, score=score, point=new_point(likelihood))
+    return Coefficients(columns=columns, factor=factor, score=score, point=new_point(likelihood))
 
 
 @inline
@@ -126,10 +127,10 @@ def _products(chain: Chain, state: Coefficients, k: int, values: Floats, out: Fl
 
 
 @routine
-def _append(chain: Chain, state: Coefficients, column: int, term: int) -> bool:
+def _append(chain: Chain, state: Coefficients, column: int) -> bool:
     """False if the column depends on the others."""
     k = state.k
-    state.columns[k], state.owner[k], state.k = column, term, k + 1
+    state.columns[k], state.k = column, k + 1
     _products(chain, state, k + 1, chain.scorer.family.x[column], state.factor[k])
     return cholesky(state.factor, state.factor, k, k + 1, DEPENDENT)
 
@@ -203,42 +204,62 @@ def _log_normal(distance: float, precision: float) -> float:
 
 
 @routine
-def _drop_columns(chain: Chain, state: Coefficients) -> int:
-    """Takes out the columns that the proposal lacks, with the score's part along them. Returns the next free row."""
-    marks, proposal, row = chain.work.marks, chain.proposal, _FIRST_DIRECTION
-    for i in range(proposal.size):
-        marks[proposal.terms[i]] = 1
-    for place in range(state.k - 1, -1, -1):
-        if state.owner[place] != chain.scorer.n_terms and not marks[state.owner[place]]:
-            direction = chain.directions[row]
-            _own_direction(chain, state, place, direction)
-            _step(chain.scorer.family.n, state.score, direction, -_coordinate(chain, state, direction), state.score)
-            _remove_from_factor(state.factor, state.k, place, chain.vectors[_COSINES], chain.vectors[_SINES])
-            state.k, row = state.k - 1, row + 1
-            for i in range(place, state.k):
-                state.columns[i], state.owner[i] = state.columns[i + 1], state.owner[i + 1]
-    for i in range(proposal.size):
-        marks[proposal.terms[i]] = 0
-    return row
+def _drop_column(chain: Chain, state: Coefficients, place: int, direction: Floats) -> None:
+    """Takes out a column, with the score's part along the direction that it adds."""
+    _own_direction(chain, state, place, direction)
+    _step(chain.scorer.family.n, state.score, direction, -_coordinate(chain, state, direction), state.score)
+    _remove_from_factor(state.factor, state.k, place, chain.vectors[_COSINES], chain.vectors[_SINES])
+    state.k -= 1
+    for i in range(place, state.k):
+        state.columns[i] = state.columns[i + 1]
+
+
+@routine
+def _change_columns(chain: Chain) -> tuple[bool, int, int]:
+    """Makes the proposed state from the present one, with the columns that `chain.spare` lists.
+
+    Returns whether they are independent, and where the directions of those dropped and of those added end.
+    """
+    now, new, wanted, is_missing = chain.drawn, chain.proposed, chain.spare, chain.work.marks
+    _copy_values(chain)
+    for i in range(now.k):
+        new.columns[i] = now.columns[i]
+        copy(now.factor[i], new.factor[i], i + 1)
+    for i in range(chain.scorer.flat, wanted.k):
+        is_missing[wanted.columns[i]] = True
+    row = _FIRST_DIRECTION
+    for place in range(now.k - 1, -1, -1):
+        if not is_missing[now.columns[place]]:
+            _drop_column(chain, new, place, chain.directions[row])
+            row += 1
+        is_missing[now.columns[place]] = False
+    first_added, independent = row, True
+    for i in range(chain.scorer.flat, wanted.k):
+        if is_missing[wanted.columns[i]] and independent:
+            independent = _append(chain, new, wanted.columns[i])
+            if independent:
+                _own_direction(chain, new, new.k - 1, chain.directions[row])
+                row += 1
+        is_missing[wanted.columns[i]] = False
+    return independent, first_added, row
+
+
+@inline
+def _list_unaliased(chain: Chain, model: Walker) -> int:
+    """Lists in `chain.spare` the columns that a fit of the model would have. False if it has a redundant term."""
+    return chain.scorer.begin(chain.scorer, chain.work, chain.current, chain.spare, model.terms, model.size)
 
 
 def weigh_jump(chain: Chain, walker: Walker) -> float:
     """Any set of terms may leave and any other enter. New coordinates are drawn around one Newton step."""
     scorer, proposal, now, new, directions = chain.scorer, chain.proposal, chain.drawn, chain.proposed, chain.directions
-    new.key, new.k, new.intercept, new.widening = proposal.key, now.k, now.intercept, now.widening
-    copy(now.score, new.score, scorer.family.n)
-    for i in range(now.k):
-        new.columns[i], new.owner[i] = now.columns[i], now.owner[i]
-        copy(now.factor[i], new.factor[i], i + 1)
-    first_added = end = _drop_columns(chain, new)
-    for i in range(proposal.size):
-        term = proposal.terms[i]
-        if not walker.member[term]:
-            for at in range(scorer.starts[term], scorer.starts[term + 1]):
-                if not _append(chain, new, scorer.columns[at], term):
-                    return -math.inf
-                _own_direction(chain, new, new.k - 1, directions[end])
-                end += 1
+    new.key = proposal.key
+    list_columns(scorer, chain.spare, proposal.terms, proposal.size)
+    independent, first_added, end = _change_columns(chain)
+    if not independent and _list_unaliased(chain, proposal):
+        independent, first_added, end = _change_columns(chain)
+    if not independent:
+        return -math.inf
 
     ratio = -now.loglik - _log_prior(chain, now)
     curvature, precision = _curvature(chain, now, first_added, end), _precision(chain, new)
@@ -257,7 +278,7 @@ def weigh_jump(chain: Chain, walker: Walker) -> float:
 
 @routine
 def _copy_values(chain: Chain) -> None:
-    """Readies the proposed state for a move within the model, which needs neither its columns nor its factor."""
+    """Readies the proposed state, except for its columns and their factor, which a move within the model ignores."""
     now, new = chain.drawn, chain.proposed
     new.k, new.intercept, new.widening = now.k, now.intercept, now.widening
     copy(now.score, new.score, chain.scorer.family.n)
@@ -346,11 +367,9 @@ def _start_at_mode(chain: Chain, walker: Walker) -> None:
 def _settle(chain: Chain, walker: Walker) -> None:
     """Factors the walker's columns afresh and projects the score onto them, so that rounding never builds up."""
     scorer, state, coordinates = chain.scorer, chain.drawn, chain.vectors[_UNIT]
-    for at in range(scorer.starts[scorer.n_terms] + scorer.flat, scorer.starts[scorer.n_terms + 1]):
-        _append(chain, state, scorer.columns[at], scorer.n_terms)
-    for i in range(walker.size):
-        for at in range(scorer.starts[walker.terms[i]], scorer.starts[walker.terms[i] + 1]):
-            _append(chain, state, scorer.columns[at], walker.terms[i])
+    _list_unaliased(chain, walker)
+    for i in range(scorer.flat, chain.spare.k):
+        _append(chain, state, chain.spare.columns[i])
     _products(chain, state, state.k, state.score, coordinates)
     forward(state.factor, state.k, coordinates, coordinates)
     _to_rows(chain, state, coordinates, state.score)
