@@ -1,6 +1,6 @@
-"""Clusters and matched sets: python benchmarks/clusters.py [speed] [growth] [matched] [selection] [coverage]
+"""Clusters and matched sets: python benchmarks/clusters.py [speed] [growth] [matched] [selection] [coverage] [pairs]
 
-`speed`, `growth` and `matched` take about a minute together. The other two are simulations of REPLICATES tables each.
+`speed`, `growth` and `matched` take about a minute together. The others are simulations of REPLICATES tables each.
 """
 
 import os
@@ -135,5 +135,22 @@ def coverage():
             )
 
 
+def pairs():
+    """1,000 pairs of rows that are much alike. Both effects are 1, and `b` is the same throughout a pair."""
+    heading("Family", "Sigma", "Mean of a", "Mean of b", "Intervals that cover a", "Intervals that cover b")
+    pair = np.repeat(np.arange(1000), 2)
+    for family, sigma in (("binomial", 3), ("poisson", 2)):
+        means, covered = [], []
+        for seed in range(3000, 3000 + REPLICATES):
+            random = np.random.default_rng(seed)
+            data = pd.DataFrame({"cluster": pair, "a": random.normal(size=2000), "b": random.normal(size=1000)[pair]})
+            odds = np.exp(data["a"] + data["b"] - 2 + random.normal(0, sigma, 1000)[pair])
+            data["y"] = random.binomial(1, odds / (1 + odds)) if family == "binomial" else random.poisson(odds)
+            found = fit(data, family, max_size=0, jobs=1).coefficients("full").loc[["a", "b"]]
+            means.append(found["mean"])
+            covered.append((found["lower"] < 1) & (found["upper"] > 1))
+        row(family, sigma, *np.mean(means, axis=0), *(f"{share:.0%}" for share in np.mean(covered, axis=0)))
+
+
 if __name__ == "__main__":
-    main(speed, growth, matched, selection, coverage)
+    main(speed, growth, matched, selection, coverage, pairs)

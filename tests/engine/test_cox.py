@@ -8,7 +8,7 @@ from support import run_r
 
 import bayesift as bs
 from bayesift.families.base import RESIDUAL, evaluate, new_point
-from bayesift.families.cox_weights import prior_weights
+from bayesift.families.cox.weights import prior_weights
 
 
 def follow_up(n=90):

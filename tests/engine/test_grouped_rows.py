@@ -43,6 +43,17 @@ def test_estimates_errors_and_size_agree_with_r(family):
     assert effects.size == pytest.approx(size, rel=0.04)
 
 
+@pytest.mark.parametrize(("family", "sd"), [("binomial", 3.0), ("poisson", 2.0)])
+def test_strongly_correlated_pairs_agree_with_fine_quadrature(family, sd):
+    frame = clustered(family, clusters=600, size=2, sd=sd, between=1.0)
+    model = f"glmer(y ~ within + between + noise + (1 | centre), d, {family}, nAGQ = 25)"
+    summary = "c(fixef(m)[-1], sqrt(diag(as.matrix(vcov(m))))[-1], attr(VarCorr(m)$centre, 'stddev'))"
+    *theirs, size = run_r(f"suppressMessages(library(lme4)); m <- {model}; unname({summary})", frame)
+    estimates, errors, effects = mode_of(clustered_fit(frame, family, evidence="bic"))
+    np.testing.assert_allclose([*estimates, *errors], theirs, rtol=0.03, atol=0.002)
+    assert effects.size == pytest.approx(size, rel=0.04)
+
+
 def test_repeated_events_make_the_subjects_clusters():
     cgd = pd.DataFrame(run_r("cgd[c('id', 'tstart', 'tstop', 'status', 'treat')]", pd.DataFrame({"x": [0]})))
     code = "unname(exp(confint(coxph(Surv(tstart, tstop, status) ~ treat + cluster(id), d))))[1, ]"

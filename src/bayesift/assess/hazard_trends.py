@@ -13,7 +13,6 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.errors import InputError
-from bayesift.families.clusters import ClusteredFamily
 from bayesift.inference.hazards.deaths import Deaths, in_periods
 from bayesift.scores.problem import Problem
 
@@ -41,12 +40,11 @@ class HazardTrends:
     def __init__(self, problem: Problem, model: Model) -> None:
         model = constant_part(problem, model)
         self._problem, self._model, self._owners = problem, model, problem.study.terms.owners
-        modes, offset = problem.modes(model), np.zeros(1)
+        modes = problem.modes(model)
         self._columns = modes[0].columns
         start = sum(mode.weight * mode.mean for mode in modes) * problem.sd[self._columns]
-        if isinstance(problem.family, ClusteredFamily):
-            # As in R, the frailties are held at their estimates.
-            offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
+        # As in R, any frailties are held at their estimates.
+        offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
         self._deaths = deaths = Deaths(in_periods(problem.study.outcome, None)[0], problem.ties, offset)
         time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
         self._time = time - np.average(time, weights=deaths.sets.deaths)

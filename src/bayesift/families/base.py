@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Point(Struct):
 
 
 class RiskTable(Struct):
-    """Risk sets, as places in running sums over the rows. `cox_kernels.py` explains them."""
+    """Risk sets, as places in running sums over the rows. `cox/kernels.py` explains them."""
 
     carry: Floats
     """For each vector of rows: 0 if it starts a stratum, and otherwise 1."""
@@ -49,7 +49,7 @@ class RiskTable(Struct):
     node_starts: Ints
     fractions: Floats
     masses: Floats
-    """These three give each group's sum over its tied deaths: see `ties.py`."""
+    """These three give each group's sum over its tied deaths: see `cox/risk_sets.py`."""
     delayed: int
     """Whether any row enters after some death."""
     by_entry: Ints
@@ -76,7 +76,7 @@ class Indicators(Struct):
 
 
 class RowGroups(Struct):
-    """Rows that are not independent: clusters or matched sets. `clusters.py` and `matched.py` explain them."""
+    """Rows that are not independent: clusters or matched sets. `clusters/` and `matched.py` explain them."""
 
     count: int
     of_row: Ints
@@ -90,7 +90,13 @@ class RowGroups(Struct):
     inner: Likelihood
     """The likelihood given the clusters' effects."""
     n_nodes: int
-    nodes: Floats
+    n_terms: int
+    n_moments: int
+    moments: Matrix
+    n_slopes: int
+    slopes: Matrix
+    slope_masses: Floats
+    """These are the tables of `random_intercepts.set_nodes`, with a column for each node."""
     n_kept: int
     width: int
     """`Point.by_group` has `n_kept` rows of this length."""
@@ -115,7 +121,7 @@ class Likelihood(Struct):
     inform: Callable[[Likelihood, Point, Ints, int, Matrix, Matrix], None]
     """Writes the information for k columns to the first matrix. The second is a buffer to work in."""
     buffer_width: int
-    """How long a row of that buffer is. It has one for every four columns, and two more."""
+    """How long a row of that buffer is. It has one for every four columns, and one more."""
     risk_sets: RiskTable
     has_indicators: int
     indicators: Indicators
@@ -140,6 +146,15 @@ class Estimates(NamedTuple):
     root: Floats
     dispersion: Floats | None
     df: Floats
+
+
+class ClusterEffects(NamedTuple):
+    """On the scale of the user's linear predictor."""
+
+    size: float
+    """Their standard deviation; for Cox regression, that of the frailty, whose mean is 1."""
+    by_row: Floats
+    """The estimate for each of the study's rows."""
 
 
 @dataclass(frozen=True)
@@ -178,6 +193,20 @@ class BoundFamily:
     def condense(self) -> None:
         """Once the likelihood has its `x`, a family may replace the rows by fewer that give the same likelihood."""
 
+    def effects_at(self, score: Floats, by_period: Floats | float = 0.0) -> ClusterEffects:
+        """Given each of the study's rows' linear predictor, with any intercept but no offset. Without clusters, zeros.
+
+        `by_period` is what changing effects add to each of the likelihood's rows.
+        """
+        return ClusterEffects(0.0, np.zeros(len(score)))
+
+    def log_design_effects(self, pilot: Callable[[], tuple[Ints, Floats]], precision: float) -> Floats:
+        """By design column: its information were the rows independent, over its information as they are.
+
+        `pilot` gives the columns and coefficients of a typical model, and `precision` is the prior's own information.
+        """
+        return np.zeros(len(self.likelihood.x) - 1)
+
     def widened(self, columns: Ints, beta: Floats, root: Floats) -> Floats:
         """The roots of some modes' covariances, with any doubt that the curvature at a mode does not show."""
         return root
@@ -186,7 +215,7 @@ class BoundFamily:
         """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
         return found if self.has_dispersion else found._replace(dispersion=None)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
         """With all constants, for each row of `beta`, which multiplies columns of the likelihood's `x`."""
         likelihood, levels = self.likelihood, intercept - (self.intercept or 0.0)
         x, point, values = likelihood.x[columns], new_point(likelihood), np.empty(len(beta))
@@ -202,7 +231,8 @@ def new_point(likelihood: Likelihood, scratch: Floats | None = None) -> Point:
     groups = getattr(likelihood, "groups", None)
     inner = getattr(groups, "inner", likelihood)
     scratch = aligned_zeros(SCRATCH_ROWS, inner.n + LANES) if scratch is None else scratch
-    point = Point(rows=aligned_zeros(POINT_ROWS, likelihood.n + LANES), scratch=scratch)
+    n_rows = POINT_ROWS + (0 if groups is None else groups.n_moments)
+    point = Point(rows=aligned_zeros(n_rows, likelihood.n + LANES), scratch=scratch)
     if groups is not None:
         point.by_group = aligned_zeros(groups.n_kept, groups.width)
     if inner is not likelihood:

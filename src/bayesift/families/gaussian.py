@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -114,7 +113,7 @@ class _Standardised(BoundFamily):
         mean[:, 0], root[:, 0, -1] = self.mean, self.sd * np.sqrt(variance / n)
         return Estimates(mean, root, variance * self.sd**2, df)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
         n, x, y = self.n_units, self.likelihood.x[columns], self.sd * self.likelihood.y
         squares = np.array([((y - b @ x) ** 2).sum() for b in beta]) + n * (intercept - self.mean) ** 2
         variance = np.maximum(squares / n, PERFECT_FIT * self.sd**2) if dispersion is None else dispersion

@@ -128,14 +128,20 @@ def linear_predictor(family: Likelihood, columns: Ints, k: int, beta: Floats, st
         combine(family.x, columns, k, family.n, beta, start, out)
 
 
+@routine
+def inform_by_columns(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
+    """The information, as the likelihood's `curve` applied to each column."""
+    curved = buffer[_VECTOR]
+    for i in range(k):
+        family.curve(family, point, family.x[columns[i]], curved)
+        products(family, columns, i + 1, curved, curved, out[i], out[i], buffer)
+
+
 @inline
 def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
-    """`Likelihood.inform`, a row at a time where the columns are mostly indicators. Groups' own is so already."""
+    """`Likelihood.inform`, by columns where they are mostly indicators. For rows in groups it always goes so."""
     if family.has_indicators and k >= MANY_COLUMNS and not family.is_grouped:
-        curved = buffer[_VECTOR]
-        for i in range(k):
-            family.curve(family, point, family.x[columns[i]], curved)
-            _sparse_cross(family, columns, i + 1, curved, curved, out[i], out[i], buffer[_TOTALS])
+        inform_by_columns(family, point, columns, k, out, buffer)
     else:
         family.inform(family, point, columns, k, out, buffer)
 

@@ -29,10 +29,11 @@ from bayesift.families.base import (
 )
 from bayesift.families.cox import partial_likelihood
 from bayesift.families.family import Family, LikelihoodOptions
-from bayesift.families.grouped import inform_by_columns
+from bayesift.families.indicators import inform_by_columns
 from bayesift.families.links import IDENTITY
 from bayesift.runtime.jit import routine
 from bayesift.runtime.simd import LANES
+from bayesift.runtime.structs import Matrix
 
 MOST_CELLS = 1_000_000
 """A set's people times its cases."""
@@ -123,6 +124,10 @@ def _curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> None:
         _moments(family, point, g, z, point.scratch[0], out)
 
 
+def _inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
+    inform_by_columns(family, point, columns, k, out, buffer)
+
+
 class Matched(Family[Response]):
     name = "matched"
     title = "Conditional logistic regression"
@@ -156,7 +161,7 @@ class Matched(Family[Response]):
         is_partial = cases.max() == 1 and outcome.trials is None
         if not is_partial:
             likelihood.groups = _sets(lay_out(people * is_used, rows), size[cases > 0], cases[cases > 0])
-            likelihood.evaluate, likelihood.curve, likelihood.inform = _evaluate, _curve, inform_by_columns
+            likelihood.evaluate, likelihood.curve, likelihood.inform = _evaluate, _curve, _inform
             likelihood.is_grouped, likelihood.buffer_width = True, likelihood.n + LANES
         scarce = float(np.minimum(cases, size - cases).sum())
         return replace(
@@ -172,7 +177,7 @@ class Matched(Family[Response]):
         )
 
 
-def _sets(people: Floats, size: np.ndarray, cases: np.ndarray) -> RowGroups:
+def _sets(people: Floats, size: Floats, cases: Floats) -> RowGroups:
     """`people` is by row, with each set's rows together."""
     largest = int(np.argmax(size * cases))
     if size[largest] * cases[largest] > MOST_CELLS:

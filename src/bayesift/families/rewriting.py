@@ -11,7 +11,7 @@ from bayesift.data.study import Study
 from bayesift.families import row_gains
 from bayesift.families.base import BoundFamily, Likelihood, lay_out
 from bayesift.families.columns import Columns
-from bayesift.families.cox_periods import trend_by_row
+from bayesift.families.cox.periods import trend_by_row
 from bayesift.families.family import LikelihoodOptions
 from bayesift.families.registry import FAMILIES
 from bayesift.families.row_gains import SingleRows

@@ -12,8 +12,8 @@ from numpy.random import Generator
 
 from bayesift.arrays import Floats
 from bayesift.families.base import WEIGHT, Likelihood, Point, RowGain
-from bayesift.families.cox_kernels import draw_baseline
-from bayesift.families.grouped import DOUBT, EFFECT, INFORMATION, SIZE
+from bayesift.families.clusters.newton import DOUBT, EFFECT, INFORMATION, SIZE
+from bayesift.families.cox.kernels import draw_baseline
 from bayesift.runtime.jit import routine
 from bayesift.runtime.structs import Struct
 

@@ -19,7 +19,7 @@ from bayesift.data.gaps.cells import Gaps, TermBuilder
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.families.clusters import ClusteredFamily, ClusterEffects
+from bayesift.families.base import ClusterEffects
 from bayesift.inference.coefficients.completed import CompletedTables
 from bayesift.inference.coefficients.mixture import Mixture
 from bayesift.inference.coefficients.noise import DRAWS, even_shares
@@ -203,7 +203,7 @@ def cluster_size(state: State, choice: Choice) -> float:
 def _cluster_effects(draws: Draws) -> ClusterEffects:
     """At the mean of the coefficients."""
     problem = draws.state.analysis.problem
-    if not isinstance(problem.family, ClusteredFamily):
+    if problem.study.outcome.cluster is None:
         return ClusterEffects(0.0, np.zeros(problem.study.x.shape[1]))
     x, mean = problem.study.x[draws.columns], draws.mixture.draws.mean
     return problem.effects_at(draws.standardised(x) @ mean, draws.standardised(x, changing=True) @ mean)

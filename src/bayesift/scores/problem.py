@@ -15,10 +15,10 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.checks.redundancy import FORCED_TIER, tiers
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
-from bayesift.families.base import evaluate, lay_out, new_point
-from bayesift.families.clusters import ClusteredFamily, ClusterEffects, bind_clusters
+from bayesift.families.base import ClusterEffects, evaluate, lay_out, new_point
+from bayesift.families.clusters import bind_clusters
 from bayesift.families.columns import standardise
-from bayesift.families.cox_periods import CoxByPeriod, trend_by_row, with_trend
+from bayesift.families.cox.periods import CoxByPeriod, trend_by_row, with_trend
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
@@ -32,7 +32,8 @@ from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
 
 MOST_COLUMNS = 2_000
 """In one model."""
-_TIGHT = 1e-7
+_TIGHT, _ROUGH = 1e-7, 0.1
+_PILOT_COLUMNS = 10
 _GROUPED_WORK = 25
 """How many times the work a row takes when groups' effects must be integrated out."""
 
@@ -219,7 +220,11 @@ class Problem:
         return batch, widths
 
     def log_likelihood(
-        self, columns: Ints, coefficients: Floats, intercept: Floats | None = None, dispersion: Any = None
+        self,
+        columns: Ints,
+        coefficients: Floats,
+        intercept: Floats | None = None,
+        dispersion: Floats | None = None,
     ) -> Floats:
         """For each row of coefficients, on the scale of `Mode`, with all constants.
 
@@ -236,21 +241,37 @@ class Problem:
         if family is None or not isinstance(outcome, Response) or family.overdispersion_remedy(outcome) is None:
             return None
         eta, df = self._score(model), outcome.weights.sum() - self.width_of(model) - 1
-        if isinstance(self.family, ClusteredFamily):
-            eta += self.family.effects_at(eta).by_row
+        eta += self.family.effects_at(eta).by_row
         eta += 0 if outcome.offset is None else outcome.offset
         residual, variance = family.derivatives(outcome, eta, 1.0)
         return float(outcome.weights @ (residual**2 / np.maximum(variance, 1e-300))) / df if df > 0 else None
 
     def cluster_effects(self, model: Model) -> ClusterEffects | None:
-        if not isinstance(self.family, ClusteredFamily):
+        if self.study.outcome.cluster is None:
             return None
         return self.effects_at(self._score(model), self._score(model, changing=True))
 
     def effects_at(self, score: Floats, change: Floats) -> ClusterEffects:
-        """With clusters, given each row's linear predictor and what the periods' trend multiplies."""
-        assert isinstance(self.family, ClusteredFamily)
+        """Given each row's linear predictor and what the periods' trend multiplies."""
         return self.family.effects_at(score, lay_out(change, self.family.rows) * trend_by_row(self.study, self.family))
+
+    @functools.cached_property
+    def log_design_effects(self) -> Floats:
+        """By term, summed over its columns. They are 0 where the rows are independent."""
+        terms, precision = self.study.terms, max(self.scorer.precision[min(1, self.most_columns)], 1.0)
+        by_column = self.family.log_design_effects(self._pilot, precision)
+        return np.bincount(terms.owners, by_column * self.usable, len(terms.names)).astype(float)
+
+    def _pilot(self) -> tuple[Ints, Floats]:
+        """The columns and the mode of a model of the strongest candidates that would enter alone."""
+        terms = self.study.terms
+        free = np.setdiff1d(np.flatnonzero(self.widths[: terms.n_candidates]), terms.forced)
+        margin = self.first_gains(free) - self.widths[free] * math.log(self.family.n_bic) / 2
+        order = free[np.argsort(-margin, kind="stable")[: (margin > 0).sum()]]
+        room = min(_PILOT_COLUMNS, self.most_columns - self.width_of(()))
+        model = tuple(order[np.cumsum(self.widths[order]) <= room].tolist())
+        batch, _ = self.fit_models([model], _ROUGH, precision=np.ones(1), lenient=True)
+        return batch.columns, batch.beta if math.isfinite(batch.log_bayes_factor[0]) else np.zeros(len(batch.beta))
 
     def _score(self, model: Model, changing: bool = False) -> Floats:
         """Each row's linear predictor at a model's mode, without any offset; or else its changing effects' part."""

@@ -7,15 +7,20 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.pricing.costs import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior
-from bayesift.scores.handicaps import handicaps
 from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
+
+DESIGN_EFFECT_POWER = 0.625
+"""A Bayes factor charges a term half the log of the information about it, so noise about which dependent rows say
+little would get in more easily. Prior odds therefore fall by this power of the design effect. One half would even out
+the charges, and the rest is a margin that docs/methods.md measures."""
 
 
 class Rules(Struct):
@@ -119,7 +124,7 @@ class Space:
         counts = np.zeros(self.n_terms + 1, dtype=np.int64)
         counts[[term + 1 for term in parents]] = [len(group) for group in parents.values()]
         # BIC charges every column alike already.
-        for_clusters = handicaps(problem) * problem.evidence.uses_curvature
+        surcharge = DESIGN_EFFECT_POWER * problem.log_design_effects * problem.evidence.uses_curvature
         self.rules = Rules(
             n_free=len(free),
             free=free,
@@ -128,7 +133,7 @@ class Space:
             max_columns=max_columns,
             widths=problem.widths,
             by_size=prior.by_size(problem.n_free, largest),
-            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))) - for_clusters,
+            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))) - surcharge,
             children=child_prior(terms, is_free),
             parent_starts=np.cumsum(counts),
             parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),
@@ -136,7 +141,7 @@ class Space:
         )
         self._price(costs, is_free, terms.n_candidates)
 
-    def _price(self, costs: Costs | None, is_free: np.ndarray, n_candidates: int) -> None:
+    def _price(self, costs: Costs | None, is_free: NDArray[np.bool_], n_candidates: int) -> None:
         rules, none = self.rules, np.zeros(0, dtype=np.int64)
         costs = costs or Costs((), np.zeros(0), 0, np.zeros(self.n_terms + 1, dtype=np.int64), none)
         user, needs = np.repeat(np.arange(self.n_terms), np.diff(costs.starts)), costs.needs

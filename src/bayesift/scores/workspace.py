@@ -54,7 +54,7 @@ class Workspace:
             eta=eta,
             curved=curved,
             weighted=weighted,
-            buffer=aligned_zeros(1 + width // LANES, family.buffer_width),
+            buffer=aligned_zeros(width // LANES, family.buffer_width),
             pull=pull,
             barrier_curvature=barrier_curvature,
             to_barrier=to_barrier,

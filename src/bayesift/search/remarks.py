@@ -9,7 +9,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.data.names import listing
 from bayesift.data.study import Terms
-from bayesift.families.family import three_digits
+from bayesift.families.clusters import size_note
 from bayesift.families.registry import FAMILIES
 from bayesift.messages import Message, Setting, say
 from bayesift.scores.evidence import Bic
@@ -35,7 +35,7 @@ def remarked(found: Found, problem: Problem, space: Space) -> Found:
         )
         warnings.insert(0 if found.converged else 1, warning)
     if (clusters := problem.cluster_effects(found.models[0])) is not None:
-        notes.append(_cluster_note(problem, clusters.size))
+        notes.append(size_note(FAMILIES[problem.study.family], clusters.size))
     if space.default_cap and rules.max_parents:
         notes.append(
             say(
@@ -91,20 +91,6 @@ def parent_sizes(found: Found, terms: Terms, rules: Rules) -> Floats:
         return found.sizes
     counts = [sum(_is_asked(term, terms) for term in model) for model in found.sample]
     return np.bincount(counts, minlength=rules.max_parents + 1) / len(counts)
-
-
-def _cluster_note(problem: Problem, size: float) -> Message:
-    family = FAMILIES[problem.study.family]
-    if family.is_survival:
-        spread = f"frailties, which multiply the hazard, have a variance of {three_digits(size**2)}"
-    else:
-        scale = f" on the scale of the log {family.ratio}" if family.ratio else ""
-        spread = f"own effects have a standard deviation of {three_digits(size)}{scale}"
-    return say(
-        "In the best model, the clusters' {spread}. Effects compare rows of one cluster, or of clusters that are"
-        " otherwise alike. Predictions and their intervals are for a new cluster.",
-        spread=spread,
-    )
 
 
 def separation(problem: Problem) -> Message:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesift.arrays import Floats, Ints
 from bayesift.data.outcomes.periods import Periods
 from bayesift.data.study import Response, Survival
-from bayesift.families.risk_sets import RiskSets
+from bayesift.families.cox.risk_sets import RiskSets
 
 LEAST_SCORE, _GREATEST_SCORE = -300.0, 300.0
 """Log hazards are cut off here, so that their exponentials can be squared and summed."""

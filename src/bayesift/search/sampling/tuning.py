@@ -9,7 +9,6 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.workers import Workers
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
-from bayesift.scores.handicaps import HIDDEN_FROM_SCREENS, handicaps
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import tail_allowances
@@ -46,7 +45,7 @@ class Tuner:
         free = space.rules.free
         # The marginal test knows nothing of a child's prior, so children get the full test.
         is_plain = (problem.widths == 1) & (np.arange(space.n_terms) < problem.study.terms.n_candidates)
-        is_plain &= handicaps(problem) < HIDDEN_FROM_SCREENS
+        is_plain &= np.exp(problem.log_design_effects) < 2  # Beyond that, the test misjudges dependent rows.
         self._probes = rng.permutation(free[is_plain[free]])[:PROBES]
         is_worth_testing = len(self._probes) == PROBES and len(free) > _WIDE and self._rows <= _TALL
         self._has_marginal_test = is_plain & is_worth_testing

@@ -206,13 +206,8 @@ def draw_baseline(family: Likelihood, point: Point, power: float, rng: Generator
     Each death divides the partial likelihood by a sum of risks, and 1/sum is the integral of exp(-step * sum) over the
     hazard's step. So the steps are gamma variables, and given them the rows are independent Poisson counts.
     """
-    n, sets, risk, sums, marks = (
-        family.n,
-        family.risk_sets,
-        point.rows[_RISK],
-        point.scratch[_SUMS],
-        point.scratch[_MARKS],
-    )
+    n, sets, risk = family.n, family.risk_sets, point.rows[_RISK]
+    sums, marks = point.scratch[_SUMS], point.scratch[_MARKS]
     at_risk = 0.0
     for i in range(n):
         sums[i] = at_risk = risk[i] + at_risk * (1.0 if i & 3 else sets.carry[i >> 2])

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,25 +19,30 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data.outcomes.groups import subjects_are_clusters
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
-from bayesift.families import frailty, grouped, random_intercepts
-from bayesift.families.base import WEIGHT, BoundFamily, Estimates, Point, RowGroups, evaluate, lay_out, new_point
-from bayesift.families.family import Family, LikelihoodOptions
+from bayesift.families.base import (
+    WEIGHT,
+    BoundFamily,
+    ClusterEffects,
+    Estimates,
+    Likelihood,
+    Point,
+    RowGroups,
+    evaluate,
+    lay_out,
+    new_point,
+)
+from bayesift.families.clusters import frailty, newton, random_intercepts
+from bayesift.families.family import Family, LikelihoodOptions, three_digits
+from bayesift.messages import Message, say
 from bayesift.runtime.simd import LANES, padded
 
-_NODES, _GAUSSIAN_NODES = 5, 2
-"""Two nodes are exact for a quadratic log likelihood."""
+_QUADRATIC, _NEARLY_NORMAL, _LOPSIDED = (2, 2), (2, 5), (4, 9)
+"""The terms and nodes that random intercepts need, by the form of their posteriors."""
+_LOPSIDED_FROM = 0.75
+"""The effects' typical posterior standard deviation in the null model, from which a normal shape biases estimates."""
 _MANY_CLUSTERS = 300
 """With more that are well known, doubt about their size widens no interval by as much as 1%."""
 _COLUMNS_AT_ONCE = 256
-
-
-class ClusterEffects(NamedTuple):
-    """On the scale of the user's linear predictor."""
-
-    size: float
-    """Their standard deviation; for Cox regression, that of the frailty, whose mean is 1."""
-    by_row: Floats
-    """The estimate for each of the study's rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,17 +52,13 @@ class ClusteredFamily(BoundFamily):
     """The kernels see a Gaussian response less `level`, over `unit`."""
 
     def effects_at(self, score: Floats, by_period: Floats | float = 0.0) -> ClusterEffects:
-        """Given each of the study's rows' linear predictor, with any intercept but no offset.
-
-        `by_period` is what changing effects add to each of the likelihood's rows.
-        """
         point = self._point(lay_out((score - self.level) / self.unit - (self.intercept or 0.0), self.rows) + by_period)
         real, by_row = self.rows >= 0, np.empty(len(score))
-        by_row[self.rows[real]] = point.by_group[grouped.EFFECT, self.likelihood.groups.of_row[real]]
-        return ClusterEffects(self.unit * float(point.by_group[grouped.SIZE, 0]), self.unit * by_row)
+        by_row[self.rows[real]] = point.by_group[newton.EFFECT, self.likelihood.groups.of_row[real]]
+        return ClusterEffects(self.unit * float(point.by_group[newton.SIZE, 0]), self.unit * by_row)
 
-    def informations(self, columns: Ints, beta: Floats) -> tuple[Floats, Floats]:
-        """At one mode, about the information in each design column: were the rows independent, and as they are."""
+    def log_design_effects(self, pilot: Callable[[], tuple[Ints, Floats]], precision: float) -> Floats:
+        columns, beta = pilot()
         x, point = self.likelihood.x[:-1], self._point(beta @ self.likelihood.x[columns])
         weight, (own, trust) = point.rows[WEIGHT, : self.likelihood.n], self._information_and_trust(point)
         parts = []
@@ -65,7 +67,7 @@ class ClusteredFamily(BoundFamily):
             within = np.maximum(np.einsum("jn,jn,n->j", block, block, weight) - own @ means**2, 0)
             parts.append([within + mass @ _centred(means, mass) ** 2 for mass in (own, own * (1 - trust))])
         independent, clustered = np.hstack(parts)
-        return independent, clustered
+        return np.log((precision + independent) / (precision + clustered))
 
     def widened(self, columns: Ints, beta: Floats, root: Floats) -> Floats:
         """A few clusters leave their size in doubt, and terms that vary between them use up degrees of freedom.
@@ -82,7 +84,7 @@ class ClusteredFamily(BoundFamily):
             means = self._means(point, x)
             if self.intercept is None:
                 means = _centred(means, trust)
-            between = (means * (trust / point.by_group[grouped.SIZE, 0])[:, None]) @ root[mode]
+            between = (means * (trust / point.by_group[newton.SIZE, 0])[:, None]) @ root[mode]
             shares = between.T @ between
             spent = np.trace(shares) + (self.intercept is None)
             growth = (spent + 2) / max(trust @ trust - spent - 3, 2)
@@ -95,7 +97,7 @@ class ClusteredFamily(BoundFamily):
         mean[:, :1] += self.level
         return Estimates(mean, root * self.unit, None if dispersion is None else dispersion * self.unit**2, df)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Any) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
         dispersion = None if dispersion is None else dispersion / self.unit**2
         values = super().log_likelihood(columns, beta / self.unit, (intercept - self.level) / self.unit, dispersion)
         return values - self.n_units * math.log(self.unit)
@@ -108,8 +110,8 @@ class ClusteredFamily(BoundFamily):
     def _information_and_trust(self, point: Point) -> tuple[Floats, Floats]:
         """For each cluster, the information in its rows about its effect, and that as a share of all that is known."""
         groups = self.likelihood.groups
-        own = np.maximum(point.by_group[grouped.INFORMATION, : groups.count], 1e-300)
-        relative = own / groups.copies * point.by_group[grouped.SIZE, 0] ** 2
+        own = np.maximum(point.by_group[newton.INFORMATION, : groups.count], 1e-300)
+        relative = own / groups.copies * point.by_group[newton.SIZE, 0] ** 2
         return own, relative / (1 + relative)
 
     def _means(self, point: Point, x: Floats) -> Floats:
@@ -131,35 +133,78 @@ def bind_clusters(family: Family[Any], outcome: Survival | Response, options: Li
         level = float(np.average(y, weights=outcome.weights))
         unit = math.sqrt(np.average((y - level) ** 2, weights=outcome.weights))
         outcome = replace(outcome, y=(y - level) / unit, offset=None)
-    plain, count = family.bind(outcome, options), int(cluster.max()) + 1
-    likelihood = copy.copy(plain.likelihood)
-    likelihood.groups = groups = RowGroups(
-        count=count, of_row=np.append(cluster, count)[plain.rows], copies=np.ones(count), width=padded(count) + LANES
-    )
+    plain = family.bind(outcome, options)
     if isinstance(outcome, Survival):
-        if subjects_are_clusters(outcome):
-            groups.copies[cluster] = outcome.weights
-        events, kind = np.unique(
-            np.bincount(cluster, outcome.weights * outcome.event) / groups.copies, return_inverse=True
-        )
-        likelihood.constants, likelihood.n_constants = np.array([events, np.bincount(kind, groups.copies)]), len(events)
-        groups.inner, groups.n_kept = plain.likelihood, frailty.KEPT_ROWS
-        likelihood.evaluate, likelihood.curve = frailty.evaluate, frailty.curve
+        likelihood = _with_frailties(plain, outcome, cluster)
     else:
-        nodes, masses = np.polynomial.hermite_e.hermegauss(_GAUSSIAN_NODES if family.closed_form else _NODES)
-        groups.inner = family.bind(_at_nodes(outcome, plain.rows, masses / masses.sum()), options).likelihood
-        groups.nodes, groups.n_nodes, groups.n_kept = nodes, len(nodes), random_intercepts.KEPT_ROWS
-        likelihood.evaluate, likelihood.curve = random_intercepts.evaluate, random_intercepts.curve
-    likelihood.inform, likelihood.buffer_width = grouped.inform_by_columns, likelihood.n + LANES
-    likelihood.is_grouped, likelihood.n_inherited = True, grouped.INHERITED
-    if not math.isfinite(evaluate(likelihood, likelihood.offset, new_point(likelihood))):
-        raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
+        likelihood = _with_intercepts(plain, family, outcome, options, cluster)
     facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)}
     facts["likelihood"] = likelihood
     return ClusteredFamily(**facts, level=level, unit=unit)
+
+
+def _grouped(plain: BoundFamily, cluster: Ints) -> Likelihood:
+    """A copy of the plain likelihood, which knows each row's cluster."""
+    likelihood, count = copy.copy(plain.likelihood), int(cluster.max()) + 1
+    of_row = np.append(cluster, count)[plain.rows]
+    likelihood.groups = RowGroups(count=count, of_row=of_row, copies=np.ones(count), width=padded(count) + LANES)
+    likelihood.is_grouped, likelihood.inform, likelihood.buffer_width = True, newton.inform, likelihood.n + LANES
+    return likelihood
+
+
+def _null_point(likelihood: Likelihood) -> Point:
+    point = new_point(likelihood)
+    if not math.isfinite(evaluate(likelihood, likelihood.offset, point)):
+        raise InputError("The clusters' effects cannot be estimated: {@cluster} all but gives the outcome away.")
+    return point
+
+
+def _with_frailties(plain: BoundFamily, outcome: Survival, cluster: Ints) -> Likelihood:
+    likelihood = _grouped(plain, cluster)
+    groups = likelihood.groups
+    if subjects_are_clusters(outcome):
+        groups.copies[cluster] = outcome.weights
+    by_cluster = np.bincount(cluster, outcome.weights * outcome.event) / groups.copies
+    events, kind = np.unique(by_cluster, return_inverse=True)
+    likelihood.constants, likelihood.n_constants = np.array([events, np.bincount(kind, groups.copies)]), len(events)
+    groups.inner, groups.n_kept = plain.likelihood, frailty.KEPT_ROWS
+    likelihood.evaluate, likelihood.curve, likelihood.n_inherited = frailty.evaluate, frailty.curve, newton.EFFECT + 1
+    _null_point(likelihood)
+    return likelihood
+
+
+def _with_intercepts(
+    plain: BoundFamily, family: Family[Response], outcome: Response, options: LikelihoodOptions, cluster: Ints
+) -> Likelihood:
+    """The rule is chosen once, so that every model has the same likelihood."""
+    likelihood = _grouped(plain, cluster)
+    likelihood.evaluate, likelihood.curve = random_intercepts.evaluate, random_intercepts.curve
+    groups = likelihood.groups
+    for n_terms, n_nodes in [_QUADRATIC] if family.closed_form else [_NEARLY_NORMAL, _LOPSIDED]:
+        masses = random_intercepts.set_nodes(groups, n_terms, n_nodes)
+        groups.inner = family.bind(_at_nodes(outcome, plain.rows, masses), options).likelihood
+        likelihood.n_inherited = newton.EFFECT + n_terms
+        doubts = _null_point(likelihood).by_group[newton.DOUBT, : groups.count]
+        if math.sqrt(np.mean(doubts**2)) < _LOPSIDED_FROM:
+            break
+    return likelihood
 
 
 def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:
     """A copy of the laid-out rows for each node, weighted by the node's mass. Padding has no weight."""
     weights = np.outer(masses, lay_out(outcome.weights, rows)).ravel()
     return replace(outcome.take(np.tile(rows, len(masses))), weights=weights)
+
+
+def size_note(family: Family[Any], size: float) -> Message:
+    """What the clusters' effects in the best model come to, and what that means for the results."""
+    if family.is_survival:
+        spread = f"frailties, which multiply the hazard, have a variance of {three_digits(size**2)}"
+    else:
+        scale = f" on the scale of the log {family.ratio}" if family.ratio else ""
+        spread = f"own effects have a standard deviation of {three_digits(size)}{scale}"
+    return say(
+        "In the best model, the clusters' {spread}. Effects compare rows of one cluster, or of clusters that are"
+        " otherwise alike. Predictions and their intervals are for a new cluster.",
+        spread=spread,
+    )

@@ -60,9 +60,8 @@ def with_trend(study: Study, family: BoundFamily, facts: Columns) -> Columns:
     weight, block = likelihood.prior_weight, np.repeat(np.arange(len(blocks) - 1), np.diff(blocks))
     for column in np.flatnonzero(study.terms.varying):
         x = likelihood.x[column] * trend
-        x -= (np.bincount(block, weight * x) / np.maximum(np.bincount(block, weight), 1e-300))[block] * (
-            family.rows >= 0
-        )
+        means = np.bincount(block, weight * x) / np.maximum(np.bincount(block, weight), 1e-300)
+        x -= means[block] * (family.rows >= 0)
         size = np.sqrt(weight @ x**2)
         likelihood.x[column] = x = x / (size or 1.0)
         facts.scale[column] *= size

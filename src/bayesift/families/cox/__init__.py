@@ -1,4 +1,4 @@
-"""Cox regression."""
+"""Cox regression: its risk sets, the kernels that sum over them, its prior's weights, and effects by period."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
-from bayesift.families import cox_kernels, poisson
+from bayesift.families import poisson
 from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
-from bayesift.families.cox_weights import prior_weights
+from bayesift.families.cox import kernels
+from bayesift.families.cox.risk_sets import RiskSets, tie_nodes
+from bayesift.families.cox.weights import prior_weights
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.links import IDENTITY
-from bayesift.families.risk_sets import RiskSets
-from bayesift.families.ties import tie_nodes
 from bayesift.runtime.simd import LANES, padded
 
 _LEAST_FRAILTY = 1e-12
@@ -42,7 +42,7 @@ FAMILY = Cox()
 
 
 def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:
-    """The outcome's risk sets, laid out as `cox_kernels.py` explains."""
+    """The outcome's risk sets, laid out as `cox/kernels.py` explains."""
     sets = RiskSets.of(outcome)
     sizes = np.diff(sets.starts)
     blocks = np.concatenate([[0], np.cumsum(-(-sizes // LANES) * LANES)])
@@ -95,9 +95,9 @@ def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> Bo
         offset=np.zeros(n),
         y=lay_out(outcome.weights * outcome.event, rows),
         count=lay_out(outcome.weights, rows),
-        evaluate=cox_kernels.evaluate,
-        curve=cox_kernels.curve,
-        inform=cox_kernels.inform,
+        evaluate=kernels.evaluate,
+        curve=kernels.curve,
+        inform=kernels.inform,
         buffer_width=LANES * n_slots,
         risk_sets=table,
     )

@@ -1,4 +1,4 @@
-"""What the kernels for rows in groups share."""
+"""What the two kernels for clusters share, as they take Newton's steps in the effects and in the log of their size."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import math
 
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import Likelihood, Point
-from bayesift.families.indicators import products
+from bayesift.families.indicators import inform_by_columns, products
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.structs import Matrix
 
-EFFECT, DOUBT, SIZE, INFORMATION = range(4)
-"""Rows of `Point.by_group` for clusters: each one's effect, and for a GLM that effect's standard deviation; in one
-cell, the standard deviation between clusters; and the information about each effect in the cluster's own rows."""
-INHERITED = 3
-FIRST_OWN = 4
+SIZE, EFFECT, DOUBT = range(3)
+"""Rows of `Point.by_group`: in one cell, the standard deviation between clusters; each one's effect; and for a GLM
+about that effect's standard deviation."""
+MOST_TERMS = 4
+"""A cluster's effect is described by up to this many rows, from `EFFECT` on."""
+INFORMATION = EFFECT + MOST_TERMS
+"""The row for the information about each effect in the cluster's own rows."""
+FIRST_OWN = INFORMATION + 1
 """A kernel uses the rows from this one on as it likes."""
 COUPLING = 2
 """A row of the point: how the residuals move with the log of the size, over the root of the information about that."""
@@ -63,15 +66,14 @@ def sum_by_group(family: Likelihood, values: Floats, out: Floats) -> None:
         out[of_row[i]] += values[i]
 
 
-def inform_by_columns(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
-    """The likelihood's `curve` applied to each column, less what is lost by not knowing the size of the effects.
+def inform(family: Likelihood, point: Point, columns: Ints, k: int, out: Matrix, buffer: Matrix) -> None:
+    """The information, less what is lost by not knowing the size of the effects.
 
     Far from a mode that loss can exceed the information. It is capped, and `curve` leaves it out.
     """
-    curved, coupled = buffer[0], buffer[2]  # `products` works in the row between them.
-    for i in range(k):
-        family.curve(family, point, family.x[columns[i]], curved)
-        products(family, columns, i + 1, curved, point.rows[COUPLING], out[i], coupled, buffer)
+    inform_by_columns(family, point, columns, k, out, buffer)
+    coupling, coupled = point.rows[COUPLING], buffer[0]
+    products(family, columns, k, coupling, coupling, coupled, coupled, buffer)
     share = 0.0
     for i in range(k):
         share += coupled[i] * coupled[i] / max(out[i][i], 1e-300)

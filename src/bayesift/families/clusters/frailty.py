@@ -12,7 +12,7 @@ import math
 
 from bayesift.arrays import Floats
 from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, Point
-from bayesift.families.grouped import (
+from bayesift.families.clusters.newton import (
     COUPLING,
     EFFECT,
     FIRST_OWN,
