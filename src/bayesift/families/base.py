@@ -148,6 +148,10 @@ class Estimates(NamedTuple):
     df: Floats
 
 
+Dispersion = Floats | float | None
+"""One for each draw, one for all, or None for the likeliest."""
+
+
 class ClusterEffects(NamedTuple):
     """On the scale of the user's linear predictor."""
 
@@ -215,7 +219,7 @@ class BoundFamily:
         """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
         return found if self.has_dispersion else found._replace(dispersion=None)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Dispersion) -> Floats:
         """With all constants, for each row of `beta`, which multiplies columns of the likelihood's `x`."""
         likelihood, levels = self.likelihood, intercept - (self.intercept or 0.0)
         x, point, values = likelihood.x[columns], new_point(likelihood), np.empty(len(beta))

@@ -17,6 +17,7 @@ from bayesift.families.base import (
     RESIDUAL,
     WEIGHT,
     BoundFamily,
+    Dispersion,
     Estimates,
     Likelihood,
     Point,
@@ -113,7 +114,7 @@ class _Standardised(BoundFamily):
         mean[:, 0], root[:, 0, -1] = self.mean, self.sd * np.sqrt(variance / n)
         return Estimates(mean, root, variance * self.sd**2, df)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Dispersion) -> Floats:
         n, x, y = self.n_units, self.likelihood.x[columns], self.sd * self.likelihood.y
         squares = np.array([((y - b @ x) ** 2).sum() for b in beta]) + n * (intercept - self.mean) ** 2
         variance = np.maximum(squares / n, PERFECT_FIT * self.sd**2) if dispersion is None else dispersion

@@ -11,6 +11,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import OutcomeRule, Response, Survival
@@ -177,7 +178,7 @@ class Matched(Family[Response]):
         )
 
 
-def _sets(people: Floats, size: Floats, cases: Floats) -> RowGroups:
+def _sets(people: Floats, size: NDArray[np.number], cases: NDArray[np.number]) -> RowGroups:
     """`people` is by row, with each set's rows together."""
     largest = int(np.argmax(size * cases))
     if size[largest] * cases[largest] > MOST_CELLS:

@@ -15,7 +15,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.checks.redundancy import FORCED_TIER, tiers
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
-from bayesift.families.base import ClusterEffects, evaluate, lay_out, new_point
+from bayesift.families.base import ClusterEffects, Dispersion, evaluate, lay_out, new_point
 from bayesift.families.clusters import bind_clusters
 from bayesift.families.columns import standardise
 from bayesift.families.cox.periods import CoxByPeriod, trend_by_row, with_trend

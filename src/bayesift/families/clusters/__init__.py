@@ -23,6 +23,7 @@ from bayesift.families.base import (
     WEIGHT,
     BoundFamily,
     ClusterEffects,
+    Dispersion,
     Estimates,
     Likelihood,
     Point,
@@ -97,7 +98,7 @@ class ClusteredFamily(BoundFamily):
         mean[:, :1] += self.level
         return Estimates(mean, root * self.unit, None if dispersion is None else dispersion * self.unit**2, df)
 
-    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Floats | None) -> Floats:
+    def log_likelihood(self, columns: Ints, beta: Floats, intercept: Floats, dispersion: Dispersion) -> Floats:
         dispersion = None if dispersion is None else dispersion / self.unit**2
         values = super().log_likelihood(columns, beta / self.unit, (intercept - self.level) / self.unit, dispersion)
         return values - self.n_units * math.log(self.unit)
