@@ -110,7 +110,7 @@ def test_a_chain_scores_each_table_as_if_it_were_built_afresh(options):
     study, evidence = analysis.imputation.study, analysis.problem.evidence
     model = tuple(range(len(study.terms.names)))
     rules = Space(analysis.problem, Uniform(), max_size=len(model)).rules
-    run = FixedModelRun(GapLayout(study, evidence, "efron", None), rules, np.array(model), None, 5, 3, 1)
+    run = FixedModelRun(GapLayout(study, evidence, "efron", None, 0.05), rules, np.array(model), None, 5, 3, 1)
     tables, scores = run((np.random.SeedSequence(0), 1.0))
     afresh = [Problem(Refiller(study).filled(table), evidence).log_bayes_factor(model) for table in tables[:2]]
     assert abs(afresh[0] - afresh[1]) > 0.2

@@ -58,7 +58,8 @@ def repeated(refit: Refit, held: Sequence[Floats]) -> list[FoldResult]:
     """`held` has, for each fold, the weight of each row that is left out."""
     study, settings = refit.study, refit.settings
     bare = refit._replace(
-        study=replace(study, frame=study.frame.iloc[:, :0]), settings=replace(settings, progress=False)
+        study=replace(study, frame=study.frame.iloc[:, :0]),
+        settings=replace(settings, progress=False, for_prediction=True),
     )
     workers = Workers(settings.jobs, settings.progress, "Validating")
     return cross_validate(functools.partial(_one_fold, bare), held, workers)

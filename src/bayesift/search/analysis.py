@@ -71,7 +71,9 @@ class Analysis:
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
-        self.imputation = Imputation(self.problem, self.space, int(settings.seed)) if draws_gaps else None
+        self.imputation = None
+        if draws_gaps:
+            self.imputation = Imputation(self.problem, self.space, int(settings.seed), settings.for_prediction)
         self._survey = survey = self._search(self._at(self.cost_weight))
         if self.imputation:
             # What looks at a single table, as the diagnostics do, gets one draw of the gaps.

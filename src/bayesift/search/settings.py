@@ -32,6 +32,8 @@ class Settings(ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
     model_prior: ModelPrior
     search: Search
     costs: Costs | None
+    for_prediction: bool = False
+    """Whether only predictions will be read, as in a fold. With gaps, they need less precision than the rest."""
     as_given: Settings | None = None
     """These settings before the automatic choices were made, which a competing cause makes for itself."""
 

@@ -6,7 +6,6 @@ import copy
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,28 +29,27 @@ from bayesift.search.gaps.units import levels_of
 from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.moves import VisitLog, new_log
-from bayesift.search.sampling.rounds import Moves, Round, Visits, empty_cache
+from bayesift.search.sampling.rounds import ChainState, CompletedTable, Completion, Moves, Round, Visits, empty_cache
 
 MOVES = Moves("gibbs", gibbs.sweep)
 _CACHE_SLOTS = 2**12
 """Few are needed, since a score holds for one table only."""
-
-
-class Completion(NamedTuple):
-    """What a chain carries from one round to the next, besides its model."""
-
-    blocks: tuple[tuple[Floats, float], ...] = ()
-    """Each level's normals and angle."""
-    steps: int = 0
-    overdispersion: float = 1.0
+_SETTLING_STEPS, _MOST_SETTLING_RUNS, _SETTLED = 16, 30, 0.97
+"""A new chain takes runs of this many steps, until the divisor no longer falls below this share of the last run's."""
+_TABLE_COUNTS = (10, 25, 50, 125)
+"""Each divides the draws into whole blocks of those that the baseline hazard takes together."""
+_MOST_TABLE_CELLS = 30_000_000
 
 
 class GapLayout:
-    """A study with gaps, laid out for chains. It is never changed, so they may share it."""
+    """A study with gaps, laid out for chains. It is never changed, so they may share it as their `GapStep`."""
 
-    def __init__(self, study: Study, evidence: Evidence, ties: str, shared: Collection[str] | None) -> None:
+    def __init__(
+        self, study: Study, evidence: Evidence, ties: str, shared: Collection[str] | None, table_error: float
+    ) -> None:
+        """`table_error` is how far the choice of tables may move an effect, in its standard deviations."""
         assert study.gaps is not None
-        self.study, self._gaps = study, study.gaps
+        self.study, self._gaps, self._table_error = study, study.gaps, table_error
         self._copulas = [Copula(study, level, shared) for level in levels_of(study)]
         self.slots, problem = slots_of(study.gaps, self._copulas), Problem(study, evidence, ties)
         self.cells, self._rows = CellRecipes(study, Refiller(study).terms, self.slots), problem.family.rows
@@ -62,6 +60,21 @@ class GapLayout:
         by_copula = max((copula.seconds_per_step for copula in self._copulas), default=0.0)
         self.seconds_per_step = by_copula + 1e-9 * (by_row + 8 * len(self.design.place))
         """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
+        self.n_tables = self.table_count()
+
+    def start(self, rules: Rules, tuning: Tuning, rng: np.random.Generator, state: ChainState) -> Augmentation:
+        chain = Augmentation(self, rules, tuning, rng, state.completion)
+        chain.place(state.models[0])
+        if state.completion is None:
+            chain.settle(sweeps=True)
+        return chain
+
+    def table_count(self, model: Model | None = None, at_most: float = math.inf) -> int:
+        """How many completed tables stand for the gaps' posterior in the draws of the coefficients."""
+        wanted = self.largest_share(model) / self._table_error**2
+        most = max(min(at_most, _MOST_TABLE_CELLS / self.study.x.size), _TABLE_COUNTS[0])
+        possible = [count for count in _TABLE_COUNTS if count <= most]
+        return next((count for count in possible if count >= wanted), possible[-1])
 
     def largest_share(self, model: Model | None = None) -> float:
         """About the most information that gaps take from any of a model's columns, or from any column at all."""
@@ -116,6 +129,7 @@ class Augmentation:
         own_tuning.term_keys = tuning.term_keys.copy()
         self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
         self.chain.jumps = False
+        self.tables: list[CompletedTable] = []
         codes, width = np.zeros(layout.slots.size + 1, dtype=np.int64), padded(scorer.most_columns + 2) + LANES
         blocks = layout.blocks(start, codes)
         draw = CoefficientDraw(
@@ -139,16 +153,10 @@ class Augmentation:
             terms=np.zeros(scorer.n_terms, dtype=np.int64),
             usual_key=tuning.term_keys[-1],
             steps=start.steps,
-            overdispersion=start.overdispersion,
+            divisor=start.divisor,
             change=np.zeros(len(layout.cells.rows)),
             shifts=np.zeros(likelihood.n),
         )
-
-    @property
-    def model(self) -> Ints:
-        """Its free terms."""
-        walker = self._state.walker
-        return walker.terms[: walker.size].copy()
 
     @property
     def codes(self) -> Ints:
@@ -158,7 +166,7 @@ class Augmentation:
     @property
     def completion(self) -> Completion:
         state = self._state
-        return Completion(tuple((b.latents.z, b.angle) for b in state.blocks), state.steps, state.overdispersion)
+        return Completion(tuple((b.latents.z, b.angle) for b in state.blocks), state.steps, state.divisor)
 
     def place(self, terms: Ints, codes: Ints | None = None) -> None:
         """Gives the chain a model. With `codes` it gets that table too, whose gaps it cannot then redraw."""
@@ -168,9 +176,31 @@ class Augmentation:
             state.lookup.codes[:] = codes
         complete(state, self._rng)
 
-    def sweep(self, count: int, redraws: bool = True) -> Visits:
-        """Each sweep is followed by new gaps, if it `redraws`."""
-        return Visits.of(self._advance(count, True, redraws))
+    def settle(self, sweeps: bool) -> None:
+        """Lets the gaps leave their stand-ins, which make the outcome look overdispersed, then fixes the divisor."""
+        state, divisor = self._state, math.inf
+        state.measures_divisor = True
+        for _ in range(_MOST_SETTLING_RUNS):
+            state.divisor_total, before = 0.0, divisor
+            self._advance(_SETTLING_STEPS, sweeps, True)
+            divisor = max(state.divisor_total / _SETTLING_STEPS, 1.0)
+            if _SETTLED * divisor < 1 or divisor > _SETTLED * before:
+                break
+        state.measures_divisor, state.divisor = False, divisor
+        self.chain.sums[:] = 0.0
+
+    def run(self, sweeps: int) -> Visits:
+        """Each sweep is followed by new values in the gaps. It keeps the tables of the middle and of the end."""
+        halves, walker = [], self._state.walker
+        for count in filter(None, (sweeps // 2, sweeps - sweeps // 2)):
+            halves.append(Visits.of(self._advance(count, True, True)))
+            self.tables.append(CompletedTable(self.codes, walker.terms[: walker.size].copy()))
+        return Visits.join(halves)
+
+    def models_given(self, table: CompletedTable, count: int) -> Visits:
+        """So many models from the posterior given one table."""
+        self.place(table.model, table.codes)
+        return Visits.of(self._advance(count, True, False))
 
     def redraw(self, count: int) -> Floats:
         """Moves only the gaps. Returns the model's log Bayes factor on the table before each step."""
@@ -198,14 +228,23 @@ class FixedModelRun:
 
     def __call__(self, task: tuple[np.random.SeedSequence, float]) -> tuple[list[Floats], Floats]:
         """The gaps' values by record, and the log Bayes factors by record and step. A task is a seed and a power."""
-        seed, power = task
-        rng = np.random.default_rng(seed)
-        tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))
-        chain = Augmentation(self.layout, self.rules, tuning, rng, self.start, power)
-        chain.place(self.terms)
+        chain = self._chain(*task)
         chain.redraw(self.warm_up)
         tables, scores = [], []
         for _ in range(self.records):
             scores.append(chain.redraw(self.stride))
             tables.append(self.layout.stand_ins(chain.codes))
         return tables, np.array(scores)
+
+    def settled(self, seed: int) -> Completion:
+        """A start for such chains, where no search has given one."""
+        chain = self._chain(np.random.SeedSequence(seed), 1.0)
+        chain.settle(sweeps=False)
+        return chain.completion
+
+    def _chain(self, seed: np.random.SeedSequence, power: float) -> Augmentation:
+        rng = np.random.default_rng(seed)
+        tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))
+        chain = Augmentation(self.layout, self.rules, tuning, rng, self.start, power)
+        chain.place(self.terms)
+        return chain

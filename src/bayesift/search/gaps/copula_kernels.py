@@ -39,6 +39,12 @@ class Latents(Struct):
     slot_starts: Ints
     """A slot's coordinates are those from slot_starts[s] to slot_starts[s + 1] of the gaps."""
     grid: IntMatrix
+    n_conditional: int
+    conditional_slots: Ints
+    deciding_slots: Ints
+    decided_codes: IntMatrix
+    """Slots whose column applies only at some values of another unknown. By that unknown's code, the code that the slot
+    takes where its column does not apply, or else -1."""
     z: Matrix
     """For each unit, the fixed regressors and then the coordinates."""
     proposed: Floats
@@ -173,6 +179,10 @@ def read_codes(latents: Latents) -> None:
             while level < count and not _code(latents, first + level):
                 level += 1
             latents.codes[slot] = level
+    for at in range(latents.n_conditional):
+        decided = latents.decided_codes[at][latents.codes[latents.deciding_slots[at]]]
+        if decided >= 0:
+            latents.codes[latents.conditional_slots[at]] = decided
 
 
 @routine

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,17 +14,19 @@ from bayesift.arrays import Floats, Model
 from bayesift.data.completion import Refiller, column_model
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
-from bayesift.runtime.workers import Workers, is_nested
+from bayesift.runtime.workers import Workers
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
-from bayesift.scores.space import Space
+from bayesift.scores.space import Rules, Space
 from bayesift.search.base import Survey
 from bayesift.search.enumerate import Enumerate
-from bayesift.search.gaps.augmentation import Completion, FixedModelRun, GapLayout
-from bayesift.search.gaps.driver import GapDriver, table_count
+from bayesift.search.found import SAMPLED_MODELS
+from bayesift.search.gaps.augmentation import MOVES, Augmentation, FixedModelRun, GapLayout
 from bayesift.search.gaps.units import one_row_each
-from bayesift.search.sampling.driver import RunLength
+from bayesift.search.sampling.chain import Tuning
+from bayesift.search.sampling.driver import Driver, RunLength
 from bayesift.search.sampling.estimates import relative_error
+from bayesift.search.sampling.rounds import CompletedTable, Completion, Visits
 from bayesift.search.table import ModelTable
 
 _CHAINS, _WARM_UP, _STRIDE = 5, 12, 3
@@ -33,15 +37,18 @@ _PATH_ERROR, _PATH_STEPS = 0.03, (30, 10_000)
 _WELL_VISITED = 0.02
 """A model with this share of the visits has its Bayes factor from them."""
 _MODEL_TABLES = 5
-_FOLD_TOLERANCE = 0.03
-"""A fold's probabilities are never shown, and this is as precise as the few tables behind its predictions."""
+_FEWEST_MODELS_PER_TABLE, _MOST_MODELS_BY_TABLE = 8, 1000
+_TABLE_ERROR, _TABLE_ERROR_FOR_PREDICTION = 0.05, 0.15
+"""How far the choice of tables may move an effect, in its standard deviations."""
+_TOLERANCE_FOR_PREDICTION = 0.03
+"""Probabilities that are never shown need be no more precise than the few tables behind the predictions."""
 
 
 class Imputation:
     """With costs, a gap is told only by the columns that cost nothing, or that the model in question pays for."""
 
-    def __init__(self, problem: Problem, space: Space, seed: int) -> None:
-        self._problem, self._space, self._seed = problem, space, seed
+    def __init__(self, problem: Problem, space: Space, seed: int, for_prediction: bool) -> None:
+        self._problem, self._space, self._seed, self._for_prediction = problem, space, seed, for_prediction
         self.study, self.original_rows = one_row_each(problem.study)
         """The study that the tables complete, in which a weighted row may have become several."""
         self._first_copies = np.flatnonzero(np.diff(self.original_rows, prepend=-1))
@@ -49,6 +56,7 @@ class Imputation:
         self._layouts: dict[frozenset[str] | None, GapLayout] = {}
         self._scores: dict[Model, float] = {}
         self._start: Completion | None = None
+        """Where the first search ended. Chains for single models begin there, and keep its divisor."""
         self._tables_given: dict[Model, list[Floats]] = {}
         self.tables: list[Floats] = []
         """The gaps' values in each of the first search's tables, which its `sample` runs through in order."""
@@ -57,29 +65,35 @@ class Imputation:
         if space.rules.max_size == 0:
             self.tables = self.tables or self.tables_given(space.forced, workers)
             return Enumerate().run(self._problem, space, self._seed, workers)
-        if is_nested():
-            length = replace(length, tolerance=max(length.tolerance, _FOLD_TOLERANCE))
-        driver = GapDriver(length, self._layout((), space.priced), self._problem, space, self._seed, workers)
+        if self._for_prediction:
+            length = replace(length, tolerance=max(length.tolerance, _TOLERANCE_FOR_PREDICTION))
+        layout = self._layout((), space.priced)
+        driver = Driver(length, replace(MOVES, gaps=layout), self._problem, space, self._seed, workers)
         survey = driver.run()
+        count = layout.table_count(at_most=len(driver.tables))
+        tables = [driver.tables[at] for at in np.resize(driver.rng.permutation(len(driver.tables)), count)]
         if not self.tables:
-            self.tables = [driver.layout.stand_ins(table.codes) for table in driver.tables]
-            self._start = None if space.priced else vars(driver.states[0])["completion"]
-        return self._anchored(survey, space, workers)
+            self.tables = [layout.stand_ins(table.codes) for table in tables]
+            self._start = driver.states[0].completion
+            sample = _sample_by_table(driver, layout, tables, survey.interrupted)
+            survey = replace(survey, found=replace(survey.found, sample=sample))
+        return self._with_bayes_factors(survey, space, workers)
 
-    def _anchored(self, survey: Survey, space: Space, workers: Workers) -> Survey:
+    def _with_bayes_factors(self, survey: Survey, space: Space, workers: Workers) -> Survey:
         """The visits give the Bayes factors between models, so one model's against the smallest settles them all."""
-        found = survey.found
+        found, best = survey.found, survey.best
+        scores = np.log(found.probability) - best.log_prior + space.rules.slope * best.excess
         leading = found.models[: max(1, int((found.probability >= _WELL_VISITED).sum()))]
         at = next((k for k, model in enumerate(leading) if not self._has_gaps(model)), 0)
-        if survey.interrupted or is_nested():
-            # Nobody reads a fold's Bayes factors, and an interrupted search should end at once.
+        if survey.interrupted or self._for_prediction:
+            # A prediction reads no Bayes factors, and an interrupted search should end at once.
             value = self._problem.log_bayes_factor(leading[at])
         else:
             value = self._integrated(leading[at], space.priced, 0.08, workers)
-        scores = found.log_bayes_factor + value - found.log_bayes_factor[at]
+        scores += value - scores[at]
         if space.priced == self._space.priced:
             self._scores = dict(zip(leading, scores.tolist(), strict=False)) | self._scores
-        best = replace(survey.best, log_bayes_factor=scores)
+        best = replace(best, log_bayes_factor=scores)
         efficient = best.efficient() if space.priced else None
         return replace(survey, found=replace(found, log_bayes_factor=scores), best=best, efficient=efficient)
 
@@ -127,7 +141,7 @@ class Imputation:
     def _draw_tables(self, model: Model, workers: Workers) -> list[Floats]:
         """They are taken further apart until they are nearly independent, or until that would take too long."""
         layout = self._layout(model, self._space.priced)
-        count, tasks = table_count(layout, model), [(s, 1.0) for s in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
+        count, tasks = layout.table_count(model), [(s, 1.0) for s in np.random.SeedSequence(self._seed).spawn(_CHAINS)]
         run = self._run(layout, model, count // _CHAINS, _STRIDE)
         while True:
             tables, scores = zip(*workers.map(run, tasks), strict=True)
@@ -142,8 +156,12 @@ class Imputation:
     def _run(self, layout: GapLayout, model: Model, records: int, stride: int) -> FixedModelRun:
         rules = Space(self._problem, Uniform(), max_size=len(self.study.terms.names)).rules
         terms = np.array([term for term in model if term in rules.free], dtype=np.int64)
-        start = self._start and self._start._replace(steps=0)
-        return FixedModelRun(layout, rules, terms, start, _WARM_UP if start else 3 * _WARM_UP, records, stride)
+        run = FixedModelRun(layout, rules, terms, None, _WARM_UP, records, stride)
+        start = (self._start or run.settled(self._seed))._replace(steps=0)
+        if self._start and self._space.priced:
+            # Each model has a copula of its own, which the search's normals do not fit.
+            return replace(run, start=start._replace(blocks=()), warm_up=3 * _WARM_UP)
+        return replace(run, start=start)
 
     def _layout(self, model: Model, priced: bool) -> GapLayout:
         shared = None
@@ -153,7 +171,8 @@ class Imputation:
             shared = frozenset(name for term in (*free.tolist(), *model) for name in sources[term])
         if shared not in self._layouts:
             # Only the latest is kept, since there may be one for each model.
-            self._layouts = {shared: GapLayout(self.study, self._problem.evidence, self._problem.ties, shared)}
+            problem, error = self._problem, _TABLE_ERROR_FOR_PREDICTION if self._for_prediction else _TABLE_ERROR
+            self._layouts = {shared: GapLayout(self.study, problem.evidence, problem.ties, shared, error)}
         return self._layouts[shared]
 
     def refiller_like(self, study: Study) -> Refiller:
@@ -179,3 +198,32 @@ class Imputation:
     @functools.cached_property
     def expected(self) -> Problem:
         return Problem(self.expected_study(self._problem.study), self._problem.evidence, self._problem.ties)
+
+
+def _sample_by_table(
+    driver: Driver, layout: GapLayout, tables: Sequence[CompletedTable], interrupted: bool
+) -> list[Model]:
+    """A sample of models that runs through the tables in order, with equally many from the posterior given each."""
+    forced, n_tasks = driver.space.forced, min(len(driver.states), len(tables))
+    by_table: list[Sequence[Model]] = [[tuple(sorted([*forced, *table.model.tolist()]))] for table in tables]
+    if not interrupted:
+        in_all = min(_MOST_MODELS_BY_TABLE, driver.sweeps * len(driver.states) // 2)
+        sweeps = max(_FEWEST_MODELS_PER_TABLE, in_all // len(tables))
+        work = functools.partial(_models_given, layout, driver.rules, driver.tuning, sweeps)
+        tasks = [(rng, tables[k::n_tasks]) for k, rng in enumerate(driver.rng.spawn(n_tasks))]
+        for k, found in enumerate(driver.workers.map(work, tasks)):
+            by_table[k::n_tasks] = [sorted(visits.table.models(forced)) for visits in found]
+    each = SAMPLED_MODELS // len(by_table)
+    return [own[at * len(own) // each] for own in by_table for at in range(each)]
+
+
+def _models_given(
+    layout: GapLayout,
+    rules: Rules,
+    tuning: Tuning,
+    sweeps: int,
+    task: tuple[np.random.Generator, Sequence[CompletedTable]],
+) -> list[Visits]:
+    rng, tables = task
+    chain = Augmentation(layout, rules, tuning, copy.deepcopy(rng), None)
+    return [chain.models_given(table, sweeps) for table in tables]

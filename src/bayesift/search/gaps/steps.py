@@ -2,6 +2,12 @@
 
 On the table as now completed, the model takes an ordinary sweep with its coefficients integrated out. Coefficients are
 then drawn, the copula proposes new values for each unit's gaps, and that unit's likelihood accepts or refuses them.
+
+The target is the joint posterior of model, coefficients, copula and gaps: prior x copula x likelihood, to the accuracy
+of the evidence and of the coefficients' draw. Where the outcome is overdispersed, one conditional is changed. The gaps
+are then drawn from copula x likelihood^(1 / divisor), while model and coefficients keep their ordinary posterior given
+the table, and the target is the stationary distribution of those two conditionals. The divisor is measured during the
+warm-up. After that it is a constant, which all the chains share.
 """
 
 from __future__ import annotations
@@ -68,7 +74,11 @@ class GapChain(Struct):
     usual_key: int
     """The empty model's key as the driver knows it."""
     steps: int
-    overdispersion: float
+    divisor: float
+    measures_divisor: int
+    """Whether the divisor follows the overdispersion at each step, as it does only in a warm-up."""
+    divisor_total: float
+    """Its sum over those steps."""
     change: Floats
     shifts: Floats
     """These two are scratch."""
@@ -102,8 +112,9 @@ def _overdispersion(state: GapChain, block: GapBlock) -> float:
 def _judge(state: GapChain, block: GapBlock, rng: Generator) -> None:
     """Says which units accept the change to their cells."""
     design, draw, latents, gains = state.design, state.draw, block.latents, block.by_unit[_GAINS]
-    if draw.power == 1:
-        state.overdispersion = _overdispersion(state, block)
+    if state.measures_divisor:
+        state.divisor = _overdispersion(state, block)
+        state.divisor_total += state.divisor
     rows, dispersion = design.rows, untie(design.rows, draw.eta, draw.point, draw.power, rng)
     find_shifts(design, state.change, draw.beta, state.shifts)
     for unit in range(latents.n_units):
@@ -112,7 +123,7 @@ def _judge(state: GapChain, block: GapBlock, rng: Generator) -> None:
         if state.shifts[i]:
             gains[block.unit_of_place[i]] += rows.row_gain(rows.likelihood, i, draw.eta[i], state.shifts[i], dispersion)
     for unit in range(latents.n_units):
-        log_ratio = gains[unit] * draw.power / (state.overdispersion * latents.weights[unit])
+        log_ratio = gains[unit] * draw.power / (state.divisor * latents.weights[unit])
         block.accepted[unit] = log_ratio >= 0 or log_ratio > -rng.standard_exponential()
 
 
@@ -162,7 +173,7 @@ def _redraw_gaps(state: GapChain, rng: Generator) -> None:
     surplus = _undo_refused(state, block) - _ACCEPTANCE
     keep_proposed(latents, block.accepted)
     _adopt(state, rng)
-    # The adjustments die away, so that the chain keeps its target.
+    # Every angle has the same target, and the adjustments die away.
     state.steps += 1
     block.angle = min(block.angle * math.exp(2 * surplus / math.sqrt(state.steps)), _WIDEST_ANGLE)
 

@@ -2,6 +2,8 @@
 
 Chains work in rounds and meet between them to pool their caches and to be judged. Every choice rests on counts,
 never on the clock or on which worker ran what, so a seed fixes the answer unless a time limit cuts it short.
+
+The target is the posterior over models, or over models and gaps where the moves have a step for those.
 """
 
 from __future__ import annotations
@@ -22,7 +24,16 @@ from bayesift.scores.space import Space
 from bayesift.search.base import Survey, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
-from bayesift.search.sampling.rounds import ChainState, Leg, Moves, Round, RoundResult, Visits, empty_cache
+from bayesift.search.sampling.rounds import (
+    ChainState,
+    CompletedTable,
+    Leg,
+    Moves,
+    Round,
+    RoundResult,
+    Visits,
+    empty_cache,
+)
 from bayesift.search.sampling.tuning import Tuner
 from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 
@@ -30,6 +41,12 @@ from bayesift.search.table import NO_TERM, ModelTable, log_sum, systematic
 _ROUND_SECONDS, _BATCH_SECONDS, _LONG_SECONDS = 1.5, 0.06, 20.0
 _CACHE_SLOTS = 2**17
 _RESTARTS, _STRONGEST_TERMS = 24, 200
+_CHEAP_SECONDS, _CHEAP_SECONDS_WITH_GAPS = 6.0, 1.5
+"""Until it has taken this long, a run goes well past its tolerance. With gaps even the smallest table is sampled, and
+its user expects an answer at once."""
+_LONGEST_FIRST_BATCH, _LONGEST_FIRST_BATCH_WITH_GAPS = 32, 12
+_EVIDENCE_TOLERANCE = 10
+"""Times the tolerance, this bounds `Batches.evidence_error`. The default thus asks for 100 independent tables."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +75,6 @@ class RunLength:
 
 
 class Driver:
-    cheap_seconds = 6.0
-    """Until it has taken this long, a run goes well past its tolerance."""
-    longest_first_batch = 32
-
     def __init__(
         self, sampler: RunLength, moves: Moves, problem: Problem, space: Space, seed: int, workers: Workers
     ) -> None:
@@ -79,6 +92,8 @@ class Driver:
         self.seen = self.tuner.smallest_model()
         self.warm: Visits | None = None
         self.efficient: ModelTable | None = None
+        self.tables: list[CompletedTable] = []
+        """With gaps: a sample of the completed tables behind `batches`, in order of time."""
 
     def run(self) -> Survey:
         interrupted = False
@@ -103,6 +118,8 @@ class Driver:
             self.workers.report(0.0, "Warming up")
             outcomes = self._round([Leg(sweeps, settling=stage == 0), Leg(sweeps), Leg(sweeps)])
             self.batches = Batches(sweeps, [o.means[1:] for o in outcomes], [o.visits[1:] for o in outcomes])
+            self._keep_tables(outcomes, afresh=True)
+            self._share_divisor()
             if self._out_of_time:
                 return False
             inclusion = self.batches.inclusion()[0]
@@ -115,9 +132,27 @@ class Driver:
         self.warm = self.seen
         return True
 
+    def _share_divisor(self) -> None:
+        """Each chain over gaps has measured the overdispersion for itself, and all must have one target."""
+        if completions := [state.completion for state in self.states if state.completion]:
+            divisor = float(np.mean([own.divisor for own in completions]))
+            self.states = [
+                replace(state, completion=own._replace(divisor=divisor))
+                for state, own in zip(self.states, completions, strict=True)
+            ]
+
+    def _keep_tables(self, outcomes: list[RoundResult], afresh: bool) -> None:
+        """Adds a round's completed tables, and thins them out when they are many more than are needed."""
+        latest = [table for at_once in zip(*(o.tables for o in outcomes), strict=True) for table in at_once]
+        self.tables = latest if afresh else self.tables + latest
+        if (gaps := self.moves.gaps) and len(self.tables) > 3 * gaps.n_tables:
+            kept = self.rng.choice(len(self.tables), 2 * gaps.n_tables, replace=False)
+            self.tables = [self.tables[at] for at in np.sort(kept)]
+
     def _first_length(self) -> int:
         """Sweeps in a batch. Where sweeps are cheap, a run is longer than its tolerance needs."""
-        return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, self.longest_first_batch))
+        longest = _LONGEST_FIRST_BATCH_WITH_GAPS if self.moves.gaps else _LONGEST_FIRST_BATCH
+        return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, longest))
 
     def _explore(self) -> None:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
@@ -144,6 +179,7 @@ class Driver:
         while not self._out_of_time:
             affordable = 2 * max(1, int(_ROUND_SECONDS / (self.seconds_per_sweep * batches.length)) // 2)
             outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
+            self._keep_tables(outcomes, afresh=not len(batches))
             self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
             inclusion, error = batches.inclusion()
             shortfall = self._shortfall(batches, error)
@@ -167,11 +203,21 @@ class Driver:
     def _shortfall(self, batches: Batches, error: Floats) -> float:
         """How many times as long a run with these errors of the inclusion probabilities should be."""
         # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
-        is_cheap = self.seconds < self.cheap_seconds and not isinstance(self.problem.evidence, Adaptive)
-        return float(error.max() / ((0.7 if is_cheap else 0.9) * self.sampler.tolerance)) ** 2
+        is_cheap = self.seconds < (_CHEAP_SECONDS_WITH_GAPS if self.moves.gaps else _CHEAP_SECONDS)
+        margin = 0.7 if is_cheap and not isinstance(self.problem.evidence, Adaptive) else 0.9
+        largest = float(error.max()) / margin
+        if self.moves.gaps:
+            # A sure term's probability does not show whether its gaps have settled, but the Bayes factor follows them.
+            largest = max(largest, batches.evidence_error() / _EVIDENCE_TOLERANCE)
+        return (largest / self.sampler.tolerance) ** 2
 
     def _make_room(self, batches: Batches, shortfall: float) -> Batches:
-        """Half as many."""
+        """Half as many batches."""
+        later = batches.later_half()
+        # Gaps may be slow to leave their stand-ins. If the later half is the more precise, the first was warm-up.
+        if self.moves.gaps and self._shortfall(later, later.inclusion()[1]) <= shortfall / 2:
+            self.tables = self.tables[len(self.tables) // 2 :]
+            return later
         return batches.halved()
 
     def _polish(self) -> None:
@@ -184,7 +230,9 @@ class Driver:
             self._aside(climbs)
 
     def _aside(self, runs: list[list[Leg]]) -> None:
-        """Shares out runs that only add to the models seen."""
+        """Shares out runs that only add to the models seen. With gaps, their Bayes factors would be of no use."""
+        if self.moves.gaps:
+            return
         count = min(len(self.states), len(runs))
         streams = zip(self.rng.spawn(count), self.states, strict=False)
         states = [ChainState(rng, state.models) for rng, state in streams]
@@ -208,6 +256,8 @@ class Driver:
         size = np.mean([len(state.models[0]) for state in self.states])
         seconds = self.problem.seconds_per_fit(size) * (fits + guesses / 10)
         self.seconds_per_sweep = seconds / sweeps + 1e-8 * self.rules.n_free
+        if self.moves.gaps:
+            self.seconds_per_sweep += len(self.states) * self.moves.gaps.seconds_per_step
         self.seconds += self.seconds_per_sweep * sweeps
         return outcomes
 
@@ -235,7 +285,7 @@ class Driver:
         trace, draws = batches.trace(inclusion), batches.draws()
         error[np.isin(np.arange(space.n_terms), self.rules.free, invert=True)] = 0.0
         inclusion[list(space.forced)] = 1.0
-        if self.moves.joint and not self.moves.varies_scale:
+        if self.moves.gaps or (self.moves.joint and not self.moves.varies_scale):
             best, probability, probability_error = batches.frequencies(KEPT_MODELS)
         else:
             best = self.seen.table.ranked(slope, KEPT_MODELS)

@@ -119,7 +119,7 @@ def relative_error(scores: Sequence[Sequence[Floats]]) -> float:
 def standard_error(values: Floats) -> Floats:
     """Of the grand mean of values[chain, batch, quantity].
 
-    Autocovariances are taken about the grand mean, so chains that disagree visit_rate correlated at every lag and widen
+    Autocovariances are taken about the grand mean, so chains that disagree look correlated at every lag and widen
     the error to their spread. They are summed while pairs of lags stay positive (Geyer 1992).
     """
     chains, batches = values.shape[:2]

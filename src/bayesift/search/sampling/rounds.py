@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +21,44 @@ _RECORDS_PER_LEG, _JOINT_RECORDS_PER_LEG = 128, 32
 """A joint chain pays for a fit at each record."""
 
 
+class Completion(NamedTuple):
+    """With gaps, what a chain carries from one round to the next besides its model."""
+
+    blocks: tuple[tuple[Floats, float], ...] = ()
+    """Each level's normals and angle."""
+    steps: int = 0
+    divisor: float = 1.0
+    """Of the log likelihood, where it judges the gaps."""
+
+
+class CompletedTable(NamedTuple):
+    codes: Ints
+    model: Ints
+    """The free terms that the chain held with it."""
+
+
+class ChainWithGaps(Protocol):
+    chain: Chain
+    tables: list[CompletedTable]
+    """Some of those that it has been through."""
+
+    @property
+    def completion(self) -> Completion: ...
+
+    def run(self, sweeps: int) -> Visits:
+        """Each sweep is followed by new values in the gaps."""
+
+
+class GapStep(Protocol):
+    """The step that redraws a study's gaps. `search/gaps/` supplies it."""
+
+    seconds_per_step: float
+    n_tables: int
+    """How many completed tables the results need."""
+
+    def start(self, rules: Rules, tuning: Tuning, rng: np.random.Generator, state: ChainState) -> ChainWithGaps: ...
+
+
 @dataclass(frozen=True)
 class Moves:
     """What makes one sampler differ from another."""
@@ -31,6 +70,8 @@ class Moves:
     """Whether coefficients are drawn along with the model, in place of Laplace's approximation."""
     varies_scale: bool = False
     """Whether the prior's scale is drawn too."""
+    gaps: GapStep | None = None
+    """It follows each sweep. A Bayes factor then holds for one table only, so none is kept."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +80,7 @@ class ChainState:
     models: Sequence[Ints]
     """One for each walker."""
     coefficients: rjmcmc.Snapshot | None = None
+    completion: Completion | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +135,7 @@ class RoundResult:
     """New entries for the cache."""
     counts: Ints
     """Fits, guesses, stalled fits and failed fits."""
+    tables: Sequence[CompletedTable]
 
 
 def empty_cache(slots: int) -> tuple[Ints, Floats]:
@@ -111,12 +154,9 @@ class Round:
     def __call__(self, task: tuple[ChainState, list[Leg]]) -> RoundResult:
         state, legs = task
         rng = copy.deepcopy(state.rng)
-        chain = self.new_chain(rng)
+        with_gaps = self.moves.gaps.start(self.rules, self.tuning, rng, state) if self.moves.gaps else None
+        chain = with_gaps.chain if with_gaps else self._placed_chain(state, rng)
         walkers = chain.walkers
-        for walker, model in zip(walkers, state.models, strict=True):
-            place(chain, walker, model)
-        if self.moves.joint:
-            rjmcmc.begin(chain, walkers[0], state.coefficients, self.moves.varies_scale)
         means, visits = [], []
         for leg in legs:
             # Exchanges reorder the walkers inside the kernel; their powers say how.
@@ -126,17 +166,25 @@ class Round:
                 if leg.start is not None:
                     place(chain, walker, leg.start)
             chain.sharpness, chain.jumps = leg.sharpness, leg.start is None and chain.jumps
-            visits.append(self._run(chain, leg.sweeps))
+            visits.append(with_gaps.run(leg.sweeps) if with_gaps else self._run(chain, leg.sweeps))
             means.append((chain.sums[0] / leg.sweeps).astype(np.float32))
             chain.sums[: 1 + leg.settling] = 0.0
         walkers = sorted(walkers, key=lambda walker: -walker.power)
         models = [walker.terms[: walker.size].copy() for walker in walkers]
-        state = ChainState(rng, models, rjmcmc.snapshot(chain) if self.moves.joint else None)
-        new = np.flatnonzero(chain.cache_keys != self.cache_keys)
+        coefficients = rjmcmc.snapshot(chain) if self.moves.joint else None
+        state = ChainState(rng, models, coefficients, with_gaps.completion if with_gaps else None)
+        new = np.zeros(0, np.int64) if with_gaps else np.flatnonzero(chain.cache_keys != self.cache_keys)
+        learnt = chain.cache_keys[new], chain.cache_values[new]
         counts = np.array([chain.fits, chain.guesses, chain.work.stalled, chain.work.failed])
-        return RoundResult(
-            state, means, visits, chain.sums[1], (chain.cache_keys[new], chain.cache_values[new]), counts
-        )
+        return RoundResult(state, means, visits, chain.sums[1], learnt, counts, with_gaps.tables if with_gaps else ())
+
+    def _placed_chain(self, state: ChainState, rng: np.random.Generator) -> Chain:
+        chain = self.new_chain(rng)
+        for walker, model in zip(chain.walkers, state.models, strict=True):
+            place(chain, walker, model)
+        if self.moves.joint:
+            rjmcmc.begin(chain, chain.walkers[0], state.coefficients, self.moves.varies_scale)
+        return chain
 
     def _run(self, chain: Chain, sweeps: int) -> Visits:
         stride = -(-sweeps // (_JOINT_RECORDS_PER_LEG if self.moves.joint else _RECORDS_PER_LEG))
