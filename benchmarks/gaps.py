@@ -95,16 +95,51 @@ def strong_effect(seed, kind, n=300):
     return frame.assign(x0=frame["x0"].mask(rng.random(n) < special.expit(0.6 - 1.7 * early)))
 
 
-def coverage():
-    heading("Column", "Replicates", "Mean estimate of 1", "95% intervals that cover", "The same for a complete column")
-    for kind in ("normal", "skewed", "yes/no"):
+def strong_effect_among_many(seed, by_outcome, n=400, p=150):
+    """The same effect among 150 columns that share five factors and resemble their neighbours. All lack 5% besides."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((n, 5)) @ rng.normal(0, 0.25, (5, p)) + 0.83 * correlated(rng, n, p)
+    frame = with_follow_up(rng, x, x[:, 0] + 0.5 * x[:, 1])
+    early = (frame["event"] == 1) & (frame["time"] < frame["time"].median())
+    frame["x0"] = frame["x0"].mask(rng.random(n) < (special.expit(0.6 - 1.7 * early) if by_outcome else 0.4))
+    return frame.mask((rng.random(frame.shape) < 0.05) & frame.columns.str.startswith("x"))
 
-        def one(seed, kind=kind):
-            fit = bs.cox(strong_effect(seed, kind), **COX, search=bs.Auto(sweeps=64))
+
+def strong_effect_on_two_causes(seed, on_other, n=600):
+    """The column also acts on a competing cause, and is mostly missing in those whom that cause took early."""
+    rng = np.random.default_rng(seed)
+    x = correlated(rng, n, 3)
+    ends = rng.exponential(np.exp([np.full(n, 0.7), -x[:, 0] - 0.5 * x[:, 1], -on_other * x[:, 0]]))
+    frame = pd.DataFrame(x).add_prefix("x").assign(time=ends.min(axis=0), event=ends.argmin(axis=0))
+    early = (frame["event"] == 2) & (frame["time"] < frame["time"].quantile(0.75))
+    return frame.assign(x0=frame["x0"].mask(rng.random(n) < np.where(early, 0.85, 0.3)))
+
+
+def _coverage(tables):
+    """`tables` has, by name, a function from a seed to a table."""
+    heading("Table", "Replicates", "Mean estimate of 1", "95% intervals that cover", "The same for a second column")
+    for name, table_of in tables.items():
+
+        def one(seed, table_of=table_of):
+            fit = bs.cox(table_of(1000 + seed), **COX, event_value=1, search=bs.Auto(sweeps=64))
             table = fit.coefficients(terms=["x0", "x1"])
             return table["mean"].iloc[0], *((table["lower"] < [1, 0.5]) & (table["upper"] > [1, 0.5]))
 
-        row(kind, REPLICATES, *replicates(f"coverage-{kind[:3]}", one).mean(axis=0))
+        row(name, REPLICATES, *replicates(f"coverage-{name.replace('/', '-')}", one).mean(axis=0))
+
+
+def coverage():
+    _coverage({kind: functools.partial(strong_effect, kind=kind) for kind in ("normal", "skewed", "yes/no")})
+
+
+def coverage_wide():
+    patterns = {"wide, at random": False, "wide, by the outcome": True}
+    _coverage({name: functools.partial(strong_effect_among_many, by_outcome=own) for name, own in patterns.items()})
+
+
+def coverage_causes():
+    effects = {"causes, same sign": 1.0, "causes, opposite signs": -1.0, "causes, no other effect": 0.0}
+    _coverage({name: functools.partial(strong_effect_on_two_causes, on_other=own) for name, own in effects.items()})
 
 
 def smcfcs():
@@ -224,4 +259,4 @@ def rival():
 
 
 if __name__ == "__main__":
-    main(selection, coverage, errors, wide, utility, smcfcs, speed, large, rival)
+    main(selection, coverage, coverage_wide, coverage_causes, errors, wide, utility, smcfcs, speed, large, rival)

@@ -199,6 +199,18 @@ class HazardOptions:
 class PosteriorOptions:
     """The priors and the search, for `cox`, `glm` and the estimators."""
 
+    informative: Annotated[
+        Names,
+        Option(
+            "Effects",
+            "candidates",
+            "Columns whose blank may itself be news. Each is offered `missing(x)`. Giving it, even empty, also says "
+            "that any other blank is merely unknown.",
+            label="Blanks that are news",
+            hint="Such as a test that is ordered only for the sick.",
+            may_be_empty=True,
+        ),
+    ] = None
     evidence: Annotated[
         EvidenceName | Configured,
         Option(

@@ -10,11 +10,12 @@ import pytest
 
 from bayesift.data.children.child import without_children
 from bayesift.data.prepare import response_study
+from bayesift.data.study import ChildRequest
 from bayesift.scores.priors import ScottBerger
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space, _weigh_one
 from bayesift.search.analysis import Analysis
-from bayesift.search.offers import offered
+from bayesift.search.children import with_chosen_children
 from bayesift.search.settings import Settings
 
 
@@ -40,7 +41,7 @@ def prior_of_parents(study, max_size):
     [(True, None, None), (("a", "b", "c", "f"), "a", 2), (("c",), ["a", "c"], None)],
 )
 def test_children_leave_the_parents_prior_as_it_was(interactions, always, max_size):
-    study = offered(study_of(always=always), True, interactions)
+    study = with_chosen_children(study_of(always=always), ChildRequest(True, interactions))
     assert set(study.terms.kinds.values()) == {"curve", "pair"}
     assert prior_of_parents(study, max_size) == pytest.approx(prior_of_parents(without_children(study), max_size))
 

@@ -7,7 +7,8 @@ import pytest
 import bayesift as bs
 from bayesift.cli import main
 from bayesift.data.prepare import response_study
-from bayesift.search import offers
+from bayesift.data.study import ChildRequest
+from bayesift.search import children
 
 BOTH = {"curves": True, "interactions": True}
 
@@ -110,9 +111,9 @@ def test_the_report_the_equation_and_the_chart_know_the_shapes(fit):
 
 
 def test_each_fold_chooses_its_own_pairs(fit, monkeypatch):
-    rows, with_pairs = [], offers.with_pairs
+    rows, with_pairs = [], children.with_pairs
     monkeypatch.setattr(
-        offers, "with_pairs", lambda study, *rest: rows.append(study.n_rows) or with_pairs(study, *rest)
+        children, "with_pairs", lambda study, *rest: rows.append(study.n_rows) or with_pairs(study, *rest)
     )
     scores = fit.validate(2).scores.concordance
     assert rows == [250, 250] and scores["average"] > scores["full"] + 0.03
@@ -169,8 +170,10 @@ def test_shapes_are_found_beside_the_other_options(beside):
 def test_lists_name_the_columns():
     frame = table()[0]
     study = response_study(frame.drop(columns="time"), response="died")
-    assert offers.offered(study, ("dose",), ("age", "arm")).terms.names[5:] == ("curve(dose)", "age:arm")
-    assert offers.offered(study, False, ("arm",)).terms.names[5:] == ("age:arm", "marker:arm", "dose:arm", "arm:noise")
+    named = children.with_chosen_children(study, ChildRequest(("dose",), ("age", "arm")))
+    assert named.terms.names[5:] == ("curve(dose)", "age:arm")
+    with_all = children.with_chosen_children(study, ChildRequest(interactions=("arm",)))
+    assert with_all.terms.names[5:] == ("age:arm", "marker:arm", "dose:arm", "arm:noise")
     for options, cause in (
         ({"curves": ["arm"]}, "distinct values"),
         ({"curves": "aeg"}, "age"),

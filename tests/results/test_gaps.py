@@ -1,5 +1,7 @@
 """Missing values as unknowns of the posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +9,13 @@ from scipy import special, stats
 
 import bayesift as bs
 from bayesift.data.completion import Refiller
+from bayesift.runtime.workers import Workers
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.gaps.augmentation import FixedModelRun, GapLayout
+from bayesift.search.analysis import Analysis
+from bayesift.search.gaps.augmentation import MOVES, FixedModelRun, GapLayout
+from bayesift.search.sampling.driver import Driver
 
 QUICK = {"search": bs.Auto(tolerance=0.05), "missing": "impute"}
 COX = {"time": "time", "event": "event"}
@@ -285,7 +290,7 @@ def test_each_kind_of_analysis_finds_the_effect(options):
     assert old > young and found.n_rows == 150
 
 
-def test_a_very_wide_table_is_filled_once():
+def test_a_very_wide_table_is_searched_with_its_gaps_filled_once():
     rng = np.random.default_rng(5)
     x = rng.normal(size=(150, 1)) + rng.normal(size=(150, 130))
     frame = pd.DataFrame(np.where(rng.random(x.shape) < 0.1, np.nan, x)).add_prefix("g")
@@ -293,6 +298,83 @@ def test_a_very_wide_table_is_filled_once():
     assert found.median_model == ("g7",)
     assert "filled once" in " ".join(str(found).split())
     assert found.predict(frame[:3]).notna().all(axis=None)
+
+
+def test_a_strong_term_in_a_very_wide_table_has_its_gaps_drawn():
+    """Filled once, the slope would be that of the rows that have a value, which are those with a low outcome."""
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(500, 125))).add_prefix("g")
+    frame["y"] = frame["g0"] + rng.normal(size=500)
+    frame["g0"] = frame["g0"].mask(rng.random(500) < special.expit(2 * frame["y"]))
+    effect = bs.glm(frame, response="y", family="gaussian", **QUICK).coefficients().loc["g0"]
+    assert effect["mean"] == pytest.approx(likeliest_slope(frame["g0"], frame["y"]), abs=0.6 * effect["sd"])
+    assert effect["mean"] > np.polyfit(*frame[["g0", "y"]].dropna().T.to_numpy(), 1)[0] + 0.1
+
+
+def test_a_competing_cause_has_its_say_in_the_gaps():
+    """The column acts on both causes, and is mostly missing where the other struck early."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2500)
+    ends = rng.exponential(np.exp([np.full(2500, 0.7), -x, -x]))
+    frame = pd.DataFrame({"x": x, "time": ends.min(axis=0), "event": ends.argmin(axis=0)})
+    early = (frame["event"] == 2) & (frame["time"] < frame["time"].quantile(0.75))
+    gappy = frame.assign(x=frame["x"].mask(rng.random(2500) < np.where(early, 0.9, 0.1)))
+    whole, heard, unheard = (
+        bs.cox(table, **COX, event_value=1, always="x", **options).coefficients().loc["x", "mean"]
+        for table, options in ((frame, {}), (gappy, {}), (gappy, {"competing": []}))
+    )
+    assert abs(heard - whole) < 0.04 and unheard - whole > 0.1
+
+
+def test_a_real_pair_is_offered_and_a_repeat_keeps_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x")
+    frame["y"] = 0.5 * (frame["x3"] * frame["x7"] + frame.iloc[:, 2:8].sum(axis=1)) + rng.normal(size=400)
+    frame[["x3", "x7"]] = frame[["x3", "x7"]].mask(rng.random((400, 2)) < 0.45)
+    fit = bs.glm(frame, response="y", family="gaussian", interactions=True, **QUICK)
+    assert fit.inclusion["probability"]["x3:x7"] > 0.9
+    analysis = fit._state.analysis
+    repeat = Analysis(analysis.study, replace(analysis.settings, evidence="bic", for_prediction=True))
+    assert repeat.study.terms is analysis.study.terms
+    assert analysis.study.take(np.arange(200)).children_asked is None
+
+
+@pytest.mark.parametrize("shape", ["product", "U", "product of columns with gaps"])
+def test_a_column_that_bends_or_interacts_lends_its_effect_to_no_other(shape, tmp_path):
+    """Only x matters. It is mostly missing just where a straight line would guess it wrongly."""
+    rng = np.random.default_rng(0)
+    a, side = rng.normal(size=800), rng.integers(0, 2, 800)
+    side = (a > 0) * 1 if shape == "U" else side
+    x = (a**2 - 1 if shape == "U" else a * (2 * side - 1)) + rng.normal(0, 0.5, 800)
+    frame = pd.DataFrame({"x": np.where(rng.random(800) < 0.1 + 0.7 * side, np.nan, x), "a": a})
+    if shape != "U":
+        frame = frame.assign(side=side, a=frame["a"].mask(rng.random(800) < 0.2 * ("gaps" in shape)))
+    fit = bs.glm(frame.assign(y=x + rng.normal(size=800)), response="y", family="gaussian", **QUICK)
+    assert fit.median_model == ("x",)
+    fit.save(tmp_path / "fit")
+    new = pd.DataFrame({"x": None, "a": [-1.5, 0.0, 1.5], "side": 1})
+    truth = new["a"] ** 2 - 1 if shape == "U" else new["a"]
+    np.testing.assert_allclose(bs.load(tmp_path / "fit").predict(new)["mean"], truth, atol=0.4)
+
+
+def test_columns_that_go_together_in_straight_lines_get_no_products(fit):
+    assert not fit._state.analysis.imputation.column_model.products
+
+
+def test_all_chains_share_one_constant_divisor():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"noise": rng.normal(size=500), "y": rng.negative_binomial(3, 0.5, 500)})
+    frame.loc[:349, "noise"] = np.nan
+    analysis = bs.glm(frame, response="y", family="poisson", search=bs.Auto(sweeps=2))._state.analysis
+    moves = replace(MOVES, gaps=GapLayout(analysis.study, analysis.problem.evidence, "efron", None, 0.05))
+    divisors = set()
+    for sweeps in (8, 64):
+        with Workers(1) as workers:
+            driver = Driver(bs.Gibbs(sweeps=sweeps), moves, analysis.problem, analysis.space, 0, workers)
+            driver.run()
+        divisors |= {round(state.completion.divisor, 12) for state in driver.states}
+    # The counts' variance is twice their mean.
+    assert len(divisors) == 1 and divisors.pop() == pytest.approx(2, abs=0.3)
 
 
 def test_a_column_with_gaps_that_gives_the_outcome_away_is_caught():

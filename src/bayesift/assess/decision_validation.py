@@ -17,7 +17,7 @@ from bayesift.data.children.child import with_children_of
 from bayesift.data.cohort import Cohort
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.options import check_number
-from bayesift.data.study import Study
+from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.decision_record import DecisionRecord
@@ -26,7 +26,7 @@ from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.scores.utility.splits import Splits, two_sided
-from bayesift.search.offers import offered
+from bayesift.search.children import with_chosen_children
 from bayesift.search.utility.choice import UtilityPlan, choose
 from bayesift.search.utility.run import Run
 
@@ -173,7 +173,8 @@ def _one_fold(study: Study, cases: Cases, splits: Splits, plan: UtilityPlan, fol
         if study.terms.kinds:
             # The children are chosen again, without the cases that are left out.
             weights = study.outcome.weights - np.bincount(cases.row[held], cases.copies[held], study.x.shape[1])
-            fitted = offered(reweighted(study, weights.round()), plan.curves, plan.interactions)
+            asked = ChildRequest(plan.curves, plan.interactions)
+            fitted = with_chosen_children(reweighted(study, weights.round()), asked, must_offer=False)
             study = with_children_of(study, fitted)
             plan = plan.for_terms_of(study)
         choice = choose(study, cases.take(kept), inner, plan, workers, folds)

@@ -16,11 +16,12 @@ from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import codebook
 from bayesift.data.study import DroppedRows, Response, Study, Survival, Terms
-from bayesift.data.terms import design, recipes
+from bayesift.data.terms import design, expressions, recipes
 from bayesift.data.terms.candidates import Candidates
 from bayesift.data.terms.design import Recipe, Values
 from bayesift.data.terms.encoder import Encoder, fill
-from bayesift.data.values import unknown_codes
+from bayesift.data.values import blanks, unknown_codes
+from bayesift.data.values.blanks import Exemption, Owners
 from bayesift.data.values.marks import Marks
 from bayesift.data.values.ranges import Ranges
 from bayesift.data.values.sources import Sources, is_flat, read_sources
@@ -58,6 +59,7 @@ class _Assembly:
         given, candidates = self.given, self.candidates
         if self.rule != "error":
             missing.drop_rows_without_outcome(given, self.notes, self.warnings)
+        owners = self._fill_within_subjects() if self.rule == "impute" else {}
         counted_rows = _with_only(given.frame, given.counting)
         sources, by_nature = self._read(counted_rows)
         self._check_subjects(counted_rows)
@@ -65,13 +67,17 @@ class _Assembly:
             self._check_other_times(sources, given)
         if self.marks is None and (found := given.unknown_codes() | sources.unknown_codes(set(candidates.columns()))):
             raise unknown_codes.refusal(found)
+        exemptions = self._exemptions(sources) if self.rule == "impute" else ()
+        filled = blanks.with_stand_ins(given.frame, exemptions)
+        if exemptions:
+            sources, by_nature = self._read(_with_only(filled, given.counting))
         kept = self._rows(sources)
         dropped = self._dropped(sources, kept)
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         outcome = given.take(rows)
         frame = given.frame.iloc[rows]
         if not isinstance(rows, slice):
-            sources = sources.take(frame, rows)
+            sources = sources.take(filled.iloc[rows] if exemptions else frame, rows)
             self._leave_out(sources.unusable)
         names = candidates.columns()
         used = {name: sources.factors[name] for name in names if name in sources.factors}
@@ -108,15 +114,40 @@ class _Assembly:
             },
             ranges=Ranges.of(sources, list(variables)),
             draws_gaps=self.rule == "impute",
+            owners={name: owner for name, owner in owners.items() if name in variables},
+            exemptions=tuple(own for own in exemptions if own.column in variables and own.decider in variables),
         )
         coding = given.coding(rows)
         self.notes += redundancy.notes(x, terms)
         gaps = None if gaps is None else gaps.only(list(variables))
         self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles, gaps)
         self._check_weights(outcome)
-        return Study(
-            outcome, terms, x, frame, encoder, coding, kept, tuple(self.notes), tuple(self.warnings), dropped, gaps
+        notes = tuple(dict.fromkeys(self.notes))
+        return Study(outcome, terms, x, frame, encoder, coding, kept, notes, tuple(self.warnings), dropped, gaps)
+
+    def _fill_within_subjects(self) -> Owners:
+        """Rows without an outcome count here too, since a baseline form may have a row of its own."""
+        given = self.given
+        subjects = (given.roles["id"],) if "id" in given.roles else ()
+        groupings = [grouping for grouping in (subjects, given.cluster_columns) if grouping]
+        if owners := blanks.find_owners(given.frame, self.candidates.columns(), groupings):
+            given.frame = blanks.filled_within(given.frame, owners)
+            self.notes.append(blanks.owners_note(owners))
+        return owners
+
+    def _exemptions(self, sources: Sources) -> tuple[Exemption, ...]:
+        given, candidates = self.given, self.candidates
+        patient = np.arange(len(given.frame))
+        if "id" in given.roles:
+            patient = blanks.codes_of(given.frame[given.roles["id"]], exactly=True)
+        parts = [part.expression for term in candidates.formulas().values() for part in term]
+        undefined = [part for part in parts if not np.isfinite(expressions.evaluate(part, lambda _: np.zeros(1)))]
+        needs_value = {name for part in undefined for name in expressions.sources(part)}
+        found = blanks.find_exemptions(
+            sources, candidates.columns(), np.where(given.counting, patient, -1), needs_value
         )
+        self.notes += map(Exemption.note, found)
+        return tuple(found)
 
     def _read(self, frame: pd.DataFrame) -> tuple[Sources, set[str]]:
         """The source columns, and which of them are factors even outside C()."""

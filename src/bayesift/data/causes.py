@@ -37,6 +37,7 @@ def _of_cause(study: Study, outcome: Survival, number: int) -> Study:
         notes=(),
         warnings=(),
         dropped=None,
+        children_asked=None,
     )
     if (n_events := outcome.weights @ event) >= FEWEST_EVENTS:
         return study

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse.linalg import svds
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.gaps.cells import Gaps, TermBuilder, level_counts
@@ -13,8 +14,9 @@ from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
 
 MOST_MODELLED_COLUMNS = 120
-"""A table with more source columns has its gaps filled once, and not drawn."""
-_MOST_COMPONENTS = 20
+"""A table with more source columns is searched with its gaps filled once."""
+_FEWEST_PATIENTS = 5
+_MOST_COMPONENTS, _REFITS, _ROUGH = 20, 3, 0.3
 
 
 class Refiller:
@@ -30,6 +32,7 @@ class Refiller:
             term
             for term, (name, sources) in enumerate(zip(study.terms.names, study.terms.sources, strict=True))
             if varies[term] and name in known and not incomplete.isdisjoint(sources)
+            if study.terms.kinds.get(term) != "missing"
         )
         self.columns: Ints = np.flatnonzero(np.isin(study.terms.owners, self.terms))
         self.builder = TermBuilder(encoder, self.terms)
@@ -57,9 +60,30 @@ class Refiller:
         return replace(study, x=np.where(np.isnan(x), study.x, x))
 
 
+def has_common_blanks(study: Study, column: str) -> bool:
+    """Whether so many patients have a blank in a column, and so many have none, that neither group is anyone."""
+    assert study.gaps is not None
+    missing, patient = study.gaps.missing[study.gaps.names.index(column)], getattr(study.outcome, "subject", None)
+    for rows in (missing, ~missing):
+        if (study.outcome.weights @ rows if patient is None else len(np.unique(patient[rows]))) < _FEWEST_PATIENTS:
+            return False
+    return True
+
+
+def is_very_wide(study: Study) -> bool:
+    return len(study.encoder.variables) > MOST_MODELLED_COLUMNS
+
+
 def column_model(study: Study, tables: Sequence[Gaps]) -> ColumnModel:
     patient = getattr(study.outcome, "subject", None)
-    return ColumnModel.of(tables, study.encoder.variables, study.outcome.weights, patient)
+    return ColumnModel.of(tables, study.encoder, study.outcome.weights, patient)
+
+
+def with_expected_values(study: Study) -> Study:
+    """Before any search: each gap at what its row's other cells suggest, judged by the cells that are known."""
+    if study.gaps is None or is_very_wide(study):
+        return study
+    return Refiller(study).expected(column_model(study, [replace(study.gaps, cells=study.gaps.observed)]))
 
 
 def filled_once(study: Study, borrows: bool) -> Study:
@@ -86,11 +110,8 @@ def _low_rank(standard: Floats, missing: np.ndarray) -> Floats:
     rank = min(_MOST_COMPONENTS, min(standard.shape) // 2)
     # Pure noise gives singular values up to this.
     edge = np.sqrt(standard.shape).sum()
-    directions, fitted = np.random.RandomState(0).standard_normal((standard.shape[1], rank)), np.zeros(standard.shape)
-    for _ in range(4 if rank else 0):
-        table = np.where(missing, fitted, standard)
-        basis = np.linalg.qr(table @ directions)[0]
-        left, values, right = np.linalg.svd(basis.T @ table, full_matrices=False)
-        kept = np.maximum(values - edge**2 / np.maximum(values, 1e-9), 0)
-        fitted, directions = (basis @ left * kept) @ right, right.T
+    fitted = np.zeros(standard.shape)
+    for _ in range(_REFITS if rank and standard.any() else 0):
+        left, values, right = svds(np.where(missing, fitted, standard), rank, tol=_ROUGH, random_state=0)
+        fitted = (left * np.maximum(values - edge**2 / np.maximum(values, 1e-9), 0)) @ right
     return fitted

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,18 @@ if TYPE_CHECKING:
     from bayesift.data.outcomes.coding import Coding
     from bayesift.data.terms.encoder import Encoder
 
-ChildKind = Literal["curve", "pair", "varying"]
+ChildKind = Literal["curve", "pair", "varying", "missing"]
+Wanted = bool | tuple[str, ...]
+"""For all the candidates, for none, or for those named."""
+
+
+class ChildRequest(NamedTuple):
+    """The keywords that ask for children."""
+
+    curves: Wanted = False
+    interactions: Wanted = False
+    varying: Wanted = False
+    informative: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,8 @@ class Study:
     dropped: DroppedRows | None = None
     gaps: Gaps | None = None
     """The source columns, if missing cells are to be drawn. `x` then holds stand-ins for them."""
+    children_asked: ChildRequest | None = None
+    """The request for which the children were chosen, as long as the rows and the outcome are those that chose them."""
 
     @property
     def family(self) -> str:
@@ -121,4 +134,5 @@ class Study:
         if isinstance(outcome, Survival) and outcome.subject is not None:
             outcome = replace(outcome, subject=np.unique(outcome.subject, return_inverse=True)[1])
         gaps = None if self.gaps is None else self.gaps.take(rows)
-        return replace(self, outcome=outcome, x=self.x.take(rows, axis=1), frame=self.frame.iloc[rows], gaps=gaps)
+        x, frame = self.x.take(rows, axis=1), self.frame.iloc[rows]
+        return replace(self, outcome=outcome, x=x, frame=frame, gaps=gaps, children_asked=None)

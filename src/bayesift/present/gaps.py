@@ -37,7 +37,7 @@ def blocks(state: State, most: int) -> list[Block]:
     if len(terms) > most:
         caption += f" Not shown: {counted(len(terms) - most, 'term')} with fewer."
     if not found.drawn:
-        caption += " In so wide a table the gaps are filled once, so the intervals do not allow for them."
+        caption += " In so wide a table the gaps are filled once for the search, and drawn only for the likely terms."
     frame = shown.set_axis(["Missing", "Share", "Information lost"], axis=1)
     formats = {"Missing": "{:,}".format, "Share": percent, "Information lost": percent}
     return [table(frame, caption, formats, index="Term")]

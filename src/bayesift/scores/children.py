@@ -28,7 +28,12 @@ class Rarity(NamedTuple):
         return self.base + self.per_child * possible
 
 
-RARITY: dict[ChildKind, Rarity] = {"curve": Rarity(6, 1), "pair": Rarity(8, 2), "varying": Rarity(6, 1)}
+RARITY: dict[ChildKind, Rarity] = {
+    "curve": Rarity(6, 1),
+    "pair": Rarity(8, 2),
+    "varying": Rarity(6, 1),
+    "missing": Rarity(1, 0),
+}
 NO_KIND = -1
 
 

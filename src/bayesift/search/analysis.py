@@ -10,21 +10,22 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.data.children.varying import with_varying
-from bayesift.data.completion import MOST_MODELLED_COLUMNS, filled_once
+from bayesift.data.completion import filled_once, is_very_wide
 from bayesift.data.pricing.costs import check_budget
-from bayesift.data.study import Study
+from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import say
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.base import Search, Survey
+from bayesift.search.base import Search, SearchResult
+from bayesift.search.children import with_chosen_children
 from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
+from bayesift.search.gaps import wide
 from bayesift.search.gaps.imputation import Imputation
-from bayesift.search.offers import named_terms, offered
+from bayesift.search.gaps.news import with_telling_blanks
 from bayesift.search.remarks import remarked
 from bayesift.search.sampling.driver import RunLength
 from bayesift.search.sampling.samplers import Gibbs
@@ -45,15 +46,14 @@ class Analysis:
 
     def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
         check_budget(settings.budget, settings.costs, study.terms)
-        draws_gaps = study.gaps is not None and study.gaps.are_drawn.any()
+        is_first = settings.as_given is None
+        has_gaps = study.gaps is not None and bool(study.gaps.are_drawn.any())
+        draws_gaps = has_gaps and not is_very_wide(study)
         with Workers(settings.jobs, False, local=True):
-            if draws_gaps and len(study.encoder.variables) > MOST_MODELLED_COLUMNS:
-                study, draws_gaps = filled_once(study, borrows=settings.costs is None), False
-            study = offered(study, settings.curves, settings.interactions, settings.ties)
-            if settings.varying:
-                # A fold or a competing cause may have too few events, and then goes without.
-                must_offer = settings.varying is not True and settings.as_given is None
-                study = with_varying(study, named_terms(study, "varying", settings.varying), must_offer)
+            if has_gaps and not draws_gaps:
+                study = filled_once(study, borrows=settings.costs is None)
+            asked = ChildRequest(settings.curves, settings.interactions, settings.varying, settings.informative or ())
+            study = with_chosen_children(study, asked, settings.ties, must_offer=is_first)
             self.problem = Problem(study, settings.evidence, settings.ties)
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))
@@ -71,16 +71,24 @@ class Analysis:
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
-        self.imputation = None
+        self._in_search = None
+        """The imputation that the search samples along with the models. A very wide table has none."""
         if draws_gaps:
-            self.imputation = Imputation(self.problem, self.space, int(settings.seed), settings.for_prediction)
-        self._survey = survey = self._search(self._at(self.cost_weight))
-        if self.imputation:
+            self._in_search = Imputation(self.problem, self.space, int(settings.seed), settings.for_prediction)
+        self._result = result = self._search(self._at(self.cost_weight))
+        if self._in_search:
             # What looks at a single table, as the diagnostics do, gets one draw of the gaps.
-            self.study = self.imputation.one_table()
+            self.study = self._in_search.one_table()
             self.problem = Problem(self.study, settings.evidence, settings.ties)
-        self.interrupted = survey.interrupted
-        self.found = remarked(survey.found, self.problem, self.space)
+        self.interrupted = result.interrupted
+        self.found = remarked(result.found, self.problem, self.space)
+        self.imputation = self._in_search
+        if has_gaps and not draws_gaps:
+            inclusion = self.found.inclusion
+            self.imputation = wide.imputation_under(self.median_model, inclusion, self.problem, self.space, settings)
+        if has_gaps and is_first and settings.informative is None:
+            with Workers(settings.jobs, False, local=True):
+                self.study = self.problem.study = with_telling_blanks(self.study, settings.ties)
         self.benefit_only: Found | None = None
         if settings.costs is not None and benefit_only:
             self.benefit_only = self._without_costs()
@@ -88,32 +96,32 @@ class Analysis:
     def _at(self, cost_weight: float) -> Space:
         return self.space.changed(slope=self.space.slope(cost_weight))
 
-    def _search(self, space: Space, search: Search | None = None) -> Survey:
+    def _search(self, space: Space, search: Search | None = None) -> SearchResult:
         settings = self.settings
         with Workers(settings.jobs, settings.progress) as workers:
             search = search or settings.search
-            if self.imputation and isinstance(search, RunLength):
-                survey = self.imputation.search(search, space, workers)
+            if self._in_search and isinstance(search, RunLength):
+                result = self._in_search.search(search, space, workers)
             else:
-                survey = search.run(self.problem, space, int(settings.seed), workers)
+                result = search.run(self.problem, space, int(settings.seed), workers)
         window = getattr(settings.evidence, "window", None)
-        return survey if window is None else occams_window(survey, space, window)
+        return result if window is None else occams_window(result, space, window)
 
     @property
     def expected_problem(self) -> Problem:
         """With any gaps at their expected values. It suits weak terms, and scores that must not see the outcome."""
-        return self.imputation.expected if self.imputation else self.problem
+        return self._in_search.expected if self._in_search else self.problem
 
     def log_bayes_factor(self, model: Model) -> float:
-        if not self.imputation:
+        if not self._in_search:
             return self.problem.log_bayes_factor(model)
         with Workers(self.settings.jobs, self.settings.progress, "Averaging over the gaps") as workers:
-            return self.imputation.log_bayes_factor(model, workers)
+            return self._in_search.log_bayes_factor(model, workers)
 
     def _without_costs(self) -> Found | None:
         # With gaps, costs also decide which columns may fill them, so the search without costs is a different one.
-        if self.settings.budget is None and not self.imputation and (self._survey.free or not self.cost_weight):
-            return self._survey.free or self.found
+        if self.settings.budget is None and not self._in_search and (self._result.free or not self.cost_weight):
+            return self._result.free or self.found
         if self.interrupted:
             return None
         space = self.space.changed(ceiling=math.inf)
@@ -123,16 +131,16 @@ class Analysis:
             MOST_MODELS, max(2**22, 4 * self.found.n_scored)
         )
         try:
-            survey = self._search(space, Auto() if too_many else None)
+            result = self._search(space, Auto() if too_many else None)
         except KeyboardInterrupt:
             if is_nested():
                 raise
-            survey = None
-        if survey is None or not survey.found.converged:
-            self.interrupted = survey is None or survey.interrupted
+            result = None
+        if result is None or not result.found.converged:
+            self.interrupted = result is None or result.interrupted
             unfinished = say("Not converged: the search for the benefit-only probabilities did not finish.")
             self.found = replace(self.found, converged=False, warnings=(*self.found.warnings, unfinished))
-        return survey.found if survey else None
+        return result.found if result else None
 
     @functools.cached_property
     def median_model(self) -> Model:
@@ -154,29 +162,29 @@ class Analysis:
 
     def cost_path(self) -> tuple[Floats, Floats]:
         """Cost weights, and the inclusion probabilities at each."""
-        inclusion = np.array(self._survey.path or [survey.found.inclusion for survey in self._along_path])
+        inclusion = np.array(self._result.path or [result.found.inclusion for result in self._along_path])
         inclusion[:, list(self.space.forced)] = 1.0
         return self.space.cost_weights(), inclusion
 
     def frontier(self) -> list[tuple[Model, float]]:
         """By rising cost, each model that no cheaper one beats, with its log Bayes factor."""
-        table = self._survey.efficient
+        table = self._result.efficient
         if table is None:
             raise InputError("This needs an analysis with {@costs}.")
         if self.found.chains or isinstance(self.settings.search, TwoStep):
             with Workers(self.settings.jobs, self.settings.progress, "Searching the frontier", local=True) as workers:
-                table = search_frontier(self.expected_problem, self.space, self._survey, workers)
-                table = self.imputation.rescored(table, workers) if self.imputation else table
+                table = search_frontier(self.expected_problem, self.space, self._result, workers)
+                table = self._in_search.rescored(table, workers) if self._in_search else table
         return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 
     @functools.cached_property
-    def _along_path(self) -> list[Survey]:
+    def _along_path(self) -> list[SearchResult]:
         if self.settings.costs is None:
             raise InputError("This needs an analysis with {@costs}.")
         spaces = [self._at(weight) for weight in self.space.cost_weights()]
-        surveys = []
+        results = []
         for space in spaces:
-            surveys.append(self._search(space, Auto(_PATH_TOLERANCE) if self.imputation else None))
-            if surveys[-1].interrupted:
+            results.append(self._search(space, Auto(_PATH_TOLERANCE) if self._in_search else None))
+            if results[-1].interrupted:
                 raise KeyboardInterrupt
-        return surveys
+        return results

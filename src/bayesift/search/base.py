@@ -21,7 +21,9 @@ from bayesift.search.table import ModelTable
 
 
 @dataclass(frozen=True)
-class Survey:
+class SearchResult:
+    """The posterior over models, which is saved, and what a search learnt on the way, which is not."""
+
     found: Found
     best: ModelTable
     """The rows of `found.models`."""
@@ -40,7 +42,7 @@ class Search(ABC):
     name: ClassVar[str]
 
     @abstractmethod
-    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> SearchResult:
         """On Ctrl-C, returns what it has if it has anything."""
 
 

@@ -16,7 +16,7 @@ from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
 from bayesift.scores.workspace import Bench
-from bayesift.search.base import Search, Survey, trouble
+from bayesift.search.base import Search, SearchResult, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.table import NO_TERM, ModelTable, systematic
 from bayesift.search.tally import WeightSums
@@ -35,7 +35,7 @@ class Enumerate(Search):
 
     name = "enumerate"
 
-    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> SearchResult:
         rules = space.rules
         count, seconds = size_of(problem, space)
         if count > MOST_MODELS:
@@ -75,9 +75,9 @@ class Enumerate(Search):
             warnings = (cut, *warnings)
         found, best = summarise(whole.tallies[0], space, rng, whole.count, not interrupted, warnings)
         if not space.priced:
-            return Survey(found, best, None, interrupted)
+            return SearchResult(found, best, None, interrupted)
         free = summarise(whole.tallies[1], space, rng, whole.count, not interrupted, warnings)[0]
-        return Survey(found, best, whole.efficient, interrupted, free, [t.inclusion for t in whole.tallies[2:]])
+        return SearchResult(found, best, whole.efficient, interrupted, free, [t.inclusion for t in whole.tallies[2:]])
 
 
 def size_of(problem: Problem, space: Space, most_seconds: float = math.inf) -> tuple[int, float]:

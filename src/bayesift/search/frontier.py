@@ -20,7 +20,7 @@ from bayesift.runtime.workers import Workers
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space, weigh
-from bayesift.search.base import Survey, tail_allowances
+from bayesift.search.base import SearchResult, tail_allowances
 from bayesift.search.table import NO_TERM, ModelTable
 
 _LAYERS = 4
@@ -44,23 +44,23 @@ class Additions(Struct):
     guesses: Floats
 
 
-def search_frontier(problem: Problem, space: Space, survey: Survey, workers: Workers) -> ModelTable:
+def search_frontier(problem: Problem, space: Space, result: SearchResult, workers: Workers) -> ModelTable:
     """By rising cost, the models that no cheaper one beats."""
-    assert survey.efficient is not None
+    assert result.efficient is not None
     rules = space.rules
     is_wide = rules.n_free > _MOST_CANDIDATES
-    terms = _leading_terms(problem, rules, survey) if is_wide else rules.free
-    offered = [*zip(terms.tolist()), *survey.joint_terms]
+    terms = _leading_terms(problem, rules, result) if is_wide else rules.free
+    offered = [*zip(terms.tolist()), *result.joint_terms]
     groups = {tuple(term for term in space.add((), *group) if term not in space.forced) for group in offered}
     search = _FrontierSearch(problem, rules, sorted(groups))
-    search.run([(), *survey.efficient.models(())], _WIDE_SECONDS if is_wide else math.inf, workers)
-    return ModelTable.join([search.table(), survey.efficient]).efficient()
+    search.run([(), *result.efficient.models(())], _WIDE_SECONDS if is_wide else math.inf, workers)
+    return ModelTable.join([search.table(), result.efficient]).efficient()
 
 
-def _leading_terms(problem: Problem, rules: Rules, survey: Survey) -> Ints:
+def _leading_terms(problem: Problem, rules: Rules, result: SearchResult) -> Ints:
     """The most probable terms, those that are strongest alone, and those that are strongest for their price."""
     gains = problem.first_gains(rules.free) - math.log(problem.family.n_bic) / 2
-    merits = [survey.found.inclusion[rules.free], gains, gains / (rules.own_cost[rules.free] + 1e-9)]
+    merits = [result.found.inclusion[rules.free], gains, gains / (rules.own_cost[rules.free] + 1e-9)]
     return np.unique([rules.free[np.argsort(-merit, kind="stable")[: _WIDE_CANDIDATES // 3]] for merit in merits])
 
 

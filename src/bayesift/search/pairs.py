@@ -10,20 +10,19 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.children.child import Child, only_piece, own_columns, with_children
 from bayesift.data.children.curves import EvenScale
-from bayesift.data.study import Response, Study
+from bayesift.data.study import Study
 from bayesift.data.terms import design
 from bayesift.data.terms.design import Piece
-from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
-from bayesift.families.registry import GLM_FAMILIES
 from bayesift.scores.children import RARITY
 from bayesift.scores.problem import Problem
+from bayesift.search.pilot import Pilot
 
 MOST_PAIRS = 30
 _FEWEST_PAIRS, _ALL_IF_NAMED = 3, 45
@@ -33,11 +32,9 @@ _WIDEST = 30
 """The most columns in one pair."""
 _SHORTLIST = 120
 _MOST_SIDE_COLUMNS, _MOST_PRODUCTS = 2000, 2e10
-_PILOT_COLUMNS, _EVENTS_PER_COLUMN = 200, 4
 _TYPICAL_G = 0.1
 _SKEWED, _FAR = 2.0, 8.0
 """A number with more skewness than this, or a value more standard deviations out, is paired on its even scale."""
-_ROUGH = 0.1
 
 
 def with_pairs(study: Study, terms: Sequence[int], is_named: bool, pilot: Callable[[], Problem]) -> Study:
@@ -53,7 +50,7 @@ def with_pairs(study: Study, terms: Sequence[int], is_named: bool, pilot: Callab
         sides = {term: _side(study, term) for term in members}
         couples = [both for both in itertools.combinations(members, 2) if focus in (None, *both)]
         return with_children(study, [_pair(study, sides, both) for both in couples if _is_open(study, sides, both)])
-    paired = with_children(study, _promising(study, _Pilot.of(pilot()), members, focus))
+    paired = with_children(study, _promising(study, Pilot.of(pilot()), members, focus))
     if focus is None and len(paired.terms.names) > len(study.terms.names):
         return replace(paired, terms=replace(paired.terms, screened=tuple(members)))
     return paired
@@ -88,54 +85,13 @@ def _is_open(study: Study, sides: dict[int, Piece], both: Model) -> bool:
     return is_narrow and first.isdisjoint(second) and both not in study.terms.parents.values()
 
 
-@dataclass(frozen=True)
-class _Pilot:
-    """A model of the strongest terms, and the likelihood's derivatives at its mode, by the study's rows."""
-
-    model: Model
-    gains: Floats
-    """What each term would add to the log likelihood on its own."""
-    x: Floats
-    residual: Floats
-    weight: Floats
-
-    @classmethod
-    def of(cls, problem: Problem) -> _Pilot:
-        study, family = problem.study, problem.family
-        free = np.setdiff1d(np.flatnonzero(problem.widths), study.terms.forced)
-        gains = np.full(len(problem.widths), np.inf)
-        gains[free] = problem.first_gains(free)
-        room = min(_PILOT_COLUMNS, family.n_scarce / _EVENTS_PER_COLUMN, problem.most_columns - problem.width_of(()))
-        order = free[np.argsort(problem.widths[free] / 2 - gains[free], kind="stable")]
-        model = tuple(order[np.cumsum(problem.widths[order]) <= room].tolist())
-        while not (found := problem.modes_of([model], _ROUGH)):
-            aliased = study.terms.owners[problem.aliased_columns(model)]
-            model = tuple(term for term in model if term not in aliased) if len(aliased) else model[: len(model) // 2]
-        (mode,), fitted = found[0], found[0].fitted
-        x = (study.x[mode.columns] - problem.centre[mode.columns, None]) / problem.sd[mode.columns, None]
-        if isinstance(outcome := study.outcome, Response) and family.quadratic:
-            eta = mode.mean[0] + (mode.mean[1:] * problem.sd[mode.columns]) @ x
-            eta += 0 if outcome.offset is None else outcome.offset
-            derivatives = GLM_FAMILIES[study.family].derivatives(outcome, eta, mode.dispersion or 1.0)
-            residual, weight = (outcome.weights * part for part in derivatives)
-        else:
-            likelihood, point = family.likelihood, new_point(family.likelihood)
-            evaluate(likelihood, likelihood.offset + fitted.beta[0] @ likelihood.x[fitted.columns[0]], point)
-            real = np.flatnonzero(family.rows >= 0)
-            residual, weight = (
-                np.bincount(family.rows[real], point.rows[row, real], x.shape[1]).astype(float)
-                for row in (RESIDUAL, WEIGHT)
-            )
-        return cls((*model, *study.terms.forced), gains, np.vstack([np.ones(x.shape[1]), x]), residual, weight)
-
-
-def _promising(study: Study, pilot: _Pilot, members: Sequence[int], focus: int | None) -> list[Child]:
+def _promising(study: Study, pilot: Pilot, members: Sequence[int], focus: int | None) -> list[Child]:
     widths = np.diff(study.terms.starts)
     strongest = np.array(sorted(members, key=lambda term: (term != focus, -pilot.gains[term])))
     room = min(_MOST_SIDE_COLUMNS, math.sqrt(_MOST_PRODUCTS / study.x.shape[1]))
     tested = np.sort(strongest[np.cumsum(widths[strongest]) <= max(room, 2 * _WIDEST)])
     sides = {term: _side(study, term) for term in tested.tolist()}
-    blocks = {term: _unit_length(side.shaped(own_columns(study, term))) for term, side in sides.items()}
+    blocks = {term: _unit_length(side.shaped(own_columns(pilot.study, term))) for term, side in sides.items()}
 
     # What a pair's log odds lose to the prior, to its width, and to any parent that it must bring in with it.
     is_in = np.isin(tested, pilot.model)
@@ -154,16 +110,12 @@ def _promising(study: Study, pilot: _Pilot, members: Sequence[int], focus: int |
         has_focus = (tested[rows] == focus) | (tested[columns] == focus)
         rows, columns = rows[has_focus], columns[has_focus]
 
-    weighted = pilot.x * pilot.weight
-    explaining = np.linalg.pinv(weighted @ pilot.x.T, 1e-10, hermitian=True)
     log_odds: dict[Model, float] = {}
     for at in np.argsort(-rough[rows, columns], kind="stable")[:_SHORTLIST]:
         both = int(tested[rows[at]]), int(tested[columns[at]])
         if _is_open(study, sides, both):
-            products = design.product([blocks[term] for term in both])
-            shared, score = products @ weighted.T, products @ pilot.residual
-            score -= shared @ explaining @ (pilot.x @ pilot.residual)
-            information = (products * pilot.weight) @ products.T - shared @ explaining @ shared.T
+            products = pilot.unexplained(design.product([blocks[term] for term in both]))
+            score, information = products @ pilot.residual, (products * pilot.weight) @ products.T
             gain = score @ np.linalg.solve(information + np.eye(len(score)), score) / 2
             log_odds[both] = gain - hurdle[rows[at], columns[at]]
     ranked = sorted(log_odds, key=log_odds.__getitem__, reverse=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from bayesift.data.options import choose, read_options
 from bayesift.data.pricing.costs import Costs
+from bayesift.data.study import Wanted
 from bayesift.errors import InputError
 from bayesift.messages import Setting
 from bayesift.options import HazardOptions, ModelOptions, PosteriorOptions, RunOptions
 from bayesift.scores.evidence import EVIDENCES, Evidence
 from bayesift.scores.priors import MODEL_PRIORS, ModelPrior
 from bayesift.search.base import Search
-from bayesift.search.offers import Offer
 from bayesift.search.strategies import SEARCHES
 
 _PRIORS_WITH_A_NUMBER = {"sparse": "bs.Sparse(5)", "bernoulli": "bs.Bernoulli(0.2)"}
@@ -25,9 +25,10 @@ class Settings(ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
     A field is repeated here only to say what it is kept as.
     """
 
-    curves: Offer
-    interactions: Offer
-    varying: Offer
+    curves: Wanted
+    interactions: Wanted
+    varying: Wanted
+    informative: tuple[str, ...] | None
     evidence: Evidence
     model_prior: ModelPrior
     search: Search

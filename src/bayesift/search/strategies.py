@@ -13,7 +13,7 @@ from bayesift.runtime.workers import Workers
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.base import Search, Survey
+from bayesift.search.base import Search, SearchResult
 from bayesift.search.enumerate import Enumerate, size_of
 from bayesift.search.sampling.samplers import Gibbs, Mc3, RjMcmc, Sampler, Tempered
 
@@ -33,7 +33,7 @@ class Auto(Gibbs):
 
     name = "auto"
 
-    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> SearchResult:
         most = _ENUMERATION_SECONDS if problem.study.outcome.cluster is None else _CLUSTERED_ENUMERATION_SECONDS
         if problem.study.terms.kinds:
             most = _WITH_CHILDREN_SECONDS / (_MIXTURE_FITS if _is_refitted(problem) else 1)
@@ -68,7 +68,7 @@ class TwoStep(Search):
     def __post_init__(self) -> None:
         check_number("threshold", self.threshold, at_least=0, below=1)
 
-    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> SearchResult:
         first = _sampler_for(problem)().run(problem, space, seed, workers)
         if first.interrupted:
             return first
@@ -88,7 +88,7 @@ class TwoStep(Search):
             warnings=(*first.found.warnings, *second.found.warnings, cut),
         )
         # The cut depends on the costs, so other cost weights need searches of their own.
-        return Survey(found, second.best, second.efficient, second.interrupted, joint_terms=first.joint_terms)
+        return SearchResult(found, second.best, second.efficient, second.interrupted, joint_terms=first.joint_terms)
 
 
 SEARCHES: dict[str, type[Search]] = {

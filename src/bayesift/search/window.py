@@ -11,17 +11,17 @@ from bayesift.data.names import counted
 from bayesift.errors import InputError
 from bayesift.messages import say
 from bayesift.scores.space import Space
-from bayesift.search.base import Survey
+from bayesift.search.base import SearchResult
 from bayesift.search.enumerate import summarise
 from bayesift.search.found import KEPT_MODELS
 from bayesift.search.tally import WeightSums
 
 
-def occams_window(survey: Survey, space: Space, window: float) -> Survey:
+def occams_window(result: SearchResult, space: Space, window: float) -> SearchResult:
     """Keeps the models within a factor `window` of the most probable, and renormalises over them."""
-    found, slope, rng = survey.found, space.rules.slope, np.random.default_rng(0)
-    log_weight = survey.best.log_weight(slope)
-    inside = survey.best[log_weight >= log_weight.max() - math.log(window)]
+    found, slope, rng = result.found, space.rules.slope, np.random.default_rng(0)
+    log_weight = result.best.log_weight(slope)
+    inside = result.best[log_weight >= log_weight.max() - math.log(window)]
     if len(inside) == KEPT_MODELS:
         raise InputError(
             "A window of {window:g} holds over {most:,} models. Narrow it, or leave it out.",
@@ -40,4 +40,4 @@ def occams_window(survey: Survey, space: Space, window: float) -> Survey:
     )
     kept = replace(kept, method=found.method, chains=found.chains, sweeps=found.sweeps, trace=found.trace)
     kept = replace(kept, mc_error=found.mc_error, notes=(*found.notes, note))
-    return Survey(kept, best, survey.efficient, survey.interrupted)
+    return SearchResult(kept, best, result.efficient, result.interrupted)

@@ -28,6 +28,10 @@ class Child:
         """By the study's rows."""
         if self.kind == "varying":
             return own_columns(study, self.parents[0])
+        if self.kind == "missing":
+            # A cause with too few events has no gaps, and a design of zeros.
+            name = str(self.recipe[0].expression)
+            return study.gaps.only([name]).missing.astype(float) if study.gaps else np.zeros_like(study.x[:1])
         blocks = (own_columns(study, parent) for parent in self.parents)
         return design.product([piece.shaped(block) for piece, block in zip(self.recipe, blocks, strict=True)])
 
@@ -88,7 +92,7 @@ def without_children(study: Study) -> Study:
     )
     recipes = {name: recipe for name, recipe in study.encoder.recipes.items() if name not in gone}
     encoder = replace(study.encoder, names=terms.names, recipes=recipes)
-    return replace(study, terms=terms, x=study.x[:width], encoder=encoder)
+    return replace(study, terms=terms, x=study.x[:width], encoder=encoder, children_asked=None)
 
 
 def with_children_of(study: Study, other: Study) -> Study:

@@ -97,11 +97,29 @@ def values_of(
     return Values(numbers, numeric, codes, like.index, like.rows)
 
 
+def exempt_cells(cells: Floats, names: Sequence[str], encoder: Encoder) -> Floats:
+    """Shaped like the cells: a column's stand-in where the others say that it does not apply, and NaN elsewhere."""
+
+    def as_cell(name: str, value: float | str) -> float:
+        if not isinstance(value, str):
+            return value
+        levels = encoder.variables[name].levels
+        return levels.index(value) if value in levels else np.nan
+
+    found = np.full(cells.shape, np.nan)
+    for exemption in encoder.exemptions:
+        if exemption.column in names and exemption.decider in names:
+            exempting = [as_cell(exemption.decider, value) for value in exemption.values]
+            is_exempt = np.isin(cells[names.index(exemption.decider)], exempting)
+            found[names.index(exemption.column), is_exempt] = as_cell(exemption.column, exemption.stand_in)
+    return found
+
+
 class TermBuilder:
     """Makes some terms' design columns from the cells of their `sources`."""
 
     def __init__(self, encoder: Encoder, terms: Model) -> None:
-        self._encoder, self._terms = encoder, terms
+        self.encoder, self._terms = encoder, terms
         self._names = [encoder.names[term] for term in terms]
         numeric, factors = encoder.sources(terms)
         self.sources = list(dict.fromkeys([*numeric, *factors]))
@@ -113,14 +131,17 @@ class TermBuilder:
         self._compound: set[Expression] = {piece.expression for piece in pieces if isinstance(piece.expression, tuple)}
 
     def read(self, frame: pd.DataFrame) -> Floats:
-        encoder = self._encoder
+        encoder = self.encoder
         return cells_of(encoder.values(frame, self._terms), self.sources, encoder.variables, encoder.codebook)
 
-    def build(self, cells: Floats) -> Floats:
-        """NaN where drawn values leave a term undefined, as they may log(a - b)."""
+    def build(self, cells: Floats, were_blank: NDArray[np.bool_] | None = None) -> Floats:
+        """NaN where drawn values leave a term undefined, as they may log(a - b). `missing(x)` needs `were_blank`."""
         if self._is_plain:
             return cells.copy()
-        return design.build(self._names, self._encoder.recipes, self._values(cells, self._compound))
+        values = self._values(cells, self._compound)
+        if were_blank is not None:
+            values.blanks = dict(zip(self.sources, were_blank, strict=True))
+        return design.build(self._names, self.encoder.recipes, values)
 
     def piece(self, piece: Piece, cells: Floats) -> Floats:
         """The same for one piece of one of the terms."""
@@ -128,7 +149,7 @@ class TermBuilder:
 
     def _values(self, cells: Floats, compound: set[Expression]) -> Values:
         """A row that leaves one of these expressions undefined is given a gap."""
-        values = values_of(cells, self._position, self._like, self._encoder.variables, self._encoder.codebook)
+        values = values_of(cells, self._position, self._like, self.encoder.variables, self.encoder.codebook)
         for expression in compound:
             undefined = ~np.isfinite(expressions.evaluate(expression, values.number))
             values.number(expressions.sources(expression)[0])[undefined] = np.nan

@@ -7,19 +7,24 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
-from bayesift.data.gaps.cells import Gaps, TermBuilder, level_counts
+from bayesift.data.gaps.cells import Gaps, TermBuilder, exempt_cells, level_counts
 from bayesift.data.gaps.margins import Margin
-from bayesift.data.saved import DesignSizes, require, require_shape
+from bayesift.data.gaps.products import Product, find_products, multiplied
+from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
+from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.variables import Variables
 from bayesift.data.values.wild import tamed
 
 _FEWEST_PATIENTS = 5
 _MOST_GROUPS, _FEW_VALUES = 50, 12
 _CELLS_AT_ONCE = 2_000_000
+_NEW_GAPS = 0.1
+"""In choosing products, new rows are expected to lack any cell this often, besides those that the study lacked."""
 
 
 @dataclass(frozen=True)
@@ -32,35 +37,47 @@ class ColumnModel:
     names: tuple[str, ...]
     n_levels: tuple[int, ...]
     margins: tuple[Margin, ...]
+    """By coordinate."""
     correlation: Floats
-    """Both are by coordinate."""
+    """By coordinate, and then by product."""
+    products: tuple[Product, ...] = ()
+    product_scales: tuple[tuple[float, float], ...] = ()
+    """Each one's mean and standard deviation."""
 
     @classmethod
-    def of(cls, tables: Sequence[Gaps], variables: Variables, weights: Floats, patient: Ints | None) -> ColumnModel:
-        """`tables` are completions of the same rows. A column that too few patients have is left out."""
-        names, counts, found = [], [], []
+    def of(cls, tables: Sequence[Gaps], encoder: Encoder, weights: Floats, patient: Ints | None) -> ColumnModel:
+        """`tables` are completions of the same rows, or one table whose gaps are NaN.
+
+        A column that too few patients have is left out.
+        """
+        names, counts, found, sources = [], [], [], list[int]()
         scores: list[Floats] = []
-        weights = np.tile(weights, len(tables)) / len(tables)
-        for k, n_levels in enumerate(level_counts(tables[0].names, variables)):
-            observed = np.where(tables[0].missing[k], np.nan, tables[0].cells[k])
+        first, each = tables[0], np.tile(weights, len(tables)) / len(tables)
+        applies = np.isnan(exempt_cells(first.observed, first.names, encoder))
+        for k, n_levels in enumerate(level_counts(first.names, encoder.variables)):
+            observed = np.where(applies[k] & ~first.missing[k], first.cells[k], np.nan)
             support = _pooled_values(observed, patient, is_factor=n_levels > 0)
             if len(support):
-                completed = np.concatenate([table.cells[k] for table in tables])
+                completed = np.concatenate([np.where(applies[k], table.cells[k], np.nan) for table in tables])
                 nearest = support[np.searchsorted((support[1:] + support[:-1]) / 2, completed)]
-                if n_levels:
-                    nearest = np.where(nearest == completed, nearest, np.nan)
-                parts = margins.split(nearest, n_levels)
-                own = [Margin.of(part, weights) for part in parts]
-                names.append(tables[0].names[k])
+                is_usable = nearest == completed if n_levels else ~np.isnan(completed)
+                parts = margins.split(np.where(is_usable, nearest, np.nan), n_levels)
+                own = [Margin.of(part, each) for part in parts]
+                names.append(first.names[k])
                 counts.append(n_levels)
                 found += own
-                scores += map(Margin.score_of, own, parts)
-        correlation = _latent_correlation(np.reshape(scores, (len(found), len(weights))), weights)
-        return cls(tuple(names), tuple(counts), tuple(found), correlation)
+                sources += [k] * len(own)
+                scores += (np.where(is_usable, z, np.nan) for z in map(Margin.score_of, own, parts))
+        table, missing = np.reshape(scores, (len(found), len(each))), first.missing[sources]
+        known, informs = np.where(missing, np.nan, table[:, : len(weights)]), np.ones(len(found), bool)
+        products = find_products(known, np.array(sources), informs, np.maximum(missing, _NEW_GAPS), weights)
+        scales = tuple(_rounded_scale(own, each) for own in multiplied(products, table))
+        correlation = _latent_correlation(_with_products(table, products, scales), each)
+        return cls(tuple(names), tuple(counts), tuple(found), correlation, tuple(products), scales)
 
     def independent(self) -> ColumnModel:
         """The model in which no column says anything about another."""
-        return replace(self, correlation=np.eye(len(self.margins)))
+        return replace(self, correlation=np.eye(len(self.correlation)))
 
     def designs(
         self, builder: TermBuilder, cells: Floats, variables: Variables, count: int
@@ -69,19 +86,16 @@ class ColumnModel:
 
         Only the builder's own sources are consulted. Every row gets the same random numbers, in any company.
         """
-        names = builder.sources
-        rows = np.flatnonzero(np.isnan(cells).any(axis=0))
+        names, is_blank = builder.sources, np.isnan(cells)
+        rows = np.flatnonzero(is_blank.any(axis=0))
         cells = _with_typical(cells, names, set(self.names), variables)
         starts = np.cumsum([0, *map(margins.n_coordinates, self.n_levels)])
         place = {name: k for k, name in enumerate(self.names)}
         modelled = [(k, place[name]) for k, name in enumerate(names) if name in place]
         spans = {k: np.arange(starts[own], starts[own + 1]) for k, own in modelled}
-        known = np.full((len(self.margins), len(rows)), np.nan)
-        for k, own in modelled:
-            known[spans[k]] = margins.split(cells[k, rows], self.n_levels[own])
-        reliability = np.array([margin.reliability for margin in self.margins])
-        scores = np.reshape(list(map(Margin.score_of, self.margins, known)), known.shape)
-        informs = ~np.isnan(known) & (reliability[:, None] > 1e-9)
+        scores = self._known_scores(cells[:, rows], builder, spans)
+        reliability = np.array([*(margin.reliability for margin in self.margins), *np.ones(len(self.products))])
+        informs = ~np.isnan(scores) & (reliability[:, None] > 1e-9)
         patterns = np.packbits(np.vstack([np.isnan(cells[:, rows]), informs]), axis=0).T
         pattern_of = np.unique(patterns, axis=0, return_inverse=True)[1].ravel()
         order, noise = np.argsort(pattern_of, kind="stable"), _even_normals(len(self.margins), count)
@@ -97,13 +111,28 @@ class ColumnModel:
                 filled = np.repeat(cells[:, rows[part], None], count, axis=2)
                 for k in lacking:
                     filled[k] = margins.joined(np.array([drawn[at] for at in spans[k].tolist()]))
-                x = builder.build(filled.reshape(len(names), -1)).reshape(-1, len(part), count)
-                yield rows[part], _defined(x)
+                x = _built(builder, filled.reshape(len(names), -1), np.repeat(is_blank[:, rows[part]], count, axis=1))
+                yield rows[part], _defined(x.reshape(-1, len(part), count))
 
     def fill(self, x: Floats, builder: TermBuilder, cells: Floats, variables: Variables) -> None:
         """Overwrites the builder's design columns, on the rows with gaps, with their expected values."""
         for rows, drawn in self.designs(builder, cells, variables, self.MEAN_DRAWS):
             x[:, rows] = drawn.mean(axis=2)
+
+    def _known_scores(self, cells: Floats, builder: TermBuilder, spans: dict[int, Ints]) -> Floats:
+        """By coordinate and product, and by row. `spans` has the coordinates of each source that the model has."""
+        applies = np.isnan(exempt_cells(cells, builder.sources, builder.encoder))
+        scores = np.full((len(self.margins), cells.shape[1]), np.nan)
+        is_asked = np.zeros(scores.shape, bool)
+        for k, span in spans.items():
+            parts = margins.split(cells[k], self.n_levels[self.names.index(builder.sources[k])])
+            scores[span] = [self.margins[at].score_of(part) for at, part in zip(span, parts, strict=True)]
+            scores[np.ix_(span, np.isnan(cells[k]) | ~applies[k])] = np.nan
+            is_asked[span] = ~np.isnan(parts)
+        scores = _with_products(scores, self.products, self.product_scales)
+        # A factor's questions past the one that settles its level say nothing by themselves.
+        scores[: len(self.margins)][~is_asked] = np.nan
+        return scores
 
     def _regression(self, unknown: Ints, seen: Ints, reliability: Floats) -> tuple[Floats, Floats]:
         """Slopes on the scores, and a root of what is left. A coarse value is a noisy measurement of its normal."""
@@ -116,7 +145,9 @@ class ColumnModel:
     def check_saved(self, sizes: DesignSizes) -> None:
         count = sum(map(margins.n_coordinates, self.n_levels))
         require(len(self.names) == len(self.n_levels) and len(self.margins) == count)
-        require_shape((count, count), self.correlation)
+        require(len(self.products) == len(self.product_scales) and all(sd > 0 for _, sd in self.product_scales))
+        require_indices([part for product in self.products for part in product], below=count)
+        require_shape((count + len(self.products),) * 2, self.correlation)
         require((np.linalg.eigvalsh(self.correlation) > 0).all())
 
 
@@ -138,9 +169,22 @@ def _pooled_values(observed: Floats, patient: Ints | None, is_factor: bool) -> F
     return np.unique([group[0] if group[0] == group[-1] else group.mean() for group in groups])
 
 
+def _rounded_scale(product: Floats, weights: Floats) -> tuple[float, float]:
+    known = ~np.isnan(product)
+    mean = np.average(product[known], weights=weights[known])
+    sd = np.sqrt(np.average((product[known] - mean) ** 2, weights=weights[known]))
+    return round(float(mean), 2), max(float(f"{sd:.2g}"), 0.01)
+
+
+def _with_products(scores: Floats, products: Sequence[Product], scales: Sequence[tuple[float, float]]) -> Floats:
+    standardised = ((own - mean) / sd for own, (mean, sd) in zip(multiplied(products, scores), scales, strict=True))
+    return np.vstack([scores, *standardised])
+
+
 def _latent_correlation(scores: Floats, weights: Floats) -> Floats:
     """To first order, two scores' covariance is their normals' correlation times their variances."""
-    covariance = (scores * weights) @ scores.T / weights.sum()
+    known, scores = ~np.isnan(scores) * 1.0, np.nan_to_num(scores)
+    covariance = (scores * weights) @ scores.T / np.maximum((known * weights) @ known.T, _FEWEST_PATIENTS)
     variance = np.maximum(np.diag(covariance), 1e-9)
     correlation = np.clip(covariance / np.outer(variance, variance), -1, 1)
     np.fill_diagonal(correlation, 1.0)
@@ -168,6 +212,14 @@ def _even_normals(rows: int, count: int) -> Floats:
     sizes = special.ndtri(0.5 + (np.arange(half) + 0.5) / count)
     first = np.reshape([random.permutation(sizes) * random.choice([-1, 1], half) for _ in range(rows)], (rows, half))
     return np.hstack([first, -first])
+
+
+def _built(builder: TermBuilder, drawn: Floats, were_blank: NDArray[np.bool_]) -> Floats:
+    """A drawn value gives way to its column's stand-in, where the other draws say that the column does not apply."""
+    if builder.encoder.exemptions:
+        stand_ins = exempt_cells(drawn, builder.sources, builder.encoder)
+        drawn = np.where(were_blank & ~np.isnan(stand_ins), stand_ins, drawn)
+    return builder.build(drawn, were_blank)
 
 
 def _defined(x: Floats) -> Floats:

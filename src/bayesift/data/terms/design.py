@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.terms import expressions
@@ -28,6 +29,13 @@ class Values:
     index: pd.Index
     rows: Ints | None = None
     """Where these rows stand in `index`, if they are not all of it."""
+    blanks: Mapping[str, NDArray[np.bool_]] | None = None
+    """Where each column was blank, if values have been drawn for those cells."""
+
+    def is_blank(self, name: str) -> NDArray[np.bool_]:
+        if self.blanks is not None:
+            return self.blanks[name]
+        return self.codes[name] < 0 if name in self.codes else np.isnan(self.number(name))
 
     def number(self, name: str) -> Floats:
         return self.numbers[self.position[name]]
@@ -59,6 +67,8 @@ class Piece:
     """In a child, the functions of the number that stand in its place."""
     shares: tuple[float, ...] = ()
     """In a child, what is taken from each of a factor's columns to centre it."""
+    marks_blanks: bool = False
+    """In a child, whether the piece is 1 where its column is blank and 0 elsewhere."""
 
     @property
     def width(self) -> int:
@@ -103,6 +113,8 @@ class Piece:
         out[:, np.flatnonzero(codes < 0)] = np.nan
 
     def build(self, values: Values) -> Floats:
+        if self.marks_blanks:
+            return values.is_blank(str(self.expression))[None].astype(float)
         if self.levels:
             self.mark_levels(values, dummies := np.zeros((self.width, values.numbers.shape[1])))
             return self.shaped(dummies)

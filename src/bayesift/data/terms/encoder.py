@@ -16,12 +16,13 @@ from bayesift.data.provenance import Codebook, annotated
 from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Recipe, Values
-from bayesift.data.values import columns
+from bayesift.data.values import blanks, columns
+from bayesift.data.values.blanks import Exemption, Owners
 from bayesift.data.values.marks import Marks
 from bayesift.data.values.ranges import Ranges, far_value
 from bayesift.data.values.variables import Variables
 from bayesift.errors import InputError, InputWarning
-from bayesift.messages import Column, Message, quote, sentences
+from bayesift.messages import Column, Message, Setting, quote, say, sentences
 
 _MOST_WARNINGS = 5
 
@@ -51,6 +52,12 @@ class Encoder:
     """None in a fit saved in format 1."""
     draws_gaps: bool = False
     """Whether gaps are unknowns, which a prediction averages over."""
+    owners: Owners = field(default_factory=dict)
+    """The columns that are typed once for a subject."""
+    exemptions: tuple[Exemption, ...] = ()
+    """Where columns do not apply."""
+    telling_blanks: tuple[str, ...] = ()
+    """The columns whose blanks predicted the outcome, where the user has not said how to read that."""
 
     @property
     def n_strata(self) -> int:
@@ -65,12 +72,13 @@ class Encoder:
         return ", ".join(map("=".join, zip(self.strata_columns, levels, strict=True))) or "all"
 
     def read(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """New rows under the training table's marks of a missing cell, and its codes for labels."""
+        """New rows under the training table's codes for labels, marks of a missing cell and reading of blanks."""
         if self.codebook:
             found = Lookup(frame.columns.tolist(), "column").find_each(list(self.codebook))
             known = zip(found, self.codebook.values(), strict=True)
             frame = annotated(frame, codes={frame.columns[k]: codes for k, codes in known if k is not None})
-        return frame if self.marks is None else self.marks.blank(frame)[0]
+        frame = frame if self.marks is None else self.marks.blank(frame)[0]
+        return blanks.with_stand_ins(blanks.filled_within(frame, self.owners), self.exemptions)
 
     def recipe_of(self, term: int) -> Recipe:
         """A bare numeric column is a single piece."""
@@ -85,19 +93,37 @@ class Encoder:
             if name not in self.recipes:
                 numeric[name] = None
             for piece in self.recipes.get(name, ()):
-                (factors if piece.levels else numeric).update(dict.fromkeys(expressions.sources(piece.expression)))
+                is_factor = piece.levels or (piece.marks_blanks and piece.expression in self.variables.factors)
+                (factors if is_factor else numeric).update(dict.fromkeys(expressions.sources(piece.expression)))
         return list(numeric), list(factors)
 
     def far_values(self, frame: pd.DataFrame, terms: Model) -> list[Message]:
-        """A warning for each column in which new rows lie far outside the training rows.
+        """A warning for each column in which new rows lie far outside the training rows, or have a telling blank.
 
         Raises:
             InputError: For a code that the training rows never had, and that cannot be a next step on their scale.
         """
         names, _ = self.sources(terms)
+        frame = self.read(frame)
+        return [*self._far_numbers(frame, names), *self._blanks_that_may_be_news(frame)]
+
+    def _blanks_that_may_be_news(self, frame: pd.DataFrame) -> list[Message]:
+        """A model that lacks the column takes no account of its blanks either, so every model warns."""
+        if not self.telling_blanks:
+            return []
+        found = zip(self.telling_blanks, _lookup(frame).find_each(self.telling_blanks), strict=True)
+        names = [name for name, k in found if k is not None and (blanks.codes_of(frame.iloc[:, k]) < 0).any()]
+        template = (
+            "A new row has a blank in {names}, and is predicted as if the value were merely unknown. In the study such"
+            " a blank itself foretold the outcome. If it means the same here, repeat the analysis with {news}; if not,"
+            " with {no_news}."
+        )
+        news, no_news = Setting("informative", tuple(names)), Setting("informative", ())
+        return [say(template, names=listing(names), news=news, no_news=no_news)] if names else []
+
+    def _far_numbers(self, frame: pd.DataFrame, names: list[str]) -> list[Message]:
         if self.ranges is None or not names:
             return []
-        frame = self.read(frame)
         positions, known = _positions(frame, names), self.variables.positions(names)
         numbers = columns.block(frame, positions)
         far = (numbers < self.ranges.low[known, None]) | (numbers > self.ranges.high[known, None])
@@ -180,6 +206,7 @@ class Encoder:
         if self.ranges is not None:
             require_shape((len(self.variables),), self.ranges.low, self.ranges.high)
             require(all(codes.values for codes in self.ranges.codes.values()))
+        require(all(exemption.values for exemption in self.exemptions))
         for recipe in self.recipes.values():
             require(recipe and 0 < design.width(recipe) <= limits.LEVELS)
             for piece in recipe:
@@ -208,8 +235,12 @@ def level_numbers(name: str, variables: Variables, codebook: Codebook) -> Floats
     return np.array([codebook[name][level] if name in codebook else float(level) for level in variables[name].levels])
 
 
+def _lookup(frame: pd.DataFrame) -> Lookup:
+    return Lookup([str(name) for name in frame.columns.tolist()], "column")
+
+
 def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
-    lookup = Lookup([str(name) for name in frame.columns.tolist()], "column")
+    lookup = _lookup(frame)
     found = lookup.find_each(names)
     if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
         spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]

@@ -113,7 +113,7 @@ def _missing_values(fit: PosteriorView, cite: Citations) -> str:
     text = f"Missing values, in {counted(len(gaps.columns), 'variable')} and {counted(gaps.incomplete_rows, 'row')},"
     if not gaps.drawn:
         source = "by each variable's mean" if fit.has_costs else "from the principal components of the candidates"
-        return f"{text} were filled in once, {source} and without the outcome."
+        return f"{text} were filled in once, {source} and without the outcome, and then drawn for the likely terms."
     joined = "a Gaussian copula for the candidates"
     if fit.has_costs:
         joined += ", in which a variable that has a cost told nothing of another"

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.completion import Refiller
+from bayesift.data.causes import studies_of_causes
+from bayesift.data.children.child import without_children
+from bayesift.data.completion import Refiller, with_expected_values
 from bayesift.data.gaps.cells import Gaps
 from bayesift.data.study import Study
 from bayesift.families.base import BoundFamily, new_point
@@ -18,13 +21,14 @@ from bayesift.families.rewriting import live_design, private_copy
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.scores.evidence import Evidence
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
+from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
-from bayesift.scores.space import Rules
+from bayesift.scores.space import Rules, Space
 from bayesift.scores.workspace import Bench
 from bayesift.search.gaps.coefficients import CoefficientDraw
 from bayesift.search.gaps.copula import Copula, slots_of
 from bayesift.search.gaps.lookup import CellRecipes
-from bayesift.search.gaps.steps import GapBlock, GapChain, advance, complete
+from bayesift.search.gaps.steps import GapBlock, GapChain, OutcomeModel, advance, complete
 from bayesift.search.gaps.units import levels_of
 from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import Tuning
@@ -39,6 +43,81 @@ _SETTLING_STEPS, _MOST_SETTLING_RUNS, _SETTLED = 16, 30, 0.97
 _TABLE_COUNTS = (10, 25, 50, 125)
 """Each divides the draws into whole blocks of those that the baseline hazard takes together."""
 _MOST_TABLE_CELLS = 30_000_000
+_LEAST_GAIN, _EVENTS_PER_COLUMN = 2.0, 10
+"""A competing cause's model has the terms that alone add so much to its log likelihood, as far as its events allow."""
+
+
+class _Outcome:
+    """One likelihood, laid out so that each chain can have a copy to rewrite."""
+
+    def __init__(self, problem: Problem, cells: CellRecipes) -> None:
+        study, family = problem.study, problem.family
+        self._scorer, self._varies_scale = problem.scorer, isinstance(problem.evidence, ScaleMixture)
+        # A competing cause has no children, whose cells come last.
+        own = cells.columns < len(study.x)
+        self._design = live_design(study, family, problem.columns, cells.columns[own], cells.rows[own])
+        self._row_of_place = np.where(family.rows < 0, study.x.shape[1], family.rows)
+        self.seconds_per_step = 1e-9 * (
+            len(family.rows) * (80 + self._design.n_columns / 2) + 8 * len(self._design.place)
+        )
+
+    def model(self, rules: Rules, tuning: Tuning, rng: np.random.Generator, power: float) -> OutcomeModel:
+        design, scorer, own_tuning = private_copy(self._design), copy.copy(self._scorer), copy.copy(tuning)
+        scorer.family = likelihood = design.rows.likelihood
+        own_tuning.term_keys = tuning.term_keys.copy()
+        chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
+        chain.jumps, width = False, padded(scorer.most_columns + 2) + LANES
+        draw = CoefficientDraw(
+            power=power,
+            varies_scale=self._varies_scale,
+            n_columns=len(likelihood.x),
+            beta=np.zeros(len(likelihood.x)),
+            eta=aligned_zeros(likelihood.n + LANES),
+            point=new_point(likelihood),
+            spread=aligned_zeros(width),
+            own=aligned_zeros(width),
+        )
+        return OutcomeModel(
+            chain=chain,
+            walker=chain.walkers[0],
+            design=design,
+            row_of_place=self._row_of_place,
+            draw=draw,
+            terms=np.zeros(scorer.n_terms, dtype=np.int64),
+            shifts=np.zeros(likelihood.n),
+        )
+
+
+class _OtherCause(NamedTuple):
+    outcome: _Outcome
+    rules: Rules
+    terms: Ints
+    seconds_per_step: float
+
+
+def _other_causes(study: Study, ties: str, shared: Collection[str] | None, cells: CellRecipes) -> Iterator[_OtherCause]:
+    """The competing causes that some column with gaps seems to act on. Each uses only the `shared` columns."""
+    study = without_children(study)
+    causes = [cause for cause in studies_of_causes(study).values() if (cause.n_events or 0) >= _EVENTS_PER_COLUMN]
+    expected = with_expected_values(study).x if causes else study.x
+    may_tell = np.array([shared is None or set(sources) <= set(shared) for sources in study.terms.sources])
+    for cause in causes:
+        cause = replace(cause, terms=replace(cause.terms, forced=(), parents={}))
+        screened = Problem(replace(cause, x=expected), ties=ties)
+        free = np.flatnonzero(may_tell & (screened.widths > 0))
+        gains = screened.first_gains(free) - (screened.widths[free] - 1) / 2
+        ranked = free[np.argsort(-gains, kind="stable")][: np.sum(gains > _LEAST_GAIN)]
+        terms = ranked[np.cumsum(screened.widths[ranked]) <= (cause.n_events or 0) / _EVENTS_PER_COLUMN]
+        if np.isin(cause.terms.owners[cells.columns[cells.columns < len(cause.x)]], terms).any():
+            problem = Problem(cause, ties=ties)
+            outcome, rules = _Outcome(problem, cells), Space(problem, Uniform(), max_size=len(terms)).rules
+            seconds = outcome.seconds_per_step + 2 * problem.seconds_per_fit(problem.widths[terms].sum())
+            yield _OtherCause(outcome, rules, terms, seconds)
+
+
+def _fixed_tuning(n_terms: int, rng: np.random.Generator) -> Tuning:
+    """For a chain whose model does not move."""
+    return Tuning(term_keys=rng.integers(1, 2**63, n_terms + 1))
 
 
 class GapLayout:
@@ -52,13 +131,13 @@ class GapLayout:
         self.study, self._gaps, self._table_error = study, study.gaps, table_error
         self._copulas = [Copula(study, level, shared) for level in levels_of(study)]
         self.slots, problem = slots_of(study.gaps, self._copulas), Problem(study, evidence, ties)
-        self.cells, self._rows = CellRecipes(study, Refiller(study).terms, self.slots), problem.family.rows
-        self.scorer, self.varies_scale = problem.scorer, isinstance(problem.evidence, ScaleMixture)
-        self.design = live_design(study, problem.family, problem.columns, self.cells.columns, self.cells.rows)
+        self.cells = CellRecipes(study, Refiller(study).terms, self.slots)
+        self.outcome = _Outcome(problem, self.cells)
+        self.other_causes = list(_other_causes(study, ties, shared, self.cells))
         self._shares = dict(zip(study.gaps.names, _shares(study.gaps, problem.family).tolist(), strict=True))
-        by_row = len(self._rows) * (80 + self.design.n_columns / 2)
         by_copula = max((copula.seconds_per_step for copula in self._copulas), default=0.0)
-        self.seconds_per_step = by_copula + 1e-9 * (by_row + 8 * len(self.design.place))
+        by_causes = sum(cause.seconds_per_step for cause in self.other_causes)
+        self.seconds_per_step = by_copula + self.outcome.seconds_per_step + by_causes
         """To redraw the gaps, by the same kind of yardstick as `Problem.seconds_per_fit`."""
         self.n_tables = self.table_count()
 
@@ -92,7 +171,7 @@ class GapLayout:
             latents, unit_of_row = copula.latents(normals, codes[first:]), copula.level.unit_of_row
             block = GapBlock(
                 latents=latents,
-                unit_of_place=np.append(unit_of_row, latents.n_units)[self._rows],
+                unit_of_row=np.append(unit_of_row, latents.n_units),
                 unit_of_cell=unit_of_row[self.cells.rows],
                 unit_of_slot=copula.unit_of_slot,
                 angle=angle,
@@ -124,38 +203,23 @@ class Augmentation:
         power: float = 1.0,
     ) -> None:
         self._rng, self._rules, start = rng, rules, start or Completion()
-        design, scorer, own_tuning = private_copy(layout.design), copy.copy(layout.scorer), copy.copy(tuning)
-        scorer.family = likelihood = design.rows.likelihood
-        own_tuning.term_keys = tuning.term_keys.copy()
-        self.chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
-        self.chain.jumps = False
-        self.tables: list[CompletedTable] = []
-        codes, width = np.zeros(layout.slots.size + 1, dtype=np.int64), padded(scorer.most_columns + 2) + LANES
+        self._own, self.tables = layout.outcome.model(rules, tuning, rng, power), list[CompletedTable]()
+        self.chain, outcomes = self._own.chain, [self._own]
+        for cause in layout.other_causes:
+            outcomes.append(cause.outcome.model(cause.rules, _fixed_tuning(len(cause.rules.widths), rng), rng, 1.0))
+            outcomes[-1].size, outcomes[-1].terms[: len(cause.terms)] = len(cause.terms), cause.terms
+        codes = np.zeros(layout.slots.size + 1, dtype=np.int64)
         blocks = layout.blocks(start, codes)
-        draw = CoefficientDraw(
-            power=power,
-            varies_scale=layout.varies_scale,
-            n_columns=len(likelihood.x),
-            beta=np.zeros(len(likelihood.x)),
-            eta=aligned_zeros(likelihood.n + LANES),
-            point=new_point(likelihood),
-            spread=aligned_zeros(width),
-            own=aligned_zeros(width),
-        )
         self._state = GapChain(
-            chain=self.chain,
-            walker=self.chain.walkers[0],
+            n_outcomes=len(outcomes),
+            outcomes=outcomes,
             n_blocks=len(blocks),
             blocks=blocks,
             lookup=layout.cells.lookup(codes),
-            design=design,
-            draw=draw,
-            terms=np.zeros(scorer.n_terms, dtype=np.int64),
             usual_key=tuning.term_keys[-1],
             steps=start.steps,
             divisor=start.divisor,
             change=np.zeros(len(layout.cells.rows)),
-            shifts=np.zeros(likelihood.n),
         )
 
     @property
@@ -170,11 +234,10 @@ class Augmentation:
 
     def place(self, terms: Ints, codes: Ints | None = None) -> None:
         """Gives the chain a model. With `codes` it gets that table too, whose gaps it cannot then redraw."""
-        state = self._state
-        state.size, state.terms[: len(terms)] = len(terms), terms
+        self._own.size, self._own.terms[: len(terms)] = len(terms), terms
         if codes is not None:
-            state.lookup.codes[:] = codes
-        complete(state, self._rng)
+            self._state.lookup.codes[:] = codes
+        complete(self._state, self._rng)
 
     def settle(self, sweeps: bool) -> None:
         """Lets the gaps leave their stand-ins, which make the outcome look overdispersed, then fixes the divisor."""
@@ -191,7 +254,7 @@ class Augmentation:
 
     def run(self, sweeps: int) -> Visits:
         """Each sweep is followed by new values in the gaps. It keeps the tables of the middle and of the end."""
-        halves, walker = [], self._state.walker
+        halves, walker = [], self._own.walker
         for count in filter(None, (sweeps // 2, sweeps - sweeps // 2)):
             halves.append(Visits.of(self._advance(count, True, True)))
             self.tables.append(CompletedTable(self.codes, walker.terms[: walker.size].copy()))
@@ -244,7 +307,7 @@ class FixedModelRun:
 
     def _chain(self, seed: np.random.SeedSequence, power: float) -> Augmentation:
         rng = np.random.default_rng(seed)
-        tuning = Tuning(term_keys=rng.integers(1, 2**63, len(self.layout.study.terms.names) + 1))
+        tuning = _fixed_tuning(len(self.layout.study.terms.names), rng)
         chain = Augmentation(self.layout, self.rules, tuning, rng, self.start, power)
         chain.place(self.terms)
         return chain

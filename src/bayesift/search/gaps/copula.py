@@ -2,7 +2,8 @@
 
 Each coordinate of a column with gaps is a normal regression on the complete columns and on the coordinates before it.
 A value that few rows share fixes its normal, a common one bounds it, and a gap leaves it free. The regressions have
-their own intercepts and variances, so the rows with gaps may differ from the others.
+their own intercepts and variances, so the rows with gaps may differ from the others. Where a column bends
+with others or follows their product, that product is one more regressor or, if it has gaps, one more coordinate.
 
 Columns that belong to whole clusters have a copula of their own, whose units are the clusters.
 """
@@ -18,9 +19,11 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
-from bayesift.data.gaps.cells import Gaps, level_counts
+from bayesift.data.gaps.cells import Gaps, exempt_cells, level_counts
 from bayesift.data.gaps.margins import Margin
+from bayesift.data.gaps.products import find_products, multiplied
 from bayesift.data.study import Study, Survival
+from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.wild import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
@@ -40,6 +43,7 @@ class _Coordinate(NamedTuple):
     low: Floats
     high: Floats
     start: Floats
+    """For a known value, its normal score."""
     grid: Ints
     is_binary: bool
 
@@ -52,23 +56,54 @@ class Copula:
         assert gaps is not None
         n_levels = level_counts(gaps.names, study.encoder.variables)
         informs = np.array([shared is None or name in shared for name in gaps.names])
+        # Where a column does not apply, its stand-in says nothing about its values.
+        is_exempt = ~np.isnan(exempt_cells(gaps.observed, gaps.names, study.encoder))
+        is_exempt &= ~(is_exempt | gaps.missing).all(axis=1, keepdims=True)
+
+        def cells_of(column: int) -> Floats:
+            return np.where(is_exempt[column], np.nan, gaps.cells[column])
+
         complete = np.flatnonzero(informs & ~gaps.missing.any(axis=1))
-        known = [part for k in complete for part in margins.split(gaps.cells[k], n_levels[k])]
+        known = [part for k in complete.tolist() for part in margins.split(cells_of(k), n_levels[k])]
         scores = [Margin.of(part, study.outcome.weights).score_of(part) for part in (*known, *_outcome_columns(study))]
         varying = [level.of_units(z / _unit(z)) for z in scores if z.std() > 1e-9]
         regressors = np.array([np.ones(len(level.weights)), *(z - z.mean() for z in varying)])
 
-        missing = {k: level.lacks(gaps.missing[k]) for k in level.columns.tolist()}
         coordinates, self.values = [], dict[int, Floats]()
         """For each of the level's columns, the values that its codes stand for."""
-        for k in sorted(missing, key=lambda k: (not informs[k], missing[k].sum())):
-            cells = gaps.cells[k, level.first_rows]
-            own = _coordinates(k, cells, missing[k], n_levels[k], level.weights)
-            self.values[k] = np.arange(n_levels[k], dtype=float) if len(own) > 1 else np.unique(cells[~missing[k]])
+        for k in level.columns.tolist():
+            cells, missing = cells_of(k)[level.first_rows], level.lacks(gaps.missing[k])
+            own = _coordinates(k, cells, missing, n_levels[k], level.weights)
+            observed = cells[~missing & ~np.isnan(cells)]
+            self.values[k] = np.arange(n_levels[k], dtype=float) if len(own) > 1 else np.unique(observed)
             coordinates += own
+        regressors, products = _products(regressors, coordinates, informs, level.weights)
+        informs = np.append(informs, np.ones(len(products), bool))
+        coordinates = sorted(coordinates + products, key=lambda own: (not informs[own.source], own.missing.sum()))
         self._latents, self.unit_of_slot, self.column_of_slot = _lay_out(
             regressors, coordinates, informs, level.weights
         )
+        self._add_exemptions(gaps.names, study.encoder)
+
+    def _add_exemptions(self, names: Sequence[str], encoder: Encoder) -> None:
+        """Where a unit lacks both a column and its decider, the decider's draw says whether the column applies."""
+        links = []
+        for exemption in encoder.exemptions:
+            pair = (exemption.column, exemption.decider)
+            if not {names[k] for k in self.values}.issuperset(pair):
+                continue
+            column, decider = map(names.index, pair)
+            stand_ins = exempt_cells(np.tile(self.values[decider], (2, 1)), pair, encoder)[0]
+            codes = np.where(np.isnan(stand_ins), -1, len(self.values[column]))
+            self.values[column] = np.append(self.values[column], stand_ins[codes >= 0][:1])
+            own, deciding = (np.flatnonzero(self.column_of_slot == k) for k in (column, decider))
+            _, first, second = np.intersect1d(self.unit_of_slot[own], self.unit_of_slot[deciding], return_indices=True)
+            links += [(slot, other, codes) for slot, other in zip(own[first], deciding[second], strict=True)]
+        if links:
+            latents, (slots, deciding_slots, by_code) = self._latents, zip(*links, strict=True)
+            latents.n_conditional, width = len(links), max(map(len, by_code)) + 1
+            latents.conditional_slots, latents.deciding_slots = np.array(slots), np.array(deciding_slots)
+            latents.decided_codes = np.array([np.append(own, np.full(width - len(own), -1)) for own in by_code])
 
     @property
     def seconds_per_step(self) -> float:
@@ -97,10 +132,10 @@ def slots_of(gaps: Gaps, copulas: Sequence[Copula]) -> Slots:
     size, first = sum(len(copula.unit_of_slot) for copula in copulas), 0
     of_cell, values = np.full(gaps.missing.shape, size), [np.zeros(1)] * len(gaps.names)
     for copula in copulas:
-        by_unit = np.full((len(gaps.names), len(copula.level.weights)), size)
-        by_unit[copula.column_of_slot, copula.unit_of_slot] = first + np.arange(len(copula.unit_of_slot))
         for column, own in copula.values.items():
-            of_cell[column], values[column] = by_unit[column, copula.level.unit_of_row], own
+            slots, by_unit = np.flatnonzero(copula.column_of_slot == column), np.full(len(copula.level.weights), size)
+            by_unit[copula.unit_of_slot[slots]] = first + slots
+            of_cell[column], values[column] = by_unit[copula.level.unit_of_row], own
         first += len(copula.unit_of_slot)
     return Slots(size, of_cell, values)
 
@@ -137,6 +172,29 @@ def _coordinates(
             _Coordinate(source, missing, ~missing & ~is_fixed, low, high, margin.score_of(part), grid, is_binary)
         )
     return found
+
+
+def _products(
+    regressors: Floats, coordinates: list[_Coordinate], informs: NDArray[np.bool_], weights: Floats
+) -> tuple[Floats, list[_Coordinate]]:
+    """The regressors with the products that are always known, and a coordinate for each product that is not.
+
+    Such a coordinate is drawn like any other, and is not recomputed from its parts. It belongs to no column.
+    """
+    n_known = len(regressors) - 1
+    scores = np.vstack([regressors[1:], *(np.where(own.missing, np.nan, own.start) for own in coordinates)])
+    sources = np.array([*range(-n_known, 0), *(own.source for own in coordinates)])
+    may_inform = np.append(np.ones(n_known, bool), informs[sources[n_known:]])
+    added: list[_Coordinate] = []
+    for product in multiplied(find_products(scores, sources, may_inform, np.isnan(scores) * 1.0, weights), scores):
+        missing, limit = np.isnan(product), np.full(len(product), np.inf)
+        z = np.nan_to_num((product - np.nanmean(product)) / np.nanstd(product))
+        if missing.any():
+            never, grid = np.zeros(len(z), bool), np.zeros(GRID, np.int64)
+            added.append(_Coordinate(len(informs) + len(added), missing, never, -limit, limit, z, grid, False))
+        else:
+            regressors = np.vstack([regressors, z])
+    return regressors, added
 
 
 def _lay_out(

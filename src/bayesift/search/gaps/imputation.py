@@ -7,6 +7,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from bayesift.runtime.workers import Workers
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
-from bayesift.search.base import Survey
+from bayesift.search.base import SearchResult
 from bayesift.search.enumerate import Enumerate
 from bayesift.search.found import SAMPLED_MODELS
 from bayesift.search.gaps.augmentation import MOVES, Augmentation, FixedModelRun, GapLayout
@@ -44,10 +45,20 @@ _TOLERANCE_FOR_PREDICTION = 0.03
 """Probabilities that are never shown need be no more precise than the few tables behind the predictions."""
 
 
+class ColumnsInUse(NamedTuple):
+    """Of a very wide table, the columns that tell of its gaps, and those that the model for new rows covers."""
+
+    telling: frozenset[str]
+    modelled: list[str]
+
+
 class Imputation:
     """With costs, a gap is told only by the columns that cost nothing, or that the model in question pays for."""
 
-    def __init__(self, problem: Problem, space: Space, seed: int, for_prediction: bool) -> None:
+    def __init__(
+        self, problem: Problem, space: Space, seed: int, for_prediction: bool, in_use: ColumnsInUse | None = None
+    ) -> None:
+        self._in_use = in_use
         self._problem, self._space, self._seed, self._for_prediction = problem, space, seed, for_prediction
         self.study, self.original_rows = one_row_each(problem.study)
         """The study that the tables complete, in which a weighted row may have become several."""
@@ -61,7 +72,7 @@ class Imputation:
         self.tables: list[Floats] = []
         """The gaps' values in each of the first search's tables, which its `sample` runs through in order."""
 
-    def search(self, length: RunLength, space: Space, workers: Workers) -> Survey:
+    def search(self, length: RunLength, space: Space, workers: Workers) -> SearchResult:
         if space.rules.max_size == 0:
             self.tables = self.tables or self.tables_given(space.forced, workers)
             return Enumerate().run(self._problem, space, self._seed, workers)
@@ -69,23 +80,23 @@ class Imputation:
             length = replace(length, tolerance=max(length.tolerance, _TOLERANCE_FOR_PREDICTION))
         layout = self._layout((), space.priced)
         driver = Driver(length, replace(MOVES, gaps=layout), self._problem, space, self._seed, workers)
-        survey = driver.run()
+        result = driver.run()
         count = layout.table_count(at_most=len(driver.tables))
         tables = [driver.tables[at] for at in np.resize(driver.rng.permutation(len(driver.tables)), count)]
         if not self.tables:
             self.tables = [layout.stand_ins(table.codes) for table in tables]
             self._start = driver.states[0].completion
-            sample = _sample_by_table(driver, layout, tables, survey.interrupted)
-            survey = replace(survey, found=replace(survey.found, sample=sample))
-        return self._with_bayes_factors(survey, space, workers)
+            sample = _sample_by_table(driver, layout, tables, result.interrupted)
+            result = replace(result, found=replace(result.found, sample=sample))
+        return self._with_bayes_factors(result, space, workers)
 
-    def _with_bayes_factors(self, survey: Survey, space: Space, workers: Workers) -> Survey:
+    def _with_bayes_factors(self, result: SearchResult, space: Space, workers: Workers) -> SearchResult:
         """The visits give the Bayes factors between models, so one model's against the smallest settles them all."""
-        found, best = survey.found, survey.best
+        found, best = result.found, result.best
         scores = np.log(found.probability) - best.log_prior + space.rules.slope * best.excess
         leading = found.models[: max(1, int((found.probability >= _WELL_VISITED).sum()))]
         at = next((k for k, model in enumerate(leading) if not self._has_gaps(model)), 0)
-        if survey.interrupted or self._for_prediction:
+        if result.interrupted or self._for_prediction:
             # A prediction reads no Bayes factors, and an interrupted search should end at once.
             value = self._problem.log_bayes_factor(leading[at])
         else:
@@ -95,7 +106,7 @@ class Imputation:
             self._scores = dict(zip(leading, scores.tolist(), strict=False)) | self._scores
         best = replace(best, log_bayes_factor=scores)
         efficient = best.efficient() if space.priced else None
-        return replace(survey, found=replace(found, log_bayes_factor=scores), best=best, efficient=efficient)
+        return replace(result, found=replace(found, log_bayes_factor=scores), best=best, efficient=efficient)
 
     def log_bayes_factor(self, model: Model, workers: Workers, seconds: float = 0.5) -> float:
         if not self._has_gaps(model):
@@ -134,6 +145,9 @@ class Imputation:
 
     def tables_given(self, model: Model, workers: Workers) -> list[Floats]:
         """The gaps' values in each of several tables, from their posterior under one model."""
+        if self._in_use and self.tables:
+            # A very wide table's are drawn only once, under its median model.
+            return self.tables
         if model not in self._tables_given:
             self._tables_given = {model: self._draw_tables(model, workers)}
         return self._tables_given[model]
@@ -165,7 +179,9 @@ class Imputation:
 
     def _layout(self, model: Model, priced: bool) -> GapLayout:
         shared = None
-        if priced:
+        if self._in_use:
+            shared = self._in_use.telling
+        elif priced:
             rules, sources = self._space.rules, self.study.terms.sources
             free = np.flatnonzero((rules.own_cost == 0) & (np.diff(rules.item_starts) == 0) & (rules.widths > 0))
             shared = frozenset(name for term in (*free.tolist(), *model) for name in sources[term])
@@ -177,8 +193,9 @@ class Imputation:
 
     def refiller_like(self, study: Study) -> Refiller:
         """For the tables, under the encoding of a study that may have moved a spline's knots."""
-        is_same = study.encoder.recipes == self.study.encoder.recipes
-        return self._refiller if is_same else Refiller(one_row_each(study)[0])
+        if study.encoder.recipes == self.study.encoder.recipes:
+            return self._refiller
+        return Refiller(one_row_each(replace(study, gaps=self._problem.study.gaps))[0])
 
     def one_table(self) -> Study:
         """The user's own rows, with one draw of their gaps."""
@@ -188,11 +205,14 @@ class Imputation:
     @functools.cached_property
     def column_model(self) -> ColumnModel:
         gaps = self._refiller.gaps
-        tables = [gaps.filled(table).take(self._first_copies) for table in self.tables[:_MODEL_TABLES]]
+        names = self._in_use.modelled if self._in_use else gaps.names
+        tables = [gaps.filled(table).only(names).take(self._first_copies) for table in self.tables[:_MODEL_TABLES]]
         return column_model(self._problem.study, tables)
 
     def expected_study(self, study: Study) -> Study:
         """With each gap at its expected value, which owes nothing to its row's outcome."""
+        if self._in_use:
+            return study
         return Refiller(study).expected(self.column_model.independent() if self._space.priced else self.column_model)
 
     @functools.cached_property

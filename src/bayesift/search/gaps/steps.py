@@ -2,6 +2,8 @@
 
 On the table as now completed, the model takes an ordinary sweep with its coefficients integrated out. Coefficients are
 then drawn, the copula proposes new values for each unit's gaps, and that unit's likelihood accepts or refuses them.
+Where causes compete, the likelihood is the product of theirs. Each other cause keeps one model, whose coefficients are
+drawn in the same way.
 
 The target is the joint posterior of model, coefficients, copula and gaps: prior x copula x likelihood, to the accuracy
 of the evidence and of the coefficients' draw. Where the outcome is overdispersed, one conditional is changed. The gaps
@@ -48,8 +50,8 @@ class GapBlock(Struct):
     """The gaps of one level, which move in the same step."""
 
     latents: Latents
-    unit_of_place: Ints
-    """By row of the likelihood. Padding belongs to one more unit than there are."""
+    unit_of_row: Ints
+    """By row of the study, and then for padding, which belongs to one more unit than there are."""
     unit_of_cell: Ints
     unit_of_slot: Ints
     angle: float
@@ -59,18 +61,30 @@ class GapBlock(Struct):
     """These three are scratch."""
 
 
-class GapChain(Struct):
+class OutcomeModel(Struct):
+    """One likelihood that judges the gaps, with its model."""
+
     chain: Chain
     walker: Walker
-    n_blocks: int
-    blocks: list[GapBlock]
-    """They take turns."""
-    lookup: CellLookup
     design: LiveDesign
+    row_of_place: Ints
+    """The study's row at each of the likelihood's. Padding has one more than there are."""
     draw: CoefficientDraw
     size: int
     terms: Ints
     """The model that the walker takes on each new table."""
+    shifts: Floats
+    """Scratch."""
+
+
+class GapChain(Struct):
+    n_outcomes: int
+    outcomes: list[OutcomeModel]
+    """The outcome under study, and then any competing causes."""
+    n_blocks: int
+    blocks: list[GapBlock]
+    """They take turns."""
+    lookup: CellLookup
     usual_key: int
     """The empty model's key as the driver knows it."""
     steps: int
@@ -80,26 +94,26 @@ class GapChain(Struct):
     divisor_total: float
     """Its sum over those steps."""
     change: Floats
-    shifts: Floats
-    """These two are scratch."""
+    """Scratch."""
 
 
 @routine
-def _overdispersion(state: GapChain, block: GapBlock) -> float:
+def _overdispersion(outcome: OutcomeModel, block: GapBlock) -> float:
     """How many times as variable the outcomes are as the likelihood says, less what chance would explain.
 
     Unknown values can soak up such excess, as a random effect would, and a term would get the credit for that. Dividing
     a unit's log likelihood by this factor takes the credit away. It is 1 where the model fits.
     """
-    rows, point, n_units = state.design.rows, state.draw.point, block.latents.n_units
+    rows, point, n_units = outcome.design.rows, outcome.draw.point, block.latents.n_units
     if rows.tie != INDEPENDENT and rows.tie != PARTIAL:
         return 1.0
     residuals, variances = block.by_unit[_RESIDUALS], block.by_unit[_VARIANCES]
     for unit in range(n_units):
         residuals[unit] = variances[unit] = 0.0
     for i in range(rows.likelihood.n):
-        residuals[block.unit_of_place[i]] += point.rows[RESIDUAL][i]
-        variances[block.unit_of_place[i]] += point.rows[WEIGHT][i]
+        unit = block.unit_of_row[outcome.row_of_place[i]]
+        residuals[unit] += point.rows[RESIDUAL][i]
+        variances[unit] += point.rows[WEIGHT][i]
     expected = excess = noise = 0.0
     for unit in range(n_units):
         copies = block.latents.weights[unit]
@@ -109,21 +123,30 @@ def _overdispersion(state: GapChain, block: GapBlock) -> float:
 
 
 @routine
+def _add_gains(outcome: OutcomeModel, block: GapBlock, change: Floats, divisor: float, rng: Generator) -> None:
+    """What the change to its cells does to each unit's log likelihood."""
+    draw, rows, shifts, gains = outcome.draw, outcome.design.rows, outcome.shifts, block.by_unit[_GAINS]
+    dispersion, power = untie(rows, draw.eta, draw.point, draw.power, rng), draw.power / divisor
+    find_shifts(outcome.design, change, draw.beta, shifts)
+    for i in range(rows.likelihood.n):
+        if shifts[i]:
+            gain = rows.row_gain(rows.likelihood, i, draw.eta[i], shifts[i], dispersion)
+            gains[block.unit_of_row[outcome.row_of_place[i]]] += power * gain
+
+
+@routine
 def _judge(state: GapChain, block: GapBlock, rng: Generator) -> None:
     """Says which units accept the change to their cells."""
-    design, draw, latents, gains = state.design, state.draw, block.latents, block.by_unit[_GAINS]
+    latents, gains = block.latents, block.by_unit[_GAINS]
     if state.measures_divisor:
-        state.divisor = _overdispersion(state, block)
+        state.divisor = _overdispersion(state.outcomes[0], block)
         state.divisor_total += state.divisor
-    rows, dispersion = design.rows, untie(design.rows, draw.eta, draw.point, draw.power, rng)
-    find_shifts(design, state.change, draw.beta, state.shifts)
     for unit in range(latents.n_units):
         gains[unit] = 0.0
-    for i in range(rows.likelihood.n):
-        if state.shifts[i]:
-            gains[block.unit_of_place[i]] += rows.row_gain(rows.likelihood, i, draw.eta[i], state.shifts[i], dispersion)
+    for k in range(state.n_outcomes):
+        _add_gains(state.outcomes[k], block, state.change, 1.0 if k else state.divisor, rng)
     for unit in range(latents.n_units):
-        log_ratio = gains[unit] * draw.power / (state.divisor * latents.weights[unit])
+        log_ratio = gains[unit] / latents.weights[unit]
         block.accepted[unit] = log_ratio >= 0 or log_ratio > -rng.standard_exponential()
 
 
@@ -145,21 +168,26 @@ def _undo_refused(state: GapChain, block: GapBlock) -> float:
 @routine
 def _adopt(state: GapChain, rng: Generator) -> None:
     """Writes the changes to the design, and scores the model on the new table."""
-    chain, lookup, change = state.chain, state.lookup, state.change
+    lookup, change = state.lookup, state.change
     for cell in range(lookup.n_cells):
         change[cell] = change[cell] if abs(change[cell]) < math.inf else 0.0
         lookup.present[cell] += change[cell]
-    rewrite(state.design, change)
-    # A model's key includes that of the empty model, so changing this one empties the cache.
-    chain.tuning.term_keys[chain.scorer.n_terms] = 1 + int(rng.random() * 2**53) * _KEY_SPREAD
-    refresh(chain)
-    take_terms(chain, state.walker, state.terms, state.size)
+    for k in range(state.n_outcomes):
+        outcome = state.outcomes[k]
+        chain = outcome.chain
+        rewrite(outcome.design, change)
+        # A model's key includes that of the empty model, so changing this one empties the cache.
+        chain.tuning.term_keys[chain.scorer.n_terms] = 1 + int(rng.random() * 2**53) * _KEY_SPREAD
+        refresh(chain)
+        take_terms(chain, outcome.walker, outcome.terms, outcome.size)
 
 
 @routine
 def _redraw_gaps(state: GapChain, rng: Generator) -> None:
-    if not draw_coefficients(state.chain, state.walker, state.draw, rng):
-        return
+    for k in range(state.n_outcomes):
+        outcome = state.outcomes[k]
+        if not draw_coefficients(outcome.chain, outcome.walker, outcome.draw, rng):
+            return
     block = state.blocks[state.steps % state.n_blocks]
     latents = block.latents
     draw_regressions(latents, rng)
@@ -187,24 +215,26 @@ def complete(state: GapChain, rng: Generator) -> None:
 
 @routine
 def _sweep(state: GapChain, record: VisitLog) -> None:
-    chain, walker = state.chain, state.walker
+    own = state.outcomes[0]
+    chain, walker = own.chain, own.walker
     run(chain, 1, record)
     if not chain.work.stop[0]:
         record.keys[record.count - 1] ^= chain.tuning.term_keys[chain.scorer.n_terms] ^ state.usual_key
-    state.size = walker.size
+    own.size = walker.size
     for i in range(walker.size):
-        state.terms[i] = walker.terms[i]
+        own.terms[i] = walker.terms[i]
 
 
 @random_kernel
 def advance(state: GapChain, rng: Generator, count: int, record: VisitLog, sweeps: bool, redraws: bool) -> None:
     """Where the model takes no `sweeps`, the record gets only its log Bayes factor on each table."""
+    own = state.outcomes[0]
     for step in range(count):
         if sweeps:
             _sweep(state, record)
         else:
-            record.numbers[0][step] = state.walker.log_bayes_factor if state.walker.size == state.size else -math.inf
-        if state.chain.work.stop[0]:
+            record.numbers[0][step] = own.walker.log_bayes_factor if own.walker.size == own.size else -math.inf
+        if own.chain.work.stop[0]:
             return
         if redraws and state.n_blocks:
             _redraw_gaps(state, rng)

@@ -21,7 +21,7 @@ from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.evidence import Adaptive
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.base import Survey, trouble
+from bayesift.search.base import SearchResult, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.sampling.estimates import MOST_BATCHES, Batches
 from bayesift.search.sampling.rounds import (
@@ -95,7 +95,7 @@ class Driver:
         self.tables: list[CompletedTable] = []
         """With gaps: a sample of the completed tables behind `batches`, in order of time."""
 
-    def run(self) -> Survey:
+    def run(self) -> SearchResult:
         interrupted = False
         try:
             if self._warm_up():
@@ -105,7 +105,7 @@ class Driver:
             if self.batches is None or is_nested():
                 raise
             interrupted = True
-        return self._survey(interrupted)
+        return self._result(interrupted)
 
     @property
     def _out_of_time(self) -> bool:
@@ -278,7 +278,7 @@ class Driver:
             self.efficient = ModelTable.join([seen.table, self.efficient or seen.table[:0]]).efficient()
         return outcomes
 
-    def _survey(self, interrupted: bool) -> Survey:
+    def _result(self, interrupted: bool) -> SearchResult:
         batches, space, slope = self.batches, self.space, self.rules.slope
         assert batches
         inclusion, error = batches.inclusion()
@@ -315,7 +315,7 @@ class Driver:
             warnings=warnings,
         )
         joint_terms = [side for switch in self.tuner.switches.rivals for side in switch if len(side) > 1]
-        return Survey(found, best, self.efficient, interrupted, joint_terms=joint_terms)
+        return SearchResult(found, best, self.efficient, interrupted, joint_terms=joint_terms)
 
     def _excuse(self, interrupted: bool, error: float) -> Message:
         advice: Message | str = ""

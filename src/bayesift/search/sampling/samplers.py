@@ -12,7 +12,7 @@ from bayesift.scores.evidence import Conventional, Expanding
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.base import Search, Survey
+from bayesift.search.base import Search, SearchResult
 from bayesift.search.enumerate import Enumerate
 from bayesift.search.sampling import gibbs, mc3
 from bayesift.search.sampling.driver import Driver, RunLength
@@ -24,7 +24,7 @@ class Sampler(RunLength, Search):
     @abstractmethod
     def moves(self, problem: Problem) -> Moves: ...
 
-    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> Survey:
+    def run(self, problem: Problem, space: Space, seed: int, workers: Workers) -> SearchResult:
         moves = self.moves(problem)
         if space.rules.max_size == 0:
             return Enumerate().run(problem, space, seed, workers)

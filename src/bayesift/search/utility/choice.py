@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Model
 from bayesift.data.pricing.costs import Costs
-from bayesift.data.study import Study
+from bayesift.data.study import Study, Wanted
 from bayesift.errors import InputError
 from bayesift.messages import Setting
 from bayesift.runtime.workers import Workers, is_nested
@@ -21,7 +21,6 @@ from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, UtilityScorer
 from bayesift.scores.utility.splits import Splits
-from bayesift.search.offers import Offer
 from bayesift.search.utility.annealing import annealing
 from bayesift.search.utility.genetic import genetic
 from bayesift.search.utility.neighbours import Neighbours
@@ -53,8 +52,8 @@ class UtilityPlan:
     seed: int
     usable: NDArray[np.bool_]
     """The design columns that add something to the rest of their own term."""
-    curves: Offer = False
-    interactions: Offer = False
+    curves: Wanted = False
+    interactions: Wanted = False
 
     def for_terms_of(self, study: Study) -> UtilityPlan:
         """The plan for a study with the same candidates and other children."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesift.data.options import read_offer, read_options
 from bayesift.data.pricing.costs import check_budget, read_costs
-from bayesift.data.study import Study
+from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import Message, say
 from bayesift.options import UtilityOptions
@@ -15,7 +15,7 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.utility.cases import Cases
 from bayesift.scores.utility.payoffs import read_payoffs
 from bayesift.scores.utility.splits import read_splits
-from bayesift.search.offers import offered
+from bayesift.search.children import with_chosen_children
 from bayesift.search.remarks import separation
 from bayesift.search.utility.choice import UtilityPlan, allowed_models, choose
 from bayesift.search.utility.run import Run
@@ -34,7 +34,7 @@ def decide(study: Study, given: UtilityOptions) -> Run:
     splits = read_splits(given.splits, given.validation_share, study.kept, cases.row, np.random.default_rng([seed, 0]))
 
     with Workers(given.jobs, given.progress, "Searching") as workers:
-        study = offered(study, *offers)
+        study = with_chosen_children(study, ChildRequest(*offers))
         problem, costs = Problem(study), costs.with_children(study.terms)
         space = allowed_models(problem, costs, budget)
         plan = UtilityPlan(costs, payoffs, budget, space, given.search, seed, problem.usable, *offers)
