@@ -224,7 +224,7 @@ class Problem:
         columns: Ints,
         coefficients: Floats,
         intercept: Floats | None = None,
-        dispersion: Floats | None = None,
+        dispersion: Dispersion = None,
     ) -> Floats:
         """For each row of coefficients, on the scale of `Mode`, with all constants.
 
