@@ -84,6 +84,15 @@ def test_a_curve_adds_nothing_beyond_the_data(fit):
     assert np.array_equal(x[:, 0], x[:, 1]) and np.array_equal(x[:, 2], x[:, 3])
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_effect_that_levels_off_does_not_turn_back_in_a_long_tail(sign):
+    gbsg = bs.datasets.gbsg().drop(columns="pid")
+    fit = bs.cox(gbsg.assign(nodes=sign * gbsg.nodes), time="rfstime", event="status", curves=["nodes"], jobs=1)
+    ratios = fit.effect("nodes", sign * np.array([5, 10, 20, 35, 49]), reference=sign).effect.to_numpy()
+    assert fit.inclusion.probability["curve(nodes)"] > 0.9
+    assert (np.diff(ratios) > 0).all() and ratios[-1] < 2 * ratios[2]
+
+
 def test_one_far_value_moves_a_curve_little():
     frame = table()[0]
     fits = [cox(own, curves=["age"]) for own in (frame, frame.assign(age=[540, *frame.age[1:]]))]
@@ -91,7 +100,7 @@ def test_one_far_value_moves_a_curve_little():
     assert wild.to_numpy() == pytest.approx(clean, abs=0.15)
 
 
-def test_a_saved_fit_predicts_the_same_and_holds_no_extreme_value(fit, tmp_path):
+def test_a_saved_fit_predicts_the_same_and_holds_only_round_knots(fit, tmp_path):
     frame = table()[0]
     fit.save(tmp_path / "fit.bayesift")
     loaded = bs.load(tmp_path / "fit.bayesift")
@@ -99,8 +108,8 @@ def test_a_saved_fit_predicts_the_same_and_holds_no_extreme_value(fit, tmp_path)
         pd.testing.assert_frame_equal(loaded.predict(frame.head(), using), fit.predict(frame.head(), using))
     pd.testing.assert_frame_equal(loaded.contrasts(), fit.contrasts())
     for piece in (piece for recipe in loaded.encoder.recipes.values() for piece in recipe if piece.bend):
-        extremes = np.sort(frame[piece.expression])[[0, 1, 2, 3, -4, -3, -2, -1]]
-        assert not np.isclose(np.array(piece.bend.knots)[:, None], extremes, rtol=1e-7).any()
+        assert not np.isclose(np.array(piece.bend.knots)[:, None], frame[piece.expression], rtol=1e-7, atol=0).any()
+        assert all(knot == float(f"{knot:.3g}") for knot in piece.bend.knots)
 
 
 def test_the_report_the_equation_and_the_chart_know_the_shapes(fit):

@@ -1,49 +1,60 @@
 """Compiled kernels on disk.
 
-Numba's own cache misses edits to the functions and constants that a kernel reads, and stops at a damaged file or a
-full disk. Here each kernel has one file, named by a hash of everything that went into it. A file that cannot be read
-or written costs only the time to compile again. Files that go unused, as after an upgrade, are deleted in time.
+Numba's own cache, whatever its locator, misses edits to the functions, constants and structs that a kernel reads, and
+stops at a damaged file or a full disk. So Numba only packs and unpacks the compiled code here. Each kernel has one
+file, named by a hash of all that went into it. That is read from the objects in memory, so it is true even if the
+source changes under a running program. A file that cannot be read or written costs only the time to compile again.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import os
 import pickle
-import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 import llvmlite
 import numba
+import numpy as np
 import platformdirs
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.serialize import dumps
+from numba.extending import is_jitted
 
-_PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(r"^from bayesift\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+from bayesift.runtime.bounds import CHECKED
+
+_EXTENSIONS = ("bounds", "jit", "pointers", "simd", "structs")
+"""The modules that set Numba's options or extend it. Any kernel may depend on them without naming them."""
+_COMPILER = (
+    (sys.version, numba.__version__, llvmlite.__version__, np.__version__, numba.config.OPT, numba.config.BOUNDSCHECK),
+    [hashlib.sha256(Path(__file__).with_stem(name).read_bytes()).hexdigest() for name in _EXTENSIONS],
+)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _KEPT_SECONDS = 60 * 24 * 3600
-_STARTED = time.time()
+
+
+class _Packer(CompileResultCacheImpl):
+    def __init__(self) -> None:
+        """It needs no folder of Numba's."""
 
 
 class KernelCache(NullCache):
     """Takes the place of Numba's cache for one function. `options` are those that it is compiled with."""
 
-    def __init__(self, function: Callable[..., Any], options: object) -> None:
+    def __init__(self, function: Callable[..., object], options: object) -> None:
         self._function, self._options = function, options
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
+        path = self._path(signature, context.codegen())
         try:
-            path = self._path(signature, context.codegen())
             saved = path.read_bytes()
         except OSError:
             return None
@@ -51,68 +62,63 @@ class KernelCache(NullCache):
         if hashlib.sha256(payload).digest() != checksum:
             return None
         with contextlib.suppress(OSError):
-            # The file's time records its last use.
-            os.utime(path)
-        return CompileResult._rebuild(context, *pickle.loads(payload))
+            os.utime(path)  # This keeps it from being pruned.
+        return _Packer().rebuild(context, pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals or self._function.__closure__:
-            # The code holds addresses that only this process can use, or values that are not in its source.
-            return
-        payload = dumps(compiled._reduce())
+        if compiled.library.has_dynamic_globals:
+            return  # The code holds addresses that only this process can use.
+        path, payload = self._path(signature, compiled.codegen), dumps(_Packer().reduce(compiled))
         with contextlib.suppress(OSError):
-            path = self._path(signature, compiled.codegen)
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as folder:
                 draft = Path(folder, path.name)
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
                 draft.replace(path)
-            _prune(path.parent)
+            for other in path.parent.glob("*.kernel"):
+                if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    other.unlink(missing_ok=True)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        function = self._function
-        # A kernel reads the fields of the structs that it is given, whether or not it imports them.
-        structs = [kind.module for kind in getattr(signature, "args", signature) if hasattr(kind, "module")]
-        files = [function.__code__.co_filename, *(getattr(sys.modules[name], "__file__", name) for name in structs)]
-        source = [_source_digest(Path(file)) for file in files]
-        compiler = (sys.version, numba.__version__, llvmlite.__version__, numba.config.OPT, numba.config.BOUNDSCHECK)
-        name = (function.__module__, function.__code__.co_firstlineno)
-        key = repr((name, source, str(signature), self._options, compiler, codegen.magic_tuple()))
+        layouts = [getattr(kind, "layouts", "") for kind in getattr(signature, "args", signature)]
+        code = list(_ingredients(self._function, set()))
+        key = repr((code, str(signature), layouts, self._options, _COMPILER, codegen.magic_tuple()))
         folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("bayesift")
-        return Path(folder, f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel")
+        return Path(folder, f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel")
 
 
-def _prune(folder: Path) -> None:
-    for path in folder.glob("*.kernel"):
-        if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-            path.unlink(missing_ok=True)
+def _ingredients(function: Any, seen: set[object]) -> Iterator[object]:
+    """A function's instructions, and those of the functions that it calls, with every constant that they read."""
+    seen.add(function)
+    code = function.__code__
+    yield function.__module__, function.__qualname__, code.co_argcount
+    if CHECKED:
+        yield code.co_filename, code.co_firstlineno, code.co_linetable  # An overrun's message names its line.
+    names = code.co_names
+    scopes = [function.__globals__]
+    scopes += [vars(scopes[0][name]) for name in names if _is_source_module(scopes[0].get(name))]
+    values = [scope[name] for scope in scopes for name in names if name in scope]
+    values += [code, function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
+    for value in values:
+        if is_jitted(value) and value.py_func not in seen:
+            yield value.targetoptions.get("forceinline"), list(_ingredients(value.py_func, seen))
+        else:
+            yield _described(value)
 
 
-@functools.cache
-def _source_digest(module: Path) -> str:
-    """A hash of a module's source and of every module of this package that it imports, however indirectly."""
-    found, waiting = {module}, [module]
-    while waiting:
-        new = _imports(waiting.pop()) - found
-        found |= new
-        waiting += new
-    return hashlib.sha256(repr(sorted(_source(path) for path in found)).encode()).hexdigest()
+def _is_source_module(value: object) -> bool:
+    """Whether it is a module whose contents no version number vouches for."""
+    return isinstance(value, ModuleType) and value.__name__ not in ("math", "numpy")
 
 
-@functools.cache
-def _source(module: Path) -> str:
-    if _STARTED < module.stat().st_mtime <= time.time():
-        # An edit or an upgrade under a running session would otherwise file the old code under the new source's name.
-        raise OSError(f"{module} may have changed since it was imported")
-    return module.read_text(encoding="utf-8")
-
-
-@functools.cache
-def _imports(module: Path) -> frozenset[Path]:
-    """Imports inside a function or under TYPE_CHECKING do not count: a kernel can read only its module's globals."""
-    candidates = set()
-    for package, names in _IMPORT.findall(_source(module)):
-        place = _PACKAGE.joinpath(*package.split("."))
-        for imported in (place, *(place / name for name in re.findall(r"\w+", names))):
-            candidates |= {imported.with_suffix(".py"), imported / "__init__.py"}
-    return frozenset(path for path in candidates if path.is_file())
+def _described(value: object) -> object:
+    """A constant in full, and anything else by its name, in a form that is the same in every process."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _described(value.co_consts)
+    if isinstance(value, tuple):
+        return [_described(part) for part in value]
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    if hasattr(value, "__name__"):
+        return getattr(value, "__module__", ""), value.__name__, getattr(value, "_fields", ())
+    return repr(value)

@@ -32,7 +32,7 @@ _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function)
-    compiled._cache = KernelCache(function, ("kernel", CHECKED))
+    compiled._cache = KernelCache(function, ("kernel", options))
     return compiled
 
 
@@ -55,7 +55,7 @@ def inline(function: Function) -> Function:
 def linked(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels reach through a pointer, so that neither side recompiles for the other."""
     compiled: Any = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_OPTIONS))
-    compiled._cache = KernelCache(function, ("linked", CHECKED))
+    compiled._cache = KernelCache(function, "linked")
     compiled.compile()
     return compiled
 

@@ -48,6 +48,23 @@ class _StructType(types.Type):
     def field(self, name: str) -> _StructField:
         return _layout(getattr(sys.modules[self.module], self.title))[name]
 
+    @property
+    def layouts(self) -> dict[str, list[str]]:
+        """The fields of this struct and of all that a kernel can reach through it, for the key of the disk cache."""
+        found: dict[str, list[str]] = {}
+        waiting: list[types.Type] = [self]
+        while waiting:
+            kind = waiting.pop()
+            if isinstance(kind, _StructType) and kind.name not in found:
+                fields = _layout(getattr(sys.modules[kind.module], kind.title))
+                found[kind.name] = [f"{name}: {field.kind}" for name, field in fields.items()]
+                waiting += [field.kind for field in fields.values() if field.role in ("struct", "structs", "function")]
+            elif isinstance(kind, types.ExternalFunctionPointer):
+                waiting.append(kind.sig.return_type)
+            elif isinstance(kind, types.CPointer):
+                waiting.append(kind.dtype)
+        return found
+
 
 def _numba_type(hint: Any) -> Any:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
