@@ -1,16 +1,20 @@
-"""Clusters and matched sets: python benchmarks/clusters.py [speed] [growth] [matched] [selection] [coverage] [pairs]
+"""Clusters and matched sets.
+
+python benchmarks/clusters.py [speed] [growth] [matched] [selection] [coverage] [pairs] [power]
 
 `speed`, `growth` and `matched` take about a minute together. The others are simulations of REPLICATES tables each.
 """
 
 import os
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from harness import heading, main, ratio, row, run_r, timed
 
 import bayesift as bs
+from bayesift.scores import space
 
 REPLICATES = int(os.environ.get("REPLICATES", "100"))
 FAMILIES = os.environ.get("FAMILIES", "cox binomial poisson gaussian").split()
@@ -114,6 +118,18 @@ def selection():
             )
 
 
+def power():
+    """Mean probabilities with few clusters, by the power of the design effect that divides a term's prior odds."""
+    heading("Family", "Power", "Ordinary noise", "Noise between", "Effect between")
+    for family in FAMILIES:
+        tables = [table(family, 20, 100, seed) for seed in range(5000, 5000 + REPLICATES)]
+        for tried in (0.0, 0.5, space.DESIGN_EFFECT_POWER):
+            with mock.patch.object(space, "DESIGN_EFFECT_POWER", tried):
+                found = pd.DataFrame([fit(data, family, jobs=1).inclusion["probability"] for data in tables])
+            kinds = (ORDINARY_NOISE, BETWEEN_NOISE, ["between0"])
+            row(family, str(tried), *(f"{found[terms].mean(axis=None):.3f}" for terms in kinds))
+
+
 def _selected(probabilities):
     return f"{(probabilities > 0.5).mean(axis=None):.1%}"
 
@@ -153,4 +169,4 @@ def pairs():
 
 
 if __name__ == "__main__":
-    main(speed, growth, matched, selection, coverage, pairs)
+    main(speed, growth, matched, selection, coverage, pairs, power)

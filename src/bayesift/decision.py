@@ -26,7 +26,7 @@ from bayesift.present.plain import as_text
 from bayesift.present.prices import price_list
 from bayesift.result import Result
 from bayesift.scores.utility.scorer import design_columns
-from bayesift.search.utility.run import Run
+from bayesift.search.utility.decide import Run
 
 if TYPE_CHECKING:
     from bayesift.assess.compare import ComparedModel

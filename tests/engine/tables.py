@@ -1,6 +1,7 @@
 """Small seeded tables, and a short way to the engine."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,15 @@ def run(frame, family="cox", **options):
     if "costs" in engine:
         engine["costs"] = read_costs(engine["costs"], study.terms)
     return Analysis(study, Settings(**engine))
+
+
+def each_mode(problem, model):
+    """One model's modes, taken apart."""
+    arrays = {name: values for name, values in vars(problem.posterior_of(model)).items() if name != "fitted"}
+    return [
+        SimpleNamespace(**{name: None if values is None else values[i] for name, values in arrays.items()})
+        for i in range(len(arrays["weight"]))
+    ]
 
 
 FAMILIES = ["cox", "binomial", "poisson", "negative-binomial", "gaussian"]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine import twin
-from engine.tables import run, table
+from engine.tables import each_mode, run, table
 from scipy import optimize
 from support import run_r
 
@@ -45,7 +45,7 @@ def test_likelihood_gradient_and_information_equal_coxph():
         point, x = new_point(likelihood), likelihood.x[:3] * scale[:, None]
         evaluate(likelihood, beta @ x, point)
         np.testing.assert_allclose(x @ point.rows[RESIDUAL, : likelihood.n], answer["gradient"], atol=1e-7)
-        (mode,) = problem.modes((0, 1, 2))
+        (mode,) = each_mode(problem, (0, 1, 2))
         np.testing.assert_allclose(mode.mean, answer["mean"], atol=1e-7)
         np.testing.assert_allclose(mode.covariance, answer["covariance"], atol=1e-8)
 

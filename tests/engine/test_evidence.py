@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from engine import twin
-from engine.tables import FAMILIES, run, table
+from engine.tables import FAMILIES, each_mode, run, table
 from scipy import stats
 
 import bayesift as bs
@@ -98,7 +98,7 @@ def test_complete_separation_gains_little_more_than_the_whole_likelihood(evidenc
     assert 0 in analysis.found.models[0]
     assert not analysis.found.warnings
     assert analysis.found.log_bayes_factor.max() < n * np.log(2) + 3
-    assert np.isfinite(analysis.problem.modes(analysis.found.models[0])[0].covariance).all()
+    assert np.isfinite(each_mode(analysis.problem, analysis.found.models[0])[0].covariance).all()
 
 
 @pytest.mark.parametrize("n", [5000, 20, 7])
@@ -128,7 +128,7 @@ def test_modes_are_on_the_users_scale(name):
     family, x = twin_of(name, frame)
     x[:, family.flat :] -= x[:, family.flat :].mean(axis=0)
     beta, _, curvature = twin.mode(family, x, family.prior(x))
-    (mode,) = run(frame, name).problem.modes((3, 0, 2, 1))
+    (mode,) = each_mode(run(frame, name).problem, (3, 0, 2, 1))
     np.testing.assert_allclose(mode.mean, beta, atol=1e-6)
     np.testing.assert_allclose(mode.covariance, np.linalg.inv(curvature), atol=1e-7)
 
@@ -137,7 +137,7 @@ def test_gaussian_modes_under_bic_are_least_squares():
     frame = table("gaussian", n=30)
     line = stats.linregress(frame.x0, frame.y)
     problem = run(frame, "gaussian", evidence="bic").problem
-    (mode,) = problem.modes((0,))
+    (mode,) = each_mode(problem, (0,))
     assert mode.df == 28
     np.testing.assert_allclose(mode.mean, [frame.y.mean(), line.slope])
     assert mode.covariance[1, 1] == pytest.approx(line.stderr**2)

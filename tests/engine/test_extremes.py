@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from engine.tables import run
+from engine.tables import each_mode, run
 from scipy import special, stats
 
 import bayesift as bs
@@ -40,12 +40,12 @@ def fit(frame, family, **options):
 @pytest.mark.parametrize("wild", [999, 999_999])
 def test_a_wild_cell_that_agrees_with_the_outcome_changes_nothing_else(family, evidence, wild):
     frame = clean_table(family)
-    expected = run(frame[1:], family, evidence=evidence).problem.modes((0, 1))
+    expected = each_mode(run(frame[1:], family, evidence=evidence).problem, (0, 1))
     frame.loc[0, "a"] = wild
     analysis = run(frame, family, evidence=evidence)
     assert not analysis.found.warnings
     assert analysis.found.models[0] == (0, 1)
-    assert analysis.problem.modes((0, 1))[0].mean[-2:] == pytest.approx(expected[0].mean[-2:], abs=0.003)
+    assert each_mode(analysis.problem, (0, 1))[0].mean[-2:] == pytest.approx(expected[0].mean[-2:], abs=0.003)
 
 
 @pytest.mark.parametrize(

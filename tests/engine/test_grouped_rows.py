@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine.grouped_tables import TERMS, clustered, clustered_fit, matched
+from engine.tables import each_mode
 from scipy import special
 from support import run_r
 
@@ -23,7 +24,7 @@ R_MODELS = {
 def mode_of(fit):
     problem = fit._state.analysis.problem
     model = tuple(np.flatnonzero(problem.widths).tolist())
-    (mode,) = problem.modes(model)
+    (mode,) = each_mode(problem, model)
     k = len(mode.columns)
     return mode.mean[-k:], np.sqrt(mode.covariance.diagonal())[-k:], problem.cluster_effects(model)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engine.tables import run, table
+from engine.tables import each_mode, run, table
 
 from bayesift.families import indicators
 from bayesift.scores.density import density_of, gradients
@@ -39,7 +39,11 @@ def test_sparse_and_dense_fits_agree(family, options, monkeypatch):
         problem = run(frame, family, terms="x0 + C(g) + x2", max_size=1, **options).problem
         mode = problem.posterior_of((0, 1, 2)).fitted
         slopes.append(gradients(density_of(problem.scorer, mode), np.zeros(1, np.int64), mode.beta / 2))
-        return problem.family.likelihood.has_indicators, problem.log_bayes_factor((0, 1, 2)), problem.modes((0, 1, 2))
+        return (
+            problem.family.likelihood.has_indicators,
+            problem.log_bayes_factor((0, 1, 2)),
+            each_mode(problem, (0, 1, 2)),
+        )
 
     is_sparse, sparse_score, (sparse,) = fitted()
     monkeypatch.setattr(indicators, "find", lambda study: np.zeros(0, dtype=np.int64))
@@ -65,4 +69,4 @@ def test_condensed_gaussian_rows_have_no_indicators():
     problem = run(frame, "gaussian", terms="x0 + C(g)", evidence="bic", max_size=1).problem
     assert not problem.family.likelihood.has_indicators
     x = np.column_stack([np.ones(400), problem.study.x.T])
-    np.testing.assert_allclose(problem.modes((0, 1))[0].mean[1:], np.linalg.lstsq(x, frame["y"])[0][1:], atol=1e-6)
+    np.testing.assert_allclose(each_mode(problem, (0, 1))[0].mean[1:], np.linalg.lstsq(x, frame["y"])[0][1:], atol=1e-6)

@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from engine.tables import table
+from engine.tables import each_mode, table
 
 import bayesift as bs
 
@@ -32,7 +32,7 @@ def pbc_fit():
 
 
 def modes(fit, terms):
-    return fit._state.analysis.problem.modes(fit._record.model(terms))
+    return each_mode(fit._state.analysis.problem, fit._record.model(terms))
 
 
 def plain_draws(fit, n, rng, terms=None):

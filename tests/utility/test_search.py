@@ -11,8 +11,8 @@ from utility.twin import PAYOFFS, decide, draw_splits, patients
 import bayesift as bs
 from bayesift.runtime.workers import Workers
 from bayesift.search.utility.choice import HEURISTICS
+from bayesift.search.utility.heuristics import Trail
 from bayesift.search.utility.objective import Objective
-from bayesift.search.utility.trail import Trail
 
 SEARCHES = ["enumerate", *HEURISTICS]
 

@@ -9,23 +9,24 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
 from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.disclosure import FEWEST_PATIENTS, round_multiples, round_step_below
-from bayesift.data.study import Survival
-from bayesift.inference.hazards.deaths import Deaths
+from bayesift.data.study import Response, Survival
+from bayesift.families import binomial
+from bayesift.families.base import BoundFamily
+from bayesift.families.cox import partial_likelihood
+from bayesift.families.family import LikelihoodOptions
+from bayesift.scores.modes import maximum_likelihood
 
 GROUP_COLUMNS = ["predicted", "observed", "lower", "upper", "n"]
 CURVE_COLUMNS = GROUP_COLUMNS[:-1]
 THRESHOLDS = np.arange(1, 100) / 100
 
 _FLAT = 1e-9
-_STEEPEST = 20.0
-"""Log hazard per standard deviation of the score."""
-_STEP = 1e-3
 _SMALLEST_GROUP = 30
 _CURVE_POINTS, _CURVE_BINS = 30, 500
 _POOLED_ROWS = 2 * FEWEST_PATIENTS
@@ -44,35 +45,32 @@ def logistic_slope(table: pd.DataFrame) -> Measurement:
     score = special.logit(table["predicted"].clip(1e-12, 1 - 1e-12))
     if not score.groupby(table["fold"]).std().max() > _FLAT:
         return UNKNOWN
-    (y, weight), sd = _columns(table, "y", "weight"), score.std()
-    x, beta = np.vstack([np.ones(len(y)), (score - score.mean()) / sd]), np.zeros(2)
-    for _ in range(30):
-        risk = special.expit(beta @ x)
-        information = (x * weight * risk * (1 - risk)) @ x.T
-        if not np.linalg.det(information) > _FLAT:
-            break
-        covariance = np.linalg.inv(information)
-        beta += (step := covariance @ x @ (weight * (y - risk)))
-        if np.abs(step).max() < 1e-7:
-            return Measurement(beta[1] / sd, np.sqrt(covariance[1, 1]) / sd)
-    return UNKNOWN
+    y, weight = _columns(table, "y", "weight")
+    if not 0 < weight @ y < weight.sum():
+        return UNKNOWN
+    outcome = Response("binomial", "binary", y.astype(float), weight.astype(float))
+    return _slope(binomial.FAMILY.bind(outcome, LikelihoodOptions()), score.to_numpy())
 
 
 def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Measurement:
     """Of the hazard on the predicted log hazard, given each fold's outcome and score. Folds count as strata."""
-    parts = [(Deaths(outcome, ties), score - score.mean()) for outcome, score in folds if outcome.event.any()]
-    sd = max((score.std() for _, score in parts), default=0)
-    if not sd > _FLAT:
+    folds = [(outcome, score) for outcome, score in folds if outcome.event.any()]
+    if not max((score.std() for _, score in folds), default=0) > _FLAT:
         return UNKNOWN
+    outcomes, scores = zip(*folds, strict=True)
+    stacked = Survival(
+        time=np.concatenate([one.time for one in outcomes]),
+        event=np.concatenate([one.event for one in outcomes]),
+        weights=np.concatenate([one.weights for one in outcomes]),
+        stratum=np.concatenate([one.stratum * len(folds) + fold for fold, one in enumerate(outcomes)]),
+        entry=None if outcomes[0].entry is None else np.concatenate([one.entry for one in outcomes]),
+    )
+    return _slope(partial_likelihood(stacked, ties, stacked.weights), np.concatenate(scores))
 
-    def loss(slope: float) -> float:
-        return -sum(deaths.log_likelihood(slope / sd * score) for deaths, score in parts)
 
-    best = optimize.minimize_scalar(loss, bounds=(-_STEEPEST, _STEEPEST), method="bounded")
-    curvature = (loss(best.x - _STEP) - 2 * best.fun + loss(best.x + _STEP)) / _STEP**2
-    if abs(best.x) > _STEEPEST - 1 or not curvature > _STEEPEST**-2:
-        return UNKNOWN
-    return Measurement(best.x / sd, curvature**-0.5 / sd)
+def _slope(family: BoundFamily, score: Floats) -> Measurement:
+    (slope,), (error,), exists = maximum_likelihood(family, score[None])
+    return Measurement(slope, error) if exists and error > 0 else UNKNOWN
 
 
 def groups(table: pd.DataFrame, horizon: float | None, is_risk: bool) -> pd.DataFrame:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import pandas as pd
 
 from bayesift.scores.utility.payoffs import CHANGES, NAMES, scenarios
-from bayesift.search.utility.run import Run
-from bayesift.search.utility.trail import climb
+from bayesift.search.utility.decide import Run
+from bayesift.search.utility.heuristics import climb
 
 COLUMNS = ("payoff", "factor", "value", "terms", "utility", "cutoff", "cost", "regret")
 

@@ -22,13 +22,12 @@ from bayesift.errors import InputError
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.runtime.workers import Workers
-from bayesift.scores.utility.cases import Cases
+from bayesift.scores.utility.cases import Cases, Splits, two_sided
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
-from bayesift.scores.utility.splits import Splits, two_sided
 from bayesift.search.children import with_chosen_children
 from bayesift.search.utility.choice import UtilityPlan, choose
-from bayesift.search.utility.run import Run
+from bayesift.search.utility.decide import Run
 
 _SCORES = ("utility", "se", "gain", "gain_se")
 

@@ -13,13 +13,15 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.errors import InputError
+from bayesift.families.base import lay_out
+from bayesift.families.cox import partial_likelihood
 from bayesift.inference.hazards.deaths import Deaths, in_periods
+from bayesift.scores.modes import maximum_likelihood
 from bayesift.scores.problem import Problem
 
 TEST_COLUMNS = ["chisq", "df", "p"]
 
 _TERMS_AT_ONCE = 16
-_MOST_STEPS = 8
 _REFITTED, _SUSPECT = 5, 0.01
 """So many of the absent terms with a p below this are tested again, at the maximum of the model with them."""
 
@@ -40,15 +42,15 @@ class HazardTrends:
     def __init__(self, problem: Problem, model: Model) -> None:
         model = constant_part(problem, model)
         self._problem, self._model, self._owners = problem, model, problem.study.terms.owners
-        modes = problem.modes(model)
-        self._columns = modes[0].columns
-        start = sum(mode.weight * mode.mean for mode in modes) * problem.sd[self._columns]
+        modes = problem.posterior_of(model)
+        self._columns = modes.columns[0]
+        start = modes.weight @ modes.mean * problem.sd[self._columns]
         # As in R, any frailties are held at their estimates.
-        offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
-        self._deaths = deaths = Deaths(in_periods(problem.study.outcome, None)[0], problem.ties, offset)
+        self._offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
+        self._deaths = deaths = Deaths(in_periods(problem.study.outcome, None)[0], problem.ties, self._offset)
         time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
         self._time = time - np.average(time, weights=deaths.sets.deaths)
-        self._beta = self._maximum(self._standardised(self._columns), start)
+        self._beta = self._maximum(self._standardised(self._columns))
 
     def of_model(self) -> pd.DataFrame:
         """By term, and then "GLOBAL"."""
@@ -92,7 +94,7 @@ class HazardTrends:
         added = np.flatnonzero(np.isin(self._owners, terms) & self._problem.usable)
         columns = np.concatenate([self._columns, added])
         x, beta, owners = self._standardised(columns), np.pad(self._beta, (0, len(added))), self._owners[columns]
-        moments, in_model = self._moments(x, self._maximum(x, beta) if refit else beta), np.isin(owners, self._model)
+        moments, in_model = self._moments(x, self._maximum(x) if refit else beta), np.isin(owners, self._model)
         return [_test(*moments, in_model | (owners == term), owners == term) for term in terms]
 
     def _names(self, terms: Sequence[int]) -> list[str]:
@@ -102,22 +104,12 @@ class HazardTrends:
         problem = self._problem
         return (problem.study.x[columns].T - problem.centre[columns]) / problem.sd[columns]
 
-    def _maximum(self, x: Floats, beta: Floats) -> Floats:
-        """By Newton's method from near it. Under separation there is none, and the last step stands."""
-        deaths = self._deaths
-        reached = deaths.log_likelihood(x @ beta)
-        for _ in range(_MOST_STEPS if len(beta) else 0):
-            score, information = self._moments(x, beta, powers=1)
-            step = np.linalg.pinv(information[0], 1e-10, hermitian=True) @ score[0]
-            gain = score[0] @ step
-            while gain > 1e-12 and not (trial := deaths.log_likelihood(x @ (beta + step))) >= reached - 1e-9:
-                step, gain = step / 2, gain / 4
-            if not gain > 1e-12:
-                break
-            beta, reached = beta + step, trial
-            if gain < 1e-5:
-                break
-        return beta
+    def _maximum(self, x: Floats) -> Floats:
+        """Under separation there is none, and coefficients that are far out stand for it."""
+        outcome = self._deaths.outcome
+        family = partial_likelihood(outcome, self._problem.ties, outcome.weights)
+        family.likelihood.offset = lay_out(self._offset, family.rows)
+        return maximum_likelihood(family, x.T).beta if x.shape[1] else np.zeros(0)
 
     def _moments(self, x: Floats, beta: Floats, powers: int = 3) -> tuple[Floats, Floats]:
         """The score and the information, with each death weighted by time to the power 0, 1 and 2."""

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.study import Study
 from bayesift.data.values.wild import wild_values
 from bayesift.families import indicators
 from bayesift.families.base import BoundFamily, lay_out
@@ -116,27 +115,27 @@ def _standardise(layout: _Layout, memory: Floats, first: int, last: int, column_
         layout.scale[j], layout.skew[j] = squares * inverse, cubes * inverse * inverse * inverse
 
 
-def standardise(study: Study, family: BoundFamily) -> Columns:
-    """Gives the family's likelihood its `x`.
+def standardise(x: Floats, family: BoundFamily, ones: Ints) -> Columns:
+    """Gives the family's likelihood these columns, of which `ones` are the indicators of factors with many levels.
 
     One wild value would set its column's scale, and so shrink the prior for that effect to nothing. Its row therefore
     weighs so little in scales and in the prior that the value counts as an ordinary one. The likelihood keeps it whole.
     """
-    facts = _lay_out_columns(study, family, family.frequency)
-    ones, farthest = indicators.find(study), facts.farthest.copy()
+    facts = _lay_out_columns(x, family, family.frequency)
+    farthest = facts.farthest.copy()
     farthest[ones] = 0.0  # A rare level is far from its column's mean, but it is not wild.
-    if family.discounts_wild_rows and (found := wild_values(study.x, farthest)):
+    if family.discounts_wild_rows and (found := wild_values(x, farthest)):
         discount, wild = lay_out(found.discount, family.rows), found.columns
         family.likelihood.prior_weight = family.likelihood.prior_weight * discount
-        facts = replace(_lay_out_columns(study, family, family.frequency * discount), wild=wild)
+        facts = replace(_lay_out_columns(x, family, family.frequency * discount), wild=wild)
     if len(ones):
         indicators.index(family, ones, facts.scale)
     family.condense()
     return facts
 
 
-def _lay_out_columns(study: Study, family: BoundFamily, frequency: Floats) -> Columns:
-    likelihood, source = family.likelihood, study.x
+def _lay_out_columns(source: Floats, family: BoundFamily, frequency: Floats) -> Columns:
+    likelihood = family.likelihood
     facts = {field.name: np.zeros(len(source)) for field in fields(Columns) if field.name != "wild"}
     if min(source.strides) < 0:
         source = source.copy()

@@ -1,4 +1,4 @@
-"""What the families with an intercept share: the null fit, whose working weights define the prior."""
+"""What the families with an intercept share: the null fit, whose working weights define the prior, and log gammas."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ from bayesift.families.base import (
     new_point,
     padded_rows,
 )
+from bayesift.runtime.jit import routine
+
+_STIRLING_FROM = 10.0
 
 
 def glm_family(
@@ -111,3 +114,22 @@ def saturated_poisson(y: float) -> float:
         # Stirling's series avoids a difference of huge numbers.
         return -0.5 * math.log(2 * math.pi * y) - 1 / (12 * y)
     return y * math.log(max(y, 1.0)) - y - math.lgamma(y + 1)
+
+
+@routine
+def reduced_log_gamma(z: float) -> tuple[float, float, float]:
+    """log Gamma(z) - z log z + z, up to a constant, and its first two derivatives. Huge arguments lose no digits."""
+    far, product, first, second = z, 1.0, 0.0, 0.0
+    while far < _STIRLING_FROM:
+        inverse = 1 / far
+        far, product, first, second = far + 1, product * far, first - inverse, second + inverse * inverse
+    a, log_far = 1 / far, math.log(far)
+    a2 = a * a
+    value = -0.5 * log_far + a * (1 / 12 - a2 * (1 / 360 - a2 * (1 / 1260 - a2 / 1680)))
+    first -= a / 2 + a2 * (1 / 12 - a2 * (1 / 120 - a2 * (1 / 252 - a2 / 240)))
+    second += a2 / 2 + a * a2 * (1 / 6 - a2 * (1 / 30 - a2 / 42))
+    if far > z:
+        log_z = math.log(z)
+        value += far * (log_far - 1) - z * (log_z - 1) - math.log(product)
+        first, second = first + log_far - log_z, second + a - 1 / z
+    return value, first, second

@@ -7,7 +7,6 @@ computed as the saturated model's, less half the deviance. Both stay small, so h
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,9 +16,8 @@ from bayesift.data.study import Response
 from bayesift.families.base import RESIDUAL, WEIGHT, BoundFamily, Likelihood, Point
 from bayesift.families.binomial import log_one_plus_exp
 from bayesift.families.family import GlmBase, LikelihoodOptions, three_digits
-from bayesift.families.glm import glm_family, saturated_poisson, sum_over_values
+from bayesift.families.glm import glm_family, reduced_log_gamma, saturated_poisson, sum_over_values
 from bayesift.families.links import LOG
-from bayesift.families.log_gamma import reduced_log_gamma
 from bayesift.runtime import simd
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.simd import LANES, load, splat, store, total
@@ -31,7 +29,7 @@ _SMALLEST_THETA = 1e-6
 
 
 @inline
-def _log_ratio(ratio: Any, excess: Any) -> Any:
+def _log_ratio(ratio: Floats, excess: Floats) -> Floats:
     """The log of a ratio, using `excess`, which is the ratio less 1, where that has more digits."""
     series = excess * (1.0 - excess * (0.5 - excess * (1 / 3 - excess * (0.25 - excess * 0.2))))
     return simd.where_above(simd.absolute(excess), 1e-3, simd.log(ratio), series)

@@ -15,7 +15,7 @@ from bayesift.messages import say
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.scores.utility.tally import CUTOFF, ERROR, PAYOFF
-from bayesift.search.utility.run import Run
+from bayesift.search.utility.decide import Run
 
 KEPT_MODELS = 100_000
 

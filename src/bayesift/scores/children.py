@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import ChildKind, Terms
@@ -57,7 +58,7 @@ class ChildPrior(Struct):
     """The terms in `Terms.screened`. All their pairs count as possible, whether or not they were given columns."""
 
 
-def child_prior(terms: Terms, is_free: np.ndarray) -> ChildPrior:
+def child_prior(terms: Terms, is_free: NDArray[np.bool_]) -> ChildPrior:
     kinds, n_terms = sorted(set(terms.kinds.values())), len(terms.names)
     kind, place, is_screened = np.full(n_terms, NO_KIND), *np.zeros((2, n_terms), dtype=np.int64)
     unconditional, of_term = np.zeros(len(kinds), dtype=np.int64), np.zeros((len(kinds), n_terms), dtype=np.int64)

@@ -5,7 +5,7 @@ point, and takes a Newton step without touching the likelihood. `converge` keeps
 works, so a fit usually costs a few gradients and one information matrix, at the mode.
 
 The loop knows the conventional normal prior, at any precision. An evidence with another prior supplies it as
-`Scorer.barrier`, and `least_squares.py` replaces the loop where one step is exact.
+`Scorer.barrier`, and least squares has its own pair of functions, since one step is exact there.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, Likelihood, Point
 from bayesift.families.indicators import inform, products
 from bayesift.runtime.jit import inline, routine
-from bayesift.runtime.linalg import backward, cholesky, combine, copy, dot, forward, symmetric_product
+from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward, symmetric_product
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.aliasing import DEPENDENT, Aliasing, mark_aliased
@@ -335,7 +335,8 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
     if precision != fit.precision or fit.uses_barrier:
         fit.precision = precision
         reached = fit.loglik + log_prior(scorer, work, fit)
-        floor = floor if cold else -math.inf if fit.uses_barrier else reached
+        if not cold:
+            floor = -math.inf if fit.uses_barrier else reached
         if not factorise(scorer, work, fit, 0):
             return False
         last = newton_step(work, fit)
@@ -374,3 +375,26 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
                 return True
         floor, last, cold = objective, decrement, 0
     return False
+
+
+def begin_least_squares(scorer: Scorer, work: Work, parent: Fit, fit: Fit, terms: Ints, size: int) -> int:
+    """With a quadratic log likelihood one step from any start is exact. The evidence's closed form adds the prior."""
+    shared = inherit(scorer, work, parent, fit, terms, size)
+    fit.precision = 0.0
+    if shared < 0 or not factorise(scorer, work, fit, shared if parent.plain_factor else 0):
+        return False
+    for j in range(fit.k):
+        work.pull[j] = 0.0
+    newton_step(work, fit)
+    return True
+
+
+def converge_least_squares(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: float) -> int:
+    family, residual = scorer.family, fit.point.rows[RESIDUAL]
+    for j in range(fit.k):
+        fit.beta[j], fit.step[j] = fit.beta[j] + fit.step[j], 0.0
+    combine(family.x, fit.columns, fit.k, family.n, fit.beta, family.offset, work.eta)
+    fit.objective = fit.loglik = family.evaluate(family, work.eta, fit.point)
+    # The gradient is zero but for rounding. Keeping it stops that from building up from one fit to the next.
+    cross(family.x, fit.columns, fit.k, family.n, residual, residual, fit.gradient, work.spare)
+    return not work.stop[0] and fit.objective > -math.inf

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.families.base import BoundFamily, Estimates
-from bayesift.families.columns import Columns
-from bayesift.scores.batch import Batch
+from bayesift.families.base import BoundFamily, Estimates, evaluate, new_point
+from bayesift.families.columns import Columns, standardise
+from bayesift.scores import fitting
+from bayesift.scores.evidence.bic import RIDGE, SEPARATED
+from bayesift.scores.workspace import Batch, Fitter
 
-
-@dataclass(frozen=True)
-class Mode:
-    """A normal distribution or, where `df` is finite, a t with `covariance` as its scale matrix.
-
-    In a GLM, mean[0] is the intercept at the columns' means. `dispersion` is the negative binomial's theta or the
-    Gaussian's variance. The robust prior gives a model several modes, whose weights add to 1.
-    """
-
-    weight: float
-    columns: Ints
-    mean: Floats
-    covariance: Floats
-    dispersion: float | None
-    df: float
+_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,15 +34,21 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Modes:
-    """Modes with equally many columns: the fields of `Mode`, with one more leading axis."""
+    """Modes with equally many columns, one to each leading index. A prior that mixes scales gives a model several.
+
+    Each is a normal distribution or, where `df` is finite, a t with `covariance` as its scale matrix.
+    """
 
     model: Ints
     """The position of each mode's model in the list that was asked for."""
     weight: Floats
+    """Those of one model add to 1."""
     columns: Ints
     mean: Floats
+    """In a GLM, the first is the intercept at the columns' means."""
     covariance: Floats
     dispersion: Floats | None
+    """The negative binomial's theta or the Gaussian's variance."""
     df: Floats
     root: Floats
     """This times its transpose is the covariance."""
@@ -64,17 +59,12 @@ class Modes:
         fitted = Fitted(**{name: values[which] for name, values in vars(self.fitted).items()})
         return replace(self, fitted=fitted, **arrays)
 
-    def __iter__(self) -> Iterator[Mode]:
-        for i, weight in enumerate(self.weight):
-            dispersion = None if self.dispersion is None else float(self.dispersion[i])
-            yield Mode(weight, self.columns[i], self.mean[i], self.covariance[i], dispersion, float(self.df[i]))
-
 
 def modes_in(
-    batch: Batch, widths: Ints, precisions: Floats, family: BoundFamily, facts: Columns, scored: np.ndarray
+    batch: Batch, precisions: Floats, family: BoundFamily, facts: Columns, scored: NDArray[np.bool_]
 ) -> list[Modes]:
     """The modes of the `scored` models, grouped by width. The batch has one fit for each of the `precisions`."""
-    per_model, precision = precisions.shape[1], precisions.ravel()
+    per_model, precision, widths = precisions.shape[1], precisions.ravel(), batch.widths
     usable = np.repeat(scored, per_model) & np.isfinite(batch.log_bayes_factor)
     starts, cells = np.cumsum(widths) - widths, np.cumsum(widths**2) - widths**2
     groups = []
@@ -108,3 +98,39 @@ def _undo_scaling(
         both[:, 0] += np.einsum("mk,mkj->mj", (facts.centre - facts.origin)[columns], both[:, 1:])
         both[:, 0, 0] += family.intercept
     return columns, both[:, :, 0], both[:, :, 1:]
+
+
+class Maximum(NamedTuple):
+    """Of a likelihood, by column. One that is constant or aliased has a coefficient of 0 and an error of NaN."""
+
+    beta: Floats
+    error: Floats
+    exists: bool
+    """False under separation, where the coefficients are merely far out."""
+
+
+def maximum_likelihood(family: BoundFamily, x: Floats) -> Maximum:
+    """Fits columns that belong to no study, such as a score that is to be calibrated. The family must be fresh."""
+    none, flat = np.zeros(0, dtype=np.int64), int(family.intercept is not None)
+    facts, likelihood, k = standardise(x, family, none), family.likelihood, len(x) + flat
+    scorer = fitting.Scorer(
+        family=likelihood,
+        starts=np.array([0, k]),
+        columns=np.roll(np.arange(k), flat),
+        owner=np.zeros(len(x) + 1, dtype=np.int64),
+        tier=np.zeros(len(x) + 1, dtype=np.int64),
+        flat=flat,
+        most_columns=len(x),
+        skew=np.append(facts.skew, 1.0),
+        null_loglik=evaluate(likelihood, likelihood.offset, new_point(likelihood)),
+        precision=np.full(len(x) + 1, RIDGE),
+        begin=fitting.begin,
+        converge=fitting.converge,
+    )
+    ridge = np.full(1, RIDGE)
+    batch = Fitter(scorer).fit(np.zeros(2, dtype=np.int64), none, np.array([k]), _TOLERANCE, ridge, lenient=True)
+    beta, error, is_fitted = np.zeros(len(x)), np.full(len(x), np.nan), np.isfinite(batch.log_bayes_factor)
+    for modes in modes_in(batch, ridge[None], family, facts, is_fitted):
+        beta[modes.columns[0]] = modes.mean[0, flat:]
+        error[modes.columns[0]] = np.sqrt(modes.covariance[0].diagonal()[flat:])
+    return Maximum(beta, error, bool(is_fitted[0] and batch.looseness[0] <= SEPARATED))

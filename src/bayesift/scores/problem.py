@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.checks.redundancy import FORCED_TIER, tiers
 from bayesift.data.study import Response, Study
 from bayesift.errors import InputError
+from bayesift.families import indicators
 from bayesift.families.base import ClusterEffects, Dispersion, evaluate, lay_out, new_point
 from bayesift.families.clusters import bind_clusters
 from bayesift.families.columns import standardise
@@ -22,13 +23,11 @@ from bayesift.families.cox.periods import CoxByPeriod, trend_by_row, with_trend
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
-from bayesift.scores import fitting, least_squares
+from bayesift.scores import fitting
 from bayesift.scores.aliasing import find_aliased
-from bayesift.scores.batch import Batch, first_gains, fit_batch
 from bayesift.scores.evidence import Adaptive, Conventional, Evidence
-from bayesift.scores.evidence.scale_mixture import MIXTURE
-from bayesift.scores.modes import Mode, Modes, modes_in
-from bayesift.scores.workspace import SEARCH_TOLERANCE, Bench
+from bayesift.scores.modes import Modes, modes_in
+from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter, first_gains
 
 MOST_COLUMNS = 2_000
 """In one model."""
@@ -37,9 +36,11 @@ _PILOT_COLUMNS = 10
 _GROUPED_WORK = 25
 """How many times the work a row takes when groups' effects must be integrated out."""
 
+Width = TypeVar("Width", float, np.floating, Floats)
+
 
 class Problem:
-    """Safe to share between threads. Tasks for other processes carry only its `bench`."""
+    """Safe to share between threads. Tasks for other processes carry only its `fitter`."""
 
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
@@ -47,7 +48,7 @@ class Problem:
         outcome, periods = study.outcome, study.terms.periods
         kind: Family[Any] = FAMILIES[study.family] if periods is None else CoxByPeriod(periods)
         self.family = kind.bind(outcome, options) if outcome.cluster is None else bind_clusters(kind, outcome, options)
-        self.columns = standardise(study, self.family)
+        self.columns = standardise(study.x, self.family, indicators.find(study))
         if periods is not None:
             self.columns = with_trend(study, self.family, self.columns)
         self.centre, self.sd = self.columns.centre, self.columns.sd
@@ -65,7 +66,7 @@ class Problem:
         self.n_free = int(np.count_nonzero((self.widths * ~self._is_forced)[: terms.n_candidates]))
         self.evidence = self.evidence.chosen_for(self.family, self.n_free)
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
-        solver = least_squares if self.family.quadratic else fitting
+        is_exact = self.family.quadratic
         self.scorer = fitting.Scorer(
             family=likelihood,
             n_terms=len(terms.names),
@@ -81,14 +82,14 @@ class Problem:
             null_loglik=evaluate(likelihood, likelihood.offset, new_point(likelihood)),
             precision=np.full(self.most_columns + 1, recipe.precision),
             settings=np.array(recipe.settings, dtype=float),
-            begin=solver.begin,
-            converge=solver.converge,
+            begin=fitting.begin_least_squares if is_exact else fitting.begin,
+            converge=fitting.converge_least_squares if is_exact else fitting.converge,
             finish=recipe.finish,
             guess=recipe.guess,
         )
         if recipe.barrier is not None:
             self.scorer.barrier = recipe.barrier
-        self.bench = Bench(self.scorer)
+        self.fitter = Fitter(self.scorer)
         self.scorer.reference = self.log_bayes_factor(())
         if not math.isfinite(self.scorer.reference):
             raise self._too_many_forced()
@@ -100,7 +101,7 @@ class Problem:
             names=", ".join(self.study.terms.names[term] for term in self.study.terms.forced),
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Problem], tuple[Study, Evidence, str]]:
         return Problem, (self.study, self.evidence, self.ties)
 
     @property
@@ -113,7 +114,7 @@ class Problem:
         """Whether models may hold tens of weak terms."""
         return self.is_wide and isinstance(self.evidence, Adaptive)
 
-    def seconds_per_fit(self, k: Any) -> Any:
+    def seconds_per_fit(self, k: Width) -> Width:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""
         k = k + self.widths[self._is_forced].sum()
         per_row = 1 + k / 4 if self.scorer.quadratic else 10 + 2 * k + k * k / 15
@@ -131,17 +132,13 @@ class Problem:
 
     def first_gains(self, terms: Ints) -> Floats:
         """By a score test, what each free term alone would add to the forced terms' log likelihood."""
-        space, gains = self.bench.workspace(), np.zeros(len(terms))
+        space, gains = self.fitter.workspace(), np.zeros(len(terms))
         root, fit = space.fits(2)
         first_gains(self.scorer, space.work, space.empty, root, fit, terms, gains)
         return gains
 
-    def modes(self, model: Model) -> list[Mode]:
-        """One model's posterior for its coefficients: a single mode, or several under the robust prior."""
-        return list(self.posterior_of(model))
-
     def posterior_of(self, model: Model) -> Modes:
-        """The same modes, as one stack. Even a model with a redundant term has them, without its columns."""
+        """One model's modes. Even a model with a redundant term has them, without that term's columns."""
         if self.width_of(model) > self.most_columns:
             raise InputError(
                 "This model cannot be fitted: it has {width:,} columns, and these data allow {most:,}."
@@ -172,15 +169,15 @@ class Problem:
         A prior with a mixture of scales gives each model several modes. With `shares`, from 0 to 1, a model has only
         the one at that quantile of its scales.
         """
-        batch, widths = self.fit_models(models, tolerance, lenient=lenient)
+        batch, _ = self.fit_models(models, tolerance, lenient=lenient)
         fitted = np.isfinite(batch.log_bayes_factor)
         precisions = self.evidence.posterior_precisions(self.scorer, batch.mixture, batch.looseness)
         if shares is not None:
             precisions = np.take_along_axis(precisions, (shares[:, None] * precisions.shape[1]).astype(np.int64), 1)
         if precisions.any():
             repeated = [model for model in models for _ in range(precisions.shape[1])]
-            batch, widths = self.fit_models(repeated, tolerance, precisions.ravel(), lenient)
-        return modes_in(batch, widths, precisions, self.family, self.columns, fitted)
+            batch, _ = self.fit_models(repeated, tolerance, precisions.ravel(), lenient)
+        return modes_in(batch, precisions, self.family, self.columns, fitted)
 
     def fit_models(
         self, models: Sequence[Model], tolerance: float, precision: Floats | None = None, lenient: bool = False
@@ -192,32 +189,9 @@ class Problem:
         widths = np.bincount(owner, self.widths[terms], len(models)).astype(np.int64) + self.width_of(())
         if widths.max(initial=0) > self.most_columns:
             raise InputError("A model may have at most {most:,} columns with these data.", most=self.most_columns)
-        widths += self.scorer.flat
-        scores, loglik, dispersion, looseness = np.zeros((4, len(models)))
-        batch = Batch(
-            size=len(models),
-            starts=np.searchsorted(owner, np.arange(len(models) + 1)),
-            terms=terms,
-            precision=np.zeros(len(models)) if precision is None else precision,
-            log_bayes_factor=scores,
-            loglik=loglik,
-            dispersion=dispersion,
-            looseness=looseness,
-            mixture=np.zeros((len(models), MIXTURE)),
-            widths=widths,
-            columns=np.zeros(widths.sum(), dtype=np.int64),
-            beta=np.zeros(widths.sum()),
-            factor=np.zeros(widths @ widths),
-        )
-        space = self.bench.workspace(tolerance, lenient)
-        leader, follower = space.fits(2)
-        fit_batch(self.scorer, space.work, space.empty, leader, follower, batch)
-        if space.work.stop[0]:
-            raise KeyboardInterrupt
-        # Aliased columns leave some of the room unused.
-        batch.columns, batch.beta = batch.columns[: widths.sum()], batch.beta[: widths.sum()]
-        batch.factor = batch.factor[: widths @ widths]
-        return batch, widths
+        starts = np.searchsorted(owner, np.arange(len(models) + 1))
+        batch = self.fitter.fit(starts, terms, widths + self.scorer.flat, tolerance, precision, lenient)
+        return batch, batch.widths
 
     def log_likelihood(
         self,
@@ -226,7 +200,7 @@ class Problem:
         intercept: Floats | None = None,
         dispersion: Dispersion = None,
     ) -> Floats:
-        """For each row of coefficients, on the scale of `Mode`, with all constants.
+        """For each row of coefficients, on the scale of `Modes`, with all constants.
 
         Without a dispersion, the negative binomial and the Gaussian maximise over theirs.
         """
@@ -275,8 +249,8 @@ class Problem:
 
     def _score(self, model: Model, changing: bool = False) -> Floats:
         """Each row's linear predictor at a model's mode, without any offset; or else its changing effects' part."""
-        modes = self.modes(model)
-        mean, columns = np.mean([mode.mean for mode in modes], axis=0), modes[0].columns
+        modes = self.posterior_of(model)
+        mean, columns = modes.weight @ modes.mean, modes.columns[0]
         flat = len(mean) - len(columns)
         beta = mean[flat:] * (self.study.terms.varying[columns] == changing)
         return mean[:flat].sum() + beta @ (self.study.x[columns] - self.centre[columns, None])

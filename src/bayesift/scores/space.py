@@ -123,6 +123,7 @@ class Space:
         parents = {term: [t for t in group if is_free[t]] for term, group in sorted(terms.parents.items())}
         counts = np.zeros(self.n_terms + 1, dtype=np.int64)
         counts[[term + 1 for term in parents]] = [len(group) for group in parents.values()]
+        own_odds = np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds)))
         # BIC charges every column alike already.
         surcharge = DESIGN_EFFECT_POWER * problem.log_design_effects * problem.evidence.uses_curvature
         self.rules = Rules(
@@ -133,7 +134,7 @@ class Space:
             max_columns=max_columns,
             widths=problem.widths,
             by_size=prior.by_size(problem.n_free, largest),
-            by_term=np.pad(prior.by_term(terms.names[: terms.n_candidates]), (0, len(terms.kinds))) - surcharge,
+            by_term=own_odds - surcharge,
             children=child_prior(terms, is_free),
             parent_starts=np.cumsum(counts),
             parents=np.array([t for group in parents.values() for t in group], dtype=np.int64),

@@ -20,7 +20,7 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, SearchResult
 from bayesift.search.children import with_chosen_children
-from bayesift.search.enumerate import MOST_MODELS, Enumerate, size_of
+from bayesift.search.enumerate import MOST_MODELS, Enumerate, occams_window, size_of
 from bayesift.search.found import Found
 from bayesift.search.frontier import search_frontier
 from bayesift.search.gaps import wide
@@ -31,7 +31,6 @@ from bayesift.search.sampling.driver import RunLength
 from bayesift.search.sampling.samplers import Gibbs
 from bayesift.search.settings import Settings
 from bayesift.search.strategies import Auto, TwoStep
-from bayesift.search.window import occams_window
 
 _MOST_TRIED = 20_000
 _PATH_TOLERANCE = 0.03

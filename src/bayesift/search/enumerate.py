@@ -1,21 +1,22 @@
-"""Scoring every allowed model."""
+"""Scoring every allowed model, and Occam's window, which counts only those near the best."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.names import counted
 from bayesift.errors import InputError
 from bayesift.messages import Message, Setting, say
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
-from bayesift.scores.workspace import Bench
+from bayesift.scores.workspace import Fitter
 from bayesift.search.base import Search, SearchResult, trouble
 from bayesift.search.found import KEPT_MODELS, SAMPLED_MODELS, Found
 from bayesift.search.table import NO_TERM, ModelTable, systematic
@@ -50,7 +51,7 @@ class Enumerate(Search):
             )
         slopes = [rules.slope, *([0.0, *map(space.slope, space.cost_weights())] if space.priced else [])]
         order = _order(problem, rules, by_strength=True)
-        job = _Job(problem.bench, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
+        job = _Job(problem.fitter, rules, order, slopes, (space.n_terms, rules.max_size + 1), seed)
         allowance = min(float(np.clip(seconds / 16, *_BLOCK_SECONDS)), _BLOCK_MODELS * seconds / count)
         rng, scored, interrupted = np.random.default_rng(seed), 0, False
         parts: list[_BlockSums] = []
@@ -177,7 +178,7 @@ class _BlockSums:
 
 @dataclass(frozen=True)
 class _Job:
-    bench: Bench
+    fitter: Fitter
     rules: Rules
     order: Ints
     slopes: list[float]
@@ -186,7 +187,7 @@ class _Job:
 
     def __call__(self, task: tuple[Ints, int, int]) -> _BlockSums:
         start, count, deepest = task
-        workspace = self.bench.workspace()
+        workspace = self.fitter.workspace()
         block = ModelBlock(
             count=count,
             terms=np.full((count, deepest), NO_TERM),
@@ -194,7 +195,7 @@ class _Job:
             fits=[workspace.empty, *workspace.fits(deepest + 1)],
             sound=np.zeros(deepest + 1, dtype=np.int64),
         )
-        score_block(self.bench.scorer, workspace.work, _cursor(self.rules, self.order, start), block)
+        score_block(self.fitter.scorer, workspace.work, _cursor(self.rules, self.order, start), block)
         table = ModelTable(block.terms, *block.numbers)
         if not (fitted := table.log_bayes_factor > -math.inf).all():
             table = table[fitted]
@@ -203,3 +204,29 @@ class _Job:
         tallies = [WeightSums.of(table, slope, self.shape, rng if i < 2 else None) for i, slope in slopes]
         efficient = table.efficient() if len(self.slopes) > 1 else table[:0]
         return _BlockSums(count, workspace.work.stalled, workspace.work.failed, tallies, efficient)
+
+
+def occams_window(result: SearchResult, space: Space, window: float) -> SearchResult:
+    """Keeps the models within a factor `window` of the most probable, and renormalises over them."""
+    found, slope, rng = result.found, space.rules.slope, np.random.default_rng(0)
+    log_weight = result.best.log_weight(slope)
+    inside = result.best[log_weight >= log_weight.max() - math.log(window)]
+    if len(inside) == KEPT_MODELS:
+        raise InputError(
+            "A window of {window:g} holds over {most:,} models. Narrow it, or leave it out.",
+            about="evidence",
+            window=window,
+            most=KEPT_MODELS,
+        )
+    tally = WeightSums.of(inside, slope, (space.n_terms, len(found.sizes)), rng)
+    kept, best = summarise(tally, space, rng, found.n_scored, found.converged, found.warnings)
+    among = " among those that the chains visited" if found.chains else ""
+    note = say(
+        "Occam's window keeps the {models} within a factor {window:g} of the best{among}.",
+        models=counted(len(best), "model"),
+        window=window,
+        among=among,
+    )
+    kept = replace(kept, method=found.method, chains=found.chains, sweeps=found.sweeps, trace=found.trace)
+    kept = replace(kept, mc_error=found.mc_error, notes=(*found.notes, note))
+    return SearchResult(kept, best, result.efficient, result.interrupted)

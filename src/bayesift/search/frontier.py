@@ -80,7 +80,7 @@ class _FrontierSearch:
         self._generosity = np.array([_GENEROSITY + allowances[list(group)].max() for group in groups])
         self._greatest_gain = np.full(len(groups), -np.inf)
         self._occam_penalty = math.log(problem.family.n_bic) / 2
-        self._workspace = problem.bench.workspace()
+        self._workspace = problem.fitter.workspace()
         self._current, self._trial, self._spare = self._workspace.fits(3)
         self._workspace.clear(self._current)
         self._scored: dict[Model, tuple[float, float]] = {}

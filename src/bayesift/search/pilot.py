@@ -41,12 +41,13 @@ class Pilot:
         while not (found := problem.modes_of([model], _ROUGH)):
             aliased = study.terms.owners[problem.aliased_columns(model)]
             model = tuple(term for term in model if term not in aliased) if len(aliased) else model[: len(model) // 2]
-        (mode,), fitted = found[0], found[0].fitted
-        x = (study.x[mode.columns] - problem.centre[mode.columns, None]) / problem.sd[mode.columns, None]
+        (columns,), (mean,), fitted = found[0].columns, found[0].mean, found[0].fitted
+        x = (study.x[columns] - problem.centre[columns, None]) / problem.sd[columns, None]
         if isinstance(outcome := study.outcome, Response) and family.quadratic:
-            eta = mode.mean[0] + (mode.mean[1:] * problem.sd[mode.columns]) @ x
+            eta = mean[0] + (mean[1:] * problem.sd[columns]) @ x
             eta += 0 if outcome.offset is None else outcome.offset
-            derivatives = GLM_FAMILIES[study.family].derivatives(outcome, eta, mode.dispersion or 1.0)
+            variance = 1.0 if found[0].dispersion is None else float(found[0].dispersion[0])
+            derivatives = GLM_FAMILIES[study.family].derivatives(outcome, eta, variance)
             residual, weight = (outcome.weights * part for part in derivatives)
         else:
             likelihood, point = family.likelihood, new_point(family.likelihood)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +82,13 @@ class Models(Sequence[Model]):
     def __len__(self) -> int:
         return len(self._terms)
 
-    def __getitem__(self, at: Any) -> Any:
+    @overload
+    def __getitem__(self, at: int) -> Model: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> list[Model]: ...
+
+    def __getitem__(self, at: int | slice) -> Model | list[Model]:
         if "_all" in vars(self) or (isinstance(at, slice) and len(self._terms[at]) > _FEW):
             return self._all[at]
         if isinstance(at, slice):

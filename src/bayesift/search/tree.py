@@ -40,7 +40,9 @@ class ModelBlock(Struct):
 @routine
 def _advance(cursor: Cursor) -> None:
     rules, depth = cursor.rules, cursor.depth
-    place = rules.n_free if depth == rules.max_size else cursor.path[depth - 1] + 1 if depth else 0
+    place = cursor.path[depth - 1] + 1 if depth else 0
+    if depth == rules.max_size:
+        place = rules.n_free
     while depth >= 0:
         while place < rules.n_free:
             cursor.terms[depth], cursor.tried = cursor.order[place], cursor.tried + 1

@@ -78,7 +78,7 @@ class EvenScale:
 
         # The knots are about evenly spaced on the even scale, as far as it still rises.
         ends = _ends(x, inner)
-        spaced = np.linspace(*squeezed(ends), _KNOTS)
+        spaced = np.linspace(squeezed(ends)[0], squeezed(ends)[1], _KNOTS)
         knots = origin + sign * unit * _exponential(mean + width * np.arctanh(spaced), strength)
         gaps = np.diff(knots)
         between = [rounded(knot, gap) for knot, gap in zip(knots[1:-1], np.minimum(gaps[:-1], gaps[1:]), strict=True)]

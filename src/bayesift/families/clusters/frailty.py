@@ -27,7 +27,7 @@ from bayesift.families.clusters.newton import (
     size_step,
     sum_by_group,
 )
-from bayesift.families.log_gamma import reduced_log_gamma
+from bayesift.families.glm import reduced_log_gamma
 from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import copy, dot
 from bayesift.runtime.simd import LANES, load, store

@@ -10,7 +10,6 @@ form groups, each with places in the running sums; the cell just past the rows a
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from numpy.random import Generator
 
@@ -41,7 +40,7 @@ _RUN = 4096
 
 
 @inline
-def _onward(v: Any, running: Any) -> tuple[Any, Any]:
+def _onward(v: Floats, running: Floats) -> tuple[Floats, Floats]:
     """The running sums through each lane, and through the last in every lane."""
     v += pick(v, 4, 0, 4, 2)
     v += pick(v, 4, 4, 1, 1)
@@ -49,7 +48,7 @@ def _onward(v: Any, running: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _backward(v: Any, running: Any) -> tuple[Any, Any]:
+def _backward(v: Floats, running: Floats) -> tuple[Floats, Floats]:
     v += pick(v, 1, 4, 3, 4)
     v += pick(v, 2, 2, 4, 4)
     return running + v, running + pick(v, 0, 0, 0, 0)

@@ -14,7 +14,7 @@ from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
 from bayesift.scores.evidence import Adaptive, Bic, Conventional, Expanding, PiMom
-from bayesift.scores.evidence.adaptive import LEAST_VARIANCE, SCALE, TAIL
+from bayesift.scores.evidence.scale_mixture import LEAST_VARIANCE, SCALE, TAIL
 from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse
 from bayesift.search.strategies import TwoStep
 

@@ -15,9 +15,9 @@ from bayesift.scores.evidence.base import Evidence, Recipe, unexplained
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 # Under separation the likelihood has a supremum but no maximum. This much prior puts a mode next to it.
-_RIDGE = 1e-10
+RIDGE = 1e-10
 # Data that leave a coefficient this many times looser than the conventional prior alone would separate the outcome.
-_SEPARATED = 10.0
+SEPARATED = 10.0
 _N, _PENALTY = range(2)
 
 
@@ -38,11 +38,11 @@ class Bic(Evidence):
             check_number("window", self.window, at_least=1)
 
     def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
-        return Recipe(_RIDGE, [family.n_bic, math.log(family.n_bic) / 2], _finish, _guess)
+        return Recipe(RIDGE, [family.n_bic, math.log(family.n_bic) / 2], _finish, _guess)
 
     def posterior_precisions(self, scorer: Scorer, mixture: Floats, looseness: Floats) -> Floats:
         """Where no maximum exists, intervals come from the conventional prior."""
-        return np.where(looseness > _SEPARATED, 1.0, 0.0)[:, None]
+        return np.where(looseness > SEPARATED, 1.0, 0.0)[:, None]
 
 
 @inline

@@ -91,9 +91,6 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
 def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
     if scorer.quadratic:
         n, g = scorer.settings[_N], scorer.settings[_G]
-        before, after = (
-            unexplained(scorer, parent.objective),
-            unexplained(scorer, parent.objective + work.gain),
-        )
+        before, after = unexplained(scorer, parent.objective), unexplained(scorer, parent.objective + work.gain)
         return zellner(n, fit.k, after, g) - zellner(n, parent.k, before, g)
     return work.gain + 0.5 * (fit.k - work.kept) * math.log(fit.precision) + added_volume(work, fit)

@@ -1,4 +1,4 @@
-"""Evidences that average the conventional prior over its scale g.
+"""Evidences that average the conventional prior over its scale g: the adaptive and the robust.
 
 The integral runs over s = 1/g, from its largest value down. The mode is refitted at a few values of s, as far
 apart as the prior's pull allows, and between them the objective and the log determinant are interpolated in
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ _STRIDE, _STRAIGHT, _NEGLIGIBLE = 0.25, 0.06, 1e-3
 LEAST_PRECISION = 1e-7
 _N, _TAIL, _TYPICAL_VARIANCE, _SHIFTS = range(4)
 Cubic = tuple[float, float, float, float]
+LEAST_VARIANCE, SCALE, TAIL = 0.05, 0.5, 3.0
+"""The variance V has a density proportional to (V + SCALE)^-(TAIL + 1) above LEAST_VARIANCE."""
 
 
 class Scales(NamedTuple):
@@ -136,7 +139,8 @@ def _integrate(
                 value = constant + t * (linear + t * (square + t * cube)) + 0.5 * k * log_s
             value += log_scale_density(scorer, k, scorer.precision[k] / s)
             work.nodes[0][used], work.nodes[1][used] = log_s, value + math.log(half * _MASSES[i])
-            used, peak, falling, before = used + 1, max(peak, value), value < before, value
+            used += 1
+            falling, before, peak = value < before, value, max(peak, value)
         top -= 2 * half
         if falling and value < peak + math.log(_NEGLIGIBLE):
             return used, peak, True
@@ -186,18 +190,42 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
             low = _anchor(scorer, work, fit)
             bottom = -math.inf if s * max(low.pull, high.pull) < 0.05 else math.log(s)
         used, peak, done = _integrate(scorer, work, fit, (high, low, third), bottom, used, peak)
-        done, third, high = done or low.s < LEAST_PRECISION or used + len(_POINTS) > MOST_NODES, high, low
+        done = done or low.s < LEAST_PRECISION or used + len(_POINTS) > MOST_NODES
+        third, high = high, low
     return _total(work, used, peak)
 
 
 def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
     n, k = scorer.settings[_N], fit.k - scorer.flat
     if scorer.quadratic:
-        before, after = (
-            unexplained(scorer, parent.objective),
-            unexplained(scorer, parent.objective + work.gain),
-        )
+        before, after = unexplained(scorer, parent.objective), unexplained(scorer, parent.objective + work.gain)
         g = max(scorer.settings[_TYPICAL_VARIANCE], (1 - after) / after) / (k + 1)
         return zellner(n, k, after, g) - zellner(n, parent.k, before, g)
     s = (k + 1) / max(fit.form, scorer.settings[_TYPICAL_VARIANCE])
     return work.gain + 0.5 * (fit.k - work.kept) * math.log(s) + added_volume(work, fit)
+
+
+@dataclass(frozen=True)
+class Adaptive(ScaleMixture):
+    """The conventional prior with g = V/k for k columns, averaged over V. It suits many weak effects."""
+
+    name = "adaptive"
+
+    def scales(self, family: BoundFamily, k: Floats) -> Scales:
+        shift = np.full(len(k), SCALE / LEAST_VARIANCE)
+        return Scales(LEAST_VARIANCE / np.maximum(k, 1), shift, TAIL, typical_variance=0.3)
+
+
+@dataclass(frozen=True)
+class Robust(ScaleMixture):
+    """The conventional prior with g drawn from a heavy-tailed distribution, so that the data choose its width.
+
+    It is the robust prior of Bayarri, Berger, Forte and García-Donato (2012).
+    """
+
+    name = "robust"
+
+    def scales(self, family: BoundFamily, k: Floats) -> Scales:
+        n = family.n_units
+        least = np.maximum(n - k, 1) / (n * (k + 1))
+        return Scales(least, shift=1 / (n * least), tail=0.5, typical_variance=1.0)

@@ -2,7 +2,8 @@
 
 Rows carry their outcome as a sign, so `eta` is the log odds of what happened and a residual keeps its precision
 however small it is. A ridge far too slight to move an ordinary fit gives a separated one a single answer, which
-therefore owes nothing to the starting point, and so nothing to the rows that were left out.
+therefore owes nothing to the starting point, and so nothing to the rows that were left out. A rule that is to be
+used cannot rest on that ridge, and takes Firth's fit instead.
 """
 
 from __future__ import annotations
@@ -10,6 +11,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, routine
@@ -40,6 +43,8 @@ _TOLERANCE = 1e-5
 _SURE = 200.0
 """Log odds at which residuals stop shrinking, short of the slow, denormal numbers."""
 _MAX_STEPS = 200
+_CERTAIN = 8.0
+"""Log odds that a separated row exceeds despite the slight ridge."""
 
 
 class Logistic(Struct):
@@ -211,3 +216,40 @@ def fit_all_rows(f: Logistic, n_rows: int, stop: Ints) -> bool:
     f.ridge = RIDGE * n_rows
     maximise(f, stop)
     return True
+
+
+def is_separated(x: Floats, log_odds_of_outcome: Floats) -> bool:
+    """Whether some coefficient rests only on rows whose outcome the fit takes for certain. x is columns by rows."""
+    doubtful = x[:, log_odds_of_outcome < _CERTAIN]
+    if doubtful.shape[1] == x.shape[1]:
+        return False
+    return doubtful.shape[1] < len(x) or np.linalg.matrix_rank(doubtful) < len(x)
+
+
+def firth(x: Floats, event: NDArray[np.bool_], weights: Floats) -> Floats:
+    """The coefficients that maximise the likelihood times Jeffreys's prior (Firth 1993; Heinze and Schemper 2002)."""
+    # The fit is the same in any basis, and an orthonormal one keeps the information well conditioned.
+    basis, triangle = np.linalg.qr(x.T)
+    sign = np.where(event, 1.0, -1.0)
+
+    def evaluate(beta: Floats) -> tuple[float, Floats, Floats]:
+        eta = basis @ beta
+        risk = special.expit(eta)
+        information = (basis.T * (weights * risk * (1 - risk))) @ basis
+        return weights @ special.log_expit(sign * eta) + np.linalg.slogdet(information)[1] / 2, risk, information
+
+    beta = np.zeros(len(x))
+    objective, risk, information = evaluate(beta)
+    for _ in range(_MAX_STEPS):
+        variance = risk * (1 - risk)
+        leverage = weights * variance * np.einsum("ij,ji->i", basis, np.linalg.solve(information, basis.T))
+        # Each row gains half its leverage in events and half in non-events, and this is Newton's step for such data.
+        gradient = basis.T @ (weights * (event - risk) + leverage * (0.5 - risk))
+        step = np.linalg.solve((basis.T * ((weights + leverage) * variance)) @ basis, gradient)
+        while (largest := np.abs(basis @ step).max()) > 1e-7 and not (trial := evaluate(beta + step))[0] >= objective:
+            step /= 2
+        if not largest > 1e-7:
+            break
+        beta += step
+        objective, risk, information = trial
+    return np.linalg.solve(triangle, beta)

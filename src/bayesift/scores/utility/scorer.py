@@ -15,13 +15,10 @@ from bayesift.data.study import Study
 from bayesift.runtime.simd import aligned_zeros, padded
 from bayesift.runtime.workers import stop_flag
 from bayesift.scores.aliasing import find_aliased
-from bayesift.scores.utility.cases import Cases
-from bayesift.scores.utility.cutoffs import PERCENTAGES, cutoffs_for, log_odds_to_exceed
-from bayesift.scores.utility.logistic import new_logistic
+from bayesift.scores.utility.cases import Cases, Splits
+from bayesift.scores.utility.logistic import firth, is_separated, new_logistic
 from bayesift.scores.utility.nearby import BLOCK, new_nearby
-from bayesift.scores.utility.payoffs import Payoffs, scenarios
-from bayesift.scores.utility.separation import firth, is_separated
-from bayesift.scores.utility.splits import Splits
+from bayesift.scores.utility.payoffs import PERCENTAGES, Payoffs, cutoffs_for, log_odds_to_exceed, scenarios
 from bayesift.scores.utility.tally import BUCKETS, PAYOFF, CallCounts, best_cutoff, score
 
 _TOLERANCE = 1e-3
@@ -85,7 +82,8 @@ class UtilityScorer:
         self._outermost = float(np.abs(finite).max())
         self._reach = float(np.ceil(self._outermost + 1))
         buckets = (np.arange(2 * BUCKETS * self._reach + 1) + 0.5) / BUCKETS - self._reach
-        self._nearest = (1 + np.searchsorted((finite[1:] + finite[:-1]) / 2, buckets)).astype(np.int32)
+        midpoints = (finite[1:] + finite[:-1]) / 2
+        self._nearest = (1 + np.searchsorted(midpoints, buckets)).astype(np.int32)
 
         self._x = aligned_zeros(len(study.x) + 1, padded(self.n_rows, BLOCK))
         signs, columns = self._x[0, : self.n_rows], self._x[1:, : self.n_rows]

@@ -24,7 +24,7 @@ from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Rules, Space
-from bayesift.scores.workspace import Bench
+from bayesift.scores.workspace import Fitter
 from bayesift.search.gaps.coefficients import CoefficientDraw
 from bayesift.search.gaps.copula import Copula, slots_of
 from bayesift.search.gaps.lookup import CellRecipes
@@ -65,7 +65,7 @@ class _Outcome:
         design, scorer, own_tuning = private_copy(self._design), copy.copy(self._scorer), copy.copy(tuning)
         scorer.family = likelihood = design.rows.likelihood
         own_tuning.term_keys = tuning.term_keys.copy()
-        chain = Round(Bench(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
+        chain = Round(Fitter(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
         chain.jumps, width = False, padded(scorer.most_columns + 2) + LANES
         draw = CoefficientDraw(
             power=power,

@@ -124,7 +124,7 @@ class Driver:
                 return False
             inclusion = self.batches.inclusion()[0]
             if stage:
-                self.tuner.switches.find_rivals(inclusion)
+                self.tuner.switches.pursue(inclusion)
             self._tune(inclusion)
             if stage == 1 and self.tuning.swaps:
                 self._explore()
@@ -196,7 +196,7 @@ class Driver:
                     batches = self._make_room(batches, shortfall)
                 wanted = min(MOST_BATCHES, 2 * math.ceil(len(batches) * (1 + 0.8 * (shortfall - 1)) / 2) + 2)
             if self.sweeps > 1.9 * tuned_at:
-                self.tuner.switches.find_rivals(inclusion)
+                self.tuner.switches.pursue(inclusion)
                 self._tune(inclusion)
                 tuned_at = self.sweeps
 
@@ -263,7 +263,7 @@ class Driver:
 
     def _meet(self, moves: Moves, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
         """Runs the legs, and pools what they learnt."""
-        work = Round(self.problem.bench, self.rules, moves, self.tuning, *self.cache)
+        work = Round(self.problem.fitter, self.rules, moves, self.tuning, *self.cache)
         outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
         for outcome in outcomes:
@@ -314,7 +314,7 @@ class Driver:
             trace=trace,
             warnings=warnings,
         )
-        joint_terms = [side for switch in self.tuner.switches.rivals for side in switch if len(side) > 1]
+        joint_terms = [side for switch in self.tuner.switches.pursued for side in switch if len(side) > 1]
         return SearchResult(found, best, self.efficient, interrupted, joint_terms=joint_terms)
 
     def _excuse(self, interrupted: bool, error: float) -> Message:

@@ -1,4 +1,4 @@
-"""The moves that every sampler adds to its sweep, to go where single flips cannot, and the loop around them."""
+"""The moves that every sampler adds to its sweep, the loop around them, and the plainest sweep."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from bayesift.search.sampling.chain import (
     score_visited,
     uniform,
 )
+
+_SWAP_SHARE = 0.2
 
 
 class VisitLog(Struct):
@@ -62,7 +64,7 @@ def _count_present(walker: Walker, terms: Ints, first: int, last: int) -> int:
 
 @routine
 def _try_switches(chain: Chain, walker: Walker) -> None:
-    """Correlated terms trade places, as do rival explanations, and terms that matter only together come or go."""
+    """Correlated terms trade places, as do alternative explanations, and terms that matter only together come or go."""
     tuning = chain.tuning
     starts, terms = tuning.switch_starts, tuning.switch_terms
     for i in range(tuning.n_switches):
@@ -159,3 +161,20 @@ def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
             numbers[0][at] = score_visited(chain, walker) if chain.joint else walker.log_bayes_factor
             numbers[1][at], numbers[2][at], numbers[3][at] = weigh(chain.rules, walker.terms, walker.size)
             record.count, record.widest = at + 1, max(record.widest, walker.size)
+
+
+def mc3_sweep(chain: Chain, walker: Walker) -> None:
+    """Metropolis-Hastings by one add, drop or swap at a time, with as many proposals as there are free terms."""
+    p = chain.rules.n_free
+    for _ in range(p):
+        term = chain.rules.free[int(uniform(chain) * p)]
+        if uniform(chain) < _SWAP_SHARE:
+            random_swap(chain, walker)
+        elif walker.member[term]:
+            metropolis(chain, walker, term, NOTHING, 0.0)
+        else:
+            metropolis(chain, walker, NOTHING, term, 0.0)
+        for i in range(walker.size):
+            chain.included[walker.terms[i]] += 1 / p
+        if chain.work.stop[0]:
+            return

@@ -59,6 +59,7 @@ def quadratic_guess(
     """What `begin` and `guess` would say of adding a term to a model."""
     k = 0
     for i in range(-1, size + 1):
+        # The forced terms come first, and the added one last.
         term = scorer.n_terms if i < 0 else added if i == size else terms[i]
         work.kept = k
         for c in range(scorer.starts[term], scorer.starts[term + 1]):

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.scores.space import Rules
-from bayesift.scores.workspace import Bench
+from bayesift.scores.workspace import Fitter
 from bayesift.search.sampling import rjmcmc
 from bayesift.search.sampling.chain import Chain, Tuning, Walker
 from bayesift.search.sampling.moves import VisitLog, new_log, place, run
@@ -144,7 +144,7 @@ def empty_cache(slots: int) -> tuple[Ints, Floats]:
 
 @dataclass(frozen=True)
 class Round:
-    bench: Bench
+    fitter: Fitter
     rules: Rules
     moves: Moves
     tuning: Tuning
@@ -193,7 +193,7 @@ class Round:
         return Visits.of(record)
 
     def new_chain(self, rng: np.random.Generator) -> Chain:
-        scorer, workspace = self.bench.scorer, self.bench.workspace()
+        scorer, workspace = self.fitter.scorer, self.fitter.workspace()
         current, trial, spare = workspace.fits(3)
         # A fit with no columns is the same start whatever this thread did before.
         workspace.clear(current)

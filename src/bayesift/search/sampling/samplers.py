@@ -14,8 +14,9 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, SearchResult
 from bayesift.search.enumerate import Enumerate
-from bayesift.search.sampling import gibbs, mc3
+from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.driver import Driver, RunLength
+from bayesift.search.sampling.moves import mc3_sweep
 from bayesift.search.sampling.rounds import Moves
 
 
@@ -48,7 +49,7 @@ class Mc3(Sampler):
     name = "mc3"
 
     def moves(self, problem: Problem) -> Moves:
-        return Moves(self.name, mc3.sweep)
+        return Moves(self.name, mc3_sweep)
 
 
 @dataclass(frozen=True)

@@ -13,36 +13,36 @@ from bayesift.runtime.structs import pointer
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.search.sampling.rivals import RivalFinder, Switch
+from bayesift.search.sampling.pursuit import SubspacePursuit, Switch
 
-_RIVAL_RATE, _MOST_RATE = 0.6, 0.8
+_PURSUED_RATE, _MOST_RATE = 0.6, 0.8
 """A switch that was always tried could make a chain alternate for ever."""
 _SHARED_RATE = 20.0
 _LEADING, _PAIRED_TERMS, _PARTNERS, _CORRELATED = 0.02, 200, 12, 0.3
 
 
 class Switches:
-    """They come from the search for rivals, and from correlated columns."""
+    """They come from subspace pursuit, and from correlated columns."""
 
     def __init__(self, problem: Problem, space: Space, workers: Workers) -> None:
         self._problem, self._free = problem, space.rules.free
-        self._finder = RivalFinder(problem, space, workers)
+        self._finder = SubspacePursuit(problem, space, workers)
         self._searched_from: set[int] | None = None
         self._partners: dict[int, tuple[Ints, Floats]] = {}
-        self.rivals: list[Switch] = []
+        self.pursued: list[Switch] = []
 
-    def find_rivals(self, inclusion: Floats) -> None:
+    def pursue(self, inclusion: Floats) -> None:
         """Searches from the model of the likely terms, unless nothing sure has joined it since the last search."""
         free = self._free
         if self._searched_from is not None and self._searched_from.issuperset(free[inclusion[free] > 0.9].tolist()):
             return
         likely = tuple(free[inclusion[free] > 0.5].tolist())
         self._searched_from = set(likely).union(self._searched_from or ())
-        self.rivals = sorted({*self.rivals, *self._finder.switches(likely)})
+        self.pursued = sorted({*self.pursued, *self._finder.switches(likely)})
 
     def with_rates(self, pairs: dict[Switch, float]) -> dict[Switch, float]:
         """All the switches. `pairs` are those of `correlated_pairs`."""
-        return pairs | dict.fromkeys(self.rivals, _RIVAL_RATE)
+        return pairs | dict.fromkeys(self.pursued, _PURSUED_RATE)
 
     def correlated_pairs(self, inclusion: Floats, are_cheap: bool) -> dict[Switch, float]:
         """Likely terms, each with the terms whose columns resemble its own. A cheap switch needs no fit."""

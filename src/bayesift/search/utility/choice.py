@@ -17,16 +17,11 @@ from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
-from bayesift.scores.utility.cases import Cases
+from bayesift.scores.utility.cases import Cases, Splits
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, UtilityScorer
-from bayesift.scores.utility.splits import Splits
-from bayesift.search.utility.annealing import annealing
-from bayesift.search.utility.genetic import genetic
-from bayesift.search.utility.neighbours import Neighbours
-from bayesift.search.utility.objective import Objective
-from bayesift.search.utility.tabu import tabu
-from bayesift.search.utility.trail import Trail, allowance
+from bayesift.search.utility.heuristics import Trail, allowance, annealing, genetic, tabu
+from bayesift.search.utility.objective import Neighbours, Objective
 
 HEURISTICS: dict[str, Callable[[Trail], None]] = {"annealing": annealing, "genetic": genetic, "tabu": tabu}
 SEARCHES = ("auto", "enumerate", *HEURISTICS)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bayesift.data.options import read_offer, read_options
@@ -10,15 +12,31 @@ from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import Message, say
 from bayesift.options import UtilityOptions
+from bayesift.runtime.progress import Progress
 from bayesift.runtime.workers import Workers
 from bayesift.scores.problem import Problem
-from bayesift.scores.utility.cases import Cases
+from bayesift.scores.utility.cases import Cases, Splits, read_splits
 from bayesift.scores.utility.payoffs import read_payoffs
-from bayesift.scores.utility.splits import read_splits
 from bayesift.search.children import with_chosen_children
 from bayesift.search.remarks import separation
-from bayesift.search.utility.choice import UtilityPlan, allowed_models, choose
-from bayesift.search.utility.run import Run
+from bayesift.search.utility.choice import Selection, UtilityPlan, allowed_models, choose
+
+
+@dataclass(frozen=True)
+class Run:
+    study: Study
+    horizon: float | None
+    """With a time to an event, the time by which it is to be called."""
+    cases: Cases
+    splits: Splits
+    plan: UtilityPlan
+    choice: Selection
+    notes: tuple[Message | str, ...]
+    jobs: int | None
+    progress: Progress
+
+    def workers(self, label: str) -> Workers:
+        return Workers(self.jobs, self.progress, label)
 
 
 def decide(study: Study, given: UtilityOptions) -> Run:

@@ -27,13 +27,13 @@ Subset = frozenset[int]
 
 _NARROW = 120
 """With no more columns than this, and three rows for each, all of them are candidates at once."""
-_SINGLES, _SETS, _STEPS, _RIVALS, _MOST_CHALLENGED = 8, 5, 6, 4, 40
+_SINGLES, _SETS, _STEPS, _SUBSTITUTES, _MOST_CHALLENGED = 8, 5, 6, 4, 40
 _ROUGH = 0.3
 _NEAR = 9.0
-"""A rival that falls short by more than this in log probability is not worth a switch."""
+"""A substitute that falls short by more than this in log probability is not worth a switch."""
 
 
-class RivalFinder:
+class SubspacePursuit:
     def __init__(self, problem: Problem, space: Space, workers: Workers) -> None:
         self._problem, self._space, self._workers = problem, space, workers
         scorer = problem.scorer
@@ -92,14 +92,14 @@ class RivalFinder:
         for term in np.unique(self._owner[list(best)])[:_MOST_CHALLENGED]:
             barred = frozenset(np.flatnonzero(self._owner == term).tolist())
             is_new = barred.isdisjoint(known)
-            for _ in range(_RIVALS):
-                rival = self._pursue(surface, best, barred)
-                is_near = surface.value(rival) > level - _NEAR
+            for _ in range(_SUBSTITUTES):
+                substitute = self._pursue(surface, best, barred)
+                is_near = surface.value(substitute) > level - _NEAR
                 if is_near or is_new:
-                    yield rival
-                if not is_near or rival <= best:
+                    yield substitute
+                if not is_near or substitute <= best:
                     break
-                barred, is_new = barred | {min(rival - best)}, False
+                barred, is_new = barred | {min(substitute - best)}, False
 
     def _switch(self, one: Subset, other: Subset) -> Switch:
         space = self._space
