@@ -78,10 +78,12 @@ class EvenScale:
 
         # The knots are about evenly spaced on the even scale, as far as it still rises.
         ends = _ends(x, inner)
-        spaced = np.linspace(squeezed(ends)[0], squeezed(ends)[1], _KNOTS)
+        low, high = squeezed(ends)
+        spaced = np.linspace(low, high, _KNOTS)
         knots = origin + sign * unit * _exponential(mean + width * np.arctanh(spaced), strength)
         gaps = np.diff(knots)
-        between = [rounded(knot, gap) for knot, gap in zip(knots[1:-1], np.minimum(gaps[:-1], gaps[1:]), strict=True)]
+        decimals = -np.floor(np.log10(np.maximum(np.minimum(gaps[:-1], gaps[1:]), 1e-300))).astype(np.int64)
+        between = map(round, knots[1:-1].tolist(), decimals.tolist())
         knots = np.unique(np.clip([*ends, *between], *ends))
         return cls(knots, sign * _SOFTNESS * squeezed(knots))
 
@@ -117,11 +119,11 @@ def _with_straight_tails(study: Study, x: Floats, knots: Floats, columns: Floats
 
     So does x itself, and therefore any effect that is fitted: it falls in a tail only if it fell on the way there.
     """
-    patients = _from_the_end(study, x)[1][-1]
-    in_tail = min(max(_FEWEST_IN_TAIL, math.sqrt(patients) / 2), patients / (2 * _APPROACH))
     straightened = columns.copy()
     for sign in (1, -1):
         values, counts = _from_the_end(study, sign * x)
+        patients = counts[-1]
+        in_tail = min(max(_FEWEST_IN_TAIL, math.sqrt(patients) / 2), patients / (4 * _APPROACH))
         places = np.searchsorted(counts, [in_tail, _APPROACH * in_tail, patients / 4, 3 * patients / 4])
         edge, start, upper, lower = values[places]
         # A count with few common values must keep enough of them to tell the columns apart.
@@ -159,7 +161,7 @@ def _inner_ends(study: Study, x: Floats) -> Floats:
         end = values[place]
         # A value that so many patients share describes none of them.
         if study.outcome.weights[sign * x == end].sum() < FEWEST_PATIENTS:
-            further = values[values < end][:_FEWEST_IN_TAIL]
+            further = values[values < end][: min(_FEWEST_IN_TAIL, len(values) // FEWEST_PATIENTS)]
             end = _rounded_down(end, (end - further.min(initial=end)) / 2)
         ends.append(sign * end)
     return np.array(ends)
