@@ -97,7 +97,7 @@ def strong_effect(seed, kind, n=300):
 
 def strong_effect_among_many(seed, by_outcome, n=400, p=150):
     """The same effect among 150 columns that share five factors and resemble their neighbours. All lack 5% besides."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 1])
     x = rng.standard_normal((n, 5)) @ rng.normal(0, 0.25, (5, p)) + 0.83 * correlated(rng, n, p)
     frame = with_follow_up(rng, x, x[:, 0] + 0.5 * x[:, 1])
     early = (frame["event"] == 1) & (frame["time"] < frame["time"].median())
@@ -107,7 +107,7 @@ def strong_effect_among_many(seed, by_outcome, n=400, p=150):
 
 def strong_effect_on_two_causes(seed, on_other, n=600):
     """The column also acts on a competing cause, and is mostly missing in those whom that cause took early."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 2])
     x = correlated(rng, n, 3)
     ends = rng.exponential(np.exp([np.full(n, 0.7), -x[:, 0] - 0.5 * x[:, 1], -on_other * x[:, 0]]))
     frame = pd.DataFrame(x).add_prefix("x").assign(time=ends.min(axis=0), event=ends.argmin(axis=0))
@@ -121,7 +121,7 @@ def _coverage(tables):
     for name, table_of in tables.items():
 
         def one(seed, table_of=table_of):
-            fit = bs.cox(table_of(1000 + seed), **COX, event_value=1, search=bs.Auto(sweeps=64))
+            fit = bs.cox(table_of(seed), **COX, event_value=1, search=bs.Auto(sweeps=64))
             table = fit.coefficients(terms=["x0", "x1"])
             return table["mean"].iloc[0], *((table["lower"] < [1, 0.5]) & (table["upper"] > [1, 0.5]))
 
