@@ -1,6 +1,6 @@
 """Missing values: selection, coverage, Monte Carlo errors and speed.
 
-    python benchmarks/gaps.py [selection coverage errors wide utility smcfcs speed large rival]
+    python benchmarks/gaps.py [selection coverage coverage_wide coverage_causes bends constants errors wide ...]
 
 GAPS_REPLICATES sets how many tables each simulation draws. With GAPS_CACHE set to a folder, replicates are kept there,
 so that a run that is stopped goes on where it left off. `large` needs the Python package SurvSet.
@@ -11,6 +11,7 @@ import importlib.util
 import os
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from harness import SHARED, heading, main, ratio, row, run_r, timed
 from scipy import special
 
 import bayesift as bs
+from bayesift.data.gaps import margins, products
+from bayesift.search.gaps import copula
 
 COX = {"time": "time", "event": "event", "progress": False}
 REPLICATES = int(os.environ.get("GAPS_REPLICATES", 100))
@@ -142,6 +145,61 @@ def coverage_causes():
     _coverage({name: functools.partial(strong_effect_on_two_causes, on_other=own) for name, own in effects.items()})
 
 
+def bending(seed, shape, n=600):
+    """Only x matters. It bends with a, or follows a's product with b, and is mostly missing on one side."""
+    rng = np.random.default_rng([seed, 3])
+    a, b, c = rng.standard_normal(n), rng.integers(0, 2, n), rng.standard_normal(n)
+    shapes = {
+        "a × yes/no": (a * (2 * b - 1), 0.1 + 0.7 * b),
+        "a × number": (a * c, special.expit(2 * c)),
+        "U": (a**2 - 1, special.expit(2 * a)),
+        "wave": (1.3 * np.sin(2 * a), special.expit(2 * a)),
+    }
+    mean, lacks = shapes[shape]
+    x = mean + 0.5 * rng.standard_normal(n)
+    whole = pd.DataFrame({"x": x, "a": a, "b": b, "c": c, "y": rng.binomial(1, special.expit(x))})
+    return whole, whole.assign(x=whole["x"].mask(rng.random(n) < lacks))
+
+
+def bends():
+    heading(
+        "Shape", "Replicates", "Complete: a is above a half", "With gaps", "Mean probability of a, complete", "Gaps"
+    )
+    for shape in ("a × yes/no", "a × number", "U", "wave"):
+
+        def one(seed, shape=shape):
+            options = {"response": "y", "progress": False, "search": bs.Auto(tolerance=0.03)}
+            return [bs.glm(table, **options).inclusion["probability"]["a"] for table in bending(seed, shape)]
+
+        found = replicates(f"bends-{shape.replace('/', '-')}", one)
+        row(shape, REPLICATES, *(found > 0.5).mean(axis=0), *found.mean(axis=0))
+
+
+def constants():
+    """The most that any probability moves when a constant of the copula is halved or doubled."""
+    lung, hepatitis = (_clinical()[name] for name in ("lung", "hepatitis"))
+    bent = functools.partial(bs.glm, bending(0, "U")[1], response="y", progress=False)
+    usual_ridge = margins.shrinkage
+    changes = {
+        "Another seed": (copula, "_COMMON", [copula._COMMON]),
+        "Ridge": (margins, "shrinkage", [lambda k, n, by=by: by * usual_ridge(k, n) for by in (0.5, 2)]),
+        "Common value": (copula, "_COMMON", [copula._COMMON * by for by in (0.5, 2)]),
+        "Own scale": (copula, "_CLEARLY_LESS", [0.8, 0.95]),
+        **{
+            name: (products, name, [getattr(products, name) * by for by in (0.5, 2)])
+            for name in ("_CHANCE", "_LEAST_WORTH", "_REACH")
+        },
+    }
+    usual = {analyse: analyse(seed=1).inclusion["probability"] for analyse in (lung, hepatitis, bent)}
+    heading("Constant", "lung", "hepatitis", "U")
+    for label, (module, name, values) in changes.items():
+        moves = []
+        for value in values:
+            with mock.patch.object(module, name, value):
+                moves.append([(analyse().inclusion["probability"] - usual[analyse]).abs().max() for analyse in usual])
+        row(label, *np.max(moves, axis=0))
+
+
 def smcfcs():
     """The full model's coefficient and standard deviation for the column with gaps, on 1,000 rows."""
     heading("Column", "bayesift", "SD", "smcfcs", "SE")
@@ -259,4 +317,18 @@ def rival():
 
 
 if __name__ == "__main__":
-    main(selection, coverage, coverage_wide, coverage_causes, errors, wide, utility, smcfcs, speed, large, rival)
+    main(
+        selection,
+        coverage,
+        coverage_wide,
+        coverage_causes,
+        bends,
+        constants,
+        errors,
+        wide,
+        utility,
+        smcfcs,
+        speed,
+        large,
+        rival,
+    )

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.sparse.linalg import svds
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.gaps.cells import Gaps, TermBuilder, level_counts
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
 
 MOST_MODELLED_COLUMNS = 120
 """A table with more source columns is searched with its gaps filled once."""
-_FEWEST_PATIENTS = 5
 _MOST_COMPONENTS, _REFITS, _ROUGH = 20, 3, 0.3
 
 
@@ -65,7 +65,7 @@ def has_common_blanks(study: Study, column: str) -> bool:
     assert study.gaps is not None
     missing, patient = study.gaps.missing[study.gaps.names.index(column)], getattr(study.outcome, "subject", None)
     for rows in (missing, ~missing):
-        if (study.outcome.weights @ rows if patient is None else len(np.unique(patient[rows]))) < _FEWEST_PATIENTS:
+        if (study.outcome.weights @ rows if patient is None else len(np.unique(patient[rows]))) < FEWEST_PATIENTS:
             return False
     return True
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.gaps import margins
 from bayesift.data.gaps.cells import Gaps, TermBuilder, exempt_cells, level_counts
 from bayesift.data.gaps.margins import Margin
@@ -20,7 +21,6 @@ from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.variables import Variables
 from bayesift.data.values.wild import tamed
 
-_FEWEST_PATIENTS = 5
 _MOST_GROUPS, _FEW_VALUES = 50, 12
 _CELLS_AT_ONCE = 2_000_000
 _NEW_GAPS = 0.1
@@ -161,10 +161,10 @@ def _pooled_values(observed: Floats, patient: Ints | None, is_factor: bool) -> F
         values, owners = np.unique([cells, patient[known]], axis=1)
         copies = int(np.bincount(owners.astype(np.int64), minlength=1).max(initial=1))
     distinct, counts = np.unique(values, return_counts=True)
-    common = counts >= _FEWEST_PATIENTS
+    common = counts >= FEWEST_PATIENTS
     if is_factor or (len(distinct) <= _FEW_VALUES and counts[common].sum() >= 0.8 * len(values)):
         return distinct[common]
-    n_groups = min(_MOST_GROUPS, len(values) // (_FEWEST_PATIENTS * copies))
+    n_groups = min(_MOST_GROUPS, len(values) // (FEWEST_PATIENTS * copies))
     groups = np.array_split(values, n_groups) if n_groups else []
     return np.unique([group[0] if group[0] == group[-1] else group.mean() for group in groups])
 
@@ -184,7 +184,7 @@ def _with_products(scores: Floats, products: Sequence[Product], scales: Sequence
 def _latent_correlation(scores: Floats, weights: Floats) -> Floats:
     """To first order, two scores' covariance is their normals' correlation times their variances."""
     known, scores = ~np.isnan(scores) * 1.0, np.nan_to_num(scores)
-    covariance = (scores * weights) @ scores.T / np.maximum((known * weights) @ known.T, _FEWEST_PATIENTS)
+    covariance = (scores * weights) @ scores.T / np.maximum((known * weights) @ known.T, FEWEST_PATIENTS)
     variance = np.maximum(np.diag(covariance), 1e-9)
     correlation = np.clip(covariance / np.outer(variance, variance), -1, 1)
     np.fill_diagonal(correlation, 1.0)

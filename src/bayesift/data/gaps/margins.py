@@ -14,8 +14,11 @@ from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.data.saved import DesignSizes, require, require_shape
+from bayesift.data.values.wild import tamed
 
 _MOST_NESTED_LEVELS = 12
+_STRAIGHT_REACH = 3.9
+"""Just within the normals that a chain tells apart."""
 
 
 def n_coordinates(n_levels: int) -> int:
@@ -78,6 +81,22 @@ class Margin:
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((len(self.values),), self.values, self.shares)
         require(len(self.values) and np.isfinite(self.values).all() and (self.shares > 0).all())
+
+
+class StraightMargin(Margin):
+    """A number whose normal is the value itself, rescaled.
+
+    A bend makes a column skewed though its noise is even, and normal scores would make that noise uneven.
+    """
+
+    @functools.cached_property
+    def scores(self) -> Floats:
+        ordinary = tamed(self.values)
+        return _STRAIGHT_REACH * (2 * (ordinary - ordinary[0]) / (np.ptp(ordinary) or 1.0) - 1)
+
+    @functools.cached_property
+    def cuts(self) -> Floats:
+        return np.concatenate([[-np.inf], (self.scores[1:] + self.scores[:-1]) / 2, [np.inf]])
 
 
 def shrinkage(n_coordinates: int, n_rows: float) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import FEWEST_PATIENTS
 
 Product = tuple[int, ...]
 """Coordinates, which may repeat."""
@@ -27,8 +28,6 @@ _CHANCE = 0.1
 """About the share of the tables without any bend that are given a product all the same."""
 _LEAST_WORTH = 3.0
 """A product must move the gaps' scores by this much, in squares summed over the rows."""
-_FEWEST_ROWS = 5
-"""A product never rests on fewer, since a saved fit holds it."""
 _MOST_WORK, _ROW_LIMITS = 5e8, (500, 20_000)
 
 
@@ -71,6 +70,13 @@ def find_products(
     return list(dict.fromkeys(choice.product for choice in sorted(choices, reverse=True)))[:MOST_PRODUCTS]
 
 
+def unexplained_share(y: Floats, others: Ints, scores: Floats, products: Sequence[Product]) -> float:
+    """Of the variance of y, where it is known, by some other coordinates and by the products of those."""
+    known, own = ~np.isnan(y), [product for product in products if np.isin(product, others).all()]
+    x = np.nan_to_num(np.vstack([np.ones(len(y)), scores[others], multiplied(own, scores)]))[:, known].T
+    return float(np.var(y[known] - x @ np.linalg.lstsq(x, y[known])[0]) / (np.var(y[known]) or 1.0))
+
+
 def _forward_selection(scores: Floats, target: int, others: Ints, wanted: Floats, hurdle: float) -> list[_Choice]:
     """A candidate multiplies a score by another, by a square, or by a product that is already chosen."""
     known, chosen = ~np.isnan(scores[target]), list[_Choice]()
@@ -89,7 +95,8 @@ def _forward_selection(scores: Floats, target: int, others: Ints, wanted: Floats
         slope = new[:, known] @ residual / size
         explained, worth = slope**2 * size, slope**2 * (new**2 @ wanted)
         is_clear = explained * df > hurdle * (residual @ residual - explained)
-        is_shared = size**2 >= _FEWEST_ROWS * (squares**2).sum(axis=1)
+        # A saved fit holds its products, so none may rest on a few rows.
+        is_shared = size**2 >= FEWEST_PATIENTS * (squares**2).sum(axis=1)
         if not (passes := is_clear & is_shared & (worth > _LEAST_WORTH)).any():
             break
         best = int(np.argmax(explained * passes))

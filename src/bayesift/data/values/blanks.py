@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import Lookup, join, listing
 from bayesift.data.values import cells, columns, levels
 from bayesift.data.values.sources import Sources
@@ -20,7 +21,6 @@ from bayesift.messages import Column, Message, quote, say
 
 _CHANCE = 1e-3
 """A pattern counts only if blanks that fell at random would make it less often than this."""
-_FEWEST_PATIENTS = 5
 _MOST_LEVELS = 6
 """A column that decides where another applies has no more than this, unless it decides by being zero."""
 _MOST_COLUMNS = 500
@@ -172,7 +172,7 @@ def find_exemptions(
     for decider in deciders:
         for code in range(len(decider.values)):
             rows = np.flatnonzero(decider.codes == code)
-            likely = np.flatnonzero(blank[:, rows[: 4 * _FEWEST_PATIENTS]].all(axis=1))
+            likely = np.flatnonzero(blank[:, rows[: 4 * FEWEST_PATIENTS]].all(axis=1))
             for k in likely[blank[np.ix_(likely, rows)].all(axis=1)].tolist():
                 suspects.setdefault(k, []).append((decider, code))
     chance = _CHANCE / (len(gaps) * sum(len(decider.values) for decider in deciders))
@@ -219,7 +219,7 @@ def _beyond_chance(
         # Blanks that merely grow commoner from level to level are common at some other level too.
         shares = np.bincount(decider.codes[others], blank[others]) / (np.bincount(decider.codes[others]) + 2)
         worst, patients = shares.max(initial=1 / (others.sum() + 1)), len(np.unique(patient[rows & missing]))
-        is_unlikely = patients >= _FEWEST_PATIENTS and worst < 1 / 2 and worst**patients < chance
+        is_unlikely = patients >= FEWEST_PATIENTS and worst < 1 / 2 and worst**patients < chance
         if is_unlikely and missing[rows].mean() > 1 / 2:
             found.setdefault(decider.name, []).append(decider.values[code])
             settled |= rows

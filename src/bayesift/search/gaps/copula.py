@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints
 from bayesift.data.gaps import margins
 from bayesift.data.gaps.cells import Gaps, exempt_cells, level_counts
-from bayesift.data.gaps.margins import Margin
-from bayesift.data.gaps.products import find_products, multiplied
+from bayesift.data.gaps.margins import Margin, StraightMargin
+from bayesift.data.gaps.products import find_products, multiplied, unexplained_share
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.wild import tamed
@@ -32,6 +32,8 @@ from bayesift.search.gaps.units import Level
 
 _COMMON = 0.08
 """A value with this share of the rows is an interval of its normal, and not a point."""
+_CLEARLY_LESS = 0.9
+"""A number keeps its own scale if that cuts its unexplained share to this, against its normal scores."""
 
 
 class _Coordinate(NamedTuple):
@@ -46,6 +48,12 @@ class _Coordinate(NamedTuple):
     """For a known value, its normal score."""
     grid: Ints
     is_binary: bool
+
+    @property
+    def known_scores(self) -> Floats:
+        """Standardised, and NaN in the gaps."""
+        known = self.start[~self.missing]
+        return np.where(self.missing, np.nan, (self.start - known.mean()) / (known.std() or 1.0))
 
 
 class Copula:
@@ -69,15 +77,26 @@ class Copula:
         varying = [level.of_units(z / _unit(z)) for z in scores if z.std() > 1e-9]
         regressors = np.array([np.ones(len(level.weights)), *(z - z.mean() for z in varying)])
 
+        def coordinates_of(column: int, kind: type[Margin]) -> list[_Coordinate]:
+            cells, missing = cells_of(column)[level.first_rows], level.lacks(gaps.missing[column])
+            return _coordinates(column, cells, missing, n_levels[column], level.weights, kind)
+
         coordinates, self.values = [], dict[int, Floats]()
         """For each of the level's columns, the values that its codes stand for."""
         for k in level.columns.tolist():
-            cells, missing = cells_of(k)[level.first_rows], level.lacks(gaps.missing[k])
-            own = _coordinates(k, cells, missing, n_levels[k], level.weights)
-            observed = cells[~missing & ~np.isnan(cells)]
+            own, cells = coordinates_of(k, Margin), cells_of(k)[level.first_rows]
+            observed = cells[~own[0].missing & ~np.isnan(cells)]
             self.values[k] = np.arange(n_levels[k], dtype=float) if len(own) > 1 else np.unique(observed)
             coordinates += own
-        regressors, products = _products(regressors, coordinates, informs, level.weights)
+        bends = _Bends(regressors, coordinates, informs, level.weights)
+        if bends.products:
+            for at, coordinate in enumerate(coordinates):
+                if not n_levels[coordinate.source] and not coordinate.is_binary:
+                    coordinates[at] = bends.better_explained(
+                        coordinate, *coordinates_of(coordinate.source, StraightMargin)
+                    )
+            bends = _Bends(regressors, coordinates, informs, level.weights)
+        regressors, products = bends.added_to(regressors, first_source=len(informs))
         informs = np.append(informs, np.ones(len(products), bool))
         coordinates = sorted(coordinates + products, key=lambda own: (not informs[own.source], own.missing.sum()))
         self._latents, self.unit_of_slot, self.column_of_slot = _lay_out(
@@ -150,13 +169,13 @@ def _unit(scores: Floats) -> float:
 
 
 def _coordinates(
-    source: int, cells: Floats, missing: NDArray[np.bool_], n_levels: int, weights: Floats
+    source: int, cells: Floats, missing: NDArray[np.bool_], n_levels: int, weights: Floats, kind: type[Margin]
 ) -> list[_Coordinate]:
     """Those of one column, whose gaps hold stand-ins."""
     parts, found = margins.split(cells, n_levels), []
     for part in parts:
         known = ~missing & ~np.isnan(part)
-        margin = Margin.of(np.where(known, part, np.nan), weights)
+        margin = kind.of(np.where(known, part, np.nan), weights)
         rank, is_binary = (
             np.searchsorted(margin.values, np.where(known, part, margin.values[0])),
             len(margin.values) <= 2,
@@ -174,27 +193,41 @@ def _coordinates(
     return found
 
 
-def _products(
-    regressors: Floats, coordinates: list[_Coordinate], informs: NDArray[np.bool_], weights: Floats
-) -> tuple[Floats, list[_Coordinate]]:
-    """The regressors with the products that are always known, and a coordinate for each product that is not.
+class _Bends:
+    """The products of a copula's regressors and coordinates that help to guess its gaps."""
 
-    Such a coordinate is drawn like any other, and is not recomputed from its parts. It belongs to no column.
-    """
-    n_known = len(regressors) - 1
-    scores = np.vstack([regressors[1:], *(np.where(own.missing, np.nan, own.start) for own in coordinates)])
-    sources = np.array([*range(-n_known, 0), *(own.source for own in coordinates)])
-    may_inform = np.append(np.ones(n_known, bool), informs[sources[n_known:]])
-    added: list[_Coordinate] = []
-    for product in multiplied(find_products(scores, sources, may_inform, np.isnan(scores) * 1.0, weights), scores):
-        missing, limit = np.isnan(product), np.full(len(product), np.inf)
-        z = np.nan_to_num((product - np.nanmean(product)) / np.nanstd(product))
-        if missing.any():
-            never, grid = np.zeros(len(z), bool), np.zeros(GRID, np.int64)
-            added.append(_Coordinate(len(informs) + len(added), missing, never, -limit, limit, z, grid, False))
-        else:
-            regressors = np.vstack([regressors, z])
-    return regressors, added
+    def __init__(
+        self, regressors: Floats, coordinates: list[_Coordinate], informs: NDArray[np.bool_], weights: Floats
+    ) -> None:
+        n_complete = len(regressors) - 1
+        self._scores = scores = np.vstack([regressors[1:], *(own.known_scores for own in coordinates)])
+        self._sources = np.array([*range(-n_complete, 0), *(own.source for own in coordinates)])
+        self._informs = np.append(np.ones(n_complete, bool), informs[self._sources[n_complete:]])
+        self.products = find_products(scores, self._sources, self._informs, np.isnan(scores) * 1.0, weights)
+
+    def better_explained(self, usual: _Coordinate, straight: _Coordinate) -> _Coordinate:
+        """Of one number's two scales. Under a plain Gaussian copula, none is better explained than the usual one."""
+        others = np.flatnonzero(self._informs & (self._sources != usual.source))
+        on_usual, on_straight = (
+            unexplained_share(own.known_scores, others, self._scores, self.products) for own in (usual, straight)
+        )
+        return straight if on_straight < _CLEARLY_LESS * on_usual else usual
+
+    def added_to(self, regressors: Floats, first_source: int) -> tuple[Floats, list[_Coordinate]]:
+        """The regressors with the products that are always known, and a coordinate for each product that is not.
+
+        Such a coordinate is drawn like any other, and is not recomputed from its parts. It belongs to no column.
+        """
+        added: list[_Coordinate] = []
+        for product in multiplied(self.products, self._scores):
+            missing, limit = np.isnan(product), np.full(len(product), np.inf)
+            z = np.nan_to_num((product - np.nanmean(product)) / np.nanstd(product))
+            if missing.any():
+                never, grid = np.zeros(len(z), bool), np.zeros(GRID, np.int64)
+                added.append(_Coordinate(first_source + len(added), missing, never, -limit, limit, z, grid, False))
+            else:
+                regressors = np.vstack([regressors, z])
+        return regressors, added
 
 
 def _lay_out(
