@@ -23,7 +23,8 @@ from bayesift.search.settings import Settings
 
 _LEAST_SHARE = 0.02
 """Of the rows. Fewer gaps than this widen an interval by no more than 1%."""
-_MOST_NEIGHBOURS = 6
+_MOST_NEIGHBOURS, _SHARE_FOR_NEIGHBOURS = 3, 0.1
+"""Each neighbour's slope adds noise to the draws, which weakens the effect. So only a column with many gaps has any."""
 
 
 def imputation_under(
@@ -33,11 +34,13 @@ def imputation_under(
     study, gaps = problem.study, problem.study.gaps
     assert gaps is not None
     own = {name for term in model for name in study.terms.sources[term]}
-    is_drawn = np.isin(gaps.names, list(own)) & gaps.are_drawn & (gaps.missing.mean(axis=1) >= _LEAST_SHARE)
+    shares = gaps.missing.mean(axis=1)
+    is_drawn = np.isin(gaps.names, list(own)) & gaps.are_drawn & (shares >= _LEAST_SHARE)
     if not is_drawn.any():
         return None
     # With costs, a gap is told only by columns that the model pays for.
-    neighbours = set() if space.priced else _neighbours(gaps, np.flatnonzero(is_drawn).tolist())
+    needy = np.flatnonzero(is_drawn & (shares >= _SHARE_FOR_NEIGHBOURS))
+    neighbours = set() if space.priced else _neighbours(gaps, needy.tolist())
     ranked = np.argsort(-inclusion, kind="stable")[:MOST_MODELLED_COLUMNS].tolist()
     likeliest = list(dict.fromkeys(name for term in ranked for name in study.terms.sources[term]))
     in_use = ColumnsInUse(frozenset(own | neighbours), likeliest[:MOST_MODELLED_COLUMNS])
@@ -51,12 +54,12 @@ def imputation_under(
 
 def _neighbours(gaps: Gaps, drawn: list[int]) -> set[str]:
     """For each of these columns, a few that tell of it, by forward selection. Each is better than chance would give."""
-    count, found = min(_MOST_NEIGHBOURS, MOST_MODELLED_COLUMNS // len(drawn)), set[str]()
+    found = set()
     for k in drawn:
         cells = gaps.cells[:, ~gaps.missing[k]]
         cells -= cells.mean(axis=1, keepdims=True)
         least = 1e-9 * np.einsum("cr,cr->c", cells, cells) + math.ulp(0)
-        for _ in range(count):
+        for _ in range(_MOST_NEIGHBOURS):
             squares = np.einsum("cr,cr->c", cells, cells) + least
             strength = cells.shape[1] * (cells @ cells[k]) ** 2 / squares / squares[k]
             strength[k] = 0.0
