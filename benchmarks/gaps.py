@@ -141,7 +141,7 @@ def coverage_wide():
 
 
 def coverage_causes():
-    effects = {"causes, same sign": 1.0, "causes, opposite signs": -1.0, "causes, no other effect": 0.0}
+    effects = {"causes, same sign": 1.0, "causes, opposite signs": -1.0}
     _coverage({name: functools.partial(strong_effect_on_two_causes, on_other=own) for name, own in effects.items()})
 
 

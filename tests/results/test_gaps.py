@@ -14,7 +14,8 @@ from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.analysis import Analysis
-from bayesift.search.gaps.augmentation import MOVES, FixedModelRun, GapLayout
+from bayesift.search.gaps.augmentation import FixedModelRun, GapLayout
+from bayesift.search.gaps.outcomes import MOVES
 from bayesift.search.sampling.driver import Driver
 
 QUICK = {"search": bs.Auto(tolerance=0.05), "missing": "impute"}
@@ -355,6 +356,17 @@ def test_a_column_that_bends_or_interacts_lends_its_effect_to_no_other(shape, tm
     new = pd.DataFrame({"x": None, "a": [-1.5, 0.0, 1.5], "side": 1})
     truth = new["a"] ** 2 - 1 if shape == "U" else new["a"]
     np.testing.assert_allclose(bs.load(tmp_path / "fit").predict(new)["mean"], truth, atol=0.4)
+
+
+def test_the_gaps_of_a_column_with_a_bend_keep_its_even_noise():
+    """On normal scores, the noise in the long tail would look three times as large as it is."""
+    rng = np.random.default_rng(1)
+    a = rng.normal(size=1500)
+    x, lacks = a**2 + rng.normal(0, 0.5, 1500), rng.random(1500) < special.expit(2 * a)
+    frame = pd.DataFrame({"x": np.where(lacks, np.nan, x), "a": a, "y": rng.integers(0, 2, 1500)})
+    imputation = bs.glm(frame, response="y", **QUICK)._state.analysis.imputation
+    misses = (np.array(imputation.tables) - a[lacks] ** 2)[:, (a[lacks] > 1.2) & (a[lacks] < 1.8)]
+    assert abs(misses.mean()) < 0.25 and misses.std() == pytest.approx(0.5, abs=0.12)
 
 
 def test_columns_that_go_together_in_straight_lines_get_no_products(fit):

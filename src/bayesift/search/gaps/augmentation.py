@@ -2,117 +2,34 @@
 
 from __future__ import annotations
 
-import copy
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.causes import studies_of_causes
-from bayesift.data.children.child import without_children
-from bayesift.data.completion import Refiller, with_expected_values
+from bayesift.data.completion import Refiller
 from bayesift.data.gaps.cells import Gaps
 from bayesift.data.study import Study
-from bayesift.families.base import BoundFamily, new_point
-from bayesift.families.rewriting import live_design, private_copy
-from bayesift.runtime.simd import LANES, aligned_zeros, padded
+from bayesift.families.base import BoundFamily
 from bayesift.scores.evidence import Evidence
-from bayesift.scores.evidence.scale_mixture import ScaleMixture
-from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
-from bayesift.scores.space import Rules, Space
-from bayesift.scores.workspace import Fitter
-from bayesift.search.gaps.coefficients import CoefficientDraw
+from bayesift.scores.space import Rules
 from bayesift.search.gaps.copula import Copula, slots_of
 from bayesift.search.gaps.lookup import CellRecipes
-from bayesift.search.gaps.steps import GapBlock, GapChain, OutcomeModel, advance, complete
+from bayesift.search.gaps.outcomes import OutcomeLayout, other_causes
+from bayesift.search.gaps.steps import GapBlock, GapChain, advance, complete
 from bayesift.search.gaps.units import levels_of
-from bayesift.search.sampling import gibbs
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.moves import VisitLog, new_log
-from bayesift.search.sampling.rounds import ChainState, CompletedTable, Completion, Moves, Round, Visits, empty_cache
+from bayesift.search.sampling.rounds import ChainState, CompletedTable, Completion, Visits
 
-MOVES = Moves("gibbs", gibbs.sweep)
-_CACHE_SLOTS = 2**12
-"""Few are needed, since a score holds for one table only."""
 _SETTLING_STEPS, _MOST_SETTLING_RUNS, _SETTLED = 16, 30, 0.97
 """A new chain takes runs of this many steps, until the divisor no longer falls below this share of the last run's."""
 _TABLE_COUNTS = (10, 25, 50, 125)
 """Each divides the draws into whole blocks of those that the baseline hazard takes together."""
 _MOST_TABLE_CELLS = 30_000_000
-_LEAST_GAIN, _EVENTS_PER_COLUMN = 2.0, 10
-"""A competing cause's model has the terms that alone add so much to its log likelihood, as far as its events allow."""
-
-
-class _Outcome:
-    """One likelihood, laid out so that each chain can have a copy to rewrite."""
-
-    def __init__(self, problem: Problem, cells: CellRecipes) -> None:
-        study, family = problem.study, problem.family
-        self._scorer, self._varies_scale = problem.scorer, isinstance(problem.evidence, ScaleMixture)
-        # A competing cause has no children, whose cells come last.
-        own = cells.columns < len(study.x)
-        self._design = live_design(study, family, problem.columns, cells.columns[own], cells.rows[own])
-        self._row_of_place = np.where(family.rows < 0, study.x.shape[1], family.rows)
-        self.seconds_per_step = 1e-9 * (
-            len(family.rows) * (80 + self._design.n_columns / 2) + 8 * len(self._design.place)
-        )
-
-    def model(self, rules: Rules, tuning: Tuning, rng: np.random.Generator, power: float) -> OutcomeModel:
-        design, scorer, own_tuning = private_copy(self._design), copy.copy(self._scorer), copy.copy(tuning)
-        scorer.family = likelihood = design.rows.likelihood
-        own_tuning.term_keys = tuning.term_keys.copy()
-        chain = Round(Fitter(scorer), rules, MOVES, own_tuning, *empty_cache(_CACHE_SLOTS)).new_chain(rng)
-        chain.jumps, width = False, padded(scorer.most_columns + 2) + LANES
-        draw = CoefficientDraw(
-            power=power,
-            varies_scale=self._varies_scale,
-            n_columns=len(likelihood.x),
-            beta=np.zeros(len(likelihood.x)),
-            eta=aligned_zeros(likelihood.n + LANES),
-            point=new_point(likelihood),
-            spread=aligned_zeros(width),
-            own=aligned_zeros(width),
-        )
-        return OutcomeModel(
-            chain=chain,
-            walker=chain.walkers[0],
-            design=design,
-            row_of_place=self._row_of_place,
-            draw=draw,
-            terms=np.zeros(scorer.n_terms, dtype=np.int64),
-            shifts=np.zeros(likelihood.n),
-        )
-
-
-class _OtherCause(NamedTuple):
-    outcome: _Outcome
-    rules: Rules
-    terms: Ints
-    seconds_per_step: float
-
-
-def _other_causes(study: Study, ties: str, shared: Collection[str] | None, cells: CellRecipes) -> Iterator[_OtherCause]:
-    """The competing causes that some column with gaps seems to act on. Each uses only the `shared` columns."""
-    study = without_children(study)
-    causes = [cause for cause in studies_of_causes(study).values() if (cause.n_events or 0) >= _EVENTS_PER_COLUMN]
-    expected = with_expected_values(study).x if causes else study.x
-    may_tell = np.array([shared is None or set(sources) <= set(shared) for sources in study.terms.sources])
-    for cause in causes:
-        cause = replace(cause, terms=replace(cause.terms, forced=(), parents={}))
-        screened = Problem(replace(cause, x=expected), ties=ties)
-        free = np.flatnonzero(may_tell & (screened.widths > 0))
-        gains = screened.first_gains(free) - (screened.widths[free] - 1) / 2
-        ranked = free[np.argsort(-gains, kind="stable")][: np.sum(gains > _LEAST_GAIN)]
-        terms = ranked[np.cumsum(screened.widths[ranked]) <= (cause.n_events or 0) / _EVENTS_PER_COLUMN]
-        if np.isin(cause.terms.owners[cells.columns[cells.columns < len(cause.x)]], terms).any():
-            problem = Problem(cause, ties=ties)
-            outcome, rules = _Outcome(problem, cells), Space(problem, Uniform(), max_size=len(terms)).rules
-            seconds = outcome.seconds_per_step + 2 * problem.seconds_per_fit(problem.widths[terms].sum())
-            yield _OtherCause(outcome, rules, terms, seconds)
 
 
 def _fixed_tuning(n_terms: int, rng: np.random.Generator) -> Tuning:
@@ -132,8 +49,8 @@ class GapLayout:
         self._copulas = [Copula(study, level, shared) for level in levels_of(study)]
         self.slots, problem = slots_of(study.gaps, self._copulas), Problem(study, evidence, ties)
         self.cells = CellRecipes(study, Refiller(study).terms, self.slots)
-        self.outcome = _Outcome(problem, self.cells)
-        self.other_causes = list(_other_causes(study, ties, shared, self.cells))
+        self.outcome = OutcomeLayout(problem, self.cells)
+        self.other_causes = list(other_causes(study, ties, shared, self.cells))
         self._shares = dict(zip(study.gaps.names, _shares(study.gaps, problem.family).tolist(), strict=True))
         by_copula = max((copula.seconds_per_step for copula in self._copulas), default=0.0)
         by_causes = sum(cause.seconds_per_step for cause in self.other_causes)

@@ -22,7 +22,8 @@ from bayesift.scores.space import Rules, Space
 from bayesift.search.base import SearchResult
 from bayesift.search.enumerate import Enumerate
 from bayesift.search.found import SAMPLED_MODELS
-from bayesift.search.gaps.augmentation import MOVES, Augmentation, FixedModelRun, GapLayout
+from bayesift.search.gaps.augmentation import Augmentation, FixedModelRun, GapLayout
+from bayesift.search.gaps.outcomes import MOVES
 from bayesift.search.gaps.units import one_row_each
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.driver import Driver, RunLength
