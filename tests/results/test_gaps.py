@@ -340,18 +340,25 @@ def test_a_real_pair_is_offered_and_a_repeat_keeps_it():
     assert analysis.study.take(np.arange(200)).children_asked is None
 
 
-@pytest.mark.parametrize("shape", ["product", "U", "product of columns with gaps"])
-def test_a_column_that_bends_or_interacts_lends_its_effect_to_no_other(shape, tmp_path):
+def bending(shape, seed):
     """Only x matters. It is mostly missing just where a straight line would guess it wrongly."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     a, side = rng.normal(size=800), rng.integers(0, 2, 800)
     side = (a > 0) * 1 if shape == "U" else side
     x = (a**2 - 1 if shape == "U" else a * (2 * side - 1)) + rng.normal(0, 0.5, 800)
     frame = pd.DataFrame({"x": np.where(rng.random(800) < 0.1 + 0.7 * side, np.nan, x), "a": a})
     if shape != "U":
         frame = frame.assign(side=side, a=frame["a"].mask(rng.random(800) < 0.2 * ("gaps" in shape)))
-    fit = bs.glm(frame.assign(y=x + rng.normal(size=800)), response="y", family="gaussian", **QUICK)
-    assert fit.median_model == ("x",)
+    return frame.assign(y=x + rng.normal(size=800))
+
+
+@pytest.mark.parametrize("shape", ["product", "U", "product of columns with gaps"])
+def test_a_column_that_bends_or_interacts_lends_its_effect_to_no_other(shape, tmp_path):
+    """Even on complete data a null column passes a half now and then, so one table of the four may let it in."""
+    options = {"response": "y", "family": "gaussian", "search": bs.Auto(sweeps=32)}
+    fits = [bs.glm(bending(shape, seed), **options) for seed in range(4)]
+    assert sum(fit.median_model == ("x",) for fit in fits) >= 3
+    fit = fits[-1]
     fit.save(tmp_path / "fit")
     new = pd.DataFrame({"x": None, "a": [-1.5, 0.0, 1.5], "side": 1})
     truth = new["a"] ** 2 - 1 if shape == "U" else new["a"]

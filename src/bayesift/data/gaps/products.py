@@ -7,6 +7,7 @@ clearly improves the guess of some column's gaps, and most tables get none. Noth
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,7 +29,7 @@ _CHANCE = 0.1
 """About the share of the tables without any bend that are given a product all the same."""
 _LEAST_WORTH = 3.0
 """A product must move the gaps' scores by this much, in squares summed over the rows."""
-_MOST_WORK, _ROW_LIMITS = 5e8, (500, 20_000)
+_MOST_WORK, _ROW_LIMITS = 1e8, (1000, 20_000)
 
 
 class _Choice(NamedTuple):
@@ -38,8 +39,15 @@ class _Choice(NamedTuple):
 
 def multiplied(products: Sequence[Product], scores: Floats) -> Floats:
     """Products by rows, from coordinates by rows. NaN where a part is."""
-    parts = (_REACH * np.tanh(scores[list(product)] / _REACH) for product in products)
-    return np.reshape([own.prod(axis=0) for own in parts], (len(products), scores.shape[1]))
+    return _product_rows(products, _drawn_in(scores)) if products else scores[:0]
+
+
+def _drawn_in(scores: Floats) -> Floats:
+    return _REACH * np.tanh(scores / _REACH)
+
+
+def _product_rows(products: Sequence[Product], parts: Floats) -> Floats:
+    return np.array([functools.reduce(np.multiply, (parts[k] for k in product)) for product in products])
 
 
 def find_products(
@@ -63,10 +71,10 @@ def find_products(
     scores, wanted = scores[:, rows], wanted[:, rows] * total / count
     # The greatest of so many chi-squared statistics seldom passes this.
     hurdle = 2 * math.log(len(targets) * len(scores) ** 2 / _CHANCE)
-    choices = []
+    parts, choices = np.nan_to_num(_drawn_in(scores)), []
     for target in targets.tolist():
         others = np.flatnonzero(informs & (sources != sources[target]))
-        choices += _forward_selection(scores, target, others, wanted[target], hurdle)
+        choices += _forward_selection(scores, parts, target, others, wanted[target], hurdle)
     return list(dict.fromkeys(choice.product for choice in sorted(choices, reverse=True)))[:MOST_PRODUCTS]
 
 
@@ -77,18 +85,20 @@ def unexplained_share(y: Floats, others: Ints, scores: Floats, products: Sequenc
     return float(np.var(y[known] - x @ np.linalg.lstsq(x, y[known])[0]) / (np.var(y[known]) or 1.0))
 
 
-def _forward_selection(scores: Floats, target: int, others: Ints, wanted: Floats, hurdle: float) -> list[_Choice]:
+def _forward_selection(
+    scores: Floats, parts: Floats, target: int, others: Ints, wanted: Floats, hurdle: float
+) -> list[_Choice]:
     """A candidate multiplies a score by another, by a square, or by a product that is already chosen."""
     known, chosen = ~np.isnan(scores[target]), list[_Choice]()
     y, x = scores[target, known], np.vstack([np.ones(len(known)), np.nan_to_num(scores[others])])
     singles: list[Product] = [(k,) for k in others.tolist()]
     while singles and len(chosen) < _MOST_FOR_ONE and (df := len(y) - len(x) - 1) > hurdle:
-        seen = x[:, known]
+        seen = x.compress(known, axis=1)
         gram = seen @ seen.T + 1e-6 * np.eye(len(x))
         residual = y - np.linalg.solve(gram, seen @ y) @ seen
         stems = [*singles, *(2 * single for single in singles), *(choice.product for choice in chosen)]
-        candidates = _shortlist(scores[:, known], residual, stems, singles)
-        columns = np.nan_to_num(multiplied(candidates, scores))
+        candidates = _shortlist(parts.compress(known, axis=1), residual, stems, singles)
+        columns = _product_rows(candidates, parts)
         new = columns - np.linalg.solve(gram, seen @ columns[:, known].T).T @ x
         squares = new[:, known] ** 2
         size = squares.sum(axis=1) + 1e-6
@@ -105,10 +115,10 @@ def _forward_selection(scores: Floats, target: int, others: Ints, wanted: Floats
     return chosen
 
 
-def _shortlist(scores: Floats, residual: Floats, stems: list[Product], singles: list[Product]) -> list[Product]:
+def _shortlist(parts: Floats, residual: Floats, stems: list[Product], singles: list[Product]) -> list[Product]:
     """The products of a stem and a score that follow the residual best, before allowing for what is in already."""
     stems = [stem for stem in stems if len(stem) < _MOST_PARTS]
-    left, right = (np.nan_to_num(multiplied(own, scores)) for own in (stems, singles))
+    left, right = _product_rows(stems, parts), _product_rows(singles, parts)
     left -= left.mean(axis=1, keepdims=True)
     fit = ((left * residual) @ right.T) ** 2 / (np.outer((left**2).sum(axis=1), (right**2).sum(axis=1)) + 1e-9)
     best = zip(*np.unravel_index(np.argsort(-fit, axis=None)[:_SHORTLIST], fit.shape), strict=True)

@@ -116,7 +116,7 @@ class Encoder:
         template = (
             "A new row has a blank in {names}, and is predicted as if the value were merely unknown. In the study such"
             " a blank itself foretold the outcome. If it means the same here, repeat the analysis with {news}; if not,"
-            " with {no_news}."
+            " with an empty {no_news}."
         )
         news, no_news = Setting("informative", tuple(names)), Setting("informative", ())
         return [say(template, names=listing(names), news=news, no_news=no_news)] if names else []

@@ -31,7 +31,8 @@ def with_telling_blanks(study: Study, ties: str) -> Study:
     warning = say(
         "A blank in {names} predicts the outcome beyond the model, and the data cannot say why. If the blank is itself"
         " news, as when a test is ordered only for the sick, repeat the analysis with {news}. If the outcome caused it,"
-        " as when the records of the dead were lost, this analysis stands, and {no_news} says so.",
+        " as when the records of the dead were lost, this analysis stands: say so with an empty"
+        " {no_news}.",
         names=listing(names),
         news=Setting("informative", names[:10]),
         no_news=Setting("informative", ()),
