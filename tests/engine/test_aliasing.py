@@ -78,6 +78,15 @@ def test_a_nested_factor_keeps_its_columns_but_a_number_stays_a_rival():
     assert "is nested in 'region'" in " ".join(map(str, forced.study.notes))
 
 
+def test_a_shared_level_is_never_the_reference():
+    frame = operated("gaussian", n=600).drop(columns="surgery").replace("none", "0 none")
+    frame["y"] += 2.0 * (frame.nodes == "b")
+    fit = bs.glm(frame, response="y", family="gaussian")
+    alone, beside = (fit.coefficients(model)["mean"]["nodes[b]"] for model in (["nodes"], ["margin", "nodes"]))
+    assert alone == pytest.approx(beside, abs=0.1)
+    assert "nodes[0 none]" in fit.columns
+
+
 def test_twin_factors_exclude_each_other():
     frame = operated("binomial")[["y", "margin"]]
     analysis = run(frame.assign(again=frame.margin.map({"a": "z", "b": "y", "none": "x"})), "binomial")

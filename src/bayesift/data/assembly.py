@@ -161,6 +161,7 @@ class _Assembly:
         as_numbers = candidates.computed_with() | both
         sources = read_sources(frame, candidates.columns(), candidates.asked, as_factors, as_numbers, self.notes)
         self._leave_out(sources.unusable)
+        sources.factors |= redundancy.with_own_references(sources.factors)
         return sources, set(sources.factors) - both
 
     def _check_subjects(self, frame: pd.DataFrame) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import counted, listing
 from bayesift.data.study import Terms
+from bayesift.data.values.columns import Factor
 from bayesift.data.values.sources import is_flat
 from bayesift.messages import Message, quote, say
 
+_MOST_SHARERS = 30
+"""A factor is compared with so many of those that have a level of the same name, since genotypes all do."""
 _BATCH_CELLS = 1 << 17
 _DIRECTIONS = 4
 _ROWS_PROBED = 64
@@ -203,6 +206,32 @@ def _note(x: Floats, terms: Terms, members: Model, tier: Ints) -> Message:
         left_out=left_out,
         first=quote(terms.names[ordered[0]]),
     )
+
+
+def with_own_references(factors: Mapping[str, Factor]) -> dict[str, Factor]:
+    """The factors whose reference level another has too, on the same rows, with that level moved to the end.
+
+    Such a level, as "no surgery" is, is left out of a model that holds both. Were it the reference, the other levels'
+    coefficients would mean one thing there and another elsewhere, and their average nothing.
+    """
+    holders: dict[str, list[Factor]] = {}
+    for factor in factors.values():
+        for level in factor.levels if len(factor.levels) > 2 else ():
+            holders.setdefault(level, []).append(factor)
+
+    def shares_reference(factor: Factor, other: Factor) -> bool:
+        is_known, own = (factor.codes >= 0) & (other.codes >= 0), other.levels.index(factor.levels[0])
+        is_same = np.array_equal((factor.codes == 0)[is_known], (other.codes == own)[is_known])
+        return other is not factor and is_same and bool((factor.codes[is_known] == 0).any())
+
+    return {
+        name: Factor(
+            factor.by_row(np.roll(np.arange(len(factor.levels)), 1), -1), (*factor.levels[1:], factor.levels[0])
+        )
+        for name, factor in factors.items()
+        if len(factor.levels) > 2
+        and any(shares_reference(factor, other) for other in holders[factor.levels[0]][:_MOST_SHARERS])
+    }
 
 
 def _dependence_note(block: Floats, names: str, n_terms: int, redundant: str) -> Message:
