@@ -148,7 +148,7 @@ def maximize_utility(given: UtilityOptions) -> Decision:
     from bayesift.search.utility.decide import decide
 
     run = decide(_study_for_utility(given), given)
-    return Decision(DecisionRecord.of(run), run)
+    return Decision(DecisionRecord.of(run), run.study, lambda: run)
 
 
 def _study_for_utility(given: UtilityOptions) -> Study:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from bayesift.assess.compare import ComparedModel
     from bayesift.present.decision.plots import DecisionPlots
     from bayesift.storage.contents import SavedDecision
+    from bayesift.storage.private import PrivateDecision
 
 LEADING_MODELS = 20
 
@@ -54,7 +57,10 @@ class Decision(Result):
 
     family = "binomial"
 
-    def __init__(self, record: DecisionRecord, run: Run | None = None) -> None:
+    def __init__(
+        self, record: DecisionRecord, study: Study | None = None, run: Callable[[], Run] | None = None
+    ) -> None:
+        """A result that has its rows has a `study`, and can give the `run` of its search."""
         super().__init__(record)
         self.record, self._record, self._run = record, record, run
         self._validations: dict[ValidationDesign, ValidationScores] = {}
@@ -68,7 +74,7 @@ class Decision(Result):
         self.n_rows, self.n_events = record.n_rows, record.n_events
         self.title, self.search = findings.title(record), record.method
         self.converged = not record.interrupted
-        self.study: Study | None = run.study if run else None
+        self.study = study
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -209,10 +215,11 @@ class Decision(Result):
         validation = self.quoted_validation(run=validate is True)
         if isinstance(validate, DecisionValidation) and validate.folds:
             validation = validate
-        shown = [] if validate is False else self.validations
+        shared = self._shareable()
+        shown = [] if validate is False else shared.validations
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
-        return page(self._shareable(), validation, shown, sensitivity, title, about)
+        return page(shared, validation, shown, sensitivity, title, about)
 
     def to_dict(self) -> dict[str, Any]:
         """The main results as plain values."""
@@ -234,8 +241,13 @@ class Decision(Result):
         }
 
     @classmethod
-    def from_saved(cls, saved: SavedDecision) -> Decision:
+    def _from_saved(cls, saved: SavedDecision | PrivateDecision) -> Decision:
+        from bayesift.storage.private import PrivateDecision
+
         decision = cls(saved.record)
+        if isinstance(saved, PrivateDecision):
+            study = saved.rows.restored()
+            decision = cls(saved.record, study, functools.cache(lambda: saved.run(study)))
         decision._validations = {found.design: found for found in saved.validations}
         decision._sensitivity = saved.sensitivity
         return decision
@@ -250,19 +262,27 @@ class Decision(Result):
         return ComparedModel.of_decision(self.record, self.study, log_score)
 
     def _shareable(self) -> Decision:
-        from bayesift.storage.sharing import shareable_decision
+        from bayesift.storage.sharing import shareable_decision, shareable_validation
 
-        return Decision(shareable_decision(self.record, self.study))
+        shared = Decision(shareable_decision(self.record, self.study))
+        shared._validations = {key: shareable_validation(own, self.record) for key, own in self._validations.items()}
+        return shared
 
-    def _saved(self) -> SavedDecision:
+    def _shared(self) -> SavedDecision:
         from bayesift.storage.contents import SavedDecision
         from bayesift.storage.sharing import check_safe_to_save
 
-        record = self._shareable().record
-        check_safe_to_save(record, record.n_rows)
+        check_safe_to_save(self.record, self.n_rows)
         self.quoted_validation()
-        changes = self.quoted_sensitivity()
-        return SavedDecision(record, list(self._validations.values()), changes)
+        changes, shared = self.quoted_sensitivity(), self._shareable()
+        return SavedDecision(shared.record, list(shared._validations.values()), changes)
+
+    def _private(self) -> PrivateDecision:
+        from bayesift.storage.private import PrivateDecision, SavedStudy
+
+        run, checks = self._with_data("A private copy"), (list(self._validations.values()), self._sensitivity)
+        choices = run.plan.search, run.plan.curves, run.plan.interactions
+        return PrivateDecision(self.record, SavedStudy.of(run.study), run.splits, *choices, *checks)
 
     def _blocks(self) -> list[Block]:
         return summary(self.record, self.quoted_validation())
@@ -292,4 +312,4 @@ class Decision(Result):
                 what=what,
                 rows=counted(self.n_rows, "row"),
             )
-        return self._run
+        return self._run()

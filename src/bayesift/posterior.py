@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from bayesift.present.validation import Validation
     from bayesift.search.analysis import Analysis
     from bayesift.storage.contents import SavedPosterior
+    from bayesift.storage.private import PrivatePosterior
 
 
 class Posterior(Result):
@@ -84,8 +85,7 @@ class Posterior(Result):
         self.budget = record.pricing.budget if record.pricing else None
         self.cost_weight = record.pricing.weight if record.pricing else None
         if record.shareable and self.follow_up is not None:
-            self.messages += (curve_limit(self.follow_up),)
-            self.notes.append(str(self.messages[-1]))
+            self._add_note(curve_limit(self.follow_up))
 
     @classmethod
     def from_analysis(cls, analysis: Analysis) -> Posterior:
@@ -387,24 +387,34 @@ class Posterior(Result):
         tell its readers about the data.
         """
         from bayesift.present.report import report_html
+        from bayesift.present.validation import Validation
+        from bayesift.storage.sharing import shareable_validation
 
         # These two repeat the analysis, so they start from the original and not from its shareable form.
         for name, run in (("validate", self.validate), ("sensitivity", self.sensitivity)):
             if options.get(name) is True:
                 options[name] = run()
-        return report_html(Posterior(self._shareable()), **options)
+        shared = self._shareable()
+        if isinstance(given := options.get("validate"), Validation) and given.design.may_be_kept:
+            shared.validations.setdefault(given.design, shareable_validation(given._numbers, self._record))
+        return report_html(Posterior(shared), **options)
 
     def _shareable(self) -> State:
         from bayesift.storage.sharing import shareable_state
 
         return shareable_state(self._state)
 
-    def _saved(self) -> SavedPosterior:
+    def _shared(self) -> SavedPosterior:
         from bayesift.storage.contents import SavedPosterior
         from bayesift.storage.sharing import check_safe_to_save
 
         check_safe_to_save(self._record, self.n_rows, self._record.counts.groups)
         return SavedPosterior.of(self._shareable())
+
+    def _private(self) -> PrivatePosterior:
+        from bayesift.storage.private import PrivatePosterior
+
+        return PrivatePosterior.of(self._state)
 
     def _compared(self) -> ComparedModel:
         from bayesift.assess.compare import ComparedModel

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesift.data.files.output import check_writable
 from bayesift.inference.record import BaseRecord
+from bayesift.messages import Message
 from bayesift.present.printable import Printable
 
 if TYPE_CHECKING:
@@ -23,8 +24,13 @@ class Result(Printable):
         self.coding, self.encoder = record.coding, record.encoder
         self.interrupted, self.versions = record.interrupted, dict(record.versions)
         self.warnings = [str(warning) for warning in record.warnings]
-        self.messages = (*record.warnings, *record.notes)
+        self.messages: tuple[Message, ...] = (*record.warnings, *record.notes)
         self.notes = [str(message) for message in self.messages]
+
+    def _add_note(self, note: Message) -> None:
+        """One that is about this copy of the result, and so is no part of its record."""
+        self.messages += (note,)
+        self.notes.append(str(note))
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Write one self-contained HTML file. The options are those of `report_html`."""
@@ -37,12 +43,19 @@ class Result(Printable):
     def report_html(self) -> str:
         """The report as text."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `bayesift.load`. It holds no rows, so whatever it needs from them is worked out first."""
+    def save(self, path: str | os.PathLike[str], *, with_data: bool = False) -> None:
+        """Write a file for `bayesift.load`.
+
+        By default it may be shared: it holds no rows, so whatever it needs from them is worked out first.
+        `with_data=True` writes a private copy instead, which holds every patient's row and loads as the very same fit.
+        """
         from bayesift.storage import archive
 
         check_writable(path)
-        archive.write(path, self._saved())
+        archive.write(path, self._private() if with_data else self._shared())
 
     @abstractmethod
-    def _saved(self) -> SavedResult: ...
+    def _shared(self) -> SavedResult: ...
+
+    @abstractmethod
+    def _private(self) -> SavedResult: ...

@@ -79,6 +79,9 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     assert inclusion["probability"].to_dict() == pytest.approx(fit.inclusion["probability"].to_dict())
     assert probabilities(repeat(visitor.download("Python code", tmp_path), monkeypatch)) == probabilities(fit)
 
+    private = bs.load(visitor.download("Private copy", tmp_path))
+    assert private.survival(patient, [1000]).equals(fit.survival(patient, [1000]))
+
     later, saved = arrive(), visitor.download("Saved fit", tmp_path)
     later.page.get_by_label("Open a saved fit").set_input_files(saved)
     expect(later.shown("findings").locator(".lead")).to_have_text(as_worded(fit))

@@ -184,3 +184,14 @@ def test_a_saved_fit_is_validated_elsewhere_and_printed_as_a_chart(run):
     assert "External validation on 'pbc.csv'" in run("validate fit.bayesift pbc.csv --report second.html").out
     assert "By 1,825" in run("points fit.bayesift --times 1825 --output chart.html").out
     assert "By 1,825" in Path("chart.html").read_text(encoding="utf-8")
+
+
+def test_a_private_copy_keeps_its_rows_and_a_validation_at_a_landmark(run):
+    assert "Give both" in run(f"{COX} --with-data").err
+    done = run(f"{COX} --validate --landmark 365 --horizon 1825 --save mine.bayesift --with-data")
+    assert "Private copy" in done.err
+    loaded = bs.load("mine.bayesift")
+    assert loaded.validations[0].design.landmark == 365 and len(loaded.characteristics().table)
+    printed = strict(run("validate mine.bayesift pbc.csv --landmark 365 --horizon 1825 --json"))
+    expected = loaded.validate(data="pbc.csv", landmark=365, horizon=1825)
+    assert printed["scores"]["best"] == pytest.approx(expected.scores.loc["best"].to_dict())

@@ -9,7 +9,7 @@ from engine.tables import FAMILIES, table
 from results.made_up import fit_of
 
 import bayesift as bs
-from bayesift.storage.sharing import FEWEST_PATIENTS
+from bayesift.data.disclosure import FEWEST_PATIENTS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -60,8 +60,8 @@ def test_every_member_answers(seed, tmp_path):
         fit.save(tmp_path / "fit")
         loaded = bs.load(tmp_path / "fit")
     assert loaded.inclusion.equals(fit.inclusion) and "nan" not in f"{fit} {loaded}".split()
-    # A saved Cox fit has one more note, on its pooled curves.
-    assert family == "cox" or str(loaded) == str(fit)
+    # A saved fit may have more notes, on what it pools.
+    assert family == "cox" or str(loaded).startswith(str(fit))
     for using in ("average", "best", "median"):
         effects, predicted = loaded.coefficients(using), loaded.predict(frame, using)
         assert np.isfinite(effects[effects.p_zero < 0.99]).all(axis=None)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.names import resolve
+from bayesift.data.disclosure import FEWEST_PATIENTS
+from bayesift.data.names import counted, resolve
 from bayesift.data.outcomes.follow_up import ProductLimit, by_subject
 from bayesift.data.study import Study, Survival
 from bayesift.data.values import cells, columns
@@ -21,8 +22,6 @@ from bayesift.inference.state import State
 
 _MOST_VARIABLES = 40
 _MOST_LEVELS = 20
-_FEWEST_VALUES = 5
-"""With fewer, the quartiles would be worked out from the smallest and the largest value."""
 _FEWEST_TO_SHARE = 17
 """In a report, so many rows keep the quartiles from lying beyond the fifth most extreme, whatever the weights."""
 _QUARTILES = {"median": 0.5, "q1": 0.25, "q3": 0.75}
@@ -39,6 +38,7 @@ class Description:
     """The variables that the default choice left out."""
     n_dropped: int
     """The rows that were dropped for missing values."""
+    hides_groups: bool
 
 
 def characteristics(state: State, variables: Sequence[str] | None) -> Description:
@@ -75,6 +75,10 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
         if outcome.kind == "binary":
             groups |= {"event": outcome.weights * outcome.y, "no event": groups["all"] - outcome.weights * outcome.y}
         unit = "row" if outcome.trials is None else "trial"
+    hides_groups = record.shareable and bool(_is_few(np.array([own.sum() for own in groups.values()])).any())
+    if hides_groups:
+        # Without a small group's column, the others would still give it away by subtraction.
+        groups = {"all": groups["all"]}
     described = {name: _describe(study, name, rows, groups, record.shareable) for name in names}
     found = [{"variable": name, **row} for name, lines in described.items() for row in lines]
     n_dropped = 0
@@ -85,7 +89,9 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
             if (lacking := dropped.gaps.get(row["variable"])) is not None:
                 row["missing"] += int(weights_in.get(row["group"], dropped.without_event) @ lacking)
     sizes = {group: int(weights.sum()) for group, weights in groups.items()}
-    return Description(pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, unit, n_not_shown, n_dropped)
+    return Description(
+        pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, unit, n_not_shown, n_dropped, hides_groups
+    )
 
 
 def _leading(record: Record) -> list[str]:
@@ -110,33 +116,42 @@ def _describe(
     """A number with only two values, both whole, is counted, like a factor."""
     column, variables = study.frame[name], study.encoder.variables
     if name in variables.factors or name not in variables:
-        yield from _counts(columns.factor(column).take(rows), groups)
+        yield from _counts(columns.factor(column).take(rows), groups, shareable)
         return
     values = columns.block(column.to_frame(), [0])[0, rows]
     known = ~np.isnan(values)
     if known.any() and np.isin(values[known], np.round([np.nanmin(values), np.nanmax(values)])).all():
         codes, distinct = pd.factorize(values, sort=True)
-        # A rare value, unless it is only a code, would be a patient's extreme.
-        if not shareable or np.ptp(distinct) <= 1 or np.bincount(codes[known]).min() >= _FEWEST_VALUES:
-            yield from _counts(columns.Factor(codes, tuple(map(cells.label, distinct.tolist()))), groups)
-            return
+        yield from _counts(columns.Factor(codes, tuple(map(cells.label, distinct.tolist()))), groups, shareable)
+        return
     for group, weights in groups.items():
         used = (weights > 0) & known
         n, found = int(weights[used].sum()), {}
-        if (used.sum() >= _FEWEST_TO_SHARE) if shareable else (n >= _FEWEST_VALUES):
+        if (used.sum() >= _FEWEST_TO_SHARE) if shareable else (n >= FEWEST_PATIENTS):
             quartiles = quantiles(values[None, used], weights[used], list(_QUARTILES.values()))[0]
             found = dict(zip(_QUARTILES, quartiles, strict=True))
         yield {"level": "", "group": group, "n": n, "missing": int(weights.sum()) - n, **found}
 
 
-def _counts(factor: columns.Factor, groups: dict[str, Floats]) -> Iterator[dict[str, Any]]:
+def _counts(factor: columns.Factor, groups: dict[str, Floats], shareable: bool) -> Iterator[dict[str, Any]]:
     counts = pd.DataFrame({group: factor.counts(weights) for group, weights in groups.items()}, list(factor.levels))
-    if len(counts) > _MOST_LEVELS:
-        common = counts.index.isin(counts["all"].nlargest(_MOST_LEVELS - 1).index)
-        rest = counts[~common].sum().to_frame(f"({(~common).sum():,} other levels)").T
-        counts = pd.concat([counts[common], rest])
+    ranked = counts["all"][counts["all"] > 0].sort_values(ascending=False, kind="stable")
+    n_named = _MOST_LEVELS - 1 if len(ranked) > _MOST_LEVELS else len(ranked)
+    while shareable and n_named and _is_few(np.array([ranked.iloc[n_named - 1], ranked.iloc[n_named:].sum()])).any():
+        n_named -= 1
+    if n_named < len(ranked):
+        is_named = counts.index.isin(ranked.index[:n_named])
+        others = f"({counted(len(ranked) - n_named, 'other level' if n_named else 'level')})"
+        counts = pd.concat([counts[is_named], counts[~is_named].sum().to_frame(others).T])
+    # One small cell hides the variable's cells in every group, since the rest would give it away by subtraction.
+    is_hidden = shareable and _is_few(counts.to_numpy()).any()
     for group, weights in groups.items():
         n = int(counts[group].sum())
         shared = {"group": group, "n": n, "missing": int(weights.sum()) - n}
         for level, count in counts[group].items():
+            count = np.nan if is_hidden and group != "all" else count
             yield {"level": level, "count": count, "percent": 100 * count / n if n else np.nan, **shared}
+
+
+def _is_few(counts: Floats) -> np.ndarray:
+    return (counts > 0) & (counts < FEWEST_PATIENTS)

@@ -71,6 +71,8 @@ def check(output: Output, inputs: list[Path]) -> None:
     from bayesift.data.files.output import check_writable
 
     read_units(output.units)
+    if output.with_data and not output.save:
+        raise InputError("--with-data says what --save writes. Give both.")
     paths = [path for path in (output.report, output.save) if path]
     for path in paths:
         check_writable(path, inputs)
@@ -83,7 +85,7 @@ def deliver(result: bayesift.Posterior | bayesift.Decision, output: Output, timi
     from bayesift.cli import digest
 
     if output.save:
-        result.save(output.save)
+        result.save(output.save, with_data=output.with_data)
     if not output.json:
         terminal.show(digest.worded(result))
     checks = {}
@@ -93,14 +95,17 @@ def deliver(result: bayesift.Posterior | bayesift.Decision, output: Output, timi
             terminal.show("\n" + digest.check_as_text(result, found))
     if output.save and checks:
         # The saved fit keeps the checks too.
-        result.save(output.save)
+        result.save(output.save, with_data=output.with_data)
     if output.report:
         times = {"times": timing.times} if timing else {}
         result.report(output.report, description=output.description, units=read_units(output.units), **times)
     if output.json:
         terminal.show(digest.as_json(result, checks))
     else:
-        for what, path in (("Fit", output.save), ("Report", output.report)):
+        for what, path in (
+            ("Private copy, with every row," if output.with_data else "Fit", output.save),
+            ("Report", output.report),
+        ):
             if path:
                 terminal.tell(f"{what} written to {path}")
     return terminal.INTERRUPTED if result.interrupted else 0
@@ -112,7 +117,7 @@ def _checks(
     """Runs each check that was asked for in turn, and gives it under its key in the JSON."""
     if result.interrupted:
         return
-    horizon: dict[str, Any] = {"horizon": timing.horizon} if timing else {}
+    horizon: dict[str, Any] = {"horizon": timing.horizon, "landmark": timing.landmark} if timing else {}
     if output.sensitivity:
         yield "sensitivity", result.sensitivity()
     if output.validate:

@@ -145,6 +145,7 @@ def validate(
     /,
     *,
     horizon: Annotated[float | None, Parameter(metavar="TIME")] = None,
+    landmark: Annotated[float | None, Parameter(metavar="TIME")] = None,
     report: File | None = None,
     json: bool = False,
     sheet: Sheet = None,
@@ -158,12 +159,16 @@ def validate(
         A file written by --save.
     horizon
         Cox: the time by which risks are judged. Default: about the median time of the cohort's events.
+    landmark
+        Cox: the time at which to predict, from the values known by then. Default: each subject's entry.
     report
         Write the fit's HTML report, with this validation and its plots.
     json
         Print one JSON object in place of the summary.
     """
-    saved_fits.validate(fit, file, FileReading(sheet=sheet, encoding=encoding), horizon, report, json)
+    saved_fits.validate(
+        fit, file, FileReading(sheet=sheet, encoding=encoding), Timing(horizon=horizon, landmark=landmark), report, json
+    )
 
 
 @program.command(sort_key=6)

@@ -173,6 +173,8 @@ class Output:
     """Write an HTML report."""
     save: File | None = None
     """Save the fit, for `bayesift predict`, `validate` and `points`. It holds no patient rows."""
+    with_data: bool = False
+    """With --save, write a PRIVATE copy instead, which holds every patient's row and loads as the very same fit."""
     json: bool = False
     """Print one JSON object in place of the summary."""
     validate: bool = False
@@ -193,6 +195,8 @@ class Timing:
     """The times at which the report gives survival and risk. Default: round numbers."""
     horizon: Annotated[float | None, Parameter(metavar="TIME")] = None
     """The time by which validation judges risks. Default: about the median time of the events."""
+    landmark: Annotated[float | None, Parameter(metavar="TIME")] = None
+    """The time at which validation predicts, for those then at risk, from the values they then have. Default: entry."""
 
 
 @Parameter(name="*")

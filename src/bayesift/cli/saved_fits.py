@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import bayesift
 from bayesift.choices import ModelChoice, outcome_of
 from bayesift.cli import terminal
-from bayesift.cli.options import FileReading
+from bayesift.cli.options import FileReading, Timing
 from bayesift.cli.values import read_names
 from bayesift.errors import InputError
 from bayesift.messages import Setting
@@ -74,9 +74,7 @@ def _predictions(
     return fit.risk(frame, **options) if fit.causes else fit.survival(frame, **options)
 
 
-def validate(
-    path: Path, file: Path, reading: FileReading, horizon: float | None, report: Path | None, as_json: bool
-) -> None:
+def validate(path: Path, file: Path, reading: FileReading, timing: Timing, report: Path | None, as_json: bool) -> None:
     from bayesift.cli import digest
     from bayesift.data.files.output import check_writable
 
@@ -84,9 +82,12 @@ def validate(
         check_writable(report, [path, file])
     fit = bayesift.load(path)
     cohort = bayesift.read_table(file, reading.sheet, reading.encoding)
-    if horizon is not None and not isinstance(fit, bayesift.Posterior):
-        raise InputError("A utility fit is judged at the horizon that it was made for. Leave out {@horizon}.")
-    judged_by: dict[str, Any] = {} if horizon is None else {"horizon": horizon}
+    judged_by: dict[str, Any] = {name: value for name, value in vars(timing).items() if value is not None}
+    if judged_by and not isinstance(fit, bayesift.Posterior):
+        raise InputError(
+            "A utility fit is judged at the horizon that it was made for. Leave out {given}.",
+            given=Setting(next(iter(judged_by))),
+        )
     with terminal.telling_warnings():
         found = fit.validate(data=cohort, **judged_by)
     terminal.show(digest.json_text(found) if as_json else digest.worded(found))

@@ -10,6 +10,10 @@ from bayesift.arrays import Floats
 
 FEWEST_PATIENTS = 5
 """A saved fit or a report holds nothing that describes fewer."""
+POOLED_LEVEL = "(rare levels)"
+"""There, it stands for the levels of a factor that fewer patients have."""
+RARE_VALUE = "rare value"
+"""With a number, it stands for such a value of the outcome."""
 
 
 def round_step_below(length: float) -> float:
@@ -20,14 +24,13 @@ def round_step_below(length: float) -> float:
 
 def round_multiples(step: float, low: float, high: float) -> Floats:
     """Those strictly between two numbers, as they would be typed."""
-    multiples = np.round(step * np.arange(math.floor(low / step), math.ceil(high / step) + 1), _decimals(step))
+    multiples = rounded(step * np.arange(math.floor(low / step), math.ceil(high / step) + 1.0), step)
     return multiples[(multiples > low) & (multiples < high)]
 
 
-def rounded(values: Floats, precision: float) -> Floats:
-    """To the largest power of ten that is within the precision."""
-    return np.round(values, _decimals(precision)) if precision > 0 else values
-
-
-def _decimals(precision: float) -> int:
-    return -math.floor(math.log10(precision))
+def rounded(values: Floats, precision: Floats | float) -> Floats:
+    """To the largest power of ten that is within the precision. Where that is 0, the values stay as they are."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        decimals = -np.floor(np.log10(precision))
+        up, down = 10.0 ** np.maximum(decimals, 0), 10.0 ** np.maximum(-decimals, 0)
+        return np.where(np.isfinite(decimals), np.round(values * up / down) * down / up, values)

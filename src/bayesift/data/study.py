@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.gaps.cells import Gaps
+from bayesift.data.outcomes.coding import Coding
 from bayesift.data.outcomes.periods import Periods
 from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.records import Response as Response
 from bayesift.data.outcomes.records import Survival as Survival
+from bayesift.data.terms.encoder import Encoder
 from bayesift.messages import Message
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bayesift.data.outcomes.coding import Coding
-    from bayesift.data.terms.encoder import Encoder
 
 ChildKind = Literal["curve", "pair", "varying", "missing"]
 Wanted = bool | tuple[str, ...]
 """For all the candidates, for none, or for those named."""
 
 
-class ChildRequest(NamedTuple):
+@dataclass(frozen=True)
+class ChildRequest:
     """The keywords that ask for children."""
 
     curves: Wanted = False
@@ -120,9 +118,7 @@ class Study:
     @property
     def n_events(self) -> int | None:
         """Events, or binomial successes, frequency weights counted. None for the other families."""
-        if isinstance(self.outcome, Survival):
-            return int(self.outcome.weights[self.outcome.event].sum())
-        return int(self.outcome.weights @ self.outcome.y) if self.outcome.kind == "binary" else None
+        return self.outcome.n_events
 
     def take(self, rows: Ints | NDArray[np.bool_]) -> Study:
         """A fold: these row positions, with the same terms, encoding and stratum codes.

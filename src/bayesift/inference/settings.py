@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -60,9 +61,12 @@ class UsedSettings:
             further=further,
         )
 
+    def as_keywords(self) -> dict[str, Any]:
+        values = {name: value for name, value in vars(self).items() if name != "further"} | self.further
+        return {name: value for name, value in values.items() if value is not None}
+
     def as_source(self) -> dict[str, str]:
         """Each keyword's value as Python source."""
-        values = {name: value for name, value in vars(self).items() if name != "further"} | self.further
         # NumPy's numbers then print as Python's do.
         with np.printoptions(legacy="1.25"):
-            return {name: repr(value) for name, value in values.items() if value is not None}
+            return {name: repr(value) for name, value in self.as_keywords().items()}

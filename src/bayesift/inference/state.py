@@ -102,11 +102,11 @@ class State:
         others = [analyse_cause(study, self.analysis.settings) for study in studies]
         return self.compete_with([State(Record.of(other), other) for other in others])
 
-    def compete_with(self, others: Sequence[State]) -> dict[str, State]:
+    def compete_with(self, others: Sequence[State], event: State | None = None) -> dict[str, State]:
         """Makes these the competing causes, and each of them compete with the rest and with this one."""
         everyone = [self, *others]
         for state in everyone:
-            state.event = self
+            state.event = event or self
             state.competing = {other.label: other for other in everyone if other is not state}
         return self.competing
 

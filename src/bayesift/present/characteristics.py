@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted
 from bayesift.present.document import Block, Paragraph, table
 from bayesift.present.printable import Printable
@@ -50,7 +51,7 @@ class Characteristics(Printable):
 
 def _cell(row: dict[Any, Any]) -> str:
     if row["level"]:
-        return f"{row['count']:,.0f} ({row['percent']:.1f}%)" if row["n"] else "–"
+        return f"{row['count']:,.0f} ({row['percent']:.1f}%)" if row["n"] and not np.isnan(row["count"]) else "–"
     if np.isnan(row["median"]):
         return "–"
     return f"{number(row['median'], 3)} ({number(row['q1'], 3)} to {number(row['q3'], 3)})"
@@ -63,7 +64,9 @@ def _notes(found: Description) -> Iterator[str]:
     if found.n_dropped:
         dropped = counted(found.n_dropped, "row")
         yield f"The missing values include those in the {dropped} dropped for them. All else is of the rows analysed."
-    if "censored" in found.sizes:
+    if found.table["count"][found.table["level"] != ""].isna().any() or found.hides_groups:
+        yield f"Figures for fewer than {FEWEST_PATIENTS} patients are left out, with any that would give those away."
+    if "censored" in found.sizes or found.median_follow_up is not None:
         length = "not reached" if found.median_follow_up is None else number(found.median_follow_up)
         yield f"The median follow-up, by reverse Kaplan-Meier, is {length}."
     if found.unit == "subject":

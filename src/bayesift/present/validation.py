@@ -19,7 +19,7 @@ from bayesift.present.printable import Printable
 from bayesift.present.text import amount
 
 if TYPE_CHECKING:
-    from bayesift.assess.measures import Curves, ValidationDesign, ValidationScores
+    from bayesift.assess.measures import ValidationDesign, ValidationScores
 
 HEADINGS = {
     "concordance": "Concordance",
@@ -53,13 +53,12 @@ class BaseValidation(Printable):
     group_scores: tuple[str, ...]
     """Those that `groups` can be plotted by, the main one first."""
 
-    def __init__(
-        self, design: ValidationDesign, curves: Curves, groups: pd.DataFrame | None, messages: Sequence[Prose]
-    ) -> None:
+    def __init__(self, numbers: ValidationScores, messages: Sequence[Prose]) -> None:
+        self._numbers, design, curves = numbers, numbers.design, numbers.curves
         self.design, self.horizon, self.folds, self.title = design, design.horizon, design.folds, _title(design)
         self.landmark = design.landmark
         self.calibration, self.calibration_curve = curves.calibration, curves.calibration_curve
-        self.net_benefit, self.groups = curves.net_benefit, groups
+        self.net_benefit, self.groups = curves.net_benefit, numbers.groups
         self.messages, self.notes = tuple(messages), tuple(map(str, messages))
 
     @abstractmethod
@@ -79,7 +78,7 @@ class Validation(BaseValidation):
     def __init__(self, numbers: ValidationScores, state: State) -> None:
         pricing = state.record.pricing
         messages = [*numbers.notes, *_explanations(numbers, state.record)]
-        super().__init__(numbers.design, numbers.curves, numbers.groups, messages)
+        super().__init__(numbers, messages)
         assert numbers.errors is not None
         self.scores, self.errors, self.group_scores = numbers.scores, numbers.errors, tuple(numbers.scores)
         self.headline = state.default_using if state.default_using in self.scores.index else self.scores.index[0]

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import heapq
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.completion import filled_once, is_very_wide
+from bayesift.data.gaps.cells import Gaps
 from bayesift.data.pricing.costs import check_budget
 from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import say
 from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import Search, SearchResult
@@ -43,7 +47,8 @@ class Analysis:
     Ctrl-C gives what there is so far, with `interrupted` set; inside another pool's task it is raised.
     """
 
-    def __init__(self, study: Study, settings: Settings, benefit_only: bool = True) -> None:
+    def __init__(self, study: Study, settings: Settings, benefit_only: bool = True, found: Found | None = None) -> None:
+        """What an earlier search of the same study `found` spares this one, unless it has gaps to draw."""
         check_budget(settings.budget, settings.costs, study.terms)
         is_first = settings.as_given is None
         has_gaps = study.gaps is not None and bool(study.gaps.are_drawn.any())
@@ -54,6 +59,8 @@ class Analysis:
             asked = ChildRequest(settings.curves, settings.interactions, settings.varying, settings.informative or ())
             study = with_chosen_children(study, asked, settings.ties, must_offer=is_first)
             self.problem = Problem(study, settings.evidence, settings.ties)
+        self.given = study
+        """With its children, but with nothing that the search learnt."""
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))
         # The automatic choices are made once, so that folds and repeats of this analysis keep them.
@@ -74,13 +81,13 @@ class Analysis:
         """The imputation that the search samples along with the models. A very wide table has none."""
         if draws_gaps:
             self._in_search = Imputation(self.problem, self.space, int(settings.seed), settings.for_prediction)
-        self._result = result = self._search(self._at(self.cost_weight))
+        searched = self._result if found is None or self._in_search else None
         if self._in_search:
             # What looks at a single table, as the diagnostics do, gets one draw of the gaps.
             self.study = self._in_search.one_table()
             self.problem = Problem(self.study, settings.evidence, settings.ties)
-        self.interrupted = result.interrupted
-        self.found = remarked(result.found, self.problem, self.space)
+        self.interrupted = searched is not None and searched.interrupted
+        self.found = found if found and searched is None else remarked(self._result.found, self.problem, self.space)
         self.imputation = self._in_search
         if has_gaps and not draws_gaps:
             inclusion = self.found.inclusion
@@ -91,6 +98,20 @@ class Analysis:
         self.benefit_only: Found | None = None
         if settings.costs is not None and benefit_only:
             self.benefit_only = self._without_costs()
+
+    @functools.cached_property
+    def _result(self) -> SearchResult:
+        return self._search(self._at(self.cost_weight))
+
+    def on(self, study: Study, recode: Callable[[Gaps], Gaps]) -> Analysis:
+        """The same posterior over models, for the same rows and terms under another coding of their columns."""
+        other, settings = copy.copy(self), self.settings
+        with Workers(settings.jobs, False, local=True):
+            other.study, other.problem = study, Problem(study, settings.evidence, settings.ties)
+        other.space = Space(other.problem, Uniform(), len(study.terms.names), settings.costs, settings.budget)
+        other.imputation = self.imputation and self.imputation.on(other.problem, other.space, recode)
+        other._in_search = self._in_search and other.imputation
+        return other
 
     def _at(self, cost_weight: float) -> Space:
         return self.space.changed(slope=self.space.slope(cost_weight))

@@ -25,7 +25,7 @@ def analyse_cause(study: Study, of_event: Settings) -> Analysis:
         if isinstance(search, Auto) and study.terms.n_candidates > _FEW_CANDIDATES and study.x.any():
             search = Gibbs(search.tolerance, search.sweeps, search.chains, search.max_seconds)
         most = most if of_event.max_size is None else min(most, of_event.max_size)
-        settings = replace(of_event, max_size=most, search=search, **ChildRequest()._asdict())
+        settings = replace(of_event, max_size=most, search=search, **vars(ChildRequest()))
         note = say(
             "Cause {label} has only {n} events, so its models hold no children and at most {most} of the candidates.",
             label=quote(study.coding.event_label),

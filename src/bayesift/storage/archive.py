@@ -22,9 +22,11 @@ from bayesift.errors import InputError
 from bayesift.messages import Member
 from bayesift.storage import codec, migrations
 from bayesift.storage.contents import SavedDecision, SavedPosterior
+from bayesift.storage.private import PrivateDecision, PrivatePosterior
+from bayesift.storage.sharing import check_shareable
 from bayesift.version import __version__
 
-SavedResult = SavedPosterior | SavedDecision
+SavedResult = SavedPosterior | SavedDecision | PrivatePosterior | PrivateDecision
 
 FORMAT = 3
 MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
@@ -33,7 +35,12 @@ MAX_DOCUMENT_BYTES = limits.SAVED_BYTES // 8
 _DOCUMENT_RATIO = 40
 _DOCUMENT = "bayesift.json"
 _ARRAY = "$array"
-_KINDS: dict[str, type[SavedResult]] = {"posterior": SavedPosterior, "decision": SavedDecision}
+_KINDS: dict[str, type[SavedResult]] = {
+    "posterior": SavedPosterior,
+    "decision": SavedDecision,
+    "private posterior": PrivatePosterior,
+    "private decision": PrivateDecision,
+}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, CattrsError),
@@ -43,6 +50,11 @@ _DAMAGE = (
 def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
     """The file appears only once it is complete."""
     members: dict[str, bytes] = {}
+    is_private = isinstance(saved, PrivatePosterior | PrivateDecision)
+    if not is_private:
+        check_shareable(codec.classes_in(saved))
+    # A design can be nearly all zeros, and would pack more tightly than a file is allowed to.
+    packing = zipfile.ZIP_STORED if is_private else zipfile.ZIP_DEFLATED
 
     def set_aside(value: np.ndarray | np.generic) -> Any:
         if isinstance(value, np.generic):
@@ -58,7 +70,7 @@ def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
     _check_size(path, len(text), len(text) + sum(map(len, members.values())))
     with atomic(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, member in {_DOCUMENT: text, **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), member, packing, compresslevel=1)
 
 
 @contextmanager

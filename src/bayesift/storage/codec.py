@@ -13,7 +13,7 @@ import itertools
 import re
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -51,23 +51,33 @@ def decode(plain: Any, kind: type[Saved]) -> Saved:
 
 def check(value: object, sizes: DesignSizes) -> None:
     """Call `check_saved` on everything in a decoded value that has that method, from the inside out."""
-    parts: Any = ()
     if isinstance(record := getattr(value, "record", None), BaseRecord):
         # Each competing cause has its own terms.
         sizes = DesignSizes(len(record.terms.names), len(record.terms.columns))
+    for part in _parts(value):
+        check(part, sizes)
+    if isinstance(value, Message):
+        _check_length(value)
+    if hasattr(type(value), "check_saved"):
+        value.check_saved(sizes)  # type: ignore[attr-defined]
+
+
+def classes_in(value: object) -> set[type]:
+    """The dataclasses that saving a value would write."""
+    own = {type(value)} if dataclasses.is_dataclass(value) else set()
+    return own.union(*map(classes_in, _parts(value)))
+
+
+def _parts(value: object) -> list[object]:
+    """What a value holds, other than plain numbers and text."""
+    parts: Iterable[object] = ()
     if dataclasses.is_dataclass(value):
         parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
     elif isinstance(value, dict):
         parts = value.values()
     elif isinstance(value, tuple | list):
         parts = value
-    for part in parts:
-        if not isinstance(part, str | int | float):
-            check(part, sizes)
-    if isinstance(value, Message):
-        _check_length(value)
-    if hasattr(type(value), "check_saved"):
-        value.check_saved(sizes)  # type: ignore[attr-defined]
+    return [part for part in parts if not isinstance(part, str | int | float)]
 
 
 def _check_length(message: Message) -> None:

@@ -1,16 +1,24 @@
-"""The form of a result that is saved or reported, from which no patient's values or times can be read."""
+"""The form of a result that is saved or reported, which holds nothing that describes fewer than five patients.
+
+Both are made from the result that `shareable_state` or `shareable_decision` gives, and never from the original. Its
+models are fitted to a recoded study (`recoding.py`), its hazards have round steps (`hazards/steps.py`), and a file
+holds only the classes in `SHAREABLE`.
+"""
 
 from __future__ import annotations
 
 import copy
+import re
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from bayesift.arrays import Model
 from bayesift.assess.measures import Curves, ValidationScores
-from bayesift.data.disclosure import FEWEST_PATIENTS, rounded
+from bayesift.data.disclosure import FEWEST_PATIENTS, RARE_VALUE, rounded
+from bayesift.data.outcomes.coding import Coding
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
@@ -18,90 +26,86 @@ from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.hazards.steps import round_ends
 from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import State
-from bayesift.messages import Message, Row, say
-from bayesift.runtime.workers import Workers
-from bayesift.scores.problem import Problem
+from bayesift.messages import Fact, Message, Row, Setting, Value, quote, say
+from bayesift.scores.evidence import Evidence
+from bayesift.scores.priors import ModelPrior
 from bayesift.scores.utility.scorer import Rule
-from bayesift.storage.extremes import FEWEST_FOR_PERCENTILES, without_extremes
+from bayesift.search.base import Search
+from bayesift.storage.recoding import FEWEST_FOR_PERCENTILES, recoded
 
 AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 
+SHAREABLE = {
+    "what the user asked for, and the names of things": (
+        "SavedPosterior SavedDecision Results Refusal Record DecisionRecord UsedSettings ValidationDesign Terms Coding"
+        " Encoder Marks Exemption Piece Costs Payoffs Message Column Setting Member Row InPython"
+    ),
+    "the parameters of a model": (
+        "Found Trace Pricing Mixture Stack Marginals Rule PointScale ChartItem RiskScale ColumnModel Product"
+    ),
+    "statistics of five patients or more": (
+        "Counts Variable Ranges Codes Margin GapSummary AssumptionChecks JointSignal SelectionScores ValidationScores"
+    ),
+    "curves on round points": "Baseline Steps Bend Periods Cells Curves",
+}
+"""The classes that a shared file may hold, beside those of the settings. Nothing else is written."""
+
+_BY_DESIGN_COLUMN = ("mixture", "rare", "baseline", "dispersion", "cluster_size", "points", "column_model")
+"""What must be worked out again when recoding changes the design. All else is by term."""
+_QUOTING_CELLS = ("example", "examples", "values")
+"""The facts of a note that quote the table's text."""
+_FEW_ROWS = re.compile(rf"'(?:(?!' \().)*' (\([1-{FEWEST_PATIENTS - 1}] rows?\))")
+"""In a tally of a column's values, one that hardly anyone has."""
+_WITHHELD = "(withheld)"
 _PLOTTED_PARTS, _NET_BENEFIT_DECIMALS = 100, 3
+
+
+def check_shareable(classes: set[type]) -> None:
+    allowed = " ".join(SHAREABLE.values()).split()
+    for kind in classes:
+        if kind.__name__ not in allowed and not issubclass(kind, Evidence | ModelPrior | Search):
+            raise TypeError(f"{kind.__name__} is not on the list of what may be shared.")
 
 
 def shareable_state(state: State) -> State:
     if not state.has_data:
         shared = copy.copy(state)
-        shared.record = _warned(state.record, state.record.counts.rows)
-        return shared
-    recoded = [_recoded(cause) for cause in (state, *state.competing.values())]
-    shared, *others = map(_pooled, recoded)
-    recoded[0].compete_with(recoded[1:])
-    shared.compete_with(others)
-    shared.validations = {
-        design: shareable_validation(found, state.record) for design, found in state.validations.items()
-    }
+        shared.record = _as_loaded(state.record, state.record.counts.rows)
+    else:
+        labels = _public_labels(state.event.record.coding)
+        sources = [_recoded(cause, labels) for cause in (state, *state.competing.values())]
+        shared, *others = map(_with_round_steps, sources)
+        for first, rest in ((sources[0], sources[1:]), (shared, others)):
+            first.compete_with(rest, event=[first, *rest][[state, *state.competing.values()].index(state.event)])
+    found = state.validations.items()
+    shared.validations = {design: shareable_validation(scores, state.record) for design, scores in found}
     shared.sensitivity = state.sensitivity
     return shared
 
 
-def shareable_validation(found: ValidationScores, record: BaseRecord) -> ValidationScores:
-    """Without single patients' steps and digits, and without the labels of clusters or sets."""
-    curves, is_by_own_groups = found.curves, found.design.by in record.coding.identifiers
-    groups = curves.calibration[curves.calibration["n"] >= FEWEST_PATIENTS].reset_index(drop=True)
-    precision = np.ptp(groups[["lower", "upper"]].to_numpy(float)) / _PLOTTED_PARTS if len(groups) else 0.0
-    smooth = curves.calibration_curve.apply(lambda own: own if own.name == "using" else rounded(own, precision))
-    benefit = None if curves.pooled_net_benefit is None else curves.pooled_net_benefit.round(_NET_BENEFIT_DECIMALS)
-    return replace(
-        found, curves=Curves(groups, smooth, benefit, benefit), groups=None if is_by_own_groups else found.groups
-    )
+def _recoded(original: State, labels: dict[str, str]) -> State:
+    analysis = original.analysis
+    study, recoding = recoded(analysis.study)
+    record = _recoded_record(original.record, study, labels, recoding.rare_levels)
+    if study.x is analysis.study.x:
+        return State(record, analysis, original)
+    analysis = analysis.on(study, recoding)
+    record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
+    return State(record, analysis, original, _BY_DESIGN_COLUMN)
 
 
-def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionRecord:
-    """`study` is None for a loaded decision."""
-    if study is None:
-        return _warned(record, record.n_rows)
-    safe = without_extremes(study)
-
-    def restated(rule: Rule, model: Model) -> Rule:
-        """The nearest log odds that the columns of the moved knots can give."""
-        columns = record.columns_of(model)
-        if np.array_equal(study.x[columns], safe.x[columns]):
-            return rule
-        log_odds, centre = rule.log_odds(study.x[columns]), safe.x[columns].mean(axis=1)
-        centred = safe.x[columns].T - centre
-        scale = np.where(centred.any(axis=0), np.linalg.norm(centred, axis=0), 1.0)
-        coefficients = np.linalg.lstsq(centred / scale, log_odds - log_odds.mean(), rcond=None)[0] / scale
-        return replace(rule, intercept=float(log_odds.mean()), centre=centre, coefficients=coefficients)
-
-    everything = record.everything and restated(record.everything, record.all_terms)
-    return replace(_shareable_record(record, safe), rule=restated(record.rule, record.models[0]), everything=everything)
-
-
-def _recoded(original: State) -> State:
-    analysis, study = original.analysis, without_extremes(original.analysis.study)
-    record, own = replace(_shareable_record(original.record, study), shareable=False), list[str]()
-    if study.x is not analysis.study.x:
-        analysis = copy.copy(analysis)
-        with Workers(analysis.settings.jobs, False, local=True):
-            analysis.study, analysis.problem = study, Problem(study, analysis.settings.evidence, analysis.settings.ties)
-        record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
-        own = ["mixture", "rare", "baseline", "points"]
-    return State(record, analysis, original, own)
-
-
-def _pooled(source: State) -> State:
+def _with_round_steps(source: State) -> State:
     record, outcome = replace(source.record, shareable=True), source.analysis.study.outcome
     if isinstance(outcome, Survival):
-        ends, encoder = round_ends(outcome), record.encoder
+        ends = round_ends(outcome)
         counts = replace(record.counts, last_time=max((end for _, end in ends.values()), default=0.0))
-        record = replace(
-            record, encoder=_only_strata(encoder, list(ends)) if encoder.strata_columns else encoder, counts=counts
-        )
-    return State(record, source.analysis, source, ("baseline",))
+        record = replace(record, encoder=_only_strata(record.encoder, list(ends)), counts=counts)
+    return State(record, source.analysis, source, ["baseline"])
 
 
 def _only_strata(encoder: Encoder, codes: list[int]) -> Encoder:
+    if not encoder.strata_columns:
+        return encoder
     levels, codebook = tuple(encoder.strata_levels[code] for code in codes), dict(encoder.codebook)
     for place, name in enumerate(encoder.strata_columns):
         if name in codebook and name not in encoder.variables:
@@ -110,26 +114,107 @@ def _only_strata(encoder: Encoder, codes: list[int]) -> Encoder:
     return replace(encoder, strata_levels=levels, withheld_strata=encoder.n_strata - len(levels), codebook=codebook)
 
 
-def _shareable_record(record: AnyRecord, study: Study) -> AnyRecord:
-    warnings, notes = (tuple(map(_without_cells, messages)) for messages in (record.warnings, record.notes))
-    return replace(record, encoder=study.encoder, warnings=warnings, notes=notes, shareable=True)
+def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionRecord:
+    """`study` is None for a loaded decision."""
+    if study is None:
+        return _as_loaded(record, record.n_rows)
+    safe, recoding = recoded(study)
+    shared = _recoded_record(record, safe, _public_labels(record.coding), recoding.rare_levels)
+
+    def restated(rule: Rule, model: Model) -> Rule:
+        """The nearest log odds that the recoded columns can give."""
+        old, new = study.x[record.columns_of(model)], safe.x[shared.columns_of(model)]
+        if np.array_equal(old, new):
+            return rule
+        log_odds, centre = rule.log_odds(old), new.mean(axis=1)
+        centred = new.T - centre
+        scale = np.where(centred.any(axis=0), np.linalg.norm(centred, axis=0), 1.0)
+        coefficients = np.linalg.lstsq(centred / scale, log_odds - log_odds.mean(), rcond=None)[0] / scale
+        return replace(rule, intercept=float(log_odds.mean()), centre=centre, coefficients=coefficients)
+
+    everything = record.everything and restated(record.everything, record.all_terms)
+    return replace(shared, rule=restated(record.rule, record.models[0]), everything=everything, shareable=True)
 
 
-def _without_cells(message: Message) -> Message:
-    """A frame's index often holds the patients' identifiers, and a fact named `example` quotes the table's text."""
+def shareable_validation(found: ValidationScores, record: BaseRecord) -> ValidationScores:
+    """Without single patients' steps and digits, and without the labels of clusters or sets."""
+    curves, is_by_own_groups = found.curves, found.design.by in record.coding.identifiers
+    groups = curves.calibration[curves.calibration["n"] >= FEWEST_PATIENTS].reset_index(drop=True)
+    precision = np.ptp(groups[["lower", "upper"]].to_numpy(float)) / _PLOTTED_PARTS if len(groups) else 0.0
+    numbers = curves.calibration_curve.drop(columns="using")
+    smooth = curves.calibration_curve.assign(**{name: rounded(own, precision) for name, own in numbers.items()})
+    benefit = None if curves.pooled_net_benefit is None else curves.pooled_net_benefit.round(_NET_BENEFIT_DECIMALS)
+    curves = Curves(groups, smooth, benefit, benefit)
+    notes = tuple(_without_cells(note, {}) for note in found.notes)
+    return replace(found, curves=curves, groups=None if is_by_own_groups else found.groups, notes=notes)
 
-    def safe(name: str, fact: Any) -> Any:
+
+def _public_labels(coding: Coding) -> dict[str, str]:
+    """What to call each value of the outcome, other than the event, that fewer than five patients have."""
+    rare = [label for label, n in coding.counts.items() if n < FEWEST_PATIENTS and label not in coding.event_values]
+    if len(coding.counts) <= 2:
+        return {}
+    return {label: f"{RARE_VALUE} {k}" for k, label in enumerate(rare, 1)}
+
+
+def _recoded_record(record: AnyRecord, study: Study, labels: dict[str, str], levels: Collection[str]) -> AnyRecord:
+    """`labels` renames values of the outcome, and `levels` are those of factors that must not be named."""
+
+    def public(values: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(labels.get(value, value) for value in values)
+
+    coding = record.coding
+    coding = replace(
+        coding,
+        event_label=coding.event_label and " or ".join(public(coding.event_values or (coding.event_label,))),
+        event_values=public(coding.event_values),
+        competing=tuple(map(public, coding.competing)),
+        counts={labels.get(label, label): n for label, n in coding.counts.items()},
+        other_events={labels.get(label, label): n for label, n in coding.other_events.items()},
+    )
+    renamed = dict.fromkeys(levels, _WITHHELD) | labels
+    warnings, notes = ([_without_cells(own, renamed) for own in given] for given in (record.warnings, record.notes))
+    notes += study.notes
+    if labels:
+        template = "A saved fit or a report does not name the outcome's values that fewer than {n} patients have."
+        notes.append(say(template, n=FEWEST_PATIENTS))
+    return replace(
+        record, terms=study.terms, encoder=study.encoder, coding=coding, warnings=(*warnings,), notes=(*notes,)
+    )
+
+
+def _without_cells(message: Message, renamed: dict[str, str]) -> Message:
+    """A frame's index often holds the patients' identifiers, and a label stands in quotes or in a column's brackets."""
+
+    def safe(name: str, fact: Value | Fact | Message) -> Value | Fact | Message:
         if isinstance(fact, Message):
-            return _without_cells(fact)
-        if name == "example":
-            return "a cell that is left out here"
+            return _without_cells(fact, renamed)
+        if name in _QUOTING_CELLS:
+            return "what is left out here"
+        if isinstance(fact, str):
+            for label, public in renamed.items():
+                fact = fact.replace(quote(label), quote(public)).replace(f"[{label}]", f"[{public}]")
+            return _FEW_ROWS.sub(lambda tally: tally[0] if RARE_VALUE in tally[0] else f"a rare value {tally[1]}", fact)
         return Row(fact.number) if isinstance(fact, Row) else fact
 
     return replace(message, facts=tuple((name, safe(name, fact)) for name, fact in message.facts))
 
 
-def _disclosure(record: BaseRecord, n_rows: int) -> Message | None:
-    """What a result from a format-1 file may tell about single patients. Only the rows could mend that."""
+def _as_loaded(record: AnyRecord, n_rows: int) -> AnyRecord:
+    """Without the rows, what an earlier format gave away cannot be mended, so the record opens by saying so."""
+    warning = _first_format_disclosure(record, n_rows)
+    if warning is None and record.early_format is not None:
+        warning = say(
+            "This fit was saved by a version of bayesift before 0.3, which did not pool rare levels, rare causes or"
+            " columns that single a patient out. Repeat the analysis on the data to get one that is safe to share."
+        )
+    if warning is None or warning in record.warnings:
+        return record
+    return replace(record, warnings=(warning, *record.warnings))
+
+
+def _first_format_disclosure(record: BaseRecord, n_rows: int) -> Message | None:
+    """What a result from a file of format 1 is known to tell about single patients."""
     roles, encoder = record.coding.columns, record.encoder
     if record.early_format != 1:
         return None
@@ -148,17 +233,15 @@ def _disclosure(record: BaseRecord, n_rows: int) -> Message | None:
     )
 
 
-def _warned(record: AnyRecord, n_rows: int) -> AnyRecord:
-    if warning := _disclosure(record, n_rows):
-        return replace(record, warnings=(warning, *record.warnings))
-    return replace(record, shareable=True)
-
-
 def check_safe_to_save(record: BaseRecord, n_rows: int, n_groups: int | None = None) -> None:
-    if reason := _disclosure(record, n_rows):
+    if reason := _first_format_disclosure(record, n_rows):
         raise InputError("The fit cannot be saved again. {reason}", reason=reason)
-    if n_rows < FEWEST_PATIENTS:
-        raise InputError("A fit to fewer than {n} rows cannot be saved: it would give them away.", n=FEWEST_PATIENTS)
-    if (n_groups or FEWEST_PATIENTS) < FEWEST_PATIENTS:
-        template = "A fit to fewer than {n} clusters or sets cannot be saved: it would give them away."
-        raise InputError(template, n=FEWEST_PATIENTS)
+    for count, what in ((n_rows, "rows"), (n_groups, "clusters or sets")):
+        if count is not None and count < FEWEST_PATIENTS:
+            raise InputError(
+                "A fit to fewer than {n} {what} cannot be saved to share: it would give them away. For a private copy,"
+                " give {private}.",
+                n=FEWEST_PATIENTS,
+                what=what,
+                private=Setting("with_data", True),
+            )

@@ -36,6 +36,7 @@ def wire(visit: Visit) -> None:
         "chart.html": partial(_chart, scratch),
         "tables.zip": _zipped_tables,
         "fit.bayesift": lambda result: _written(scratch, result.fit.save),
+        "private.bayesift": lambda result: _written(scratch, partial(result.fit.save, with_data=True)),
         "analysis.py": lambda result: result.code.encode(),
     }
 

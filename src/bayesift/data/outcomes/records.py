@@ -78,6 +78,10 @@ class Survival(_ByRow):
         return self.patient if self.cluster is None else self.cluster
 
     @property
+    def people(self) -> Floats:
+        return self.weights
+
+    @property
     def is_case(self) -> NDArray[np.bool_]:
         """The rows that folds should share evenly."""
         return self.event

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data import limits
+from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import Lookup, listing, suggestion
 from bayesift.data.provenance import Codebook, annotated
 from bayesift.data.saved import DesignSizes, require, require_shape
@@ -103,9 +104,27 @@ class Encoder:
         Raises:
             InputError: For a code that the training rows never had, and that cannot be a next step on their scale.
         """
-        names, _ = self.sources(terms)
+        numeric, factors = self.sources(terms)
         frame = self.read(frame)
-        return [*self._far_numbers(frame, names), *self._blanks_that_may_be_news(frame)]
+        return [
+            *self._far_numbers(frame, numeric),
+            *self._pooled_levels(frame, factors),
+            *self._blanks_that_may_be_news(frame),
+        ]
+
+    def _pooled_levels(self, frame: pd.DataFrame, factors: list[str]) -> Iterator[Message]:
+        pooling = [name for name in factors if POOLED_LEVEL in self.variables[name].levels]
+        for name, position in zip(pooling, _positions(frame, pooling), strict=True):
+            column, known = frame.iloc[:, position], self.variables[name].levels
+            is_pooled = columns.codes(column, known) == known.index(POOLED_LEVEL)
+            if (is_pooled := is_pooled & (column.astype(str) != POOLED_LEVEL).to_numpy()).any():
+                yield say(
+                    "Column {column} has {value} in {row}, which this saved fit does not name. It is taken for one of"
+                    " the levels that too few patients had. Check its spelling.",
+                    column=Column(name),
+                    value=quote(column.iloc[is_pooled.argmax()]),
+                    row=columns.place(column.index, is_pooled.argmax()),
+                )
 
     def _blanks_that_may_be_news(self, frame: pd.DataFrame) -> list[Message]:
         """A model that lacks the column takes no account of its blanks either, so every model warns."""

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import listing
 from bayesift.data.provenance import codebook
 from bayesift.data.values import cells, levels
@@ -145,7 +146,9 @@ def codes(column: pd.Series, known: Sequence[str]) -> Ints:
         unclear = spelt.by_row(levels.spelt_twice(spelt.levels, known), False)
         reject(column, unclear, "The fit has several levels that spell that number. Give the column as text.")
     found = levels.match(spelt.levels, known, labelled_codes(column))
-    position = spelt.by_row([_UNSEEN if k is None else k for k in found], -1)
+    # A shared fit cannot tell a level that it has pooled from one that it has not seen.
+    otherwise = known.index(POOLED_LEVEL) if POOLED_LEVEL in known else _UNSEEN
+    position = spelt.by_row([otherwise if k is None else k for k in found], -1)
     advice = "The fit has not seen that level. Use {levels}."
     reject(column, position == _UNSEEN, advice, levels=listing(known, 20, "or"))
     return position

@@ -85,16 +85,15 @@ def point_scale(predictor: Predictor, times: Floats | None = None) -> PointScale
     if len(record.encoder.strata_levels) > _MOST_STRATA:
         raise _no_chart("has no room for so many strata")
     # A shared fit has the chart of its source, which was checked against every row and stratum.
-    state = predictor.event.state.owner("points")
-    if state.has_data and (
-        not state.has("points", choices[0]) or (times is not None and not predictor.is_proportional)
-    ):
+    state, key = predictor.event.state.owner("points"), ("points", choices[0])
+    if state.has_data:
         causes = zip([state, *state.competing.values()], choices, strict=True)
         exact = Predictor([Draws(cause, choice) for cause, choice in causes])
         if times is not None and not predictor.is_proportional:
             return _coarsest(exact, times)
-        state.keep(("points", choices[0]), _coarsest(exact))
-    return state.recall(("points", choices[0]), "This chart")
+        if key not in state.kept:
+            state.keep(key, _coarsest(exact))
+    return state.recall(key, "This chart")
 
 
 def _no_chart(reason: str) -> InputError:

@@ -26,7 +26,7 @@ class CompletedTables:
         imputation = analysis.imputation
         assert imputation
         self._settings, self._record, self._choice = analysis.settings, record, choice
-        self._refiller = imputation.refiller_like(analysis.study)
+        self._refiller = imputation.refiller
         self._tables = imputation.tables if choice == "average" else imputation.tables_given(choice, workers)
         self._draws = draws_by_table(len(self._tables))
 

@@ -25,7 +25,7 @@ class DecisionValidation(BaseValidation):
     headline, group_scores = "chosen", ("gain",)
 
     def __init__(self, numbers: ValidationScores) -> None:
-        super().__init__(numbers.design, numbers.curves, numbers.groups, numbers.notes)
+        super().__init__(numbers, numbers.notes)
         assert numbers.choices is not None
         self.scores, self.choices = numbers.scores, numbers.choices
         self.utility, self.gain = float(self.scores["utility"]["chosen"]), float(self.scores["gain"]["chosen"])

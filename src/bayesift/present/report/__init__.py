@@ -38,8 +38,6 @@ def report_html(
     page.check_section("validate", validate, Validation)
     page.check_section("sensitivity", sensitivity, pd.DataFrame)
     validations = [] if validate is False else fit.validations
-    if validate and validate.design not in [found.design for found in validations]:
-        validations.append(validate)
     if not isinstance(sensitivity, pd.DataFrame):
         sensitivity = None if sensitivity is False else fit._state.sensitivity
     horizons = [found.horizon for found in validations if found.horizon is not None]

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
+from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import join
 from bayesift.families.registry import FAMILIES
 from bayesift.inference.hazards.steps import curve_limit
@@ -46,6 +47,7 @@ def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
         (name, value)
         for name in used[:MOST_TERMS]
         for value in variables[name].levels[:_MOST_LEVELS] or (variables[name].low, variables[name].high)
+        if value != POOLED_LEVEL
     ]
     low, high, varied = dict(typical), dict(typical), []
     if changes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bayesift.data.disclosure import RARE_VALUE
 from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
@@ -43,7 +44,8 @@ def call(fit: PosteriorView) -> str:
         "missing": "impute" if encoder.draws_gaps else "median" if encoder.impute else "drop",
     }
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
-    if fit.follow_up is not None and len(fit.coding.counts) > len(events) + 1:
+    is_named = not any(cause.startswith(RARE_VALUE) for cause in fit.coding.causes)
+    if fit.follow_up is not None and len(fit.coding.counts) > len(events) + 1 and is_named:
         lines.append(f"competing={literal([value for cause in fit.coding.competing for value in cause])},")
     if encoder.marks is not None:
         lines.append(f"missing_values={encoder.marks.as_keyword()!r},")

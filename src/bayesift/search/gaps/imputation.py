@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.completion import Refiller, column_model
+from bayesift.data.gaps.cells import Gaps
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
 from bayesift.runtime.workers import Workers
@@ -64,7 +65,7 @@ class Imputation:
         self.study, self.original_rows = one_row_each(problem.study)
         """The study that the tables complete, in which a weighted row may have become several."""
         self._first_copies = np.flatnonzero(np.diff(self.original_rows, prepend=-1))
-        self._refiller = Refiller(self.study)
+        self.refiller = Refiller(self.study)
         self._layouts: dict[frozenset[str] | None, GapLayout] = {}
         self._scores: dict[Model, float] = {}
         self._start: Completion | None = None
@@ -121,7 +122,7 @@ class Imputation:
         return replace(frontier, log_bayes_factor=np.array(scores)).efficient()
 
     def _has_gaps(self, model: Model) -> bool:
-        return not set(self._refiller.terms).isdisjoint(model)
+        return not set(self.refiller.terms).isdisjoint(model)
 
     def _integrated(self, model: Model, priced: bool, seconds: float, workers: Workers) -> float:
         """By path sampling (Gelman and Meng 1998), from gaps that ignore the outcome to those that follow it."""
@@ -192,20 +193,24 @@ class Imputation:
             self._layouts = {shared: GapLayout(self.study, problem.evidence, problem.ties, shared, error)}
         return self._layouts[shared]
 
-    def refiller_like(self, study: Study) -> Refiller:
-        """For the tables, under the encoding of a study that may have moved a spline's knots."""
-        if study.encoder.recipes == self.study.encoder.recipes:
-            return self._refiller
-        return Refiller(one_row_each(replace(study, gaps=self._problem.study.gaps))[0])
+    def on(self, problem: Problem, space: Space, recode: Callable[[Gaps], Gaps]) -> Imputation:
+        """With the same tables, for the same rows under another coding of their columns."""
+        gaps, drawn = problem.study.gaps, self._problem.study.gaps
+        assert gaps and drawn
+        problem = copy.copy(problem)
+        problem.study = replace(problem.study, gaps=replace(gaps, missing=drawn.missing))
+        other, own = Imputation(problem, space, self._seed, self._for_prediction, self._in_use), self.refiller.gaps
+        other.tables = [recode(own.filled(table)).cells[own.missing] for table in self.tables]
+        return other
 
     def one_table(self) -> Study:
         """The user's own rows, with one draw of their gaps."""
-        gaps = self._refiller.gaps.filled(self.tables[0]).take(self._first_copies)
+        gaps = self.refiller.gaps.filled(self.tables[0]).take(self._first_copies)
         return Refiller(self._problem.study).completed(gaps)
 
     @functools.cached_property
     def column_model(self) -> ColumnModel:
-        gaps = self._refiller.gaps
+        gaps = self.refiller.gaps
         names = self._in_use.modelled if self._in_use else gaps.names
         tables = [gaps.filled(table).only(names).take(self._first_copies) for table in self.tables[:_MODEL_TABLES]]
         return column_model(self._problem.study, tables)
