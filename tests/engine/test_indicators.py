@@ -5,7 +5,7 @@ import pytest
 from engine.tables import each_mode, run, table
 
 from bayesift.families import indicators
-from bayesift.scores.density import density_of, gradients
+from bayesift.inference.coefficients.density import density_of, gradients
 
 CASES = [
     ("cox", {}),

@@ -30,6 +30,12 @@ class CompletedTables:
         self._tables = imputation.tables if choice == "average" else imputation.tables_given(choice, workers)
         self._draws = draws_by_table(len(self._tables))
 
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def problem(self, table: int) -> Problem:
+        return Problem(self._refiller.filled(self._tables[table]), self._settings.evidence, self._settings.ties)
+
     def mixture(self, workers: Workers) -> Mixture:
         parts = []
         for part in workers.map(self._part, range(len(self._tables))):
@@ -47,7 +53,7 @@ class CompletedTables:
 
     def _part(self, table: int) -> Mixture:
         record, draws, each = self._record, self._draws[table], DRAWS // len(self._tables)
-        problem = Problem(self._refiller.filled(self._tables[table]), self._settings.evidence, self._settings.ties)
+        problem = self.problem(table)
         if self._choice == "average":
             sample = record.found.sample[table * each : (table + 1) * each]
             numbers = {model: k for k, model in enumerate(dict.fromkeys(sample))}
@@ -73,15 +79,22 @@ def _recentred(modes: Modes, move: Floats) -> Modes:
 def _joined(parts: list[Mixture], draws: Ints) -> Mixture:
     """One mixture, with a stack for each width, from those that each give a row of `draws`."""
     by_width: dict[int, list[tuple[Stack, Ints, Ints]]] = defaultdict(list)
-    exact = np.zeros((DRAWS, max(part.width for part in parts)), np.float32)
-    for part, own in zip(parts, draws, strict=True):
+    is_exact = np.zeros(DRAWS, dtype=bool)
+    exact_values = np.zeros((DRAWS, max(part.width for part in parts)), np.float32)
+    for part, own_draws in zip(parts, draws, strict=True):
         for stack, (rows, which) in zip(part.stacks, part.by_stack(part.picks), strict=True):
-            by_width[stack.columns.shape[1]].append((stack, own[rows], which))
-        exact[own[part.exact_rows], : part.exact_values.shape[1]] = part.exact_values
-    picks, stacks, first = np.zeros(DRAWS, np.int64), [], 0
-    for _, members in sorted(by_width.items()):
-        for stack, rows, which in members:
-            picks[rows], first = first + which, first + len(stack.mean)
-        stacks.append(joined([stack for stack, _, _ in members]))
-    exact_rows = np.sort(np.concatenate([own[part.exact_rows] for part, own in zip(parts, draws, strict=True)]))
-    return Mixture(tuple(stacks), picks, exact_rows, exact[exact_rows])
+            by_width[stack.columns.shape[1]].append((stack, own_draws[rows], which))
+        exact_draws = own_draws[part.exact_rows]
+        is_exact[exact_draws] = True
+        exact_values[exact_draws, : part.exact_values.shape[1]] = part.exact_values
+
+    # The distributions are numbered afresh, through the joined stacks.
+    picks = np.zeros(DRAWS, np.int64)
+    stacks = []
+    numbered = 0
+    for width in sorted(by_width):
+        for stack, stack_draws, which in by_width[width]:
+            picks[stack_draws] = numbered + which
+            numbered += len(stack.mean)
+        stacks.append(joined([stack for stack, _, _ in by_width[width]]))
+    return Mixture(tuple(stacks), picks, np.flatnonzero(is_exact), exact_values[is_exact])

@@ -11,10 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.inference.coefficients.density import (
+    SKEWED,
+    Density,
+    Lines,
+    density_of,
+    gradients,
+    largest_changes,
+    log_densities,
+    misfits,
+)
 from bayesift.inference.coefficients.markov import run_chains
+from bayesift.inference.coefficients.noise import DRAWS
 from bayesift.runtime.workers import Workers
-from bayesift.scores.density import Density, density_of, gradients, largest_changes, log_densities
-from bayesift.scores.lines import SKEWED, Lines, loosest_first, misfits
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Fitted, Modes
@@ -40,6 +49,12 @@ _MOST_SKEWED = 64
 _OTHER_SIGN = -7.0
 """Under a non-local prior, a mode of the other sign matters if its relative log density is above this."""
 _DRAWS_PER_CHAIN = 500
+_SECONDS = 12.0
+"""What the chains behind all the draws may take by the problem's own yardstick, which overstates their work."""
+_FEWEST_PASSES = 4.0
+"""However tall the table, a draw may take this many passes over its rows."""
+_COLUMNS_PER_PASS = 100
+"""Multiplying this many columns by their coefficients takes as long as the likelihood itself."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +142,7 @@ def _has_other_sign(density: Density, fitted: Fitted, flat: int) -> NDArray[np.b
 def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
     modes, fitted = wanted.modes, wanted.modes.fitted
     density, k = density_of(problem.scorer, fitted), fitted.beta.shape[1]
-    rotation = loosest_first(fitted.root, problem.scorer.flat)
+    rotation = _loosest_first(fitted.root, problem.scorer.flat)
     axes = (fitted.root @ rotation).swapaxes(1, 2)
     is_tall = problem.scorer.family.n * (k + 10) >= _TALL and not density.nonlocal_prior
     skew = np.append(problem.columns.skew, 1.0)[fitted.columns]
@@ -143,10 +158,32 @@ def _draw(problem: Problem, wanted: Wanted, noise: Floats, seed: int) -> Floats:
     if (left := ~done[which]).any():
         one_sided = (misfit > (_ONE_SIDED_WHEN_TALL if is_tall else _ONE_SIDED)).astype(np.int64)
         starts = np.append(0, np.cumsum(np.where(done, 0, wanted.counts)))
-        positions[left] = run_chains(density, fitted.beta, axes, one_sided, starts, positions[left], seed)
+        allowance = _passes_per_draw(problem, k)
+        positions[left] = run_chains(density, fitted.beta, axes, one_sided, starts, positions[left], allowance, seed)
     # The Gaussian family's intercept is not in its likelihood, and keeps its normal noise.
     whitened = np.hstack([products(rotation, which, positions), noise[:, k:]])
     return products(modes.root, which, whitened)
+
+
+def _passes_per_draw(problem: Problem, k: int) -> float:
+    """How many times a chain over k columns may evaluate the density for each of its draws."""
+    # The likelihood alone costs what a fit would that had no columns, not even the forced ones.
+    seconds = problem.seconds_per_fit(-float(problem.width_of(()))) * (1 + k / _COLUMNS_PER_PASS)
+    return max(_SECONDS / DRAWS / seconds, _FEWEST_PASSES)
+
+
+def _loosest_first(root: Floats, flat: int) -> Floats:
+    """The rotation of a root of the covariance into the Cholesky factor that takes the loosest coefficients first.
+
+    Column j of that factor belongs to coefficient j. A loose coefficient's axis then moves all the others as they
+    follow it, and the others' axes leave it alone, so that they do not run into its wall.
+    """
+    looseness = np.linalg.norm(root, axis=2)
+    looseness[:, :flat] = 0
+    order = np.argsort(-looseness, axis=1, kind="stable")
+    rotation, triangle = np.linalg.qr(np.take_along_axis(root, order[:, :, None], axis=1).swapaxes(1, 2))
+    rotation *= np.sign(np.diagonal(triangle, axis1=1, axis2=2))[:, None, :]
+    return np.take_along_axis(rotation, np.argsort(order, axis=1)[:, None, :], axis=2)
 
 
 def _independent_axes(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,15 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesift.arrays import Ints, Model
+from bayesift.data.completion import is_very_wide
+from bayesift.inference.coefficients.completed import CompletedTables
+from bayesift.inference.coefficients.density import SKEWED, Lines, density_of, misfits
 from bayesift.inference.coefficients.marginals import Marginals, well_drawn_columns
 from bayesift.inference.coefficients.mixture import fit_all
 from bayesift.inference.draws import mixture
 from bayesift.inference.record import flatten
 from bayesift.inference.state import State, kept
-from bayesift.scores.density import density_of
-from bayesift.scores.lines import SKEWED, Lines, misfits
 
 if TYPE_CHECKING:
+    from bayesift.runtime.workers import Workers
     from bayesift.scores.modes import Modes
     from bayesift.scores.problem import Problem
 
@@ -26,6 +30,11 @@ _ENOUGH_MODELS = 40
 _SECONDS = 2.0
 """All the terms' fits together should take about this long, by the problem's own yardstick."""
 _MODELS_AT_ONCE = 10_000
+_FEW_GAPS = 0.1
+"""Where no column has a greater share of gaps, their expected values will do."""
+_EVENTS_PER_COLUMN = 5
+"""With fewer, a model of all the terms would fill the gaps from its own noise."""
+_MOST_TABLES = 40
 
 
 class _Request(NamedTuple):
@@ -34,6 +43,49 @@ class _Request(NamedTuple):
     model: Model
     term: int
     weight: float
+
+
+class _Tables:
+    """What the terms are fitted to: the study's one table or, where it has many gaps, several completions of it.
+
+    The average's own completions will not do, since they were drawn as if a rare term had no effect. These are drawn
+    under the model of all the terms. A study that is too small for that model takes the gaps' expected values, whose
+    bias is then small beside the standard errors.
+    """
+
+    def __init__(self, state: State, workers: Workers) -> None:
+        analysis, problem = state.analysis, state.analysis.problem
+        every_term = tuple(np.flatnonzero(problem.widths).tolist())
+        gaps = analysis.study.gaps
+        self._analysis, self._completed = analysis, None
+        if (
+            analysis.imputation
+            and gaps is not None
+            and not is_very_wide(analysis.study)
+            and gaps.missing.mean(axis=1).max() > _FEW_GAPS
+            and problem.width_of(every_term) * _EVENTS_PER_COLUMN <= problem.family.n_scarce
+            and problem.log_bayes_factor(every_term) > -math.inf
+        ):
+            self._completed = CompletedTables(analysis, state.record, every_term, workers)
+
+    def share_out(self, requests: list[_Request]) -> Iterator[tuple[Problem, list[_Request]]]:
+        """Each table with its requests. A term's models take the tables in turn, as many as their weights deserve."""
+        if self._completed is None:
+            yield self._analysis.expected_problem, requests
+            return
+        count = min(len(self._completed), _MOST_TABLES)
+        total_weight: dict[int, float] = defaultdict(float)
+        for request in requests:
+            total_weight[request.term] += request.weight
+        by_table: dict[int, list[_Request]] = defaultdict(list)
+        turns: Counter[int] = Counter()
+        for model, term, weight in requests:
+            copies = math.ceil(count * weight / total_weight[term])
+            for _ in range(copies):
+                by_table[turns[term] % count].append(_Request(model, term, weight / copies))
+                turns[term] += 1
+        for table, own in by_table.items():
+            yield self._completed.problem(table * len(self._completed) // count), own
 
 
 def rare_marginals(state: State, terms: Ints) -> Marginals:
@@ -49,18 +101,15 @@ def all_rare_marginals(state: State) -> Marginals:
 
 
 def _fit_terms(state: State, terms: Ints | None) -> Marginals:
-    analysis = state.analysis
-    record, found, owners = state.record, state.record.found, state.record.terms.owners
-    counts = np.bincount(flatten(found.sample)[1], minlength=len(record.terms.names))
-    rare, average = np.flatnonzero(counts < _ENOUGH_MODELS), mixture(state, "average")
-    scarce = np.zeros(0, np.int64)
-    if len(average.exact_rows):
-        scarce = np.setdiff1d(np.flatnonzero(counts >= _ENOUGH_MODELS), owners[well_drawn_columns(average)])
+    analysis, found, owners = state.analysis, state.record.found, state.record.terms.owners
+    rare, scarce = _rare_and_scarce(state)
     best = found.models[0]
     affordable = _SECONDS / analysis.problem.seconds_per_fit(len(best) + 1) / max(len(rare) + len(scarce), 1)
     most = int(np.clip(affordable, 1, _ENOUGH_MODELS))
     if terms is not None:
         rare, scarce = np.intersect1d(rare, terms), np.intersect1d(scarce, terms)
+    if not len(rare) and not len(scarce):
+        return Marginals.join([])
 
     def added_to(model: Model, term: int) -> list[_Request]:
         larger = analysis.space.make_room(model, term, found.inclusion)
@@ -71,19 +120,32 @@ def _fit_terms(state: State, terms: Ints | None) -> Marginals:
     for term, holders in _holders(found.models, rare):
         leading = [_Request(found.models[k], term, max(found.probability[k], 1e-300)) for k in holders[:most]]
         requests += leading or added_to(best, term)
-    fitted, _ = _fit(state, analysis.expected_problem, requests)
-    # The best model may hold what the term duplicates, or have no room for it.
-    left = np.setdiff1d(rare, owners[fitted.column]).tolist()
-    alone, _ = _fit(state, analysis.expected_problem, [request for term in left for request in added_to((), term)])
-    # The mixture's own normal distributions serve for a scarce term, unless it is skewed.
+    # A scarce term takes evenly spaced ones among the sampled models that hold it.
     sample = sorted(found.sample)
-    requests = [
-        _Request(sample[holders[(2 * k + 1) * len(holders) // (2 * most)]], term, 1.0)
-        for term, holders in _holders(sample, scarce)
-        for k in range(most)
-    ]
-    sampled, skewed = _fit(state, analysis.expected_problem, requests)
-    return Marginals.join([fitted, alone, sampled.only(skewed)])
+    for term, holders in _holders(sample, scarce):
+        places = (2 * np.arange(most) + 1) * len(holders) // (2 * most)
+        requests += [_Request(sample[holders[place]], term, 1.0) for place in places]
+    with state.workers("Fitting the rare terms") as workers:
+        tables = _Tables(state, workers)
+        normal, skewed = _fit(tables, requests, workers)
+        fitted = Marginals.join([normal, skewed])
+        # The best model may hold what the term duplicates, or have no room for it.
+        left = np.setdiff1d(rare, owners[fitted.column]).tolist()
+        alone = _fit(tables, [request for term in left for request in added_to((), term)], workers)
+    # The mixture's own normal distributions serve for a scarce term's column, unless it is skewed.
+    wanted = np.union1d(state.record.columns_of(rare), skewed.column)
+    return Marginals.join([fitted.only(wanted), *alone])
+
+
+def _rare_and_scarce(state: State) -> tuple[Ints, Ints]:
+    """A scarce term is in enough models, but in too few draws to show that its posterior is not normal."""
+    record, average = state.record, mixture(state, "average")
+    counts = np.bincount(flatten(record.found.sample)[1], minlength=len(record.terms.names))
+    rare = np.flatnonzero(counts < _ENOUGH_MODELS)
+    if not len(average.exact_rows):
+        return rare, np.zeros(0, np.int64)
+    well_drawn = record.terms.owners[well_drawn_columns(average)]
+    return rare, np.setdiff1d(np.flatnonzero(counts >= _ENOUGH_MODELS), well_drawn)
 
 
 def _holders(models: Sequence[Model], terms: Ints) -> Iterator[tuple[int, list[int]]]:
@@ -95,28 +157,26 @@ def _holders(models: Sequence[Model], terms: Ints) -> Iterator[tuple[int, list[i
         yield term, holder[order[first:last]].tolist()
 
 
-def _fit(state: State, problem: Problem, requests: list[_Request]) -> tuple[Marginals, Ints]:
-    """The requested terms' distributions, and the columns that are skewed in any of their models."""
-    widths = problem.widths.tolist()
-    requests = [one for one in requests if sum(widths[term] for term in one.model) <= problem.most_columns]
-    normal, skewed = [], []
-    with state.workers("Fitting the rare terms") as workers:
-        for start in range(0, len(requests), _MODELS_AT_ONCE):
-            models, terms, weights = zip(*requests[start : start + _MODELS_AT_ONCE], strict=True)
-            # Thousands of rare terms can afford only the median scale of a prior that has several.
-            shares = np.full(len(models), 0.5) if problem.is_wide else None
-            for modes in fit_all(problem, models, workers, shares):
-                own = state.record.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
-                weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
-                parts = _marginals(problem, weighted, own)
-                normal.append(parts.normal)
-                skewed.append(parts.skewed)
-    return Marginals.join(normal + skewed), Marginals.join(skewed).column
-
-
 class _Parts(NamedTuple):
     normal: Marginals
     skewed: Marginals
+
+
+def _fit(tables: _Tables, requests: list[_Request], workers: Workers) -> _Parts:
+    """The requested terms' distributions."""
+    parts = []
+    for problem, own in tables.share_out(requests):
+        widths = problem.widths.tolist()
+        possible = [one for one in own if sum(widths[term] for term in one.model) <= problem.most_columns]
+        for start in range(0, len(possible), _MODELS_AT_ONCE):
+            models, terms, weights = zip(*possible[start : start + _MODELS_AT_ONCE], strict=True)
+            # Thousands of rare terms can afford only the median scale of a prior that has several.
+            shares = np.full(len(models), 0.5) if problem.is_wide else None
+            for modes in fit_all(problem, models, workers, shares):
+                wanted = problem.study.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
+                weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
+                parts.append(_marginals(problem, weighted, wanted))
+    return _Parts(Marginals.join(part.normal for part in parts), Marginals.join(part.skewed for part in parts))
 
 
 def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:

@@ -1,11 +1,16 @@
-"""The exact log posterior of one model's coefficients, in the likelihood's own units."""
+"""The exact log posterior of one model's coefficients, in the likelihood's own units, at points and along lines.
+
+Lines pass through the mode. Line i belongs to the posterior `which[i]`, and `steps[i]` is one of the normal's standard
+deviations along it.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bayesift.arrays import Floats, Ints
 from bayesift.families.base import RESIDUAL, Point, new_point
@@ -14,9 +19,15 @@ from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
 from bayesift.runtime.structs import IntMatrix, Struct, pointer
 from bayesift.scores.fitting import Fit, Scorer, Work
+from bayesift.scores.modes import Fitted
 
-if TYPE_CHECKING:
-    from bayesift.scores.modes import Fitted
+SKEWED = 0.2
+"""A line is skewed if its misfit is above this."""
+_GRID = np.linspace(-1, 1, 64)
+_REACH = 40.0
+"""The grid extends this many steps to each side."""
+_NEGLIGIBLE = 30.0
+"""A line is followed no further once its log density is this far below the mode's."""
 
 
 class Density(Struct):
@@ -160,3 +171,47 @@ def largest_changes(density: Density, which: Ints, steps: Floats) -> Floats:
     changes = np.empty(len(which))
     _largest_changes(density, np.ascontiguousarray(which), np.ascontiguousarray(steps), changes)
     return changes
+
+
+def misfits(density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Floats:
+    """How far the log density is from the normal's, two steps from the mode on the worse side.
+
+    NaN if it cannot be computed at the mode itself.
+    """
+    at_mode = log_densities(density, np.arange(len(fitted.beta)), fitted.beta)[which]
+    sides = [log_densities(density, which, fitted.beta[which] + length * steps) for length in (-2, 2)]
+    return np.abs(sides - np.where(np.isinf(at_mode), np.nan, at_mode) + 2).max(axis=0)
+
+
+class Lines(NamedTuple):
+    """Lines by the points of a grid."""
+
+    lengths: Floats
+    """From the mode, in steps."""
+    spacing: Floats
+    mass: Floats
+    """Each point's share of its line."""
+
+    @classmethod
+    def of(cls, density: Density, fitted: Fitted, which: Ints, steps: Floats) -> Lines:
+        """The grid is finest at the mode, where it resolves a change of well under 1 in any linear predictor."""
+        unit = 1 / np.maximum(largest_changes(density, which, steps), 0.5)[:, None]
+        stretch = np.arcsinh(_REACH / unit)
+        lengths = unit * np.sinh(stretch * _GRID)
+        spacing = unit * np.cosh(stretch * _GRID) * stretch * (_GRID[1] - _GRID[0])
+        logs, middle = np.full(lengths.shape, -np.inf), len(_GRID) // 2
+        for outwards in (range(middle, len(_GRID)), range(middle - 1, -1, -1)):
+            live = np.arange(len(which))
+            for point in outwards:
+                points = fitted.beta[which[live]] + lengths[live, point, None] * steps[live]
+                logs[live, point] = log_densities(density, which[live], points)
+                # A non-local prior has another mode beyond its valley at zero.
+                if not density.nonlocal_prior:
+                    live = live[logs[live, point] > logs[live, middle] - _NEGLIGIBLE]
+        return cls(lengths, spacing, special.softmax(logs + np.log(spacing), axis=1))
+
+    def quantiles(self, line: int, normal_scores: Floats) -> Floats:
+        """Turns standard normals into lengths along a line."""
+        lengths, below = self.lengths[line], np.cumsum(self.mass[line])[:-1]
+        scores = special.ndtri(np.clip(below, 1e-12, 1 - 1e-12))
+        return np.interp(normal_scores, scores, (lengths[:-1] + lengths[1:]) / 2)
