@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 from bayesift.data.names import join, nearest
 from bayesift.data.options import check_choice
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.data.pricing.costs import read_costs
+from bayesift.data.pricing import read_costs
 from bayesift.errors import InputError
 from bayesift.families.registry import GLM_FAMILIES
 from bayesift.options import (

@@ -15,24 +15,23 @@ from bayesift.assess.decision_sensitivity import sensitivity
 from bayesift.assess.decision_validation import by_group, external, in_folds
 from bayesift.assess.measures import FOLDS, ValidationDesign, ValidationScores, check_request, earlier
 from bayesift.data.names import counted
+from bayesift.data.pricing import price_list
 from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.prediction.rows import as_frame
-from bayesift.present.decision import findings
-from bayesift.present.decision.summary import summary
-from bayesift.present.decision.validation import DecisionValidation
+from bayesift.present.decision import cutoff_in_words, findings, summary, title
 from bayesift.present.document import Block
 from bayesift.present.equation import instructions
-from bayesift.present.plain import as_text
-from bayesift.present.prices import price_list
+from bayesift.present.render import as_text
+from bayesift.present.validation import DecisionValidation
 from bayesift.result import Result
 from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.decide import Run
 
 if TYPE_CHECKING:
     from bayesift.assess.compare import ComparedModel
-    from bayesift.present.decision.plots import DecisionPlots
+    from bayesift.present.plots.decision import DecisionPlots
     from bayesift.storage.contents import SavedDecision
     from bayesift.storage.private import PrivateDecision
 
@@ -72,7 +71,7 @@ class Decision(Result):
         self.cost = record.costs.of(record.models[0])
         self.payoffs, self.costs, self.budget = record.payoffs, record.costs, record.budget
         self.n_rows, self.n_events = record.n_rows, record.n_events
-        self.title, self.search = findings.title(record), record.method
+        self.title, self.search = title(record), record.method
         self.converged = not record.interrupted
         self.study = study
 
@@ -90,11 +89,11 @@ class Decision(Result):
 
     def prices(self) -> pd.DataFrame:
         """By `item`: its `cost`, and a `note` on the costs that are shared."""
-        return price_list(self.record, self.costs)
+        return price_list(self.costs, self.terms, self.encoder.strata_columns)
 
     def findings(self) -> list[str]:
         """The result in plain sentences. The first call runs `validate`."""
-        return findings.findings(self.record, self.quoted_validation())
+        return findings(self.record, self.quoted_validation())
 
     def needs(self) -> tuple[str, ...]:
         """The columns to collect, which are all that `predict` reads."""
@@ -108,7 +107,7 @@ class Decision(Result):
         """The best model, fitted to all rows, to apply by hand: each `item`'s `value`, and `how` to use it."""
         rule, best = self.record.rule, self.record.models[0]
         items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
-        cutoff = findings.cutoff(self.cutoff)
+        cutoff = cutoff_in_words(self.cutoff)
         start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {cutoff}"
         table = {
             "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
@@ -188,7 +187,7 @@ class Decision(Result):
     @property
     def plot(self) -> DecisionPlots:
         """Matplotlib figures: `size`, `cutoff`, `progress`, and those of a validation."""
-        from bayesift.present.decision.plots import DecisionPlots
+        from bayesift.present.plots.decision import DecisionPlots
 
         return DecisionPlots(self.record, self.validate)
 
@@ -205,9 +204,8 @@ class Decision(Result):
 
         `description` and `units`, by column, tell its readers about the data.
         """
-        from bayesift.present.decision.report import page
-        from bayesift.present.report.dataset import DataDescription
-        from bayesift.present.report.page import check_section
+        from bayesift.present.report.decision import page
+        from bayesift.present.report.parts import DataDescription, check_section
 
         about = DataDescription(description, units)
         check_section("validate", validate, DecisionValidation)

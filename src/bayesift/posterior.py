@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from bayesift.data.names import resolve
+from bayesift.data.pricing import price_list
 from bayesift.errors import InputError
 from bayesift.inference import joint, tables
 from bayesift.inference.draws import Draws
@@ -133,9 +134,9 @@ class Posterior(Result):
     @cached_property
     def gaps(self) -> pd.DataFrame:
         """By term that reads an imputed column: its `missing` rows, their `share`, and the `information_lost`."""
-        from bayesift.present.gaps import by_term
+        from bayesift.present.characteristics import gaps_by_term
 
-        return by_term(self._state)
+        return gaps_by_term(self._state)
 
     @cached_property
     def causes(self) -> dict[str, Posterior]:
@@ -298,9 +299,8 @@ class Posterior(Result):
 
     def prices(self) -> pd.DataFrame:
         """With costs, by `item`: its `cost`, and a `note` on shared costs and on strata, which are not charged."""
-        from bayesift.present.prices import price_list
-
-        return price_list(self._record, tables.pricing(self._record, "The list of prices").costs)
+        costs = tables.pricing(self._record, "The list of prices").costs
+        return price_list(costs, self._record.terms, self.encoder.strata_columns)
 
     def frontier(self) -> pd.DataFrame:
         """By rising cost, each model that no cheaper one beats: `terms`, `cost`, `log_bayes_factor`."""

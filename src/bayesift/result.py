@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bayesift.data.files.output import check_writable
 from bayesift.inference.record import BaseRecord
 from bayesift.messages import Message
-from bayesift.present.printable import Printable
+from bayesift.present.render import Printable, write_page
 
 if TYPE_CHECKING:
     from bayesift.storage.archive import SavedResult
@@ -34,10 +34,8 @@ class Result(Printable):
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Write one self-contained HTML file. The options are those of `report_html`."""
-        from bayesift.present.report.page import write
-
         check_writable(path)
-        return write(self.report_html(**options), path)
+        return write_page(self.report_html(**options), path)
 
     @abstractmethod
     def report_html(self) -> str:

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import bayesift as bs
 from bayesift.app.wording import on_page
 from bayesift.present.findings import statements
-from bayesift.present.plain import worded
+from bayesift.present.render import worded
 from bayesift.present.text import NEARLY_ONE, probability
 
 

@@ -7,7 +7,7 @@ import pytest
 import bayesift as bs
 from bayesift.data.files.output import atomic, check_writable, to_csv
 from bayesift.data.prepare import response_study
-from bayesift.data.pricing.costs import ceiling, check_budget, read_costs
+from bayesift.data.pricing import ceiling, check_budget, read_costs
 
 PRICES = "variable,cost,group,group_cost\nglu,0.1,blood,2.5\nbmi,0.2,,\nped,1000,blood,2.5\nspare,,,\n"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.prepare import response_study, survival_study
-from bayesift.data.pricing.costs import read_costs
+from bayesift.data.pricing import read_costs
 from bayesift.families.registry import GLM_FAMILIES
 from bayesift.search.analysis import Analysis
 from bayesift.search.settings import Settings

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesift.data.children.child import without_children
+from bayesift.data.children import without_children
 from bayesift.data.prepare import response_study
 from bayesift.data.study import ChildRequest
 from bayesift.scores.priors import ScottBerger

@@ -13,7 +13,7 @@ from matplotlib.text import Text
 
 import bayesift as bs
 from bayesift.present.plots.costs import corners, model_label
-from bayesift.present.plots.estimates import estimates, interval
+from bayesift.present.plots.effects import estimates, interval
 from bayesift.present.plots.margin import spread
 from bayesift.present.plots.svg import to_svg
 

@@ -15,7 +15,7 @@ from matplotlib import pyplot
 import bayesift as bs
 from bayesift.messages import Setting, say
 from bayesift.present.document import Items, Paragraph
-from bayesift.present.markup import as_html
+from bayesift.present.render import as_html
 from bayesift.present.report import methods, profiles, repeat
 
 
@@ -54,7 +54,7 @@ def test_pbc(pbc, tmp_path):
 
 def test_a_failure_keeps_the_old_file(pbc, tmp_path, monkeypatch):
     (path := tmp_path / "r.html").write_text("old")
-    monkeypatch.setattr("bayesift.present.report.page.render", lambda *_: 1 / 0)
+    monkeypatch.setattr("bayesift.present.report.parts.as_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         pbc.report(path)
     assert path.read_text() == "old"

@@ -12,8 +12,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from bayesift.data.names import quote
 from bayesift.errors import InputError
+from bayesift.messages import quote
 
 COOKIE = "bayesift_browser"
 """Tells browsers apart, so that a link to a download is of no use in another."""

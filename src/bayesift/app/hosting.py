@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
+import logging
 import signal
 import socket
 import sys
 import threading
 import warnings
 import webbrowser
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import shiny
@@ -22,11 +23,16 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from bayesift.app import steps, warmup
+import bayesift as bs
+from bayesift.app import steps
 from bayesift.app.guard import Guard
 from bayesift.app.page import page
+from bayesift.app.patient import Patient
+from bayesift.app.result import AppResult
+from bayesift.app.tabs import tabs
 from bayesift.app.transfer import Transfers
 from bayesift.app.visit import OpenVisits, Visit
+from bayesift.app.worker import import_library
 from bayesift.data.names import as_list
 from bayesift.data.options import check_number
 from bayesift.errors import InputError, InputWarning
@@ -135,7 +141,7 @@ def _assemble(upload_megabytes: float) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         # The page shows these itself, and they would put a patient's values in the server's log.
-        with warnings.catch_warnings(action="ignore", category=InputWarning), warmup.running():
+        with warnings.catch_warnings(action="ignore", category=InputWarning), _warming_up():
             yield
             await pages.stop()
             open_visits.close_all()
@@ -147,3 +153,47 @@ def _assemble(upload_megabytes: float) -> ASGIApp:
         Route("/visit/{token}/{name}", transfers.upload, methods=["POST"]),
     ]
     return Starlette(routes=[*visits, closed, Mount("/", pages)], lifespan=lifespan)
+
+
+@contextmanager
+def _warming_up() -> Iterator[None]:
+    """Loads, and the first time compiles, what an analysis needs while the visitor is still choosing a file."""
+    stop = threading.Event()
+
+    def check(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+    def work() -> None:
+        with suppress(KeyboardInterrupt):
+            try:
+                import_library()
+                for _ in _rehearse(check):
+                    check()
+            except Exception:
+                if not stop.is_set():
+                    logging.getLogger(__name__).exception("Warming up failed.")
+
+    threading.Thread(target=work, name="bayesift-warmup", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _rehearse(progress: Callable[..., None]) -> Iterator[object]:
+    """Tiny analyses, the likeliest first."""
+
+    def shown(fit: bs.Posterior) -> object:
+        patient = Patient(fit, {})
+        return tabs(AppResult(fit, "", ""))["findings"].html(), patient.predict(patient.typed)
+
+    costs, payoffs = bs.datasets.admissions_costs(), bs.Payoffs(30, -100, -50, 10)
+    pbc = bs.datasets.pbc()[["time", "death", "age", "bili", "edema"]]
+    admissions = bs.datasets.admissions(200)[["died", "age", "urea"]]
+    yield (fit := bs.cox(pbc, time="time", event="death", progress=progress, jobs=1))
+    yield shown(fit)
+    yield (fit := bs.glm(admissions, response="died", costs=costs, budget=1, progress=progress, jobs=1))
+    yield shown(fit)
+    yield bs.cox(pbc, time="time", event="death", search="gibbs", progress=progress, jobs=1)
+    yield bs.maximize_utility(admissions, response="died", costs=costs, payoffs=payoffs, progress=progress, jobs=1)

@@ -13,10 +13,10 @@ from bayesift.app.source import ENCODINGS, EXAMPLES, KINDS
 from bayesift.app.wording import on_page
 from bayesift.app.worker import LANES
 from bayesift.choices import OUTCOME_LISTINGS
-from bayesift.data.names import counted, join, printable
+from bayesift.data.names import counted, join
+from bayesift.messages import printable
 from bayesift.present import text
-from bayesift.present.markup import data_address
-from bayesift.present.plain import worded
+from bayesift.present.render import data_address, worded
 
 if TYPE_CHECKING:
     from bayesift.app.transfer import Transfers

@@ -15,8 +15,8 @@ from bayesift.app import worker
 from bayesift.app.page import fill
 from bayesift.app.wording import Mistake, in_words, number
 from bayesift.choices import outcome_of
-from bayesift.data.names import quote
 from bayesift.errors import InputError
+from bayesift.messages import quote
 from bayesift.present import text
 
 if TYPE_CHECKING:

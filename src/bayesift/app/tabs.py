@@ -12,10 +12,10 @@ from bayesift.app import worker
 from bayesift.app.result import AppResult
 from bayesift.app.wording import in_words, on_page
 from bayesift.present.document import Block, Paragraph, Section
-from bayesift.present.markup import as_html
+from bayesift.present.render import as_html
 
 if TYPE_CHECKING:
-    from bayesift.present.decision.validation import DecisionValidation
+    from bayesift.present.validation import DecisionValidation
 
 Fit = TypeVar("Fit")
 
@@ -94,10 +94,9 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
 
 
 def _other_causes(fit: bs.Posterior) -> Iterator[Section]:
-    from bayesift.present.causes import inclusion_by_cause
     from bayesift.present.report import sections
 
-    yield Section("All causes", inclusion_by_cause(fit._state))
+    yield Section("All causes", sections.inclusion_by_cause(fit._state))
     for cause in fit.causes.values():
         yield Section(cause.title, [*sections.findings(cause).blocks, *sections.effects(cause).blocks])
 
@@ -125,7 +124,7 @@ def _quoted_validation(fit: bs.Decision) -> DecisionValidation | str:
 
 
 def _of_decision(decision: bs.Decision, result: AppResult) -> dict[str, Tab]:
-    from bayesift.present.decision import report
+    from bayesift.present.report import decision as report
 
     tab = partial(_tab, decision)
     early = tab("Findings", lambda fit: report.findings_section(fit, "A fair figure is being worked out now."))

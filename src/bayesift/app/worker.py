@@ -29,7 +29,7 @@ _current = threading.local()
 _COMPILING = "Compiling for this computer. That happens once, and can take a minute."
 _LULL = 0.5
 """Seconds between two compiler passes that still count as compiling."""
-_MODULES = ("api", "data.describe", "datasets", "present.report", "present.decision.report")
+_MODULES = ("api", "data.describe", "datasets", "present.report", "present.report.decision")
 _importing = threading.Lock()
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Model
-from bayesift.data.children.child import only_piece, with_children
-from bayesift.data.children.curves import curve
+from bayesift.data.children import only_piece, with_children
+from bayesift.data.curves import curve
 from bayesift.data.study import Study, Terms
 from bayesift.inference.state import State, kept
 from bayesift.runtime.workers import Workers

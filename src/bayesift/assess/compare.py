@@ -12,16 +12,16 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Model
 from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS, deviances, kept_deviances, log_score
-from bayesift.data.names import listing, quote, resolve
+from bayesift.data.names import listing, resolve
 from bayesift.data.options import check_choice
-from bayesift.data.pricing.costs import Costs
+from bayesift.data.pricing import Costs
 from bayesift.data.study import Study, Terms
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import State
 from bayesift.inference.tables import pricing
-from bayesift.messages import Setting
+from bayesift.messages import Setting, quote
 from bayesift.scores.problem import Problem
 
 SCORES = ("min_deviance", "median_deviance", "log_score")

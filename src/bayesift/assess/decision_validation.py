@@ -13,7 +13,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.assess import metrics
 from bayesift.assess.folds import Groups, cross_validate, deal, reweighted
 from bayesift.assess.measures import Curves, ValidationDesign, ValidationScores
-from bayesift.data.children.child import with_children_of
+from bayesift.data.children import with_children_of
 from bayesift.data.cohort import Cohort
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.options import check_number

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import resolve
-from bayesift.data.outcomes.groups import lies_within, shared_group, subjects_are_clusters
+from bayesift.data.outcomes.records import lies_within
 from bayesift.data.study import Study
 from bayesift.data.values.columns import factor, reject
 from bayesift.errors import InputError
@@ -54,7 +54,7 @@ class Folds:
         is_case = np.bincount(self._unit, outcome.is_case) > 0
         copies = np.full(len(is_case), np.inf)
         np.minimum.at(copies, self._unit, outcome.weights)
-        if shared_group(outcome) is not None and not subjects_are_clusters(outcome):
+        if outcome.shared_group is not None and not outcome.subjects_are_clusters:
             copies[:] = 1
         self.n_units = int(copies.sum())
         self._fold = deal(is_case, count, seed)

@@ -14,8 +14,7 @@ from bayesift.data.names import counted
 from bayesift.decision import Decision
 from bayesift.posterior import Posterior
 from bayesift.present.document import Block, Paragraph, Table
-from bayesift.present.plain import as_text
-from bayesift.present.printable import Printable
+from bayesift.present.render import Printable, as_text
 from bayesift.present.text import amount, model_in_words, number, probability
 from bayesift.present.validation import BaseValidation
 

@@ -94,7 +94,7 @@ def _event_values(column: pd.Series, coding: Coding) -> list[str] | None:
     if coding.event_label is None:
         return None
     labels = list(coding.event_values or [coding.event_label])
-    return _present(labels, column) or (None if coding.event_label.casefold() in ("1", "true", "yes") else labels)
+    return _present(labels, column) or (None if coding.event_is_plain_yes else labels)
 
 
 def _present(labels: list[str], column: pd.Series) -> list[str]:

@@ -63,9 +63,10 @@ class Refiller:
 def has_common_blanks(study: Study, column: str) -> bool:
     """Whether so many patients have a blank in a column, and so many have none, that neither group is anyone."""
     assert study.gaps is not None
-    missing, patient = study.gaps.missing[study.gaps.names.index(column)], getattr(study.outcome, "subject", None)
+    missing, patient = study.gaps.missing[study.gaps.names.index(column)], study.outcome.subject
     for rows in (missing, ~missing):
-        if (study.outcome.weights @ rows if patient is None else len(np.unique(patient[rows]))) < FEWEST_PATIENTS:
+        n_patients = study.outcome.weights @ rows if patient is None else len(np.unique(patient[rows]))
+        if n_patients < FEWEST_PATIENTS:
             return False
     return True
 
@@ -75,8 +76,7 @@ def is_very_wide(study: Study) -> bool:
 
 
 def column_model(study: Study, tables: Sequence[Gaps]) -> ColumnModel:
-    patient = getattr(study.outcome, "subject", None)
-    return ColumnModel.of(tables, study.encoder, study.outcome.weights, patient)
+    return ColumnModel.of(tables, study.encoder, study.outcome.weights, study.outcome.subject)
 
 
 def with_expected_values(study: Study) -> Study:

@@ -9,9 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from bayesift.errors import InputError
-from bayesift.messages import QUOTED_LENGTH, Column
-from bayesift.messages import printable as printable
-from bayesift.messages import quote as quote
+from bayesift.messages import QUOTED_LENGTH, Column, quote
 
 _INVISIBLE = str.maketrans("", "", "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")
 

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.values.wild import wild_values
+from bayesift.data.values.variables import wild_values
 from bayesift.families import indicators
 from bayesift.families.base import BoundFamily, lay_out
 from bayesift.runtime.jit import kernel, routine

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.pricing.costs import Costs
+from bayesift.data.pricing import Costs
 from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.inference.record import BaseRecord, distinct, flatten, versions

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.coding import Coding
-from bayesift.data.outcomes.groups import shared_group, subjects_are_clusters
-from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
 from bayesift.data.study import Study, Survival, Terms
@@ -51,10 +50,10 @@ class Counts:
 
     @classmethod
     def of(cls, study: Study) -> Counts:
-        counts, group = cls._of_rows(study), shared_group(study.outcome)
+        counts, group = cls._of_rows(study), study.outcome.shared_group
         if group is None:
             return counts
-        groups = counts.subjects if subjects_are_clusters(study.outcome) else len(np.unique(group))
+        groups = counts.subjects if study.outcome.subjects_are_clusters else len(np.unique(group))
         return dataclasses.replace(counts, groups=groups)
 
     @classmethod

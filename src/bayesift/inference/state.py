@@ -11,11 +11,10 @@ import pandas as pd
 from bayesift.arrays import Model
 from bayesift.choices import ModelChoice
 from bayesift.data.causes import studies_of_causes
-from bayesift.data.names import quote
-from bayesift.data.pricing.costs import ceiling
+from bayesift.data.pricing import ceiling
 from bayesift.errors import InputError
 from bayesift.inference.record import Record
-from bayesift.messages import Message
+from bayesift.messages import Message, quote
 from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Analysis
 from bayesift.search.causes import analyse_cause

@@ -1,4 +1,4 @@
-"""A paper's first table as users get it: its numbers, and the same in words."""
+"""The rows analysed: a paper's first table, and the table of their gaps."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayesift.assess.gaps import gap_summary
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted
+from bayesift.inference.state import State
+from bayesift.inference.tables import term_index
 from bayesift.present.document import Block, Paragraph, table
-from bayesift.present.printable import Printable
-from bayesift.present.text import number
+from bayesift.present.render import Printable
+from bayesift.present.text import number, percent
 
 if TYPE_CHECKING:
     from bayesift.assess.characteristics import Description
@@ -73,3 +76,33 @@ def _notes(found: Description) -> Iterator[str]:
         yield "Each subject counts once, with the values of the first interval."
     if found.unit == "trial":
         yield "Each trial counts once."
+
+
+def gaps_by_term(state: State) -> pd.DataFrame:
+    """A term that reads several columns is given the one with the most gaps."""
+    record, found = state.record, gap_summary(state)
+    counts = {} if found is None else dict(zip(found.columns, found.counts.tolist(), strict=True))
+    missing = np.array([max(counts.get(name, 0) for name in sources) for sources in record.terms.sources])
+    lost = 0.0 if found is None else found.information_lost
+    columns = {"missing": missing, "share": missing / record.counts.rows, "information_lost": lost}
+    return pd.DataFrame(columns, term_index(record))[missing > 0]
+
+
+def gap_blocks(state: State, most: int) -> list[Block]:
+    """A table of the terms with the most gaps, or nothing where none were imputed."""
+    found = gap_summary(state)
+    if found is None:
+        return []
+    terms = gaps_by_term(state).drop(list(state.record.names(state.record.terms.kinds)), errors="ignore")
+    shown = terms.sort_values("missing", ascending=False, kind="stable").head(most)
+    caption = (
+        f"Gaps, in {found.incomplete_rows:,} of {state.record.counts.rows:,} rows. The information lost is about the"
+        " share of what complete data would have said of the term's effect."
+    )
+    if len(terms) > most:
+        caption += f" Not shown: {counted(len(terms) - most, 'term')} with fewer."
+    if not found.drawn:
+        caption += " In so wide a table the gaps are filled once for the search, and drawn only for the likely terms."
+    frame = shown.set_axis(["Missing", "Share", "Information lost"], axis=1)
+    formats = {"Missing": "{:,}".format, "Share": percent, "Information lost": percent}
+    return [table(frame, caption, formats, index="Term")]

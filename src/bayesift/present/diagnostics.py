@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesift.data.names import counted, join, listing, quote
-from bayesift.families.registry import FAMILIES
+from bayesift.data.names import counted, join, listing
 from bayesift.inference.record import Record
-from bayesift.messages import Message, Setting, say, sentences
+from bayesift.messages import Message, Setting, quote, say, sentences
 from bayesift.present.document import Block, Formats, Paragraph, Prose, table
-from bayesift.present.printable import Printable
+from bayesift.present.render import Printable
 from bayesift.present.text import number, probability
 from bayesift.search.remarks import OVERDISPERSED
 
@@ -86,7 +85,7 @@ def _hidden_effects(checks: AssumptionChecks) -> list[Prose]:
 
 
 def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
-    family = FAMILIES[record.family]
+    family = record.regression
     if family.is_survival:
         yield _proportional_note(checks.proportional_hazards, record)
         yield from _hidden_effects(checks)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.names import join
@@ -20,7 +20,7 @@ from bayesift.inference.record import BaseRecord
 from bayesift.present.text import amount
 
 
-def equation(predictor: Predictor, times: Any) -> pd.DataFrame:
+def equation(predictor: Predictor, times: ArrayLike | None) -> pd.DataFrame:
     record, draws = predictor.record, predictor.event
     columns, mean = draws.columns, draws.mixture.draws.mean
     flat = len(mean) - len(columns)
@@ -95,16 +95,15 @@ def _spline_values(record: BaseRecord, term: int, coefficients: Floats) -> str:
     """A spline of one column at round values, four to each span between knots, since its basis is hard to work out."""
     name = record.terms.names[term]
     recipe = record.encoder.recipes.get(name, ())
+    opening = f". By hand, for all the parts of {name} together, interpolate between: "
     if len(recipe) == 1 and recipe[0].bend:
-        listed = _along_bend(recipe[0].bend, coefficients)
-        return f". By hand, for all the parts of {name} together, interpolate between: {listed}"
+        return opening + _along_bend(recipe[0].bend, coefficients)
     if len(recipe) != 1 or not (knots := recipe[0].knots) or not isinstance(column := recipe[0].expression, str):
         return ""
     points = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
     points = np.unique(points.round(1 - int(np.floor(np.log10(np.diff(knots).min() * 2)))))
     values = coefficients @ record.encoder.encode(pd.DataFrame({column: points}), (term,))
-    listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
-    return f". By hand, for all the parts of {name} together, interpolate between: {listed}"
+    return opening + _at_points(points, values)
 
 
 def _along_bend(bend: Bend, coefficients: Floats) -> str:
@@ -112,9 +111,11 @@ def _along_bend(bend: Bend, coefficients: Floats) -> str:
     knots = np.array(bend.knots[::2])
     digits = -np.floor(np.log10(np.minimum(np.diff(knots, prepend=-np.inf), np.diff(knots, append=np.inf)) / 2))
     points = np.unique([round(knot, int(digit)) for knot, digit in zip(knots.tolist(), digits, strict=True)])
-    values = coefficients @ bend.at(points)
-    listed = "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
-    return f"{listed} and beyond"
+    return f"{_at_points(points, coefficients @ bend.at(points))} and beyond"
+
+
+def _at_points(points: Floats, values: Floats) -> str:
+    return "; ".join(f"{value:z.3f} at {amount(point)}" for point, value in zip(points, values, strict=True))
 
 
 def round_times(predictor: Predictor) -> Floats:

@@ -11,10 +11,9 @@ import numpy as np
 from bayesift.arrays import Ints
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding
-from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
-from bayesift.families.registry import FAMILIES
 from bayesift.inference.joint import stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.signal import signal
@@ -22,7 +21,7 @@ from bayesift.inference.state import State
 from bayesift.messages import InPython, say
 from bayesift.present import shapes
 from bayesift.present.document import Prose
-from bayesift.present.plain import worded
+from bayesift.present.render import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
 _SOME_SIGNAL = 3.0
@@ -66,8 +65,9 @@ class SearchFacts:
 
 def outcome(coding: Coding) -> str:
     """Its column, with the event's label unless that goes without saying."""
-    plain = coding.event_label is None or coding.event_label.casefold() in ("1", "true", "yes")
-    return coding.outcome if plain and not coding.competing else f"{coding.outcome} = {coding.event_label}"
+    if coding.event_is_plain_yes and not coding.competing:
+        return coding.outcome
+    return f"{coding.outcome} = {coding.event_label}"
 
 
 def candidates(terms: Terms) -> str:
@@ -76,8 +76,8 @@ def candidates(terms: Terms) -> str:
 
 
 def title(record: Record) -> str:
-    time = f" over {record.coding.columns['time']}" if FAMILIES[record.family].is_survival else ""
-    return f"{FAMILIES[record.family].title} of {outcome(record.coding)}{time}"
+    time = f" over {record.coding.columns['time']}" if record.regression.is_survival else ""
+    return f"{record.regression.title} of {outcome(record.coding)}{time}"
 
 
 def sample_size(record: Record) -> str:
@@ -88,11 +88,11 @@ def sample_size(record: Record) -> str:
     if record.encoder.strata_columns:
         text += f" in {record.encoder.n_strata:,} strata"
     if counts.groups not in (None, counts.subjects):
-        text += f" in {counts.groups:,} {'matched sets' if FAMILIES[record.family].is_matched else 'clusters'}"
+        text += f" in {counts.groups:,} {'matched sets' if record.regression.is_matched else 'clusters'}"
     if counts.events is not None:
         text += f": {counted(counts.events, 'event')}, "
         text += f"{counts.competing:,} competing, {counts.others:,} " if counts.competing else f"{counts.others:,} "
-        text += "censored" if FAMILIES[record.family].is_survival else "without"
+        text += "censored" if record.regression.is_survival else "without"
     return f"{text}. {candidates(record.terms)}."
 
 
@@ -126,7 +126,7 @@ def statements(state: State) -> list[Prose]:
 
 def _changing_effects(state: State) -> list[Prose]:
     record = state.record
-    if not FAMILIES[record.family].is_survival or record.interrupted:
+    if not record.regression.is_survival or record.interrupted:
         return []
     from bayesift.assess.diagnostics import QUICK_COLUMNS, diagnose
     from bayesift.present.diagnostics import clear_failures
@@ -177,7 +177,7 @@ def _diffuse_signal(state: State) -> list[str]:
     odds = "over 100" if found.bayes_factor > 100 else number(found.bayes_factor, 2)
     if found.bayes_factor < _SOME_SIGNAL:
         return [f"Taken together, the terms show no clear signal: its Bayes factor against none at all is {odds}."]
-    ratio = FAMILIES[record.family].ratio
+    ratio = record.regression.ratio
     size = number(math.exp(found.spread) if ratio else found.spread, 2)
     return [
         f"Taken together, the terms do carry signal (Bayes factor {odds} against none), but it is spread over many"
@@ -245,7 +245,7 @@ def _accuracy_lost(state: State, pricing: Pricing) -> str:
     """What the dearer model's further cost would buy."""
     from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS, selection_scores
 
-    record, family = state.record, FAMILIES[state.record.family]
+    record, family = state.record, state.record.regression
     try:
         found = selection_scores(state)
     except InputError:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesift.errors import InputError
 from bayesift.inference.chart.points import TOLERANCE, ChartItem, point_scale
@@ -20,7 +21,7 @@ from bayesift.inference.prediction.rows import as_frame, check_times
 from bayesift.present import findings
 from bayesift.present.document import Block, Paragraph, Section, Table
 from bayesift.present.equation import round_times
-from bayesift.present.printable import Printable
+from bayesift.present.render import Printable, as_page, write_page
 from bayesift.present.text import amount, percent
 
 _WIDTH = 86
@@ -36,7 +37,7 @@ class PointsChart(Printable):
         agreement: The share of the training rows for which the chart is within 0.03 of the model.
     """
 
-    def __init__(self, predictor: Predictor, times: Any, units: Mapping[str, str]) -> None:
+    def __init__(self, predictor: Predictor, times: ArrayLike | None, units: Mapping[str, str]) -> None:
         if not isinstance(units, Mapping):
             raise InputError("{@units} must give a unit for each of some columns.")
         record, self._predictor, self._units = predictor.record, predictor, units
@@ -69,10 +70,8 @@ class PointsChart(Printable):
 
     def write(self, path: str | os.PathLike[str]) -> Path:
         """Write the chart as one HTML page, to be printed."""
-        from bayesift.present.report import page
-
         subtitle = findings.sample_size(self._predictor.record)
-        return page.write(page.render(self.title, subtitle, [Section("Chart", self.tables())]), path)
+        return write_page(as_page(self.title, subtitle, [Section("Chart", self.tables())]), path)
 
     def tables(self) -> list[Block]:
         """The chart without its title."""

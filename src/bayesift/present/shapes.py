@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ import pandas as pd
 from bayesift.data.names import counted, join, resolve
 from bayesift.data.study import ChildKind
 from bayesift.errors import InputError
-from bayesift.families.registry import FAMILIES
 from bayesift.inference.record import Record
 from bayesift.inference.state import Choice, State
 from bayesift.messages import InPython, Setting, say
@@ -26,6 +25,36 @@ WORTH_LISTING = 0.05
 """A child with a lower probability is left out of summaries and figures, unless it is asked for."""
 
 
+class _Sentences(NamedTuple):
+    """What may be said of one kind of child."""
+
+    none_offered: str
+    none_likely: str
+    likely: str
+    how_to_draw: str = ""
+
+
+_SENTENCES: dict[ChildKind, _Sentences] = {
+    "curve": _Sentences(
+        "No candidate has enough distinct values for a curve.",
+        "No effect is more likely to bend than to be straight",
+        "The effect is likely to bend for {names}, so no single slope describes it.{how}",
+        " plot.effect() draws its shape.",
+    ),
+    "pair": _Sentences(
+        "No two candidates could be paired.",
+        "No two variables are more likely to interact than not",
+        "Likely to interact, so that the effect of one depends on the other: {names}.",
+    ),
+    "varying": _Sentences(
+        "There are too few events to tell whether any effect changes with time.",
+        "No effect is more likely to change with time than to be constant",
+        "The effect is likely to change with time for {names}, so a single hazard ratio is only its average.{how}",
+        " plot.varying() draws it against time.",
+    ),
+}
+
+
 def unlikely_children(record: Record) -> list[int]:
     return [term for term in record.terms.kinds if record.found.inclusion[term] < WORTH_LISTING]
 
@@ -33,64 +62,28 @@ def unlikely_children(record: Record) -> list[int]:
 def statements(state: State) -> list[Prose]:
     """Which effects bend and which variables interact or, if curves were not offered, where one is wanted."""
     record, settings = state.record, state.record.settings
-    sentences: list[Prose] = []
-    if settings.curves:
-        sentences.append(_curves(record))
-    if settings.interactions:
-        sentences.append(_pairs(record))
-    if settings.varying:
-        sentences.append(_varying(record))
+    asked = {"curve": settings.curves, "pair": settings.interactions, "varying": settings.varying}
+    sentences = [_statement(record, kind) for kind in _SENTENCES if asked[kind]]
     if settings.curves is not True and not record.interrupted:
         sentences += _wanted_curves(state)
     return sentences
 
 
-def _ranked(record: Record, kind: ChildKind) -> list[tuple[str, float]]:
-    """Each child of a kind as its parents' names, with its probability, the most probable first."""
-    terms, inclusion = record.terms, record.found.inclusion
+def _statement(record: Record, kind: ChildKind) -> Prose:
+    """Names each likely child of a kind by its parents, the most probable first."""
+    terms, inclusion, words = record.terms, record.found.inclusion, _SENTENCES[kind]
     children = sorted((term for term in terms.kinds if terms.kinds[term] == kind), key=lambda term: -inclusion[term])
-    return [(" with ".join(record.names(terms.parents[term])), min(inclusion[term], NEARLY_ONE)) for term in children]
+    if not children:
+        return words.none_offered
 
+    def named(child: int) -> str:
+        return f"{' with '.join(record.names(terms.parents[child]))} ({percent(min(inclusion[child], NEARLY_ONE))})"
 
-def _likely(children: list[tuple[str, float]]) -> list[str]:
-    return [f"{name} ({percent(probability)})" for name, probability in children if probability > 0.5]
-
-
-def _nearest(children: list[tuple[str, float]]) -> str:
-    name, probability = children[0]
-    return f"; the nearest is {name} ({percent(probability)})." if probability >= WORTH_LISTING else "."
-
-
-def _curves(record: Record) -> Prose:
-    if not (curves := _ranked(record, "curve")):
-        return "No candidate has enough distinct values for a curve."
-    if not (likely := _likely(curves)):
-        return f"No effect is more likely to bend than to be straight{_nearest(curves)}"
-    return say(
-        "The effect is likely to bend for {names}, so no single slope describes it.{how}",
-        names=join(likely, most=8),
-        how=InPython(" plot.effect() draws its shape."),
-    )
-
-
-def _pairs(record: Record) -> str:
-    if not (pairs := _ranked(record, "pair")):
-        return "No two candidates could be paired."
-    if not (likely := _likely(pairs)):
-        return f"No two variables are more likely to interact than not{_nearest(pairs)}"
-    return f"Likely to interact, so that the effect of one depends on the other: {join(likely, most=8)}."
-
-
-def _varying(record: Record) -> Prose:
-    if not (changes := _ranked(record, "varying")):
-        return "There are too few events to tell whether any effect changes with time."
-    if not (likely := _likely(changes)):
-        return f"No effect is more likely to change with time than to be constant{_nearest(changes)}"
-    return say(
-        "The effect is likely to change with time for {names}, so a single hazard ratio is only its average.{how}",
-        names=join(likely, most=8),
-        how=InPython(" plot.varying() draws it against time."),
-    )
+    if likely := [named(child) for child in children if inclusion[child] > 0.5]:
+        return say(words.likely, names=join(likely, most=8), how=InPython(words.how_to_draw))
+    if inclusion[children[0]] < WORTH_LISTING:
+        return f"{words.none_likely}."
+    return f"{words.none_likely}; the nearest is {named(children[0])}."
 
 
 def _wanted_curves(state: State) -> list[Prose]:
@@ -149,7 +142,7 @@ def contrast_table(state: State, choice: Choice, level: float, names: Sequence[s
         terms = resolve(names, record.terms.names, "term")
     found = contrasts(state, choice, level, terms)
     ends = np.array([(row.mean, row.lower, row.upper) for row in found]).reshape(-1, 3)
-    if FAMILIES[record.family].ratio:
+    if record.regression.ratio:
         with np.errstate(over="ignore"):
             ends = np.exp(ends)
     late = {term: ", last period against first" for term, kind in record.terms.kinds.items() if kind == "varying"}

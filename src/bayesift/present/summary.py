@@ -8,7 +8,8 @@ from bayesift.data.names import counted
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.messages import Member, say
-from bayesift.present import findings, gaps, shapes
+from bayesift.present import findings, shapes
+from bayesift.present.characteristics import gap_blocks
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.text import NEARLY_ONE, amounts, model_in_words, percent, probability
 
@@ -28,7 +29,7 @@ def summary(state: State) -> list[Block]:
         *(Paragraph(sentence) for sentence in findings.statements(state)),
         *([_terms(record)] if len(record.terms.forced) < len(record.terms.names) else []),
         _models(record),
-        *gaps.blocks(state, _MOST_GAPS),
+        *gap_blocks(state, _MOST_GAPS),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
         *note_blocks(record.notes),
     ]

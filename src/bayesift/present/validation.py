@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesift.data.names import counted, quote
-from bayesift.families.registry import FAMILIES
+from bayesift.data.names import counted
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
-from bayesift.messages import say
-from bayesift.present.document import Block, Paragraph, Prose, table
-from bayesift.present.printable import Printable
+from bayesift.messages import quote, say
+from bayesift.present.document import Block, Paragraph, Prose, Table, table
+from bayesift.present.render import Printable
 from bayesift.present.text import amount
 
 if TYPE_CHECKING:
     from bayesift.assess.measures import ValidationDesign, ValidationScores
+
 
 HEADINGS = {
     "concordance": "Concordance",
@@ -30,6 +30,14 @@ HEADINGS = {
     "calibration_slope": "Calibration slope",
     "observed_expected": "Observed / expected",
     "gain": "Gain per case over collecting nothing",
+}
+
+MONEY_HEADINGS = {
+    "utility": "Utility",
+    "se": "Error",
+    "gain": "Gain over nothing",
+    "gain_se": "Its error",
+    "auc": "AUC",
 }
 
 
@@ -65,6 +73,13 @@ class BaseValidation(Printable):
     def with_errors(self) -> pd.DataFrame:
         """The scores, with their standard errors under names that end in `_se`."""
 
+    @abstractmethod
+    def _scores_table(self) -> Table: ...
+
+    def _blocks(self) -> list[Block]:
+        notes = [Paragraph(note, "note") for note in self.messages]
+        return [Paragraph(self.title, "title"), self._scores_table(), *notes]
+
 
 class Validation(BaseValidation):
     """A posterior's scores on rows that it was not fitted to. It prints as a short summary.
@@ -93,13 +108,37 @@ class Validation(BaseValidation):
     def with_errors(self) -> pd.DataFrame:
         return self.scores.join(self.errors.add_suffix("_se"))
 
-    def _blocks(self) -> list[Block]:
+    def _scores_table(self) -> Table:
         words = self.in_words().T
-        return [
-            Paragraph(self.title, "title"),
-            table(words, "Standard errors are in brackets.", dict.fromkeys(words, str), index="Model"),
-            *(Paragraph(note, "note") for note in self.messages),
-        ]
+        return table(words, "Standard errors are in brackets.", dict.fromkeys(words, str), index="Model")
+
+
+class DecisionValidation(BaseValidation):
+    """Money per case on rows that the search had not seen. It prints as its table.
+
+    Attributes:
+        scores: By what is collected: "chosen", "everything" (if it can be fitted) and "nothing". The columns are
+            `utility`, its `gain` over collecting nothing, their standard errors `se` and `gain_se`, and `auc`.
+        choices: What the search chose in each fold, as `terms` and `cutoff`, and its `utility` on the rows left out.
+        utility: That of the chosen variables.
+        gain: That of the chosen variables, over collecting nothing.
+    """
+
+    headline, group_scores = "chosen", ("gain",)
+
+    def __init__(self, numbers: ValidationScores) -> None:
+        super().__init__(numbers, numbers.notes)
+        assert numbers.choices is not None
+        self.scores, self.choices = numbers.scores, numbers.choices
+        self.utility, self.gain = float(self.scores["utility"]["chosen"]), float(self.scores["gain"]["chosen"])
+
+    def with_errors(self) -> pd.DataFrame:
+        return self.scores
+
+    def _scores_table(self) -> Table:
+        shown = self.scores.rename(columns=MONEY_HEADINGS)
+        formats = dict.fromkeys(shown, "{:z,.3f}".format)
+        return table(shown, "Money per case, with standard errors.", formats, index="Collected")
 
 
 def _title(design: ValidationDesign) -> str:
@@ -139,7 +178,7 @@ def _explanations(numbers: ValidationScores, record: Record) -> Iterator[Prose]:
             "Each subject was predicted from the values known at entry. Only the log score uses later ones, as they"
             " become known. To see what they are worth, give a later time as {@landmark}."
         )
-    if FAMILIES[record.family].is_matched:
+    if record.regression.is_matched:
         yield (
             "People are compared within matched sets. The RMSE and the calibration are for each one's chance of being a"
             " case, given how many the set has. The log score is the conditional likelihood per set."

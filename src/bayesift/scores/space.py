@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.pricing.costs import Costs, ceiling
+from bayesift.data.pricing import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior

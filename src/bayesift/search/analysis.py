@@ -14,7 +14,7 @@ import numpy as np
 from bayesift.arrays import Floats, Model
 from bayesift.data.completion import filled_once, is_very_wide
 from bayesift.data.gaps.cells import Gaps
-from bayesift.data.pricing.costs import check_budget
+from bayesift.data.pricing import check_budget
 from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import say

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bayesift.data.children.child import Child, only_piece, with_children, without_children
-from bayesift.data.children.curves import FEWEST_VALUES, curve
-from bayesift.data.children.varying import with_varying
+from bayesift.data.children import Child, only_piece, with_children, with_varying, without_children
 from bayesift.data.completion import has_common_blanks, with_expected_values
+from bayesift.data.curves import FEWEST_VALUES, curve
 from bayesift.data.names import Lookup
 from bayesift.data.study import ChildRequest, Study, Survival, Wanted
 from bayesift.data.terms.design import Piece

@@ -15,8 +15,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.data.children.child import Child, only_piece, own_columns, with_children
-from bayesift.data.children.curves import EvenScale
+from bayesift.data.children import Child, only_piece, own_columns, with_children
+from bayesift.data.curves import EvenScale
 from bayesift.data.study import Study
 from bayesift.data.terms import design
 from bayesift.data.terms.design import Piece

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bayesift.data.options import choose, read_options
-from bayesift.data.pricing.costs import Costs
+from bayesift.data.pricing import Costs
 from bayesift.data.study import Wanted
 from bayesift.errors import InputError
 from bayesift.messages import Setting

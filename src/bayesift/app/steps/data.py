@@ -14,7 +14,7 @@ from bayesift.app.result import AppResult
 from bayesift.app.transfer import Upload
 from bayesift.app.visit import Edit, Signal, Visit
 from bayesift.data.files import reading
-from bayesift.data.pricing.prices import read_prices
+from bayesift.data.pricing import read_prices
 
 
 def wire(visit: Visit) -> None:

@@ -7,9 +7,9 @@ from functools import partial
 
 from shiny import reactive
 
-from bayesift.app import events
 from bayesift.app.call import Call
 from bayesift.app.fields import COLUMN_FIELDS
+from bayesift.app.form import VALUE_CONTROLS
 from bayesift.app.page import fill
 from bayesift.app.result import AppResult
 from bayesift.app.steps.variables import PAGE, VariableList
@@ -43,7 +43,7 @@ def wire(visit: Visit) -> None:
         visit.edited.send()
         if control == "outcome":
             outcome.send()
-        if control.partition(":")[0] in ("outcome", *events.CONTROLS):
+        if control.partition(":")[0] in ("outcome", *VALUE_CONTROLS):
             causes.send()
         if control.partition(":")[0] in _SHAPE_THE_LIST:
             variables.listed.send()

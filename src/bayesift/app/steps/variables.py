@@ -12,7 +12,7 @@ from bayesift.app.prices import PriceList, SharedCost
 from bayesift.app.visit import Edit, Signal, Visit
 from bayesift.app.wording import Mistake
 from bayesift.data.names import counted, listing
-from bayesift.data.pricing.prices import read_prices
+from bayesift.data.pricing import read_prices
 
 PAGE = 50
 """Variables listed at a time."""

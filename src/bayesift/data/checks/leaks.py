@@ -64,12 +64,8 @@ def restated_outcome(
     x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: cells.Gaps | None
 ) -> list[Message]:
     """A warning on the terms that put the rows in exactly the outcome's order, as birth weight does low weight."""
-    if isinstance(outcome, Survival):
-        targets = {roles["event"]: outcome.event.astype(float), roles["time"]: outcome.time}
-    else:
-        targets = {roles["response"]: outcome.y if outcome.trials is None else outcome.y / outcome.trials}
     warnings = []
-    for target, y in targets.items():
+    for role, y in outcome.by_role.items():
         found = terms.owners[_monotone(x, y)]
         names = [name for term in found for name in terms.sources[term]]
         if names := list(dict.fromkeys([*names, *_monotone_where_known(gaps, y)])):
@@ -79,7 +75,7 @@ def restated_outcome(
                     "If so, this analysis means nothing: repeat it with {exclude}.",
                     columns=listing(names),
                     follow="follows" if len(names) == 1 else "follow",
-                    outcome=Column(target),
+                    outcome=Column(roles[role]),
                     exclude=Setting("exclude", tuple(names[:10])),
                 )
             )

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bayesift.data import limits
 from bayesift.data.files import content, grid
-from bayesift.data.files.header import Cells, find_header, is_comment, skipped
+from bayesift.data.files.grid import Cells
 from bayesift.data.names import counted
 from bayesift.data.provenance import annotated
 from bayesift.data.values.identifiers import names_a_subject
@@ -47,7 +47,7 @@ def read(path: Path, encoding: str | None, short_rows: bool) -> pd.DataFrame:
     for row in (reader := _reader(iter(lines), delimiter)):
         rows.append(row)
         last_lines.append(len(comments) + reader.line_num)
-    header = find_header(rows)
+    header = grid.find_header(rows)
     names, sample = rows[header], rows[header + 1 :]
     if _has_row_names(names, sample):
         names = ["", *names]
@@ -57,7 +57,7 @@ def read(path: Path, encoding: str | None, short_rows: bool) -> pd.DataFrame:
     frame = body.read_if_regular(first_rows)
     if frame is None:
         frame = grid.from_rows(body.rows(), first_rows)
-    return annotated(frame, notes + skipped(rows[:header]))
+    return annotated(frame, notes + grid.skipped(rows[:header]))
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _first_lines(data: bytes) -> tuple[list[str], list[str]]:
     lines: list[str] = []
     size = 0
     for line in _lines(data):
-        if not lines and (is_comment(line.lstrip('"')) or line.isspace()):
+        if not lines and (grid.is_comment(line.lstrip('"')) or line.isspace()):
             comments.append(line)
             continue
         lines.append(line)

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.files import content
-from bayesift.data.files.clocks import Clock
-from bayesift.data.files.labels import labelled
+from bayesift.data.files.statistical import Clock, labelled
 from bayesift.errors import InputError, needing
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}

@@ -20,7 +20,6 @@ from bayesift.data import limits
 from bayesift.data.files import content, output, rds, statistical
 from bayesift.data.names import listing, suggestion
 from bayesift.data.provenance import annotated
-from bayesift.data.provenance import file_notes as file_notes
 from bayesift.data.values import cells
 from bayesift.errors import InputError
 from bayesift.messages import printable, quote
@@ -126,9 +125,7 @@ def _reading(path: Path) -> Iterator[None]:
 def _read_file(path: Path, sheet: str | int | None, encoding: str | None, is_list: bool) -> pd.DataFrame:
     ending = path.suffix.lower()
     if ending in _PARQUET:
-        from bayesift.data.files import parquet
-
-        return parquet.read(path)
+        return _read_parquet(path)
     if ending in statistical.FORMATS:
         return statistical.read(path, encoding)
     if ending == ".rds":
@@ -211,3 +208,21 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
     if swapped:
         frame = frame.astype({name: kind.newbyteorder("=") for name, kind in frame.dtypes.items() if kind in swapped})
     return frame
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """The table, with any named index that pandas stored as ordinary columns."""
+    import pyarrow.parquet
+
+    with path.open("rb") as file:
+        try:
+            table = pyarrow.parquet.ParquetFile(file)
+            facts = table.metadata
+            limits.check_shape(facts.num_rows, facts.num_columns)
+            size = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
+            limits.check_unpacked(size, path.stat().st_size)
+            frame = table.read().to_pandas()
+        except pyarrow.ArrowException as error:
+            raise InputError("It is damaged, or not a Parquet file ({error}). Save it again.", error=error) from error
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame

@@ -19,7 +19,6 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from bayesift.data import limits
 from bayesift.data.files import grid
-from bayesift.data.files.header import find_header, skipped
 from bayesift.data.names import Lookup, counted, join
 from bayesift.data.provenance import annotated
 from bayesift.errors import InputError
@@ -92,8 +91,8 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
         chosen, n_sheets = _choose(book, sheet), len(book.sheet_names)
         values: list[list[Any]] = chosen.to_python(skip_empty_area=False)
         hidden = _hidden(path, chosen.name)
-    header = find_header([list(map(_text, row)) for row in values[:_SAMPLE_ROWS]])
-    notes = skipped([list(map(_text, row)) for row in values[:header]]) + hidden + _unmerge(chosen, values, header)
+    header = grid.find_header([list(map(_text, row)) for row in values[:_SAMPLE_ROWS]])
+    notes = grid.skipped([list(map(_text, row)) for row in values[:header]]) + hidden + _unmerge(chosen, values, header)
     names, body = list(map(_text, values[header])), values[header + 1 :]
     durations = [k for k in range(len(names)) if _holds_durations([row[k] for row in body])]
     for row in body:

@@ -14,8 +14,7 @@ from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Values
 from bayesift.data.terms.encoder import Encoder, level_numbers
 from bayesift.data.terms.expressions import Expression
-from bayesift.data.values.variables import Variables
-from bayesift.data.values.wild import tamed
+from bayesift.data.values.variables import Variables, tamed
 
 _NO_LABELS = pd.Index([])
 

@@ -18,8 +18,7 @@ from bayesift.data.gaps.margins import Margin
 from bayesift.data.gaps.products import Product, find_products, multiplied
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.data.terms.encoder import Encoder
-from bayesift.data.values.variables import Variables
-from bayesift.data.values.wild import tamed
+from bayesift.data.values.variables import Variables, tamed
 
 _MOST_GROUPS, _FEW_VALUES = 50, 12
 _CELLS_AT_ONCE = 2_000_000

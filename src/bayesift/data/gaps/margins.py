@@ -14,7 +14,7 @@ from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.data.saved import DesignSizes, require, require_shape
-from bayesift.data.values.wild import tamed
+from bayesift.data.values.variables import tamed
 
 _MOST_NESTED_LEVELS = 12
 _STRAIGHT_REACH = 3.9

@@ -1,9 +1,8 @@
-"""Which value of the outcome is the event."""
+"""Which values of the outcome are the event, which are competing causes, and which mean censored."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,6 +26,15 @@ _CENSORING_FLAG = re.compile(
 )
 """The words of a name under which 1 may well mean that the event did not happen."""
 _UNKNOWN_CODES = frozenset({"9", "99", "999", "9999", "-9", "-99", "-999"})
+
+MOST_CAUSES = 7
+"""Beyond so many competing causes, the rarest are analysed together."""
+
+_STILL_AT_RISK = re.compile(
+    r"\b(?:alive|living|censor\w*|lost|loss|ltfu?|withdr[ae]w\w*|emigrat\w*|moved|drop(?:ped)? ?out|ongoing|ned|awd"
+    r"|end of (?:study|follow.*)|study end\w*|(?:event|disease) free)\b"
+)
+"""Words for the ways in which follow-up ends while the event can still happen."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,11 @@ class Coding:
         return tuple(map(" or ".join, self.competing))
 
     @property
+    def event_is_plain_yes(self) -> bool:
+        """Whether the event's label goes without saying."""
+        return self.event_label is None or self.event_label.casefold() in ("1", "true", "yes")
+
+    @property
     def outcome(self) -> str:
         """The event's or the response's column."""
         return self.columns["event" if "event" in self.columns else "response"]
@@ -83,8 +96,7 @@ class Status:
         self.name = str(column.name)
         self.codes = columns.labelled_codes(column)
         """The code behind each label, where the file gave both."""
-        several = isinstance(event_value, Iterable) and not isinstance(event_value, str | bytes)
-        wanted = [cells.label(value) for value in (event_value if several else [event_value])]  # type: ignore[attr-defined]
+        wanted = list(map(cells.label, cells.one_or_several(event_value)))
         self.factor = _without_unknown(columns.factor(column, notes), wanted)
         if not self.factor.levels:
             raise InputError("Column {column} is empty, so it cannot be the outcome.", column=Column(self.name))
@@ -189,3 +201,55 @@ def _without_unknown(factor: columns.Factor, wanted: list[str]) -> columns.Facto
     """A status of "unknown" is missing, and must not count as censored. Beside a plus sign, a dash means no."""
     keep = {*map(cells.key, wanted), *(["-"] if "+" in factor.levels else [])}
     return factor.keeping([cells.key(level) in keep or not cells.is_unknown(_label(level)) for level in factor.levels])
+
+
+def named_levels(status: Status, competing: object) -> list[int]:
+    """The positions, among the status's levels, of the values that the user says compete."""
+    wanted = list(map(cells.label, cells.one_or_several(competing)))
+    named = []
+    for text, level in zip(wanted, levels.match(wanted, status.factor.levels, status.codes), strict=True):
+        if level is None:
+            raise InputError(
+                "No row has the {@competing} value {value}: column {column} holds {tally}. Choose among those.",
+                value=quote(text),
+                column=Column(status.name),
+                tally=status.tally(),
+            )
+        if status.means_event[level]:
+            raise InputError("{value} is the event, so leave it out of {@competing}.", value=quote(text))
+        named.append(level)
+    return sorted(set(named))
+
+
+def usual_levels(status: Status, present: Ints) -> list[int]:
+    """The levels that compete by default, among those `present` on the rows that end a subject's follow-up."""
+    names = status.factor.levels
+    rest = [level for level in present.tolist() if not status.means_event[level]]
+    # A flag such as CNSR numbers the reasons for censoring, and none of them is another event.
+    if len(rest) < 2 or (may_mark_censoring(status.name) and names[status.means_event.argmax()] == "0"):
+        return []
+    causes = [
+        level for level in rest if not (is_uneventful(names[level]) or _STILL_AT_RISK.search(words(names[level])))
+    ]
+    if causes == rest:
+        causes = [level for level in rest if status.codes.get(names[level]) != 0]
+    if causes == rest:
+        raise InputError(
+            "Beside the event, column {column} holds {others}, and it is not clear which means censored. List those"
+            " that are other causes in {@competing}, or give {none} if they all mean censored.",
+            about="competing",
+            column=Column(status.name),
+            others=listing([names[level] for level in rest]),
+            none=Setting("competing", (), python="competing=[]"),
+        )
+    return causes
+
+
+def grouped(competing: list[int], codes: Ints) -> list[list[int]]:
+    """The levels of each cause that occurs among `codes`."""
+    counts = np.bincount(codes, minlength=max(competing, default=0) + 1)
+    present = [level for level in competing if counts[level]]
+    if len(present) <= MOST_CAUSES:
+        return [[level] for level in present]
+    by_size = sorted(present, key=lambda level: -counts[level])
+    return [*([level] for level in sorted(by_size[: MOST_CAUSES - 1])), sorted(by_size[MOST_CAUSES - 1 :])]

@@ -1,4 +1,4 @@
-"""What reading any outcome involves: its columns, its weights, and the rows that count."""
+"""What reading any outcome involves: its columns, its weights, the rows that count, and their clusters or sets."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.coding import Coding, Status
-from bayesift.data.outcomes.groups import check_clusters, combined
-from bayesift.data.outcomes.records import Response, Survival
+from bayesift.data.outcomes.records import Response, Survival, lies_within
 from bayesift.data.values import columns, unknown_codes
 from bayesift.data.values.columns import reject
 from bayesift.errors import InputError
-from bayesift.messages import Column, Message, quote, say
+from bayesift.messages import Column, Message, Setting, quote, say
 
 _MOST_COUNT = 1e15
+
+_FEW_CLUSTERS = 5
 
 
 class OutcomeColumns:
@@ -55,7 +56,7 @@ class OutcomeColumns:
         self.cluster = None
         if clusters:
             self.roles["cluster"] = " × ".join(clusters)
-            self.cluster = combined([self._codes(name) for name in clusters])
+            self.cluster = _combined([self._codes(name) for name in clusters])
 
     def _column(self, role: str) -> pd.Series:
         return self.frame[self.roles[role]]
@@ -94,7 +95,7 @@ class OutcomeColumns:
         if self.cluster is None:
             return None
         cluster = pd.factorize(self.cluster[rows])[0]
-        check_clusters(cluster, sizes, self.roles["cluster"], self.notes)
+        _check_clusters(cluster, sizes, self.roles["cluster"], self.notes)
         return cluster
 
     def _skip(self, zero: NDArray[np.bool_], role: str) -> None:
@@ -168,3 +169,76 @@ class OutcomeColumns:
     def take(self, rows: Ints | slice) -> Survival | Response:
         """The outcome on the rows that are used."""
         raise NotImplementedError
+
+
+def _combined(codes: Sequence[Ints]) -> Ints:
+    """One code for each combination of several columns' codes."""
+    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+
+
+def _check_clusters(cluster: Ints, sizes: Floats, name: str, notes: list[Message]) -> None:
+    """`sizes` is how many observations each row stands for."""
+    count = cluster.max() + 1
+    if count == 1 or count == sizes.sum():
+        raise InputError(
+            "{column} has {what}, so it makes no clusters. Give {@cluster} the column that rows of one group share,"
+            " such as the centre or the patient, or leave it out.",
+            about="cluster",
+            column=Column(name),
+            what="one value" if count == 1 else "a different value on every row",
+        )
+    if count < _FEW_CLUSTERS:
+        notes.append(
+            say(
+                "{n} clusters say little about how clusters differ. To adjust for these alone, use {always}.",
+                n=int(count),
+                always=Setting("always", (name,)),
+            )
+        )
+
+
+def clusters_of_subjects(
+    subject: Ints, events: Floats, cluster: Ints | None, roles: Mapping[str, str], notes: list[Message]
+) -> Ints | None:
+    """The clusters that were given or, if subjects have repeated events, the subjects."""
+    repeats = np.bincount(subject, events).max() > 1 and subject.any()
+    if cluster is None:
+        if repeats:
+            notes.append(
+                say("Subjects have repeated events, so each {column} is a cluster.", column=Column(roles["id"]))
+            )
+        return subject if repeats else None
+    if not lies_within(subject, cluster):
+        raise InputError(
+            "Some subjects in {id} have rows in more than one {column}. Give each subject one, such as the first.",
+            about="cluster",
+            id=Column(roles["id"]),
+            column=Column(roles["cluster"]),
+        )
+    if repeats and not lies_within(cluster, subject):
+        notes.append(
+            say(
+                "There is one level of clusters, so within each {column} a subject's repeated events count as"
+                " independent. Without {@cluster}, the subjects are the clusters.",
+                column=Column(roles["cluster"]),
+            )
+        )
+    return cluster
+
+
+def check_matched(outcome: Response, name: str, notes: list[Message]) -> None:
+    assert outcome.matched is not None
+    size = np.bincount(outcome.matched, outcome.people)
+    cases = np.bincount(outcome.matched, outcome.weights * outcome.y)
+    idle = int(((cases == 0) | (cases == size)).sum())
+    if idle == len(size):
+        raise InputError(
+            "No value of {column} has both a case and a control. Give {@matched} the column that a case shares with"
+            " its controls.",
+            about="matched",
+            column=Column(name),
+        )
+    if idle:
+        notes.append(
+            say("The fit learns nothing from {sets} with only cases or only controls.", sets=counted(idle, "set"))
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +78,21 @@ class Survival(_ByRow):
         return self.patient if self.cluster is None else self.cluster
 
     @property
+    def shared_group(self) -> Ints | None:
+        """Each row's cluster or matched set."""
+        return self.cluster
+
+    @property
+    def subjects_are_clusters(self) -> bool:
+        """A subject's weight then counts identical clusters. Otherwise a weight counts rows within one."""
+        return self.subject is not None and self.cluster is not None and lies_within(self.cluster, self.subject)
+
+    @property
+    def by_role(self) -> dict[str, Floats]:
+        """What each of the outcome's own columns says of the rows."""
+        return {"event": self.event.astype(float), "time": self.time}
+
+    @property
     def people(self) -> Floats:
         return self.weights
 
@@ -111,6 +126,9 @@ class Response(_ByRow):
     cluster: Ints | None = None
     matched: Ints | None = None
     """Both are codes like `Survival.cluster`."""
+    subject: ClassVar[None] = None
+    subjects_are_clusters: ClassVar[bool] = False
+    """Only follow-up can take several rows for one subject."""
 
     @property
     def patient(self) -> Ints:
@@ -118,7 +136,15 @@ class Response(_ByRow):
 
     @property
     def unit(self) -> Ints:
-        return next((codes for codes in (self.matched, self.cluster) if codes is not None), self.patient)
+        return self.patient if self.shared_group is None else self.shared_group
+
+    @property
+    def shared_group(self) -> Ints | None:
+        return self.cluster if self.matched is None else self.matched
+
+    @property
+    def by_role(self) -> dict[str, Floats]:
+        return {"response": self.y if self.trials is None else self.y / self.trials}
 
     @property
     def is_case(self) -> NDArray[np.bool_]:
@@ -138,3 +164,8 @@ class Response(_ByRow):
     def n_scarcest(self) -> float:
         total = float(self.people.sum())
         return total if self.n_events is None else min(self.n_events, total - self.n_events)
+
+
+def lies_within(inner: Ints, outer: Ints) -> bool:
+    """Whether all the rows of each inner group are in one outer group."""
+    return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Ints
-from bayesift.data.outcomes.groups import check_matched
-from bayesift.data.outcomes.outcome import OutcomeColumns
+from bayesift.data.outcomes.outcome import OutcomeColumns, check_matched
 from bayesift.data.outcomes.records import OutcomeRule, Response
 from bayesift.data.values.columns import reject
 from bayesift.errors import InputError

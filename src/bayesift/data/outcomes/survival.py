@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import counted
-from bayesift.data.outcomes.competing import grouped, named_levels, usual_levels
-from bayesift.data.outcomes.groups import clusters_of_subjects
-from bayesift.data.outcomes.outcome import OutcomeColumns
+from bayesift.data.outcomes.coding import grouped, named_levels, usual_levels
+from bayesift.data.outcomes.outcome import OutcomeColumns, clusters_of_subjects
 from bayesift.data.outcomes.records import Survival
 from bayesift.data.values import columns, dates
 from bayesift.data.values.columns import Factor, cross, reject

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from bayesift.data import limits
 from bayesift.data.names import Lookup, listing
-from bayesift.data.terms import expressions, habits
+from bayesift.data.terms import expressions
 from bayesift.data.terms.expressions import Expression
 from bayesift.errors import InputError
-from bayesift.messages import Message, quote, say
+from bayesift.messages import Message, Setting, quote, say
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quoted>`[^`]+`)
@@ -25,6 +25,13 @@ _TOKEN = re.compile(
 )
 _ALLOWED = (*expressions.FUNCTIONS, "I", "spline", "C", "factor")
 _SPLINE_DF = 3
+
+# What people write in a formula out of habit from R.
+_CALL = re.compile(r"(?<![\w.])(?:\w+::)?(?P<function>[A-Za-z][\w.]*)\(\s*(?=(?P<arguments>[^()]{0,200}))")
+_RANDOM_EFFECT = re.compile(r"\|\s*(?P<group>[\w.]+)\s*\)")
+_KEYWORDS = {"strata": "strata", "strat": "strata", "cluster": "cluster", "frailty": "cluster", "tt": "varying"}
+_SPLINES = frozenset({"ns", "nsk", "bs", "rcs", "s", "cr", "pspline", "poly", "pol", "fp"})
+_FACTORS = frozenset({"as.factor", "ordered", "relevel", "catg"})
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,8 @@ def parse(text: str, columns: Lookup, others: Sequence[str], code_of: CodeOf) ->
     """A formula's terms, and the columns that it names outright. A dot stands for `others`."""
     advice = "Give the terms as a list, or use `.` for all other columns."
     limits.check(len(text), limits.FORMULA_LENGTH, "The formula has {} characters", advice, "terms")
-    if advice_on_habit := habits.advice(text):
-        raise _unreadable(text, advice_on_habit)
+    if our_spelling := _advice_on_habit(text):
+        raise _unreadable(text, our_spelling)
     parser = _Parser(text, columns, others, code_of)
     return parser.formula(), parser.named
 
@@ -299,3 +306,37 @@ def _union(*groups: _Terms) -> _Terms:
         for key, term in group.items():
             terms.setdefault(key, term)
     return terms
+
+
+def _advice_on_habit(formula: str) -> Message | None:
+    """What to write in place of the formula's first R habit, if it has one."""
+    formula = re.sub(r"`[^`]*`|\"[^\"]*\"|'[^']*'", lambda quoted: re.sub(r"[(|]", " ", quoted[0]), formula)
+    if found := _RANDOM_EFFECT.search(formula):
+        return say("in place of a random effect, give {cluster}", cluster=Setting("cluster", found["group"]))
+    for call in _CALL.finditer(formula):
+        first, *rest = [argument.strip() for argument in call["arguments"].split(",")]
+        if (ours := _our_spelling(call["function"], first, rest)) is not None:
+            return say("in place of {function}(), {ours}", function=call["function"], ours=ours)
+    return None
+
+
+def _our_spelling(function: str, first: str, rest: list[str]) -> Message | None:
+    if function in _KEYWORDS:
+        column = first.strip("`")
+        value = (column, *rest) if function == "strata" and rest else column
+        return say("give {setting} beside the formula", setting=Setting(_KEYWORDS[function], value))
+    if function in _SPLINES:
+        size = re.fullmatch(r"(?:(?:df|k|nk|parms) ?= ?)?([1-9]\d?)", rest[0]) if rest else None
+        if size is None:
+            return say("write spline({x})", x=first)
+        counts_knots = function in ("rcs", "s")
+        return say("write spline({x}, {df})", x=first, df=max(1, int(size[1]) - 1) if counts_knots else int(size[1]))
+    if function in _FACTORS:
+        return say("write C({x})", x=first)
+    if function == "offset":
+        return say("put the offset in a column and name it as {@offset}")
+    if function == "Surv":
+        return say("name the outcome with {@time} and {@event}, and give only the part after the ~")
+    if function == "scale":
+        return say("write {x}: its scale and mean do not affect the probabilities", x=first)
+    return None

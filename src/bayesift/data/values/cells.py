@@ -121,6 +121,11 @@ def label(value: object) -> str:
     return text if isinstance(value, str) else text.removesuffix(".0")
 
 
+def one_or_several(given: object) -> list[object]:
+    """The values of a keyword that takes a cell's value, or a list of them."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+
+
 def key(text: str) -> str:
     """What spellings of one level have in common: not their case, their width or a full stop at the end."""
     return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")

@@ -78,7 +78,7 @@ def typed_marks(entries: Iterable[str], frame: pd.DataFrame) -> list[str] | dict
 
 
 def _texts(marks: object) -> tuple[str, ...]:
-    listed = list(marks) if isinstance(marks, Iterable) and not isinstance(marks, str | bytes) else [marks]
+    listed = cells.one_or_several(marks)
     if not all(pd.api.types.is_scalar(mark) for mark in listed):
         raise InputError(
             "{@missing_values} must be a list of marks, or a mapping from a column to such a list, not {given}.",

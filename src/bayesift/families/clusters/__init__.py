@@ -16,7 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.outcomes.groups import subjects_are_clusters
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
 from bayesift.families.base import (
@@ -163,7 +162,7 @@ def _null_point(likelihood: Likelihood) -> Point:
 def _with_frailties(plain: BoundFamily, outcome: Survival, cluster: Ints) -> Likelihood:
     likelihood = _grouped(plain, cluster)
     groups = likelihood.groups
-    if subjects_are_clusters(outcome):
+    if outcome.subjects_are_clusters:
         groups.copies[cluster] = outcome.weights
     by_cluster = np.bincount(cluster, outcome.weights * outcome.event) / groups.copies
     events, kind = np.unique(by_cluster, return_inverse=True)

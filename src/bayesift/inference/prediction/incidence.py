@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Singles
-from bayesift.data.outcomes.competing import MOST_CAUSES
+from bayesift.data.outcomes.coding import MOST_CAUSES
 from bayesift.inference.coefficients.noise import DRAWS, places
 from bayesift.inference.draws import FILLINGS, Draws
 from bayesift.inference.prediction.rows import Rows

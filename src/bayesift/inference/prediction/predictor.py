@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.data.children.child import with_children_of
+from bayesift.data.children import with_children_of
 from bayesift.data.study import Study
 from bayesift.inference.coefficients.sparse import LinearPredictor
 from bayesift.inference.draws import FILLINGS, Design, Draws

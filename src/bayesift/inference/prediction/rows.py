@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.files.reading import read_table
-from bayesift.data.names import quote, resolve
+from bayesift.data.names import resolve
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.values import cells, columns, dates
 from bayesift.errors import InputError
 from bayesift.inference.draws import Design
-from bayesift.messages import Column
+from bayesift.messages import Column, quote
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """Figures for a posterior, and the style that every figure of the package shares."""
 
-from bayesift.present.plots.causes import CausePlots
 from bayesift.present.plots.costs import CostPlots
 from bayesift.present.plots.effects import EffectPlots
-from bayesift.present.plots.gaps import GapPlots
+from bayesift.present.plots.predictions import PredictionPlots
 from bayesift.present.plots.selection import SelectionPlots
 from bayesift.present.plots.time import TimePlots
 from bayesift.present.plots.validation import ValidationPlots
 from bayesift.present.validation import BaseValidation
 
 
-class PosteriorPlots(SelectionPlots, EffectPlots, CausePlots, TimePlots, CostPlots, GapPlots, ValidationPlots):
+class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, TimePlots, CostPlots, ValidationPlots):
     """`fit.plot`. Each method draws on `ax`, or on a new figure, and returns the axes.
 
     `coefficients` has many panels, so it returns their figure.

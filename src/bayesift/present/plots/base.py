@@ -41,6 +41,10 @@ class Plots:
         total = len(self._fit.inclusion)
         return f" (top {len(shown):,} of {total:,} terms)" if terms is None and len(shown) < total else ""
 
+    def _time_name(self) -> str:
+        name = self._fit.coding.columns["time"]
+        return "Time" if name.lower() == "time" else f"Time ({name})"
+
     def _models(self, using: Using | Sequence[Using]) -> list[tuple[str, Using]]:
         """Labelled models. A list is one model if it holds only terms, and otherwise a list of models."""
         known = self._fit.inclusion.index
@@ -60,9 +64,9 @@ def how_many(name: str, value: int) -> int:
 
 
 def model_name(using: Using) -> str:
-    return (
-        (_MODELS | _COLLECTED).get(using, using) if isinstance(using, str) else " + ".join(as_list(using)) or "No terms"
-    )
+    if isinstance(using, str):
+        return (_MODELS | _COLLECTED).get(using, using)
+    return " + ".join(as_list(using)) or "No terms"
 
 
 def foremost(scores: pd.DataFrame, top: int) -> list[str]:

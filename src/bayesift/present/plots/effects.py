@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle, StepPatch
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from bayesift.arrays import Floats
+from bayesift.data.options import check_choice
 from bayesift.errors import InputError
 from bayesift.inference.state import Using
 from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots
-from bayesift.present.plots.estimates import estimates, interval
 from bayesift.present.plots.style import BLUE, GREY, SMALL
 from bayesift.present.text import number
+from bayesift.present.views import PosteriorView
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40
@@ -28,6 +32,8 @@ _TICK_CHARACTERS, _LONGEST_ROW = 16, 48
 _WIDEST = 1000.0
 _GUTTER = 0.24
 """The share of a panel's width that the bars take."""
+
+_ENDS = ["mean", "lower", "upper"]
 
 
 class EffectPlots(Plots):
@@ -102,7 +108,7 @@ class EffectPlots(Plots):
         ax = style.axes(ax, style.rows_height(len(table), 1.0), grid="x")
         # An interval that separation leaves boundless runs off the edge, and does not squeeze the others.
         bounds = (1 / _WIDEST, _WIDEST) if fit.ratio_name else (-np.inf, np.inf)
-        mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in ("mean", "lower", "upper"))
+        mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in _ENDS)
         ax.hlines(rows, lower, upper, color=np.where(likely, BLUE, GREY), linewidth=1.4)
         for end, clipped, arrow in ((lower, lower > table["lower"], "<"), (upper, upper < table["upper"], ">")):
             ax.plot(end[clipped], rows[clipped], arrow, color=GREY, ms=4, clip_on=False)
@@ -131,7 +137,7 @@ class EffectPlots(Plots):
     def effect(
         self,
         variable: str,
-        values: Any = None,
+        values: ArrayLike | None = None,
         *,
         reference: float | None = None,
         using: Using = "average",
@@ -238,3 +244,44 @@ def _ticks(low: float, high: float, roomy: bool) -> list[float]:
     if roomy or len(ticks) <= 2 or sum(len(style.plain(tick)) + 1 for tick in ticks) <= _TICK_CHARACTERS:
         return ticks
     return ticks[1:] if len(ticks) == 3 and not ticks[1] else ticks[np.abs(ticks).argmin() % 2 :: 2]
+
+
+def estimates(
+    fit: PosteriorView, terms: Sequence[str], using: Using = "average", per: str = "round", level: float = 0.95
+) -> pd.DataFrame:
+    """Effects as readers quote them: ratios, or for a measurement differences, each for a stated step.
+
+    The columns are `probability`, `mean`, `lower` and `upper`, by contrast or else by design column.
+    """
+    check_choice("per", per, ("round", "sd", "unit"))
+    if per == "round":
+        return fit.contrasts(using, level, terms=terms).drop(columns="term").rename(columns={"effect": "mean"})
+    table = fit.coefficients(using, level, terms=terms)
+    scales = fit.scales.loc[table.index]
+    scaled = scales["continuous"] & (per == "sd")
+    step = scales["sd"].where(scaled, 1.0)
+    ends = table[_ENDS].mul(step, axis=0)
+    with np.errstate(over="ignore"):
+        shown = ends.apply(np.exp) if fit.ratio_name else ends
+    labels = [f"{name}, per {number(step[name], 3)}" if scaled[name] else name for name in table.index]
+    return shown.assign(probability=1 - table["p_zero"]).set_axis(labels).dropna()
+
+
+def interval(table: pd.DataFrame) -> pd.Series:
+    """Each row as "1.39 (1.15 to 1.68)", with the digits that tell its ends apart."""
+    return pd.Series([_interval(*row) for row in table[_ENDS].itertuples(index=False)], table.index, dtype=str)
+
+
+def _interval(mean: float, lower: float, upper: float) -> str:
+    if not math.isfinite(upper):
+        return "too large to show"
+    width = min(upper - lower, lower) if lower > 0 else upper - lower
+    decimals = 1 - math.floor(math.log10(width)) if width > 0 else 99
+    if upper >= 1 and 0 < lower < 10:
+        decimals = max(decimals, 2)
+    if decimals > 7 or max(-lower, upper) >= 1e7:
+        texts = [f"{value:.3g}" for value in (mean, lower, upper)]
+    else:
+        vague = 0 < 10 * lower < upper
+        texts = [f"{v:z,.{0 if vague and v >= 100 else max(decimals, 0)}f}" for v in (mean, lower, upper)]
+    return "{} ({} to {})".format(*texts).replace("-", "−")

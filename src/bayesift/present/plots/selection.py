@@ -1,4 +1,4 @@
-"""Which terms matter: inclusion, the best models, their size, and how far the answer can be trusted."""
+"""Which terms matter: inclusion, the best models, their size, and what that rests on: chains, gaps and priors."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from bayesift.assess.gaps import gap_summary
 from bayesift.data.names import counted
 from bayesift.errors import InputError
 from bayesift.messages import Member, Setting, quote
@@ -16,10 +17,13 @@ from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots, how_many, likely
 from bayesift.present.plots.margin import Name, name_in_margin
 from bayesift.present.plots.style import BLUE, GREY, PALE, RED, SMALL, axes, name_axes, name_rows, rows_height
+from bayesift.present.text import percent
 
 _VISIBLE = 0.002
 """A smaller Monte Carlo error would be a speck."""
 _PROBABILITY = "Inclusion probability"
+
+_MOST_PATTERNS = 12
 
 
 class SelectionPlots(Plots):
@@ -121,6 +125,25 @@ class SelectionPlots(Plots):
         ax.xaxis.set_major_formatter(style.plain)
         name_axes(ax, "Sweeps of each chain, after its warm-up", "Running inclusion probability")
         name_in_margin(ax, names)
+        return ax
+
+    def gaps(self, *, ax: Axes | None = None) -> Axes:
+        """The commonest patterns of missing cells, with how many rows have each, and each column's share of gaps."""
+        found, n_rows = gap_summary(self._fit._state), self._fit.n_rows
+        if found is None or not len(found.patterns):
+            raise InputError("There is no pattern to draw: no gaps were imputed, or no five patients share theirs.")
+        patterns, counts = found.patterns[:_MOST_PATTERNS].T, found.pattern_counts[:_MOST_PATTERNS]
+        ax = axes(ax, rows_height(len(patterns), 1.2), grid=None, width=min(style.WIDTH, 3.6 + 0.5 * len(counts)))
+        edges = (np.arange(size + 1) - 0.5 for size in patterns.shape[::-1])
+        ax.pcolormesh(*edges, patterns, cmap=ListedColormap([PALE, RED]), vmin=0, vmax=1, edgecolors="white")
+        ax.set_xticks(range(len(counts)), [f"{count:,}" for count in counts])
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+        name_rows(ax, found.columns[: len(patterns)])
+        style.value_column(ax, [percent(count / n_rows) for count in found.counts[: len(patterns)]])
+        others = n_rows - counts.sum()
+        name_axes(ax, "Rows with each pattern" + (f" ({others:,} more have rarer ones)" if others else ""))
+        style.legend(ax, [(Patch(color=RED), "Missing"), (Patch(color=PALE), "Known")])
         return ax
 
     def sensitivity(

@@ -16,8 +16,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from bayesift.data.names import printable
 from bayesift.errors import InputError
+from bayesift.messages import printable
 from bayesift.present.text import probability
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.

@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from bayesift.arrays import Floats
 from bayesift.assess.hazard_trends import HazardTrends
 from bayesift.errors import InputError
 from bayesift.inference.draws import Draws
 from bayesift.inference.effects.shape import ratios_by_time
 from bayesift.inference.state import Using
 from bayesift.present.plots import style
-from bayesift.present.plots.predictions import PredictionPlots
+from bayesift.present.plots.base import Plots
 from bayesift.present.text import number
 
 _MOST_POINTS, _CURVE_POINTS = 3000, 60
@@ -20,7 +21,7 @@ _BANDWIDTH = 0.15
 """Of the smooth curve's normal kernel, as a share of the events."""
 
 
-class TimePlots(PredictionPlots):
+class TimePlots(Plots):
     def varying(
         self, term: str | None = None, *, using: Using = "average", level: float = 0.95, ax: Axes | None = None
     ) -> Axes:
@@ -83,7 +84,7 @@ class TimePlots(PredictionPlots):
         return ax
 
 
-def _local_line(x: np.ndarray, y: np.ndarray, weight: np.ndarray, grid: np.ndarray) -> np.ndarray:
+def _local_line(x: Floats, y: Floats, weight: Floats, grid: Floats) -> Floats:
     """The value of a local linear regression at each point of the grid, and its standard error."""
     found = np.empty((2, len(grid)))
     for k, point in enumerate(grid):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +26,7 @@ class ValidationPlots(ABC):
     @abstractmethod
     def _validate(self) -> BaseValidation: ...
 
-    def calibration(self, validation: Any = None, *, ax: Axes | None = None) -> Axes:
+    def calibration(self, validation: BaseValidation | None = None, *, ax: Axes | None = None) -> Axes:
         """Observed against predicted: each model's smooth curve, with the first one's band and its groups."""
         found = self._checked(validation)
         if found.calibration.empty:
@@ -52,7 +51,7 @@ class ValidationPlots(ABC):
         style.legend(ax, [*key, (points, "In groups")], columns=2)
         return ax
 
-    def net_benefit(self, validation: Any = None, *, ax: Axes | None = None) -> Axes:
+    def net_benefit(self, validation: BaseValidation | None = None, *, ax: Axes | None = None) -> Axes:
         """The decision curve: the net benefit of treating those at or above each risk, against treating all or none."""
         found = self._checked(validation)
         if (benefit := found.net_benefit) is None:
@@ -72,7 +71,7 @@ class ValidationPlots(ABC):
         style.legend(ax, key, columns=5)
         return ax
 
-    def groups(self, validation: Any, score: str | None = None, *, ax: Axes | None = None) -> Axes:
+    def groups(self, validation: BaseValidation, score: str | None = None, *, ax: Axes | None = None) -> Axes:
         """A forest plot of one score, with 95% intervals, for each group of `validate(by=...)` and for all of them."""
         found = self._checked(validation)
         if found.groups is None:
@@ -96,7 +95,7 @@ class ValidationPlots(ABC):
         style.name_axes(ax, f"{HEADINGS[score]} (95% interval), with the group left out of the analysis")
         return ax
 
-    def _checked(self, validation: Any) -> BaseValidation:
+    def _checked(self, validation: object) -> BaseValidation:
         validation = self._validate() if validation is None else validation
         if not isinstance(validation, BaseValidation):
             raise InputError(

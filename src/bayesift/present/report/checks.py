@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import pandas as pd
 
-from bayesift.data.names import counted, join, quote
-from bayesift.present import gaps
+from bayesift.data.names import counted, join
+from bayesift.messages import quote
+from bayesift.present.characteristics import gap_blocks
 from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, table
 from bayesift.present.findings import ranked
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
-from bayesift.present.report.dataset import DataDescription
-from bayesift.present.report.parts import MOST_TERMS, attempt, section
-from bayesift.present.report.validation import with_figures
+from bayesift.present.report.parts import MOST_TERMS, DataDescription, attempt, section, terms_not_shown, with_figures
 from bayesift.present.text import probability
 from bayesift.present.validation import Validation
 from bayesift.present.views import PosteriorView
@@ -35,8 +34,7 @@ def sensitivity(fit: PosteriorView, found: pd.DataFrame) -> Section:
         verdict = f"Whether the probability is above one half depends on the prior for {join(torn, most=12)}."
     shown = found.loc[foremost(likely(found), MOST_TERMS)]
     caption = "Inclusion probabilities by evidence and model prior. The first column is this analysis."
-    if len(rest := high.drop(shown.index)):
-        caption += f" Not shown: {counted(len(rest), 'term')}, the highest at {probability(rest.max())}."
+    caption += terms_not_shown(high.drop(shown.index))
     return Section(
         "Other priors",
         [
@@ -90,7 +88,7 @@ def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
         *(about or DataDescription()).blocks(record, leading),
         Facts(facts),
     ]
-    if missing := gaps.blocks(fit._state, MOST_TERMS):
+    if missing := gap_blocks(fit._state, MOST_TERMS):
         blocks += [*missing, *attempt(_gap_pattern, fit)]
     if warnings:
         blocks.append(Paragraph("See also the warnings under Findings."))

@@ -1,4 +1,4 @@
-"""How to describe an analysis in a paper."""
+"""How to describe an analysis in a paper, and the sources to cite."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from collections.abc import Mapping, Sequence
 from bayesift.assess.gaps import gap_summary
 from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
-from bayesift.families.registry import FAMILIES
 from bayesift.present.document import Items, Paragraph, Section
-from bayesift.present.report.references import Citations
 from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
@@ -25,10 +23,37 @@ _SAMPLERS = {
     "tempered": "Gibbs sampling with parallel tempering",
 }
 
+_SOURCES = {
+    "bayarri": "Bayarri MJ, Berger JO, Forte A, García-Donato G (2012). Criteria for Bayesian model choice with"
+    " application to variable selection. Annals of Statistics 40, 1550–1577. doi:10.1214/12-AOS1013",
+    "draper": "Draper D, Fouskakis D, Ntzoufras I (2008). Bayesian variable selection in generalized linear models"
+    " under cost constraints. ISBA 2008.",
+    "garcia": "García-Donato G, Cabras S, Castellanos ME (2023). Model uncertainty quantification in Cox regression."
+    " Biometrics. doi:10.1111/biom.13823",
+    "grambsch": "Grambsch PM, Therneau TM (1994). Proportional hazards tests and diagnostics based on weighted"
+    " residuals. Biometrika 81, 515–526.",
+    "green": "Green PJ (1995). Reversible jump Markov chain Monte Carlo computation and Bayesian model determination."
+    " Biometrika 82, 711–732. doi:10.1093/biomet/82.4.711",
+    "ibrahim": "Ibrahim JG, Chen MH, Lipsitz SR, Herring AH (2005). Missing-data methods for generalized linear models:"
+    " a comparative review. Journal of the American Statistical Association 100, 332–346.",
+    "madigan": "Madigan D, Raftery AE (1994). Model selection and accounting for model uncertainty in graphical models"
+    " using Occam's window. Journal of the American Statistical Association 89, 1535–1546.",
+    "nikooienejad": "Nikooienejad A, Wang W, Johnson VE (2020). Bayesian variable selection for survival data using"
+    " inverse moment priors. Annals of Applied Statistics. doi:10.1214/20-AOAS1325",
+    "schwarz": "Schwarz G (1978). Estimating the dimension of a model. Annals of Statistics 6, 461–464."
+    " doi:10.1214/aos/1176344136",
+    "scott": "Scott JG, Berger JO (2010). Bayes and empirical-Bayes multiplicity adjustment in the variable-selection"
+    " problem. Annals of Statistics 38, 2587–2619. doi:10.1214/10-AOS792",
+    "volinsky": "Volinsky CT, Raftery AE (2000). Bayesian information criterion for censored survival models."
+    " Biometrics 56, 256–262.",
+    "zellner": "Zellner A (1986). On assessing prior distributions and Bayesian regression analysis with g-prior"
+    " distributions. In Bayesian Inference and Decision Techniques, 233–243. North-Holland.",
+}
+
 
 def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
-    cite = Citations()
+    cite, family = Citations(), fit._record.regression
     sentences = [
         _models(fit),
         _missing_values(fit, cite),
@@ -38,14 +63,12 @@ def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) ->
         _costs(fit, cite),
         _search(fit, cite),
     ]
-    baseline = (
-        ", and survival bands the uncertainty of the baseline hazard too" if FAMILIES[fit.family].is_survival else ""
-    )
+    baseline = ", and survival bands the uncertainty of the baseline hazard too" if family.has_baseline else ""
     sentences.append(
         "Effects are posterior means of the coefficients given inclusion, with equal-tailed 95% credible intervals"
         f" that carry the uncertainty of both model and coefficients{baseline}."
     )
-    if FAMILIES[fit.family].is_survival and fit.best_model:
+    if family.is_survival and fit.best_model:
         sentences.append(
             f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."
         )
@@ -65,17 +88,14 @@ def _validation(design: ValidationDesign) -> str:
 
 
 def _models(fit: PosteriorView) -> str:
-    roles, strata = fit.coding.columns, fit.encoder.strata_columns
+    family, roles, strata = fit._record.regression, fit.coding.columns, fit.encoder.strata_columns
     free = counted(fit._record.terms.n_candidates - len(fit.always), "candidate term")
     sample = counted(fit.n_rows, "observation")
     if (subjects := fit._record.counts.subjects) is not None:
         sample = f"{counted(fit.n_rows, 'interval')} of follow-up from {counted(subjects, 'subject')}"
     if fit.n_events is not None:
         sample += f" ({counted(fit.n_events, 'event')}{' among their trials' if 'trials' in roles else ''})"
-    text = (
-        f"We used Bayesian model averaging over {FAMILIES[fit.family].models} formed from {free} and fitted to"
-        f" {sample}."
-    )
+    text = f"We used Bayesian model averaging over {family.models} formed from {free} and fitted to {sample}."
     if causes := fit.coding.causes:
         text += (
             f" Hazards were cause-specific. Each competing cause ({join(causes)} in {fit.coding.outcome}) had its own"
@@ -87,7 +107,7 @@ def _models(fit: PosteriorView) -> str:
         text += f" The likelihood was conditional, exactly, on the number of cases in each of {groups:,} matched sets."
     elif groups:
         name = roles.get("cluster") or roles["id"]
-        effect = "gamma frailty" if FAMILIES[fit.family].is_survival else "normal random intercept"
+        effect = family.cluster_effect
         text += (
             f" Each of the {groups:,} clusters ({name}) had a {effect}, which was integrated out and whose variance was"
             " estimated within each model."
@@ -96,7 +116,7 @@ def _models(fit: PosteriorView) -> str:
             text += " Each term's prior odds were lowered according to its design effect."
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
-    if FAMILIES[fit.family].is_survival:
+    if family.is_survival:
         ties = "Breslow" if fit._record.settings.ties == "breslow" else "Efron"
         parts = [f"was stratified by {join(strata)}"] if strata else []
         if "entry" in roles:
@@ -124,8 +144,8 @@ def _missing_values(fit: PosteriorView, cite: Citations) -> str:
 
 
 def _evidence(fit: PosteriorView, cite: Citations) -> str:
-    cox, exact = FAMILIES[fit.family].is_survival, FAMILIES[fit.family].closed_form
-    exact = exact and not fit._record.counts.groups
+    family = fit._record.regression
+    cox, exact = family.is_survival, family.closed_form and not fit._record.counts.groups
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     evidence = fit._record.settings.evidence
     if isinstance(evidence, Bic):
@@ -196,9 +216,9 @@ def _search(fit: PosteriorView, cite: Citations) -> str:
             " results are conditional on it. "
         )
     if search.chains:
-        sampler = _SAMPLERS.get(search.method, search.method) + (
-            f" {cite('green')}" if search.method == "rjmcmc" else ""
-        )
+        sampler = _SAMPLERS.get(search.method, search.method)
+        if search.method == "rjmcmc":
+            sampler += f" {cite('green')}"
         text += (
             f"The posterior over models was explored by {sampler}, with {counted(search.chains, 'chain')} of"
             f" {counted(search.sweeps, 'sweep')}; the largest Monte Carlo standard error of an inclusion probability"
@@ -207,3 +227,16 @@ def _search(fit: PosteriorView, cite: Citations) -> str:
     elif fit.converged:
         text += f"The allowed models were enumerated ({search.n_scored:,} in all)."
     return text if fit.converged else f"{text} The search was stopped before it had converged."
+
+
+class Citations:
+    """Numbers sources in the order in which they are cited."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, source: str) -> str:
+        return f"[{self._numbers.setdefault(source, len(self._numbers) + 1)}]"
+
+    def listed(self) -> list[str]:
+        return [_SOURCES[source] for source in self._numbers]

@@ -12,8 +12,7 @@ from bayesift.present.document import Block, Facts, Paragraph, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.costs import corners
 from bayesift.present.plots.svg import picture
-from bayesift.present.report.dataset import prices
-from bayesift.present.report.parts import attempt, fixed, model_text, section
+from bayesift.present.report.parts import attempt, fixed, model_text, prices, section
 from bayesift.present.text import amount
 from bayesift.present.views import PosteriorView
 

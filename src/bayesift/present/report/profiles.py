@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
@@ -11,13 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from bayesift.arrays import Floats
 from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import join
-from bayesift.families.registry import FAMILIES
 from bayesift.inference.hazards.steps import curve_limit
-from bayesift.present.causes import inclusion_by_cause
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
-from bayesift.present.plots.svg import picture
+from bayesift.present.plots.svg import Draw, picture
 from bayesift.present.report.parts import MOST_TERMS, attempt
+from bayesift.present.report.sections import inclusion_by_cause
 from bayesift.present.text import amount, number, probability
 from bayesift.present.views import PosteriorView
 
@@ -31,9 +30,9 @@ def predictions(fit: PosteriorView, times: Floats | None) -> Section:
     return Section("Predictions", [*attempt(_examples, fit, times), *last])
 
 
-def chart(fit: PosteriorView, times: Floats | None, units: Any) -> Section:
+def chart(fit: PosteriorView, times: Floats | None, units: Mapping[str, str] | None) -> Section:
     title = "A chart of points"
-    if not fit.best_model or not FAMILIES[fit.family].predicts_risk:
+    if not fit.best_model or not fit._record.regression.predicts_risk:
         return Section(title, [])
     opening = Paragraph("The best model, for use on paper. Unlike the average, it takes that one model as certain.")
     return Section(title, attempt(lambda: [opening, *fit.points(times=times, units=units).tables()]))
@@ -58,12 +57,13 @@ def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
         varied = swing[swing > 0].nlargest(_VARIED).index.tolist()
         for row, ends in ((low, by_name.idxmin()), (high, by_name.idxmax())):
             row.update(changes[k] for k in ends[varied])
-    what = " risk" if FAMILIES[fit.family].predicts_risk else ""
+    what = " risk" if fit._record.regression.predicts_risk else ""
     named = {f"Lower{what}": low, "Typical": typical, f"Higher{what}": high} if varied else {"Typical": typical}
     return pd.DataFrame(list(named.values()), index=list(named)), varied
 
 
 def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
+    family = fit._record.regression
     rows, varied = profiles(fit)
     lines = {name: [_value(value) for value in rows[name]] for name in [*varied, *fit.encoder.strata_columns]}
     if fit.encoder.offset_column:
@@ -74,7 +74,7 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
         chosen = ticks or [fit.follow_up] if times is None else times
         if fit.coding.competing:
             what, label, curves = "The risk of each cause", "Risk by", fit.risk(rows, times=chosen)
-            draw: Any = functools.partial(PosteriorPlots(fit).risk, rows)
+            draw: Draw = functools.partial(PosteriorPlots(fit).risk, rows)
         else:
             what, label, curves = "Survival", "Survival at", fit.survival(rows, times=chosen)
             draw = functools.partial(PosteriorPlots(fit).survival, rows.iloc[[1, 2, 0]] if varied else rows)
@@ -88,10 +88,9 @@ def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
             caption += f" {curve_limit(fit.follow_up)}"
         blocks.append(picture(draw, caption))
     else:
-        family = FAMILIES[fit.family]
         what = "Probability" if family.is_binary else "Relative log odds" if family.is_matched else "Mean"
         answers.append((what, fit.predict(rows)))
-    write = probability if FAMILIES[fit.family].predicts_risk else _value
+    write = probability if family.predicts_risk else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
     moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." if varied else ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bayesift.data.disclosure import RARE_VALUE
-from bayesift.families.registry import FAMILIES, GLM_FAMILIES
+from bayesift.families.registry import GLM_FAMILIES
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.report.parts import section
@@ -65,7 +65,7 @@ def call(fit: PosteriorView) -> str:
             source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")
     arguments = "".join(f"    {line}\n" for line in lines)
-    return f"import bayesift as bs\n\nfit = bs.{'cox' if FAMILIES[fit.family].is_survival else 'glm'}(\n{arguments})"
+    return f"import bayesift as bs\n\nfit = bs.{'cox' if fit._record.regression.is_survival else 'glm'}(\n{arguments})"
 
 
 def _candidates(fit: PosteriorView) -> dict[str, list[str]]:

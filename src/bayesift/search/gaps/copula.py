@@ -24,7 +24,7 @@ from bayesift.data.gaps.margins import Margin, StraightMargin
 from bayesift.data.gaps.products import find_products, multiplied, unexplained_share
 from bayesift.data.study import Study, Survival
 from bayesift.data.terms.encoder import Encoder
-from bayesift.data.values.wild import tamed
+from bayesift.data.values.variables import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.search.gaps.copula_kernels import GRID, GRID_REACH, Latents, read_codes
 from bayesift.search.gaps.lookup import Slots

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Ints
 from bayesift.data.causes import studies_of_causes
-from bayesift.data.children.child import without_children
+from bayesift.data.children import without_children
 from bayesift.data.completion import with_expected_values
 from bayesift.data.study import Study
 from bayesift.families.base import new_point

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.completion import Refiller
-from bayesift.data.outcomes.groups import subjects_are_clusters
 from bayesift.data.study import Study, Survival
 
 _MOST_COPIES = 20_000
@@ -35,7 +34,7 @@ def one_row_each(study: Study) -> tuple[Study, Ints]:
     if isinstance(outcome, Survival) and outcome.subject is not None:
         subject = np.unique(outcome.subject * copies.max() + copy, return_inverse=True)[1]
         outcome = replace(
-            outcome, subject=subject, cluster=subject if subjects_are_clusters(outcome) else outcome.cluster
+            outcome, subject=subject, cluster=subject if outcome.subjects_are_clusters else outcome.cluster
         )
     return replace(study, outcome=outcome), rows
 
@@ -70,7 +69,7 @@ def levels_of(study: Study) -> list[Level]:
     levels = [Level(of_rows, unit, first_rows, outcome.weights[first_rows], averages=False)]
     if len(of_clusters):
         _, first_rows, unit = np.unique(np.asarray(outcome.cluster), return_index=True, return_inverse=True)
-        are_subjects = isinstance(outcome, Survival) and subjects_are_clusters(outcome)
+        are_subjects = isinstance(outcome, Survival) and outcome.subjects_are_clusters
         weights = outcome.weights[first_rows] if are_subjects else np.ones(len(first_rows))
         clusters = Level(of_clusters, unit, first_rows, weights, averages=True)
         is_unknown = [clusters.lacks(gaps.missing[k]).any() for k in of_clusters]

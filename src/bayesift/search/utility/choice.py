@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Model
-from bayesift.data.pricing.costs import Costs
+from bayesift.data.pricing import Costs
 from bayesift.data.study import Study, Wanted
 from bayesift.errors import InputError
 from bayesift.messages import Setting

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.data.options import read_offer, read_options
-from bayesift.data.pricing.costs import check_budget, read_costs
+from bayesift.data.pricing import check_budget, read_costs
 from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import Message, say

@@ -10,7 +10,7 @@ from itertools import islice, tee
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.data.pricing.costs import Costs
+from bayesift.data.pricing import Costs
 from bayesift.runtime.workers import Workers
 from bayesift.scores.space import Space
 from bayesift.scores.utility.scorer import UtilityScorer

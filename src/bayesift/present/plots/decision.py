@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.present.decision import findings
+from bayesift.present.decision import cutoff_in_words
 from bayesift.present.plots import style
 from bayesift.present.plots.style import BLUE, GREY, RED, axes, legend, name_axes
 from bayesift.present.plots.validation import ValidationPlots
@@ -57,7 +57,7 @@ class DecisionPlots(ValidationPlots):
         for name, curve in curves.items():
             label, colour, dash = _LINES[name]
             key.append((ax.plot(cutoffs, curve, color=colour, linestyle=dash, linewidth=1.5)[0], label))
-        mark = self._mark(ax, record.cutoff[0], f"Cutoff {findings.cutoff(record.cutoff[0])}")
+        mark = self._mark(ax, record.cutoff[0], f"Cutoff {cutoff_in_words(record.cutoff[0])}")
         # Calling everybody, or nobody, can cost so much that the peaks would look flat.
         peaks = [curve.max() for curve in curves.values()]
         bottom = min(peaks) - 2 * max(np.ptp(peaks), np.ptp(np.quantile(curves["chosen"], [0.4, 1])))

@@ -11,9 +11,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.data.study import ChildKind, Study, Terms
+from bayesift.data.outcomes.periods import FEWEST_EVENTS, Periods
+from bayesift.data.study import ChildKind, Study, Survival, Terms
 from bayesift.data.terms import design
 from bayesift.data.terms.design import Piece, Recipe
+from bayesift.errors import InputError
+from bayesift.messages import quote
+
+_WIDEST_VARYING = 30
+"""The most columns in a term whose effect may change."""
 
 
 @dataclass(frozen=True)
@@ -98,3 +104,33 @@ def without_children(study: Study) -> Study:
 def with_children_of(study: Study, other: Study) -> Study:
     """The study with the children that were learnt in another with the same candidates, such as a fold of it."""
     return with_children(without_children(study), children_of(other))
+
+
+def with_varying(study: Study, terms: Sequence[int], must_offer: bool) -> Study:
+    """Adds the children that let these terms' hazard ratios change with time.
+
+    Such a child's design columns are a copy of its parent's, which the likelihood and the predictions multiply by each
+    period's trend. A term that cannot have one goes without, unless the user named it.
+    """
+    assert isinstance(study.outcome, Survival)
+    periods, widths = Periods.of(study.outcome), np.diff(study.terms.starts)
+    if must_offer and periods is None:
+        raise InputError(
+            "{@varying} needs at least {n} early events and {n} later ones. Leave it out.", n=FEWEST_EVENTS
+        )
+    if must_offer and (wide := [term for term in terms if widths[term] > _WIDEST_VARYING]):
+        raise InputError(
+            "{name} is in {@varying}, but has more than {most} columns. Give it in {@strata} instead.",
+            name=quote(study.terms.names[wide[0]]),
+            most=_WIDEST_VARYING,
+        )
+    if periods is None:
+        return study
+    study = with_children(study, [_varying(study, term) for term in terms if widths[term] <= _WIDEST_VARYING])
+    return replace(study, terms=replace(study.terms, periods=periods)) if study.terms.varying.any() else study
+
+
+def _varying(study: Study, term: int) -> Child:
+    name = study.terms.names[term]
+    first, *rest = study.encoder.recipe_of(term)
+    return Child(f"varying({name})", "varying", (term,), (replace(first, label=f"varying({first.label})"), *rest))

@@ -8,18 +8,15 @@ from typing import Any, Protocol
 import pandas as pd
 
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.present.decision import findings
-from bayesift.present.decision.plots import DecisionPlots
-from bayesift.present.decision.validation import DecisionValidation
+from bayesift.present.decision import cutoff_in_words, findings, method, money, setting
 from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
+from bayesift.present.plots.decision import DecisionPlots
 from bayesift.present.plots.svg import picture
-from bayesift.present.report.dataset import DataDescription, prices
-from bayesift.present.report.page import report
-from bayesift.present.report.validation import with_figures
+from bayesift.present.report.parts import MOST_TERMS, DataDescription, prices, report_page, with_figures
 from bayesift.present.text import amount, number
+from bayesift.present.validation import MONEY_HEADINGS, DecisionValidation
 
-_MOST_TERMS = 40
-_HEADINGS = {"se": "Error", "gain_se": "Its error", "gain": "Gain over nothing", "value": "New value", "auc": "AUC"}
+_HEADINGS = MONEY_HEADINGS | {"value": "New value"}
 
 
 class DecisionView(Protocol):
@@ -53,15 +50,15 @@ def page(
         notes_section(decision, about),
         method_section(decision),
     ]
-    return report(decision.record, decision.title, findings.setting(decision.record), sections, title)
+    return report_page(decision.record, decision.title, setting(decision.record), sections, title)
 
 
 def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
     """Columns get their headings and formats from their names."""
     formats: dict[str, Callable[[Any], str]] = {
-        **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), findings.money(record)),
+        **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), money(record)),
         "value": amount,
-        "cutoff": findings.cutoff,
+        "cutoff": cutoff_in_words,
         "importance": "{:.2f}".format,
         "auc": "{:.3f}".format,
         "coefficient": lambda value: number(value, 7),
@@ -72,7 +69,7 @@ def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str
 
 
 def findings_section(decision: DecisionView, validation: DecisionValidation | str) -> Section:
-    lead, *rest = findings.findings(decision.record, validation)
+    lead, *rest = findings(decision.record, validation)
     warnings = [Paragraph(warning, "warning") for warning in decision.record.warnings]
     return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
 
@@ -89,7 +86,7 @@ def rule_section(decision: DecisionView) -> Section:
 def models_section(decision: DecisionView) -> Section:
     record, leading = decision.record, pd.DataFrame(decision.to_dict()["models"]).drop(columns="size")
     terms = decision.importance.to_frame().assign(cost=[record.costs.of((term,)) for term in record.all_terms])
-    terms = terms[terms["importance"] > 0].sort_values("importance", ascending=False, kind="stable").head(_MOST_TERMS)
+    terms = terms[terms["importance"] > 0].sort_values("importance", ascending=False, kind="stable").head(MOST_TERMS)
     others = " Terms that are not listed have no greater share." if len(terms) < len(record.all_terms) else ""
     caption = f"Each term's share of the {len(leading)} best models, and its cost if collected alone.{others}"
     blocks = [
@@ -121,7 +118,7 @@ def sensitivity_section(decision: DecisionView, changes: pd.DataFrame | None) ->
     if moved:
         verdict = (
             f"Other variables become best under {moved} of these {len(changes)} changes. Keeping the chosen ones, with"
-            f" a new cutoff, would lose at most {findings.money(record)(changes['regret'].max())} per case."
+            f" a new cutoff, would lose at most {money(record)(changes['regret'].max())} per case."
         )
     names = changes["payoff"].str.replace("_", " ").str.capitalize()
     shown = changes.assign(payoff=names + changes["factor"].map({0.5: " halved", 2.0: " doubled"}))
@@ -149,7 +146,7 @@ def method_section(decision: DecisionView) -> Section:
             " the others weighted by the inverse of their Kaplan-Meier probability of staying uncensored."
         )
     blocks: list[Block] = [
-        Paragraph(f"{findings.method(record)} {definition}"),
+        Paragraph(f"{method(record)} {definition}"),
         picture(decision.plot.progress, "The search's progress."),
         Facts({"Seed": record.seed, **record.versions}),
     ]

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.data.children.child import Child, only_piece, own_columns
+from bayesift.data.children import Child, only_piece, own_columns
 from bayesift.data.disclosure import FEWEST_PATIENTS, round_step_below, rounded
 from bayesift.data.study import Study
 from bayesift.data.terms.design import Bend

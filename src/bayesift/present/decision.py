@@ -11,12 +11,16 @@ import numpy as np
 from bayesift.arrays import Model
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.present.decision.validation import DecisionValidation
+from bayesift.messages import Member, say
+from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.findings import candidates, outcome, unaffordable
-from bayesift.present.plain import worded
+from bayesift.present.render import worded
 from bayesift.present.text import amount, model_in_words, percent
+from bayesift.present.validation import DecisionValidation
 
 _METHODS = {"annealing": "Simulated annealing", "genetic": "A genetic algorithm", "tabu": "Tabu search"}
+
+_FEWEST_MODELS, _MOST_MODELS = 5, 10
 
 
 def money(record: DecisionRecord) -> Callable[[float], str]:
@@ -25,7 +29,7 @@ def money(record: DecisionRecord) -> Callable[[float], str]:
     return lambda value: "–" if math.isnan(value) else f"{value:z,.{decimals}f}"
 
 
-def cutoff(value: float) -> str:
+def cutoff_in_words(value: float) -> str:
     """With two decimals, or as many as it has."""
     return np.format_float_positional(value, min_digits=2)
 
@@ -65,7 +69,7 @@ def findings(record: DecisionRecord, validation: DecisionValidation | str) -> li
     return [worded(sentence) for sentence in sentences]
 
 
-def count_rivals(record: DecisionRecord) -> int:
+def _count_rivals(record: DecisionRecord) -> int:
     """The other models within two of the best one's Monte Carlo errors."""
     return int((record.utility[1:] >= record.utility[0] - 2 * record.se[0]).sum())
 
@@ -95,7 +99,7 @@ def _call(record: DecisionRecord) -> str:
     if chosen in (0, 1):
         return f"Call every case {'negative' if chosen else 'positive'}: no cutoff on its probability does better."
     hits, misses, alarms, passes = rule.shares[:, np.searchsorted(rule.cutoffs, chosen)]
-    sentence = f"Call a case positive when its probability exceeds the cutoff of {cutoff(chosen)}."
+    sentence = f"Call a case positive when its probability exceeds the cutoff of {cutoff_in_words(chosen)}."
     if hits + misses and alarms + passes:
         sentence += (
             f" That finds {percent(hits / (hits + misses))} of the events and wrongly calls"
@@ -166,7 +170,7 @@ def _rivals(record: DecisionRecord) -> list[str]:
     if len(record.models) < 2 or math.isnan(record.se[0]):
         return []
     noise = f"within noise of the best (two Monte Carlo errors, or {money(record)(2 * record.se[0])})"
-    count = count_rivals(record)
+    count = _count_rivals(record)
     if not count:
         return [f"No other model is {noise}."]
     nearest = _difference(record, record.models[1])
@@ -183,3 +187,41 @@ def _difference(record: DecisionRecord, rival: Model) -> str:
     if dropped and added:
         return f"has {_terms(record, added)} in place of {_terms(record, dropped)}"
     return f"adds {_terms(record, added)}" if added else f"drops {_terms(record, dropped)}"
+
+
+def summary(record: DecisionRecord, validation: DecisionValidation | str) -> list[Block]:
+    """What printing a decision shows."""
+    return [
+        *(Paragraph(warning, "warning") for warning in record.warnings),
+        Paragraph(title(record), "title"),
+        Paragraph(setting(record)),
+        Paragraph(""),
+        *(Paragraph(sentence) for sentence in findings(record, validation)),
+        _models(record),
+        Paragraph(method(record)),
+        *note_blocks(record.notes),
+    ]
+
+
+def _models(record: DecisionRecord) -> Table:
+    write, rivals = money(record), _count_rivals(record)
+    shown = record.models[: min(max(rivals + 1, _FEWEST_MODELS), _MOST_MODELS)]
+    rows = [
+        (
+            "*" if 0 < rank <= rivals else "",
+            write(record.utility[rank]),
+            write(record.se[rank]),
+            cutoff_in_words(record.cutoff[rank]),
+            write(record.costs.of(model)),
+            model_in_words(record.names(model)),
+        )
+        for rank, model in enumerate(shown)
+    ]
+    footer: Prose = "* Within noise of the best." if rivals else ""
+    if rivals >= len(shown):
+        footer = say(
+            "* Within noise of the best; {table} has the other {count:,}.",
+            table=Member("models"),
+            count=rivals + 1 - len(shown),
+        )
+    return Table(("", "Utility", "Error", "Cutoff", "Cost", "Best models"), rows, "<>>>><", footer)

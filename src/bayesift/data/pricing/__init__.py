@@ -1,1 +1,0 @@
-"""Price lists, and what a model costs."""
