@@ -161,7 +161,8 @@ def _register_alternatives(converter: cattrs.Converter) -> None:
     def structure(plain: Any, kind: Any) -> Any:
         if isinstance(plain, dict):
             known = {found.__name__: found for found in _dataclasses_of(kind)}
-            return structurer(known[plain[CLASS_KEY]])(plain)
+            # A class that has since gained a subclass was saved without its name.
+            return structurer(known[plain.get(CLASS_KEY) or kind.__name__])(plain)
         others = [member for member in _members(kind) if not any(_dataclasses_of(member))]
         return converter.structure(plain, typing.Union[tuple(others)])  # type: ignore[arg-type]  # noqa: UP007
 
