@@ -58,12 +58,14 @@ def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Measuremen
     if not max((score.std() for _, score in folds), default=0) > _FLAT:
         return UNKNOWN
     outcomes, scores = zip(*folds, strict=True)
+    # One fold's model may have an effect that changes, and so have its follow-up in episodes, where another's has not.
+    entries = [np.full(len(one.time), -1.0) if one.entry is None else one.entry for one in outcomes]
     stacked = Survival(
         time=np.concatenate([one.time for one in outcomes]),
         event=np.concatenate([one.event for one in outcomes]),
         weights=np.concatenate([one.weights for one in outcomes]),
         stratum=np.concatenate([one.stratum * len(folds) + fold for fold, one in enumerate(outcomes)]),
-        entry=None if outcomes[0].entry is None else np.concatenate([one.entry for one in outcomes]),
+        entry=None if all(one.entry is None for one in outcomes) else np.concatenate(entries),
     )
     return _slope(partial_likelihood(stacked, ties, stacked.weights), np.concatenate(scores))
 
