@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import jinja2
 from htmltools import HTMLDependency
 from shiny import ui
 
@@ -16,7 +15,7 @@ from bayesift.choices import OUTCOME_LISTINGS
 from bayesift.data.names import counted, join
 from bayesift.messages import printable
 from bayesift.present import text
-from bayesift.present.render import data_address, worded
+from bayesift.present.render import data_address, templates_of, worded
 
 if TYPE_CHECKING:
     from bayesift.app.transfer import Transfers
@@ -25,14 +24,7 @@ _STEPS = {"data": "Data", "setup": "Set up", "results": "Results", "predict": "P
 _UNUSED = ("shiny-busy-indicators", "ionrangeslider", "strftime", "bootstrap-datepicker", "selectize")
 """Parts of Shiny that an empty later version displaces. Some have inline scripts, which the page forbids."""
 
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("bayesift.app"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_templates = templates_of("bayesift.app")
 _templates.globals.update(
     FIELDS=FIELDS, OUTCOMES=OUTCOME_LISTINGS, PAYOFFS=PAYOFFS, ROLES=ROLES, KINDS=KINDS, EXAMPLES=EXAMPLES
 )

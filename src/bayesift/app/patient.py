@@ -201,10 +201,10 @@ class Patient:
             given = typed[question.control]
             if question.optional and not given.strip():
                 values[question.name] = math.nan
+            elif question.levels:
+                values[question.name] = given
             else:
-                values[question.name] = (
-                    given if question.levels else number(given, question.control, quote(question.name))
-                )
+                values[question.name] = number(given, question.control, quote(question.name))
         return pd.DataFrame(values, index=["This patient"])
 
     def predict(self, typed: Mapping[str, str], narrow: bool = False) -> Prediction:

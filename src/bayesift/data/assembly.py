@@ -85,14 +85,14 @@ class _Assembly:
         variables = Variables(names, factors, rows=(frame, outcome.weights))
         codes = {name: factor.codes for name, factor in used.items()}
         values = Values(sources.numbers, sources.position, codes, given.frame.index, np.flatnonzero(kept))
+        labels = codebook(frame)
         if self.rule == "median":
-            fill(values, variables, codebook(frame))
+            fill(values, variables, labels)
         gaps = None
         if self.rule == "impute" and sources.gaps(names):
-            gaps = Gaps.of(names, cells_of(values, names, variables, codebook(frame)))
-            values = values_of(
-                gaps.cells, dict(zip(names, range(len(names)), strict=True)), values, variables, codebook(frame)
-            )
+            gaps = Gaps.of(names, cells_of(values, names, variables, labels))
+            position = {name: k for k, name in enumerate(names)}
+            values = values_of(gaps.cells, position, values, variables, labels)
         made = recipes.learn(candidates, factors, by_nature, values, outcome.weights, self.notes)
         x = self._design(made, values, outcome)
         made = {name: recipe for name, recipe in made.items() if name in candidates.terms}
@@ -107,11 +107,7 @@ class _Assembly:
             given.strata_levels,
             given.roles.get("offset"),
             marks=self.marks,
-            codebook={
-                name: dict(labels)
-                for name, labels in codebook(frame).items()
-                if name in variables or name in given.strata_columns
-            },
+            codebook={name: dict(labels[name]) for name in labels if name in variables or name in given.strata_columns},
             ranges=Ranges.of(sources, list(variables)),
             draws_gaps=self.rule == "impute",
             owners={name: owner for name, owner in owners.items() if name in variables},
@@ -232,7 +228,7 @@ class _Assembly:
             return None
         gaps, weights = sources.gaps(self.candidates.columns()) | given.gaps, given.weights[lost]
         known = np.where(given.gaps[given.name][lost], 0, weights)
-        events = np.where(False if given.events is None else given.events[lost] > 0, known, 0)
+        events = np.zeros_like(known) if given.events is None else np.where(given.events[lost] > 0, known, 0)
         return DroppedRows(weights, events, known - events, {name: gaps[name][lost] for name in gaps})
 
     def _leave_out(self, reasons: Mapping[str, str], are_terms: bool = False) -> None:
@@ -282,7 +278,7 @@ class _Assembly:
             return (names[term] for term in np.flatnonzero(np.logical_and.reduceat(flat, starts[:-1])))
 
         reasons = {}
-        if isinstance(outcome, Survival) and outcome.stratum.any():
+        if outcome.stratum.any():
             reasons = dict.fromkeys(whole_terms(redundancy.flat_within(x, outcome.stratum)), "strata")
         reasons |= dict.fromkeys(whole_terms(is_flat(low, high)), "constant")
         if not reasons:
@@ -308,7 +304,8 @@ class _Assembly:
             )
         columns = names
         if made:
-            columns = tuple(c for name in names for c in (design.column_names(made[name]) if name in made else (name,)))
+            by_term = [design.column_names(made[name]) if name in made else [name] for name in names]
+            columns = tuple(column for own in by_term for column in own)
             if len(set(columns)) < len(columns):
                 clash = next(column for column in columns if column in position and columns.count(column) > 1)
                 raise InputError(

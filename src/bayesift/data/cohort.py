@@ -82,8 +82,6 @@ class Cohort:
 
     def strata_of_fit(self, outcome: Survival | Response) -> Ints:
         """Each taken row's position among the fit's strata, or their count if the fit has no such stratum."""
-        if not isinstance(outcome, Survival):
-            return np.zeros(len(outcome.y), np.int64)
         known = {tuple(map(str.casefold, labels)): place for place, labels in enumerate(self._encoder.strata_levels)}
         own = [known.get(tuple(map(str.casefold, labels)), len(known)) for labels in self._given.strata_levels]
         return np.array(own, dtype=np.int64)[outcome.stratum]

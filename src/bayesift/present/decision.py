@@ -63,8 +63,10 @@ def method(record: DecisionRecord) -> str:
 
 def findings(record: DecisionRecord, validation: DecisionValidation | str) -> list[str]:
     """`validation` may be the reason why there is none."""
-    worth = _unvalidated(record, validation) if isinstance(validation, str) else _validated(record, validation)
-    verdict = [] if isinstance(validation, str) else [_verdict(record, validation)]
+    if isinstance(validation, str):
+        verdict, worth = [], _unvalidated(record, validation)
+    else:
+        verdict, worth = [_verdict(record, validation)], _validated(record, validation)
     sentences = [*verdict, _collect(record), _call(record), worth, *_too_wide(record), *_rivals(record)]
     return [worded(sentence) for sentence in sentences]
 

@@ -26,6 +26,8 @@ from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
 _SOME_SIGNAL = 3.0
 """The least Bayes factor that is worth a mention as evidence."""
+_LARGE_GAIN, _LARGE_RATIO = 0.03, 1.05
+"""Costs lose much accuracy if they lower the AUC by more than the first, or multiply the RMSE by over the second."""
 _GRADES = (
     (0.95, "Strong evidence of an effect (probability over 95%)"),
     (0.75, "Good evidence (75% to 95%)"),
@@ -103,16 +105,18 @@ def findings(state: State) -> list[str]:
 
 def statements(state: State) -> list[Prose]:
     record = state.record
-    sentences: list[Prose] = (
-        [*unaffordable(record.terms, record.pricing.costs, record.pricing.budget)] if record.pricing else []
-    )
+    sentences: list[Prose] = []
+    if record.pricing:
+        sentences += unaffordable(record.terms, record.pricing.costs, record.pricing.budget)
     sentences += [*_evidence(record), *_diffuse_signal(state), *shapes.statements(state)]
     for group, probability in stand_ins(state)[:3]:
         sentences.append(
             f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
             f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
         )
-    sentences += [_best_model(record, state.default_using), *(_costs(state, record.pricing) if record.pricing else [])]
+    sentences.append(_best_model(record, state.default_using))
+    if record.pricing:
+        sentences += _costs(state, record.pricing)
     if state.default_using == "best":
         sentences.append(
             say(
@@ -255,11 +259,12 @@ def _accuracy_lost(state: State, pricing: Pricing) -> str:
         return f"The log Bayes factor goes from {whole:,.1f} to {kept:,.1f}."
     cheap, dear = found.accuracy[WITH_COSTS], found.accuracy[WITHOUT_COSTS]
     if family.predicts_risk or family.is_matched:
-        name, gain, is_large = "AUC" if family.is_binary else "concordance", dear - cheap, dear - cheap > 0.03
+        name = "AUC" if family.is_binary else "concordance"
+        gain, is_large = dear - cheap, dear - cheap > _LARGE_GAIN
         accuracy = f"ranks {cheap:.1%} of pairs of cases correctly ({name}), against {dear:.1%}"
         bought = f"{100 * gain:.1f} more in 100 (standard error {100 * found.error:.1f})"
     else:
-        gain, is_large = cheap - dear, cheap > 1.05 * dear
+        gain, is_large = cheap - dear, cheap > _LARGE_RATIO * dear
         accuracy = f"has a typical error (RMSE) of {number(cheap, 3)}, against {number(dear, 3)}"
         bought = f"an error {number(gain, 2)} smaller (standard error {number(found.error, 2)})"
     how = "Cross-validated, with the selection repeated" if found.repeats_selection else "On the rows that chose them"

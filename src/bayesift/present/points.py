@@ -6,7 +6,6 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +59,7 @@ class PointsChart(Printable):
         self.points = pd.DataFrame(lines, columns=["variable", "range", "points"])
         self.agreement, self.title = scale.agreement, f"Risk of {findings.outcome(record.coding)}, by points"
 
-    def apply(self, new: Any) -> pd.DataFrame:
+    def apply(self, new: object) -> pd.DataFrame:
         """On the index of `new`, what the chart gives by hand: the `total`, and the risk for each time."""
         frame, encoder = as_frame(new), self._predictor.record.encoder
         totals = self._scale.total_of(frame)
@@ -154,6 +153,5 @@ def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str
                 columns[-1] += [*([blank] if columns[-1] else []), [heading, *blank[1:]]]
             columns[-1].append(line)
     rows = [[cell for line in across for cell in line] for across in itertools.zip_longest(*columns, fillvalue=blank)]
-    return Table(
-        [*header] * len(columns), rows, "".join(["<", *(">" for _ in header[1:])] * len(columns)), caption, len(header)
-    )
+    align = "<" + ">" * (len(header) - 1)
+    return Table([*header] * len(columns), rows, align * len(columns), caption, fold=len(header))

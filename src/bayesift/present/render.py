@@ -161,19 +161,23 @@ def _spans(prose: Prose, wording: Wording) -> list[tuple[str, bool]]:
     return spans
 
 
-@cache
-def _templates() -> jinja2.Environment:
+def templates_of(package: str) -> jinja2.Environment:
+    """Those in a package's folder templates/. They escape every value, and refuse a name that they were not given."""
     import jinja2
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bayesift.present"),
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: "\n".join(map(printable, str(value).split("\n"))),
+        auto_reload=False,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["spans"] = _spans
-    environment.filters["data_address"] = data_address
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = templates_of("bayesift.present")
+    environment.finalize = lambda value: "\n".join(map(printable, str(value).split("\n")))
+    environment.filters.update(kind=lambda block: type(block).__name__, spans=_spans, data_address=data_address)
     return environment

@@ -38,7 +38,8 @@ def summary(state: State) -> list[Block]:
 def _terms(record: Record) -> Table:
     found, pricing, order = record.found, record.pricing, findings.ranked(record)
     footer: Prose = ""
-    children = np.setdiff1d(list(record.terms.kinds), unlikely := shapes.unlikely_children(record)).astype(np.int64)
+    unlikely = shapes.unlikely_children(record)
+    children = np.setdiff1d(list(record.terms.kinds), unlikely).astype(np.int64)
     if unlikely:
         footer = say(
             "{table} also has {more}, each with a probability under {least:.0%}.",

@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.data.checks.missing import Gaps
-from bayesift.data.gaps import cells
+from bayesift.data.checks.missing import RowsLacking
+from bayesift.data.gaps.cells import Gaps
 from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.study import Response, Survival, Terms
@@ -45,7 +45,7 @@ def refuse_unnamed_entry(sources: Sources, time: Floats, names: Collection[str],
                 )
 
 
-def recorded_after(gaps: Gaps, outcome: OutcomeColumns) -> list[str]:
+def recorded_after(gaps: RowsLacking, outcome: OutcomeColumns) -> list[str]:
     """The columns that are filled in only where the event happened, or only where it did not: a cause of death."""
     if outcome.status is None:
         return []
@@ -61,7 +61,7 @@ def recorded_after(gaps: Gaps, outcome: OutcomeColumns) -> list[str]:
 
 
 def restated_outcome(
-    x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: cells.Gaps | None
+    x: Floats, terms: Terms, outcome: Survival | Response, roles: Mapping[str, str], gaps: Gaps | None
 ) -> list[Message]:
     """A warning on the terms that put the rows in exactly the outcome's order, as birth weight does low weight."""
     warnings = []
@@ -82,7 +82,7 @@ def restated_outcome(
     return warnings
 
 
-def _monotone_where_known(gaps: cells.Gaps | None, y: Floats) -> list[str]:
+def _monotone_where_known(gaps: Gaps | None, y: Floats) -> list[str]:
     """The stand-ins in a column's gaps would hide that it follows the outcome."""
     if gaps is None:
         return []

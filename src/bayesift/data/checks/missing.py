@@ -7,13 +7,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesift.arrays import Floats
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.outcome import OutcomeColumns
 from bayesift.data.values.columns import place
 from bayesift.errors import InputError
 from bayesift.messages import Column, Message, Setting, quote, say, sentences
 
-Gaps = Mapping[str, NDArray[np.bool_]]
+RowsLacking = Mapping[str, NDArray[np.bool_]]
 """For each column, the rows that lack it."""
 
 _FILL = Setting("missing", "impute")
@@ -42,7 +43,7 @@ def drop_rows_without_outcome(outcome: OutcomeColumns, notes: list[Message], war
 
 
 def complete_rows(
-    outcome: OutcomeColumns, gaps: Gaps, rule: str, notes: list[Message], warnings: list[Message]
+    outcome: OutcomeColumns, gaps: RowsLacking, rule: str, notes: list[Message], warnings: list[Message]
 ) -> NDArray[np.bool_]:
     """The rows that every model will see. A row with no outcome is never filled in."""
     weights = outcome.weights * outcome.counting
@@ -73,7 +74,8 @@ def complete_rows(
                 fill=_FILL,
             )
         share, with_events = n_lost / n_rows, ""
-        if outcome.events is not None and (n_events := (events := np.nan_to_num(outcome.events) * weights).sum()):
+        events = np.zeros(len(weights)) if outcome.events is None else np.nan_to_num(outcome.events) * weights
+        if n_events := events.sum():
             share = max(share, events[lost].sum() / n_events)
             with_events = f", with {events[lost].sum():,.0f} of {counted(n_events, 'event')},"
         message = say(
@@ -104,7 +106,7 @@ def complete_rows(
     return kept
 
 
-def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -> Message | str:
+def _remedy(gaps: RowsLacking, outcome: OutcomeColumns, weights: Floats) -> Message | str:
     """How to keep more rows. The worst column is the one that loses most rows by itself."""
     weights = weights * ~_any(outcome.gaps, len(weights))
     lacking = sum(gaps.values(), np.zeros(len(weights), dtype=np.int64))
@@ -124,14 +126,14 @@ def _remedy(gaps: Gaps, outcome: OutcomeColumns, weights: NDArray[np.float64]) -
     )
 
 
-def _any(gaps: Gaps, n_rows: int) -> NDArray[np.bool_]:
+def _any(gaps: RowsLacking, n_rows: int) -> NDArray[np.bool_]:
     rows = np.zeros(n_rows, dtype=bool)
     for missing in gaps.values():
         rows |= missing
     return rows
 
 
-def tally(gaps: Gaps, weights: NDArray[np.float64]) -> str:
+def tally(gaps: RowsLacking, weights: Floats) -> str:
     """The columns with gaps, worst first, each with its count."""
     counts = {name: weights @ missing for name, missing in gaps.items()}
     worst = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])

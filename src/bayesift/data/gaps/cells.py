@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.provenance import Codebook
 from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Values
 from bayesift.data.terms.encoder import Encoder, level_numbers
@@ -71,7 +72,7 @@ def level_counts(names: Sequence[str], variables: Variables) -> list[int]:
     return [len(variables.factors[name].levels) if name in variables.factors else 0 for name in names]
 
 
-def cells_of(values: Values, names: Sequence[str], variables: Variables, codebook: Mapping) -> Floats:
+def cells_of(values: Values, names: Sequence[str], variables: Variables, codebook: Codebook) -> Floats:
     cells = np.empty((len(names), values.numbers.shape[1]))
     for row, name in zip(cells, names, strict=True):
         if name in values.codes:
@@ -85,7 +86,7 @@ def cells_of(values: Values, names: Sequence[str], variables: Variables, codeboo
 
 
 def values_of(
-    cells: Floats, position: Mapping[str, int], like: Values, variables: Variables, codebook: Mapping
+    cells: Floats, position: Mapping[str, int], like: Values, variables: Variables, codebook: Codebook
 ) -> Values:
     """Cells without gaps, read as the same numbers and codes as `like` holds."""
     numeric = {name: k for k, name in enumerate(name for name in like.position if name in position)}

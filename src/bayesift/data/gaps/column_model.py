@@ -49,7 +49,8 @@ class ColumnModel:
 
         A column that too few patients have is left out.
         """
-        names, counts, found, sources = [], [], [], list[int]()
+        names, counts, found = [], [], []
+        sources: list[int] = []
         scores: list[Floats] = []
         first, each = tables[0], np.tile(weights, len(tables)) / len(tables)
         applies = np.isnan(exempt_cells(first.observed, first.names, encoder))

@@ -135,6 +135,11 @@ class Response(_ByRow):
         return np.arange(len(self.y))
 
     @property
+    def stratum(self) -> Ints:
+        """All the rows are in one."""
+        return np.zeros(len(self.y), np.int64)
+
+    @property
     def unit(self) -> Ints:
         return self.patient if self.shared_group is None else self.shared_group
 

@@ -191,8 +191,11 @@ def _deciders(sources: Sources, names: Sequence[str]) -> Iterator[_Decider]:
         elif len(names) <= _MOST_COLUMNS:
             numbers = sources.numbers[sources.position[name]]
             is_many = len(np.unique(numbers[:100])) > _MOST_LEVELS + 1 or len(pd.unique(numbers)) > _MOST_LEVELS + 1
-            codes, values = (np.where(np.isnan(numbers), -1, numbers != 0), [0]) if is_many else pd.factorize(numbers)
-            decider = _Decider(name, list(map(float, values)), codes)
+            if is_many:
+                decider = _Decider(name, [0.0], np.where(np.isnan(numbers), -1, numbers != 0))
+            else:
+                codes, values = pd.factorize(numbers)
+                decider = _Decider(name, list(map(float, values)), codes)
         else:
             continue
         if len(decider.values) <= _MOST_LEVELS and _PLACES.isdisjoint(re.findall("[a-z]+", name.lower())):

@@ -6,7 +6,7 @@ from bayesift.present.plots.predictions import PredictionPlots
 from bayesift.present.plots.selection import SelectionPlots
 from bayesift.present.plots.time import TimePlots
 from bayesift.present.plots.validation import ValidationPlots
-from bayesift.present.validation import BaseValidation
+from bayesift.present.views import PosteriorView
 
 
 class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, TimePlots, CostPlots, ValidationPlots):
@@ -15,8 +15,9 @@ class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, TimePlots, Co
     `coefficients` has many panels, so it returns their figure.
     """
 
-    def _validate(self) -> BaseValidation:
-        return self._fit.validate()
+    def __init__(self, fit: PosteriorView) -> None:
+        super().__init__(fit)
+        self._validate = fit.validate
 
     def __repr__(self) -> str:
         return f"<plots: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"

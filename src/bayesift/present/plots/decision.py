@@ -30,10 +30,7 @@ class DecisionPlots(ValidationPlots):
     """Each method draws on `ax`, or on a new figure, and returns the axes."""
 
     def __init__(self, record: DecisionRecord, validate: Callable[[], BaseValidation]) -> None:
-        self._record, self._run_validation = record, validate
-
-    def _validate(self) -> BaseValidation:
-        return self._run_validation()
+        self._record, self._validate = record, validate
 
     def size(self, *, ax: Axes | None = None) -> Axes:
         """The utility of every model scored against its number of terms."""

@@ -33,7 +33,7 @@ _MOST_PANELS, _PANELS_ACROSS, _RISK_POINTS = 6, 3, 150
 class PredictionPlots(Plots):
     def survival(
         self,
-        new: Any = None,
+        new: object = None,
         times: ArrayLike | None = None,
         *,
         using: Using | Sequence[Using] | None = None,
@@ -68,8 +68,7 @@ class PredictionPlots(Plots):
                 weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
                 ends = "band" if m == 0 and not crowd else "lines" if alone else None
                 _draw_curve(ax, curve, "survival", colour, ends, steps=times is None, linestyle=dash, **weight)
-        ax.set(xlim=(0, np.nan_to_num(tables[0].dropna()["time"].max()) or 1), ylim=(0, 1.02))
-        ax.xaxis.set_major_formatter(style.plain)
+        _scale_axes(ax, tables[0], top=1.02)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
         name = "Cause-specific survival" if fit.coding.competing else "Survival"
         style.name_axes(ax, style.label(self._time_name(), 60), f"{name}{interval}")
@@ -82,7 +81,7 @@ class PredictionPlots(Plots):
 
     def risk(
         self,
-        new: Any = None,
+        new: object = None,
         times: ArrayLike | None = None,
         *,
         using: Using | None = None,
@@ -118,8 +117,7 @@ class PredictionPlots(Plots):
             for k, table in enumerate(tables.values()):
                 curve = table[table["row"] == row]
                 _draw_curve(panel, curve, "risk", style.colour(k), "band", steps=False, linestyle=style.dash(k), lw=1.7)
-            panel.set(xlim=(0, np.nan_to_num(curve.dropna()["time"].max()) or 1), ylim=(0, min(1.08 * top, 1.02) or 1))
-            panel.xaxis.set_major_formatter(style.plain)
+            _scale_axes(panel, curve, top=min(1.08 * top, 1.02) or 1)
             panel.yaxis.set_major_formatter(PercentFormatter(1))
             side = "" if row % _PANELS_ACROSS else f"Risk ({100 * level:g}% interval)"
             title = "" if len(frame) == 1 else style.label(name if isinstance(name, str) else f"Row {name}")
@@ -129,6 +127,12 @@ class PredictionPlots(Plots):
         ]
         style.legend(panels[0], key, above=figure if len(frame) > 1 else None)
         return figure if len(frame) > 1 else panels[0]
+
+
+def _scale_axes(ax: Axes, curves: pd.DataFrame, top: float) -> None:
+    """Time runs as far as the curves are known."""
+    ax.set(xlim=(0, np.nan_to_num(curves.dropna()["time"].max()) or 1), ylim=(0, top))
+    ax.xaxis.set_major_formatter(style.plain)
 
 
 def _draw_curve(

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.typing import ColorType
 
 from bayesift.errors import InputError
 from bayesift.messages import printable
@@ -102,7 +103,7 @@ def dash(number: int) -> Any:
     return DASHES[number % len(DASHES)]
 
 
-def ink(ax: Axes) -> Any:
+def ink(ax: Axes) -> ColorType:
     """The colour of the axes' own text, which on a caller's dark axes is light."""
     return ax.xaxis.label.get_color()
 
@@ -135,7 +136,7 @@ def name_rows(ax: Axes, names: Sequence[object], limit: int = 36) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def write(ax: Axes, text: str, xy: Any, offset: tuple[float, float] = (0, 0), **options: Any) -> Text:
+def write(ax: Axes, text: str, xy: tuple[float, float], offset: tuple[float, float] = (0, 0), **options: Any) -> Text:
     """Small literal text, `offset` points from `xy`. Other keywords are those of `Axes.annotate`."""
     defaults = {"xytext": offset, "textcoords": "offset points", "va": "center", "annotation_clip": False}
     return ax.annotate(text, xy, **{**_text_style(ax, SMALL), **defaults, **options})

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from bayesift.data.options import check_choice
 from bayesift.errors import InputError
@@ -20,11 +22,10 @@ _IDEALS = {"calibration_slope": 1.0, "observed_expected": 1.0, "gain": 0.0}
 _MOST_GROUPS = 60
 
 
-class ValidationPlots(ABC):
+class ValidationPlots:
     """Each method takes what `validate()` returned. Without it, the result is cross-validated first."""
 
-    @abstractmethod
-    def _validate(self) -> BaseValidation: ...
+    _validate: Callable[[], BaseValidation]
 
     def calibration(self, validation: BaseValidation | None = None, *, ax: Axes | None = None) -> Axes:
         """Observed against predicted: each model's smooth curve, with the first one's band and its groups."""
@@ -34,8 +35,7 @@ class ValidationPlots(ABC):
         ax, key = style.axes(ax, 4.5, grid=None, width=4.8), list[style.Entry]()
         first = found.calibration["using"].iloc[0]
         for place, (using, curve) in enumerate(found.calibration_curve.groupby("using", sort=False)):
-            look = {"color": style.colour(place), "ls": style.dash(place), "lw": 1.1 if place else 1.7}
-            (line,) = ax.plot(curve["predicted"], curve["observed"], zorder=3 - place / 10, **look)
+            line = _model_line(ax, curve["predicted"], curve["observed"], place)
             if using == first:
                 ax.fill_between(curve["predicted"], curve["lower"], curve["upper"], fc=BLUE, alpha=0.15)
             key.append(((Patch(fc=BLUE, alpha=0.15), line) if using == first else line, model_name(using)))
@@ -59,8 +59,7 @@ class ValidationPlots(ABC):
         ax, key = style.axes(ax), list[style.Entry]()
         models = benefit.drop(columns=["all", "none"])
         for place, using in enumerate(models):
-            look = {"color": style.colour(place), "ls": style.dash(place), "lw": 1.1 if place else 1.7}
-            key.append((ax.plot(benefit.index, benefit[using], zorder=3 - place / 10, **look)[0], model_name(using)))
+            key.append((_model_line(ax, benefit.index, benefit[using], place), model_name(using)))
         key.append((ax.plot(benefit.index, benefit["all"], color=GREY, lw=1.1)[0], "Treat all"))
         key.append((ax.plot(benefit.index, benefit["none"], color=style.ink(ax), lw=0.8)[0], "Treat none"))
         top = max(float(benefit.to_numpy().max()), 0.01)
@@ -104,6 +103,12 @@ class ValidationPlots(ABC):
                 kind=type(validation).__name__,
             )
         return validation
+
+
+def _model_line(ax: Axes, x: ArrayLike, y: ArrayLike, place: int) -> Line2D:
+    """The first model's is the boldest, and lies on top."""
+    width = 1.1 if place else 1.7
+    return ax.plot(x, y, color=style.colour(place), ls=style.dash(place), lw=width, zorder=3 - place / 10)[0]
 
 
 def _risk(validation: BaseValidation) -> str:

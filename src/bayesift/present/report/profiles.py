@@ -65,13 +65,12 @@ def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
 def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
     family = fit._record.regression
     rows, varied = profiles(fit)
-    lines = {name: [_value(value) for value in rows[name]] for name in [*varied, *fit.encoder.strata_columns]}
-    if fit.encoder.offset_column:
-        lines[fit.encoder.offset_column] = [_value(value) for value in rows[fit.encoder.offset_column]]
+    shown = [*varied, *fit.encoder.strata_columns, fit.encoder.offset_column]
+    lines = {name: [_value(value) for value in rows[name]] for name in shown if name is not None}
     answers, blocks = [], []
     if fit.follow_up is not None:
         ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
-        chosen = ticks or [fit.follow_up] if times is None else times
+        chosen = (ticks or [fit.follow_up]) if times is None else times
         if fit.coding.competing:
             what, label, curves = "The risk of each cause", "Risk by", fit.risk(rows, times=chosen)
             draw: Draw = functools.partial(PosteriorPlots(fit).risk, rows)
