@@ -120,6 +120,9 @@ def _describe(
         return
     values = columns.block(column.to_frame(), [0])[0, rows]
     known = ~np.isnan(values)
+    if shareable and known.any() and not np.nanstd(columns.numbers(column)):
+        # The few who differed have been given everyone else's value, so a count would be untrue.
+        return
     if known.any() and np.isin(values[known], np.round([np.nanmin(values), np.nanmax(values)])).all():
         codes, distinct = pd.factorize(values, sort=True)
         yield from _counts(columns.Factor(codes, tuple(map(cells.label, distinct.tolist()))), groups, shareable)
