@@ -18,6 +18,7 @@ from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing import read_costs
 from bayesift.errors import InputError
 from bayesift.families.registry import GLM_FAMILIES
+from bayesift.inference.state import State
 from bayesift.options import (
     CoxOptions,
     GlmOptions,
@@ -134,7 +135,7 @@ def glm(given: GlmOptions) -> Posterior:
 def _posterior(study: Study, settings: Settings) -> Posterior:
     if settings.costs is not None:
         settings = dataclasses.replace(settings, costs=read_costs(settings.costs, study.terms))
-    return Posterior.from_analysis(Analysis(study, settings))
+    return Posterior(State.of(Analysis(study, settings)))
 
 
 @_taking(UtilityOptions)

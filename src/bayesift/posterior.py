@@ -16,7 +16,6 @@ from bayesift.inference.draws import Draws
 from bayesift.inference.hazards.steps import curve_limit
 from bayesift.inference.prediction import tables as predictions
 from bayesift.inference.prediction.predictor import Predictor
-from bayesift.inference.record import Record
 from bayesift.inference.state import State, Using
 from bayesift.present import findings
 from bayesift.present.document import Block
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from bayesift.present.plots import PosteriorPlots
     from bayesift.present.points import PointsChart
     from bayesift.present.validation import Validation
-    from bayesift.search.analysis import Analysis
     from bayesift.storage.contents import SavedPosterior
     from bayesift.storage.private import PrivatePosterior
 
@@ -87,10 +85,6 @@ class Posterior(Result):
         self.cost_weight = record.pricing.weight if record.pricing else None
         if record.shareable and self.follow_up is not None:
             self._add_note(curve_limit(self.follow_up))
-
-    @classmethod
-    def from_analysis(cls, analysis: Analysis) -> Posterior:
-        return cls(State(Record.of(analysis), analysis))
 
     @cached_property
     def inclusion(self) -> pd.DataFrame:

@@ -75,7 +75,7 @@ def _one_fold(refit: Refit, held: Floats) -> FoldResult:
     def forecast(predictor: Predictor) -> Forecast:
         return refit.forecaster.forecast(predictor, study.outcome, lambda at: predictor.rows_of(study.take(at)), held)
 
-    predictors = refit.predictors(State(Record.of(analysis), analysis))
+    predictors = refit.predictors(State.of(analysis))
     return FoldResult({using: forecast(predictor) for using, predictor in predictors.items()}, analysis.found.converged)
 
 

@@ -53,6 +53,10 @@ class State:
         self.event = self
         """Among competing causes, the one that the user asked about."""
 
+    @classmethod
+    def of(cls, analysis: Analysis) -> State:
+        return cls(Record.of(analysis), analysis)
+
     @property
     def has_data(self) -> bool:
         return self._analysis is not None
@@ -99,7 +103,7 @@ class State:
             return {}
         studies = studies_of_causes(self.analysis.study).values()
         others = [analyse_cause(study, self.analysis.settings) for study in studies]
-        return self.compete_with([State(Record.of(other), other) for other in others])
+        return self.compete_with([State.of(other) for other in others])
 
     def compete_with(self, others: Sequence[State], event: State | None = None) -> dict[str, State]:
         """Makes these the competing causes, and each of them compete with the rest and with this one."""

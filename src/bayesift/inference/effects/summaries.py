@@ -13,7 +13,6 @@ from bayesift.data import limits
 from bayesift.data.names import resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
-from bayesift.families.registry import FAMILIES
 from bayesift.inference.coefficients.marginals import Marginals
 from bayesift.inference.coefficients.sparse import INTERCEPT
 from bayesift.inference.draws import mixture
@@ -39,7 +38,7 @@ def coefficients(state: State, choice: Choice, level: float, terms: Sequence[str
 
 def ratios(state: State, choice: Choice, level: float, terms: Sequence[str] | None) -> pd.DataFrame:
     record = state.record
-    if FAMILIES[record.family].ratio is None:
+    if record.regression.ratio is None:
         raise InputError(
             "A linear regression's effects are differences, not ratios. Use {instead}.", instead=Member("coefficients")
         )
@@ -65,7 +64,7 @@ def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, int
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]
     frame = pd.DataFrame(table.T, columns=_labels(record, columns), copy=False)
-    if intercept and FAMILIES[record.family].has_intercept:
+    if intercept and record.regression.has_intercept:
         at_zero = (values * np.append(-record.centre, 1.0)[used]).sum(axis=1)
         frame.insert(0, "(intercept)", at_zero, allow_duplicates=True)
     return frame
