@@ -41,7 +41,7 @@ class Replay:
 @pytest.mark.parametrize("name", HEURISTICS)
 def test_heuristics_find_the_optimum_of_14_terms(enumerated, name):
     assert len(enumerated.models) == 2**14
-    known, found = enumerated._run.choice.objective, 0
+    known, found = enumerated._run().choice.objective, 0
     for seed in range(20):
         objective = Objective(Replay(known), known.neighbours)
         with Workers(1) as workers:
