@@ -65,9 +65,9 @@ def _cost_features(workload, folder):
         {
             "`bs.glm` with a budget": lambda: bs.glm(**options, budget=5),
             "`frontier` and `cost_path`": lambda: (fit.frontier(), fit.cost_path()),
+            "`Decision.validate`": decision.validate,
             "`bs.compare`": lambda: bs.compare({"prior": fit, "utility": decision}),
             "`report` with costs": lambda: fit.report(folder / "report.html"),
-            "`Decision.validate`": decision.validate,
             "`Decision.sensitivity`": decision.sensitivity,
             "`Decision.report`": lambda: decision.report(folder / "report.html"),
         }
