@@ -159,13 +159,14 @@ class SavedPosterior:
         if prices or state.has("deviances", best) or record.counts.rows <= _MANY_ROWS:
             for model in dict.fromkeys([best, prices.free_best] if prices else [best]):
                 self._keep(state, "deviances", kept_deviances, model)
-        is_enumerated = not record.found.chains and not record.interrupted
-        is_quick = is_enumerated and FOLDS * seconds < _SEARCH_SECONDS
+        # A wide table's search spends its time on screening, which the yardstick does not count.
+        is_quick = FOLDS * seconds < _SEARCH_SECONDS and not state.analysis.problem.is_wide
         # The summary quotes the scores of a selection that costs have changed.
         if state.has("selection") or is_quick or (prices and best != prices.free_best):
             self._keep(state, "selection", selection_scores)
         if prices and (state.has("frontier") or not record.interrupted):
             self._keep(state, "frontier", tables.frontier_points)
+        is_enumerated = not record.found.chains and not record.interrupted
         if prices and (state.has("cost_path") or is_enumerated or seconds < _SEARCH_SECONDS):
             self._keep(state, "cost_path", tables.cost_path_points)
 
