@@ -9,7 +9,7 @@ import pandas as pd
 from harness import heading, main, peak_megabytes, ratio, row, run_r, timed, workloads
 
 import bayesift as bs
-from bayesift.search.utility.choice import HEURISTICS
+from bayesift.search.utility.decide import HEURISTICS
 
 PAYOFFS = bs.Payoffs(34.8, -139.2, -69.6, 8.7)
 SEED = 11

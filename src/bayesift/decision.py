@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +18,13 @@ from bayesift.data.names import counted
 from bayesift.data.pricing import price_list
 from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.inference.decision_record import DecisionRecord
+from bayesift.inference.decision_record import LEADING_MODELS, DecisionRecord
 from bayesift.inference.prediction.rows import as_frame
-from bayesift.present.decision import cutoff_in_words, findings, summary, title
+from bayesift.present.decision import equation, findings, summary, title
 from bayesift.present.document import Block
-from bayesift.present.equation import instructions
 from bayesift.present.render import as_text
+from bayesift.present.result import Result
 from bayesift.present.validation import DecisionValidation
-from bayesift.result import Result
-from bayesift.scores.utility.scorer import design_columns
 from bayesift.search.utility.decide import Run
 
 if TYPE_CHECKING:
@@ -34,8 +32,6 @@ if TYPE_CHECKING:
     from bayesift.present.plots.decision import DecisionPlots
     from bayesift.storage.contents import SavedDecision
     from bayesift.storage.private import PrivateDecision
-
-LEADING_MODELS = 20
 
 
 class Decision(Result):
@@ -61,43 +57,37 @@ class Decision(Result):
     ) -> None:
         """A result that has its rows has a `study`, and can give the `run` of its search."""
         super().__init__(record)
-        self.record, self._record, self._run = record, record, run
+        self._record, self._run, self.study = record, run, study
         self._validations: dict[ValidationDesign, ValidationScores] = {}
         self._sensitivity: pd.DataFrame | None = None
         self._unvalidated = "" if run and not record.interrupted else "It has not been validated."
-        self.best_model, self.terms = record.names(record.models[0]), record.terms
+        self.best_model, self.cost = record.names(record.models[0]), record.costs.of(record.models[0])
         self.cutoff, self.utility = float(record.cutoff[0]), float(record.utility[0])
-        self.horizon = record.horizon
-        self.cost = record.costs.of(record.models[0])
-        self.payoffs, self.costs, self.budget = record.payoffs, record.costs, record.budget
-        self.n_rows, self.n_events = record.n_rows, record.n_events
+        self.n_rows, self.n_events, self.horizon = record.n_rows, record.n_events, record.horizon
         self.title, self.search = title(record), record.method
         self.converged = not record.interrupted
-        self.study = study
 
     @cached_property
     def models(self) -> pd.DataFrame:
         """The models scored (the best 100,000), best first: `terms`, `utility`, `se`, `cutoff`, `cost`, `size`."""
-        return self._table(len(self.record.models))
+        return self._record.table(len(self._record.models))
 
     @cached_property
     def importance(self) -> pd.Series:
         """Each term's share of the 20 best models, in input order."""
-        leading, names = self.record.models[:LEADING_MODELS], self.terms.names
-        counts = np.bincount(np.array([term for model in leading for term in model], int), minlength=len(names))
-        return pd.Series(counts / len(leading), pd.Index(names, name="term"), name="importance")
+        return self._record.importance()
 
     def prices(self) -> pd.DataFrame:
         """By `item`: its `cost`, and a `note` on the costs that are shared."""
-        return price_list(self.costs, self.terms, self.encoder.strata_columns)
+        return price_list(self._record.costs, self._record.terms, self.encoder.strata_columns)
 
     def findings(self) -> list[str]:
         """The result in plain sentences. The first call runs `validate`."""
-        return findings(self.record, self.quoted_validation())
+        return findings(self._record, self.quoted_validation())
 
     def needs(self) -> tuple[str, ...]:
         """The columns to collect, which are all that `predict` reads."""
-        return self.record.sources(self.record.models[0])
+        return self._record.sources(self._record.models[0])
 
     def typical(self) -> pd.DataFrame:
         """One row of new data with typical values in the columns of `needs`."""
@@ -105,30 +95,22 @@ class Decision(Result):
 
     def equation(self) -> pd.DataFrame:
         """The best model, fitted to all rows, to apply by hand: each `item`'s `value`, and `how` to use it."""
-        rule, best = self.record.rule, self.record.models[0]
-        items = ["(intercept)", *(self.terms.columns[c] for c in design_columns(self.terms.starts, best))]
-        cutoff = cutoff_in_words(self.cutoff)
-        start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {cutoff}"
-        table = {
-            "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
-            "how": [start, *instructions(self.record, best, rule.coefficients)],
-        }
-        return pd.DataFrame(table, pd.Index(items, name="item"))
+        return equation(self._record)
 
-    def predict(self, new: Any) -> pd.DataFrame:
+    def predict(self, new: object) -> pd.DataFrame:
         """On the index of `new`: the event's `probability`, and the `call`, true where that exceeds the cutoff.
 
         Both are missing for a row that lacks a chosen variable, unless the analysis filled in missing values.
         """
-        frame, rule = as_frame(new), self.record.rule
-        self.encoder.warn_of_far_values(frame, self.record.models[0], stacklevel=2)
-        x = self.encoder.encode(frame, self.record.models[0])
+        frame, rule = as_frame(new), self._record.rule
+        self.encoder.warn_of_far_values(frame, self._record.models[0], stacklevel=2)
+        x = self.encoder.encode(frame, self._record.models[0])
         table = pd.DataFrame({"probability": rule.probability(x), "call": rule.calls(x, self.cutoff)}, frame.index)
         if (unknown := table["probability"].isna().to_numpy()).any():
             table["call"] = pd.arrays.BooleanArray(table["call"].to_numpy(copy=True), unknown)
         return table
 
-    def validate(self, folds: int = FOLDS, *, by: str | None = None, data: Any = None) -> DecisionValidation:
+    def validate(self, folds: int = FOLDS, *, by: str | None = None, data: object = None) -> DecisionValidation:
         """Repeat the search, the fit and the choice of cutoff without each fold, and score that fold.
 
         Args:
@@ -138,7 +120,7 @@ class Decision(Result):
         """
         check_request(folds, by, data)
         if data is not None:
-            found = external(self.record, data)
+            found = external(self._record, data)
         elif design := earlier(self._validations, folds, by, None):
             found = self._validations[design]
         else:
@@ -189,16 +171,16 @@ class Decision(Result):
         """Matplotlib figures: `size`, `cutoff`, `progress`, and those of a validation."""
         from bayesift.present.plots.decision import DecisionPlots
 
-        return DecisionPlots(self.record, self.validate)
+        return DecisionPlots(self._record, self.validate)
 
     def report_html(
         self,
         *,
-        validate: Any = True,
-        sensitivity: Any = True,
+        validate: DecisionValidation | bool = True,
+        sensitivity: pd.DataFrame | bool = True,
         title: str | None = None,
         description: str | None = None,
-        units: Any = None,
+        units: Mapping[str, str] | None = None,
     ) -> str:
         """The report as text. `validate` and `sensitivity` may be False, or what those methods returned.
 
@@ -213,15 +195,15 @@ class Decision(Result):
         validation = self.quoted_validation(run=validate is True)
         if isinstance(validate, DecisionValidation) and validate.folds:
             validation = validate
-        shared = self._shareable()
-        shown = [] if validate is False else shared.validations
         if not isinstance(sensitivity, pd.DataFrame):
             sensitivity = self.quoted_sensitivity() if sensitivity else None
-        return page(shared, validation, shown, sensitivity, title, about)
+        shared = self._shareable()
+        shown = [] if validate is False else list(map(DecisionValidation, shared.validations))
+        return page(shared.record, validation, shown, sensitivity, title, about)
 
     def to_dict(self) -> dict[str, Any]:
         """The main results as plain values."""
-        curves = self.record.curves()
+        curves = self._record.curves()
         return {
             "n_rows": self.n_rows,
             "n_events": self.n_events,
@@ -231,7 +213,7 @@ class Decision(Result):
             "cost": self.cost,
             "saving": {name: self.utility - float(curves[name].max()) for name in curves if name != "chosen"},
             "importance": self.importance.to_dict(),
-            "models": self._table(LEADING_MODELS).to_dict("records"),
+            "models": self._record.table(LEADING_MODELS).to_dict("records"),
             "search": self.search,
             "converged": self.converged,
             "warnings": self.warnings,
@@ -257,50 +239,38 @@ class Decision(Result):
             validation = self.quoted_validation() if self.horizon is None else ""
             return np.nan if isinstance(validation, str) else self._validations[validation.design].log_score
 
-        return ComparedModel.of_decision(self.record, self.study, log_score)
+        return ComparedModel.of_decision(self._record, self.study, log_score)
 
-    def _shareable(self) -> Decision:
+    def _shareable(self) -> SavedDecision:
+        from bayesift.storage.contents import SavedDecision
         from bayesift.storage.sharing import shareable_decision, shareable_validation
 
-        shared = Decision(shareable_decision(self.record, self.study))
-        shared._validations = {key: shareable_validation(own, self.record) for key, own in self._validations.items()}
-        return shared
+        validations = [shareable_validation(found, self._record) for found in self._validations.values()]
+        return SavedDecision(shareable_decision(self._record, self.study), validations, self._sensitivity)
 
     def _shared(self) -> SavedDecision:
-        from bayesift.storage.contents import SavedDecision
         from bayesift.storage.sharing import check_safe_to_save
 
-        check_safe_to_save(self.record, self.n_rows)
+        check_safe_to_save(self._record, self.n_rows)
         self.quoted_validation()
-        changes, shared = self.quoted_sensitivity(), self._shareable()
-        return SavedDecision(shared.record, list(shared._validations.values()), changes)
+        self.quoted_sensitivity()
+        return self._shareable()
 
     def _private(self) -> PrivateDecision:
         from bayesift.storage.private import PrivateDecision, SavedStudy
 
         run, checks = self._with_data("A private copy"), (list(self._validations.values()), self._sensitivity)
         choices = run.plan.search, run.plan.curves, run.plan.interactions
-        return PrivateDecision(self.record, SavedStudy.of(run.study), run.splits, *choices, *checks)
+        return PrivateDecision(self._record, SavedStudy.of(run.study), run.splits, *choices, *checks)
 
     def _blocks(self) -> list[Block]:
-        return summary(self.record, self.quoted_validation())
+        return summary(self._record, self.quoted_validation())
 
     def __str__(self) -> str:
         return as_text(self._blocks())
 
     def __repr__(self) -> str:
-        return as_text(summary(self.record, self.quoted_validation(run=False)))
-
-    def _table(self, count: int) -> pd.DataFrame:
-        record, models = self.record, self.record.models[:count]
-        return pd.DataFrame(
-            {
-                "terms": [record.names(model) for model in models],
-                **{name: getattr(record, name)[:count] for name in ("utility", "se", "cutoff")},
-                "cost": [record.costs.of(model) for model in models],
-                "size": [len(model) for model in models],
-            }
-        )
+        return as_text(summary(self._record, self.quoted_validation(run=False)))
 
     def _with_data(self, what: str) -> Run:
         if self._run is None:

@@ -10,7 +10,7 @@ from utility.twin import PAYOFFS, decide, draw_splits, patients
 
 import bayesift as bs
 from bayesift.runtime.workers import Workers
-from bayesift.search.utility.choice import HEURISTICS
+from bayesift.search.utility.decide import HEURISTICS
 from bayesift.search.utility.heuristics import Trail
 from bayesift.search.utility.objective import Objective
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 import bayesift as bs
 from bayesift.app.call import Call
@@ -60,7 +59,6 @@ class AppResult:
         default_factory=lambda: dict.fromkeys(("by", "check_time", "times", "description"), "")
     )
     """What the controls of the Results and Download steps hold."""
-    sensitivity: pd.DataFrame | None = None
     cohort_validation: BaseValidation | None = None
     """The second cohort's, while that is the validation last asked for."""
 
@@ -113,11 +111,6 @@ class AppResult:
             found for found in self.fit.validations if asked is None or found.design != asked.design
         ]
         return others if asked is None else [asked, *others]
-
-    def other_priors(self) -> pd.DataFrame:
-        if self.sensitivity is None:
-            self.sensitivity = self.fit.sensitivity()
-        return self.sensitivity
 
     def report_html(self) -> str:
         description = self.requests["description"].strip() or self.note or None

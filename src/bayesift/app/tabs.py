@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import bayesift as bs
 from bayesift.app import worker
@@ -63,8 +63,8 @@ def _tab(fit: Fit, title: str, *parts: Callable[[Fit], Section]) -> Tab:
     return Tab(title, lambda: (part(fit) for part in parts), headed=len(parts) > 1)
 
 
-def _validation_tab(result: AppResult, section: Callable[[Any, Any], Section]) -> Tab:
-    return Tab("Validation", lambda: (section(result.fit, found) for found in result.validations()), headed=True)
+def _validation_tab(result: AppResult, section: Callable[..., Section]) -> Tab:
+    return Tab("Validation", lambda: map(section, result.validations()), headed=True)
 
 
 def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
@@ -82,7 +82,7 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
         "chart": tab("Points chart", lambda fit: profiles.chart(fit, result.times(), result.units)),
         "checks": tab("Checks", checks.convergence, checks.data, checks.diagnostics),
         "validation": _validation_tab(result, checks.validation),
-        "priors": tab("Other priors", lambda fit: checks.sensitivity(fit, result.other_priors())),
+        "priors": tab("Other priors", _other_priors),
     }
     offered = {
         "causes": fit.coding.competing,
@@ -99,6 +99,13 @@ def _other_causes(fit: bs.Posterior) -> Iterator[Section]:
     yield Section("All causes", sections.inclusion_by_cause(fit._state))
     for cause in fit.causes.values():
         yield Section(cause.title, [*sections.findings(cause).blocks, *sections.effects(cause).blocks])
+
+
+def _other_priors(fit: bs.Posterior) -> Section:
+    from bayesift.present.report import checks
+
+    latest = fit._state.sensitivity
+    return checks.sensitivity(fit, fit.sensitivity() if latest is None else latest)
 
 
 def _findings(fit: bs.Posterior) -> Section:
@@ -126,14 +133,14 @@ def _quoted_validation(fit: bs.Decision) -> DecisionValidation | str:
 def _of_decision(decision: bs.Decision, result: AppResult) -> dict[str, Tab]:
     from bayesift.present.report import decision as report
 
-    tab = partial(_tab, decision)
-    early = tab("Findings", lambda fit: report.findings_section(fit, "A fair figure is being worked out now."))
-    findings = tab("Findings", lambda fit: report.findings_section(fit, _quoted_validation(fit)))
+    tab = partial(_tab, decision._record)
+    early = tab("Findings", lambda record: report.findings_section(record, "A fair figure is being worked out now."))
+    findings = tab("Findings", lambda record: report.findings_section(record, _quoted_validation(decision)))
     return {
         "findings": replace(findings, meanwhile=early),
         "rule": tab("The rule", report.rule_section),
         "models": tab("Models", report.models_section),
         "checks": tab("Checks", report.notes_section, report.method_section),
-        "validation": _validation_tab(result, report.validation_section),
-        "priors": tab("Other payoffs", lambda fit: report.sensitivity_section(fit, fit.sensitivity())),
+        "validation": _validation_tab(result, partial(report.validation_section, decision._record)),
+        "priors": tab("Other payoffs", lambda record: report.sensitivity_section(record, decision.sensitivity())),
     }

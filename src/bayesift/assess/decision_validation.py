@@ -26,8 +26,7 @@ from bayesift.scores.utility.cases import Cases, Splits, two_sided
 from bayesift.scores.utility.payoffs import Payoffs
 from bayesift.scores.utility.scorer import Rule, design_columns
 from bayesift.search.children import with_chosen_children
-from bayesift.search.utility.choice import UtilityPlan, choose
-from bayesift.search.utility.decide import Run
+from bayesift.search.utility.decide import Run, UtilityPlan, choose
 
 _SCORES = ("utility", "se", "gain", "gain_se")
 

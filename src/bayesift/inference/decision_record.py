@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass
 
 import numpy as np
+import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.pricing import Costs
@@ -18,6 +19,7 @@ from bayesift.scores.utility.tally import CUTOFF, ERROR, PAYOFF
 from bayesift.search.utility.decide import Run
 
 KEPT_MODELS = 100_000
+LEADING_MODELS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,25 @@ class DecisionRecord(BaseRecord):
     def sources(self, model: Model) -> tuple[str, ...]:
         """The table's columns that a model reads."""
         return tuple(dict.fromkeys(column for term in model for column in self.terms.sources[term]))
+
+    def table(self, count: int) -> pd.DataFrame:
+        """So many of the best models, best first."""
+        models = self.models[:count]
+        columns = {
+            "terms": [self.names(model) for model in models],
+            "utility": self.utility[:count],
+            "se": self.se[:count],
+            "cutoff": self.cutoff[:count],
+            "cost": [self.costs.of(model) for model in models],
+            "size": [len(model) for model in models],
+        }
+        return pd.DataFrame(columns)
+
+    def importance(self) -> pd.Series:
+        """Each term's share of the leading models."""
+        leading, names = self.models[:LEADING_MODELS], self.terms.names
+        counts = np.bincount(flatten(leading)[1], minlength=len(names))
+        return pd.Series(counts / len(leading), pd.Index(names, name="term"), name="importance")
 
     def curves(self) -> dict[str, Floats]:
         """Utility by cutoff, for the "chosen" model, for "everything" if it could be fitted, and for "nothing"."""

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 
 from bayesift.arrays import Model
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.messages import Member, say
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
+from bayesift.present.equation import instructions
 from bayesift.present.findings import candidates, outcome, unaffordable
 from bayesift.present.render import worded
 from bayesift.present.text import amount, model_in_words, percent
@@ -59,6 +61,17 @@ def method(record: DecisionRecord) -> str:
         search = f"The enumeration scored {models}" + ("" if record.interrupted else ", all that are allowed,")
     held = percent(record.validation_share)
     return f"{search} on {counted(record.n_splits, 'split')} with {held} of the rows held out for validation."
+
+
+def equation(record: DecisionRecord) -> pd.DataFrame:
+    rule, best, cutoff = record.rule, record.models[0], cutoff_in_words(record.cutoff[0])
+    items = ["(intercept)", *(record.terms.columns[column] for column in record.columns_of(best))]
+    start = f"start the score here; in the end call positive if 1 / (1 + exp(-score)) exceeds {cutoff}"
+    columns = {
+        "value": [rule.intercept - rule.coefficients @ rule.centre, *rule.coefficients],
+        "how": [start, *instructions(record, best, rule.coefficients)],
+    }
+    return pd.DataFrame(columns, pd.Index(items, name="item"))
 
 
 def findings(record: DecisionRecord, validation: DecisionValidation | str) -> list[str]:

@@ -24,8 +24,7 @@ from bayesift.scores.problem import Problem
 from bayesift.scores.utility.cases import Cases
 from bayesift.search.analysis import Analysis
 from bayesift.search.settings import Settings
-from bayesift.search.utility.choice import UtilityPlan, allowed_models, choose
-from bayesift.search.utility.decide import Run
+from bayesift.search.utility.decide import Run, UtilityPlan, allowed_models, choose
 
 
 @dataclass(frozen=True)

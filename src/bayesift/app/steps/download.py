@@ -78,13 +78,9 @@ def _chart(path: Path, result: AppResult) -> bytes:
     return _written(path, result.fit.points(times=result.times(), units=result.units).write)
 
 
-def _tables(result: AppResult) -> Tables:
-    fit = result.fit
+def _tables(fit: bs.Posterior | bs.Decision) -> Tables:
     tables = _posterior_tables(fit) if isinstance(fit, bs.Posterior) else _decision_tables(fit)
-    tables |= _validation_tables(fit)
-    if result.sensitivity is not None:
-        tables["sensitivity"] = result.other_priors
-    return tables
+    return tables | _validation_tables(fit)
 
 
 def _validation_tables(fit: bs.Posterior | bs.Decision) -> Tables:
@@ -121,6 +117,7 @@ def _posterior_tables(fit: bs.Posterior) -> Tables:
         "variables": lambda: fit.variables,
         "contrasts": fit.contrasts,
         "equation": fit.equation,
+        "sensitivity": lambda: fit._state.sensitivity,
     }
     if fit.coding.competing:
         tables["inclusion_by_other_cause"] = lambda: pd.concat(
@@ -146,7 +143,7 @@ def _zipped_tables(result: AppResult) -> bytes:
     """The byte-order mark tells spreadsheets the encoding."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, make in _tables(result).items():
+        for name, make in _tables(result.fit).items():
             try:
                 table = make()
             except InputError as error:

@@ -6,7 +6,7 @@ from bayesift.present.plots.predictions import PredictionPlots
 from bayesift.present.plots.selection import SelectionPlots
 from bayesift.present.plots.time import TimePlots
 from bayesift.present.plots.validation import ValidationPlots
-from bayesift.present.views import PosteriorView
+from bayesift.present.posterior import BasePosterior
 
 
 class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, TimePlots, CostPlots, ValidationPlots):
@@ -15,7 +15,7 @@ class PosteriorPlots(SelectionPlots, EffectPlots, PredictionPlots, TimePlots, Co
     `coefficients` has many panels, so it returns their figure.
     """
 
-    def __init__(self, fit: PosteriorView) -> None:
+    def __init__(self, fit: BasePosterior) -> None:
         super().__init__(fit)
         self._validate = fit.validate
 

@@ -11,8 +11,8 @@ from bayesift.data.names import as_list, resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
 from bayesift.inference.state import Using
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.shapes import unlikely_children
-from bayesift.present.views import PosteriorView
 
 Names = str | Sequence[str] | None
 
@@ -21,7 +21,7 @@ _COLLECTED = {"chosen": "Chosen variables", "everything": "All variables"}
 
 
 class Plots:
-    def __init__(self, fit: PosteriorView) -> None:
+    def __init__(self, fit: BasePosterior) -> None:
         self._fit = fit
 
     def _pick(self, terms: Names, top: int, scores: pd.DataFrame | None = None) -> list[str]:
@@ -54,7 +54,7 @@ class Plots:
         return [(model_name(model), model) for model in models]
 
 
-def without_unlikely_children(fit: PosteriorView, scores: pd.DataFrame) -> pd.DataFrame:
+def without_unlikely_children(fit: BasePosterior, scores: pd.DataFrame) -> pd.DataFrame:
     return scores.drop(list(fit._record.names(unlikely_children(fit._record))), errors="ignore")
 
 

@@ -26,11 +26,9 @@ _LINES = {
 }
 
 
-class DecisionPlots(ValidationPlots):
-    """Each method draws on `ax`, or on a new figure, and returns the axes."""
-
-    def __init__(self, record: DecisionRecord, validate: Callable[[], BaseValidation]) -> None:
-        self._record, self._validate = record, validate
+class UtilityPlots:
+    def __init__(self, record: DecisionRecord) -> None:
+        self._record = record
 
     def size(self, *, ax: Axes | None = None) -> Axes:
         """The utility of every model scored against its number of terms."""
@@ -92,3 +90,11 @@ class DecisionPlots(ValidationPlots):
     def _mark(self, ax: Axes, x: float, label: str = "Chosen") -> style.Entry:
         (point,) = ax.plot(x, self._record.utility[0], "D", color=RED, mec="white", ms=8, zorder=3, clip_on=False)
         return point, label
+
+
+class DecisionPlots(UtilityPlots, ValidationPlots):
+    """Each method draws on `ax`, or on a new figure, and returns the axes."""
+
+    def __init__(self, record: DecisionRecord, validate: Callable[[], BaseValidation]) -> None:
+        super().__init__(record)
+        self._validate = validate

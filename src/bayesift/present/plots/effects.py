@@ -23,8 +23,8 @@ from bayesift.messages import Member
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots
 from bayesift.present.plots.style import BLUE, GREY, SMALL
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.text import number
-from bayesift.present.views import PosteriorView
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40
@@ -247,7 +247,7 @@ def _ticks(low: float, high: float, roomy: bool) -> list[float]:
 
 
 def estimates(
-    fit: PosteriorView, terms: Sequence[str], using: Using = "average", per: str = "round", level: float = 0.95
+    fit: BasePosterior, terms: Sequence[str], using: Using = "average", per: str = "round", level: float = 0.95
 ) -> pd.DataFrame:
     """Effects as readers quote them: ratios, or for a measurement differences, each for a stated step.
 

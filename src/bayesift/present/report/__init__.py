@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from bayesift.errors import InputError
 from bayesift.inference.prediction.rows import check_times
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report import checks, methods, pricing, profiles, repeat, sections
 from bayesift.present.report.parts import DataDescription, check_section, report_page
 from bayesift.present.validation import Validation
-from bayesift.present.views import PosteriorView
 
 
 def report_html(
-    fit: PosteriorView,
+    fit: BasePosterior,
     *,
     validate: Validation | bool | None = None,
     sensitivity: pd.DataFrame | bool | None = None,
@@ -53,7 +53,7 @@ def report_html(
         profiles.chart(fit, chosen, units),
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
-        *(checks.validation(fit, found) for found in validations),
+        *map(checks.validation, validations),
         checks.characteristics(fit),
         checks.data(fit, about),
         checks.convergence(fit),

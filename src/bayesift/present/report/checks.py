@@ -12,21 +12,21 @@ from bayesift.present.findings import ranked
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, model_name
 from bayesift.present.plots.svg import picture
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, DataDescription, attempt, section, terms_not_shown, with_figures
 from bayesift.present.text import probability
 from bayesift.present.validation import Validation
-from bayesift.present.views import PosteriorView
 
 _MOST_NOTES = 50
 _ROLES = {"id": "Subject", "censor_time": "Censoring time"}
 
 
 @section("Assumptions")
-def diagnostics(fit: PosteriorView) -> list[Block]:
+def diagnostics(fit: BasePosterior) -> list[Block]:
     return fit.diagnostics()._blocks()
 
 
-def sensitivity(fit: PosteriorView, found: pd.DataFrame) -> Section:
+def sensitivity(fit: BasePosterior, found: pd.DataFrame) -> Section:
     low, high = found.min(axis=1), found.max(axis=1)
     torn = found.index[(low <= 0.5) & (high > 0.5)].tolist()
     verdict = "Every prior tried puts the same terms above one half."
@@ -47,7 +47,7 @@ def sensitivity(fit: PosteriorView, found: pd.DataFrame) -> Section:
     )
 
 
-def validation(fit: PosteriorView, found: Validation) -> Section:
+def validation(found: Validation) -> Section:
     scores = found.in_words().T
     scores.columns = [
         name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
@@ -61,15 +61,15 @@ def validation(fit: PosteriorView, found: Validation) -> Section:
         else " RMSE."
     )
     formats = dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−"))
-    return with_figures(PosteriorPlots(fit), found, [table(scores, caption, formats, index="Score")])
+    return with_figures(found, [table(scores, caption, formats, index="Score")])
 
 
 @section("Characteristics")
-def characteristics(fit: PosteriorView) -> list[Block]:
+def characteristics(fit: BasePosterior) -> list[Block]:
     return fit.characteristics()._blocks() if fit.has_data else []
 
 
-def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
+def data(fit: BasePosterior, about: DataDescription | None = None) -> Section:
     coding, record = fit.coding, fit._record
     likeliest = [*record.terms.forced, *ranked(record)[:MOST_TERMS]]
     leading = list(dict.fromkeys(name for term in sorted(likeliest) for name in record.terms.sources[term]))
@@ -99,12 +99,12 @@ def data(fit: PosteriorView, about: DataDescription | None = None) -> Section:
     return Section("The data", blocks)
 
 
-def _gap_pattern(fit: PosteriorView) -> list[Block]:
+def _gap_pattern(fit: BasePosterior) -> list[Block]:
     return [picture(PosteriorPlots(fit).gaps, "Which columns are missing together. Each column of tiles is a pattern.")]
 
 
 @section("Convergence")
-def convergence(fit: PosteriorView) -> list[Block]:
+def convergence(fit: BasePosterior) -> list[Block]:
     blocks: list[Block] = [Paragraph(fit.search.sentence)]
     if not fit.converged:
         blocks.insert(

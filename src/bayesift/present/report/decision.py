@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Protocol
-
 import pandas as pd
 
-from bayesift.inference.decision_record import DecisionRecord
-from bayesift.present.decision import cutoff_in_words, findings, method, money, setting
-from bayesift.present.document import Block, Facts, Items, Paragraph, Section, table
-from bayesift.present.plots.decision import DecisionPlots
+from bayesift.inference.decision_record import LEADING_MODELS, DecisionRecord
+from bayesift.present.decision import cutoff_in_words, equation, findings, method, money, setting, title
+from bayesift.present.document import Block, Facts, Formats, Items, Paragraph, Section, table
+from bayesift.present.plots.decision import UtilityPlots
 from bayesift.present.plots.svg import picture
 from bayesift.present.report.parts import MOST_TERMS, DataDescription, prices, report_page, with_figures
 from bayesift.present.text import amount, number
@@ -19,43 +16,29 @@ from bayesift.present.validation import MONEY_HEADINGS, DecisionValidation
 _HEADINGS = MONEY_HEADINGS | {"value": "New value"}
 
 
-class DecisionView(Protocol):
-    """What the report reads from a `Decision`, which is a layer above."""
-
-    record: DecisionRecord
-    title: str
-
-    @property
-    def importance(self) -> pd.Series: ...
-    @property
-    def plot(self) -> DecisionPlots: ...
-    def equation(self) -> pd.DataFrame: ...
-    def to_dict(self) -> dict[str, Any]: ...
-
-
 def page(
-    decision: DecisionView,
+    record: DecisionRecord,
     validation: DecisionValidation | str,
     validations: list[DecisionValidation],
     changes: pd.DataFrame | None,
-    title: str | None,
+    own_title: str | None,
     about: DataDescription,
 ) -> str:
     sections = [
-        findings_section(decision, validation),
-        rule_section(decision),
-        models_section(decision),
-        *(validation_section(decision, found) for found in validations),
-        sensitivity_section(decision, changes),
-        notes_section(decision, about),
-        method_section(decision),
+        findings_section(record, validation),
+        rule_section(record),
+        models_section(record),
+        *(validation_section(record, found) for found in validations),
+        sensitivity_section(record, changes),
+        notes_section(record, about),
+        method_section(record),
     ]
-    return report_page(decision.record, decision.title, setting(decision.record), sections, title)
+    return report_page(record, title(record), setting(record), sections, own_title)
 
 
 def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str | None = None) -> Block:
     """Columns get their headings and formats from their names."""
-    formats: dict[str, Callable[[Any], str]] = {
+    formats: Formats = {
         **dict.fromkeys(("utility", "se", "gain", "gain_se", "regret", "cost"), money(record)),
         "value": amount,
         "cutoff": cutoff_in_words,
@@ -68,29 +51,31 @@ def _table(record: DecisionRecord, frame: pd.DataFrame, caption: str, index: str
     return table(frame.rename(columns=headings), caption, written, index)
 
 
-def findings_section(decision: DecisionView, validation: DecisionValidation | str) -> Section:
-    lead, *rest = findings(decision.record, validation)
-    warnings = [Paragraph(warning, "warning") for warning in decision.record.warnings]
+def findings_section(record: DecisionRecord, validation: DecisionValidation | str) -> Section:
+    lead, *rest = findings(record, validation)
+    warnings = [Paragraph(warning, "warning") for warning in record.warnings]
     return Section("Findings", [*warnings, Paragraph(lead, "lead"), *map(Paragraph, rest)])
 
 
-def rule_section(decision: DecisionView) -> Section:
-    equation = decision.equation().rename(columns={"value": "coefficient"})
+def rule_section(record: DecisionRecord) -> Section:
+    score = equation(record).rename(columns={"value": "coefficient"})
     blocks = [
-        _table(decision.record, equation, "The chosen model, fitted to all rows.", "Item"),
-        picture(decision.plot.cutoff, "Utility against the cutoff. Where the peak is flat, its place matters little."),
+        _table(record, score, "The chosen model, fitted to all rows.", "Item"),
+        picture(
+            UtilityPlots(record).cutoff, "Utility against the cutoff. Where the peak is flat, its place matters little."
+        ),
     ]
     return Section("The rule", blocks)
 
 
-def models_section(decision: DecisionView) -> Section:
-    record, leading = decision.record, pd.DataFrame(decision.to_dict()["models"]).drop(columns="size")
-    terms = decision.importance.to_frame().assign(cost=[record.costs.of((term,)) for term in record.all_terms])
+def models_section(record: DecisionRecord) -> Section:
+    leading = record.table(LEADING_MODELS).drop(columns="size")
+    terms = record.importance().to_frame().assign(cost=[record.costs.of((term,)) for term in record.all_terms])
     terms = terms[terms["importance"] > 0].sort_values("importance", ascending=False, kind="stable").head(MOST_TERMS)
     others = " Terms that are not listed have no greater share." if len(terms) < len(record.all_terms) else ""
     caption = f"Each term's share of the {len(leading)} best models, and its cost if collected alone.{others}"
     blocks = [
-        picture(decision.plot.size, "The utility of each model scored, after its cost, against its size."),
+        picture(UtilityPlots(record).size, "The utility of each model scored, after its cost, against its size."),
         _table(record, leading, "The best models. The error is that of the mean over the splits."),
         *([_table(record, terms, caption, "Term")] if len(terms) else []),
         *prices(record, record.costs),
@@ -98,20 +83,20 @@ def models_section(decision: DecisionView) -> Section:
     return Section("Models", blocks)
 
 
-def validation_section(decision: DecisionView, validation: DecisionValidation) -> Section:
+def validation_section(record: DecisionRecord, validation: DecisionValidation) -> Section:
     caption = "Money per case on rows that the search, the fit and the choice of cutoff had not seen."
-    tables = [_table(decision.record, validation.scores.rename(index=str.capitalize), caption, "Collected")]
+    tables = [_table(record, validation.scores.rename(index=str.capitalize), caption, "Collected")]
     if validation.folds and validation.design.by is None:
         choices = validation.choices.set_axis(range(1, validation.folds + 1))
         caption = "What each fold chose, and what that earned on the rows left out."
-        tables.append(_table(decision.record, choices, caption, "Fold"))
-    return with_figures(decision.plot, validation, tables)
+        tables.append(_table(record, choices, caption, "Fold"))
+    return with_figures(validation, tables)
 
 
-def sensitivity_section(decision: DecisionView, changes: pd.DataFrame | None) -> Section:
-    title, record = "Sensitivity to the payoffs", decision.record
+def sensitivity_section(record: DecisionRecord, changes: pd.DataFrame | None) -> Section:
+    heading = "Sensitivity to the payoffs"
     if changes is None:
-        return Section(title, [])
+        return Section(heading, [])
     changes = changes[changes["value"] != 0]
     moved = int((changes["regret"] > 0).sum())
     verdict = "The chosen variables stay best when any one payoff is halved or doubled."
@@ -123,17 +108,15 @@ def sensitivity_section(decision: DecisionView, changes: pd.DataFrame | None) ->
     names = changes["payoff"].str.replace("_", " ").str.capitalize()
     shown = changes.assign(payoff=names + changes["factor"].map({0.5: " halved", 2.0: " doubled"}))
     caption = "The best model under each change. The regret is what keeping the chosen variables would lose per case."
-    return Section(title, [Paragraph(verdict), _table(record, shown.drop(columns="factor"), caption)])
+    return Section(heading, [Paragraph(verdict), _table(record, shown.drop(columns="factor"), caption)])
 
 
-def notes_section(decision: DecisionView, about: DataDescription | None = None) -> Section:
-    record = decision.record
+def notes_section(record: DecisionRecord, about: DataDescription | None = None) -> Section:
     described = (about or DataDescription()).blocks(record, record.sources(record.models[0]))
     return Section("The data", [*described, *([Items(record.notes)] if record.notes else [])])
 
 
-def method_section(decision: DecisionView) -> Section:
-    record = decision.record
+def method_section(record: DecisionRecord) -> Section:
     definition = (
         "In each split, a logistic regression was fitted by maximum likelihood to the modelling rows, and a validation"
         " case was called positive when its probability exceeded a cutoff. A model's utility is its mean payoff per"
@@ -147,7 +130,7 @@ def method_section(decision: DecisionView) -> Section:
         )
     blocks: list[Block] = [
         Paragraph(f"{method(record)} {definition}"),
-        picture(decision.plot.progress, "The search's progress."),
+        picture(UtilityPlots(record).progress, "The search's progress."),
         Facts({"Seed": record.seed, **record.versions}),
     ]
     return Section("Method", blocks)

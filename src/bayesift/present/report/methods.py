@@ -8,9 +8,9 @@ from bayesift.assess.gaps import gap_summary
 from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
 from bayesift.present.document import Items, Paragraph, Section
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
-from bayesift.present.views import PosteriorView
 from bayesift.scores.evidence import Adaptive, Bic, Conventional, Expanding, PiMom
 from bayesift.scores.evidence.scale_mixture import LEAST_VARIANCE, SCALE, TAIL
 from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse
@@ -51,7 +51,7 @@ _SOURCES = {
 }
 
 
-def methods(fit: PosteriorView, validations: Sequence[ValidationDesign] = ()) -> Section:
+def methods(fit: BasePosterior, validations: Sequence[ValidationDesign] = ()) -> Section:
     """A paragraph for a paper, with the sources that it cites."""
     cite, family = Citations(), fit._record.regression
     sentences = [
@@ -87,7 +87,7 @@ def _validation(design: ValidationDesign) -> str:
     return f"{design.folds}-fold cross-validation that repeated the selection"
 
 
-def _models(fit: PosteriorView) -> str:
+def _models(fit: BasePosterior) -> str:
     family, roles, strata = fit._record.regression, fit.coding.columns, fit.encoder.strata_columns
     free = counted(fit._record.terms.n_candidates - len(fit.always), "candidate term")
     sample = counted(fit.n_rows, "observation")
@@ -125,7 +125,7 @@ def _models(fit: PosteriorView) -> str:
     return text
 
 
-def _missing_values(fit: PosteriorView, cite: Citations) -> str:
+def _missing_values(fit: BasePosterior, cite: Citations) -> str:
     if fit.encoder.impute:
         return "Any missing value of a candidate was replaced by the median or commonest level."
     if (gaps := gap_summary(fit._state)) is None:
@@ -143,7 +143,7 @@ def _missing_values(fit: PosteriorView, cite: Citations) -> str:
     )
 
 
-def _evidence(fit: PosteriorView, cite: Citations) -> str:
+def _evidence(fit: BasePosterior, cite: Citations) -> str:
     family = fit._record.regression
     cox, exact = family.is_survival, family.closed_form and not fit._record.counts.groups
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
@@ -179,7 +179,7 @@ def _evidence(fit: PosteriorView, cite: Citations) -> str:
     return f"Coefficients had {prior}{detail}.{' Marginal likelihoods were exact.' if exact else laplace}"
 
 
-def _prior(fit: PosteriorView, cite: Citations) -> str:
+def _prior(fit: BasePosterior, cite: Citations) -> str:
     prior = fit._record.settings.model_prior
     if isinstance(prior, ScottBerger):
         text = f"Every model size was equally likely a priori, which adjusts for multiplicity {cite('scott')}."
@@ -196,7 +196,7 @@ def _prior(fit: PosteriorView, cite: Citations) -> str:
     return text
 
 
-def _costs(fit: PosteriorView, cite: Citations) -> str:
+def _costs(fit: BasePosterior, cite: Citations) -> str:
     sentences = []
     if fit.cost_weight:
         sentences.append(
@@ -208,7 +208,7 @@ def _costs(fit: PosteriorView, cite: Citations) -> str:
     return " ".join(sentences)
 
 
-def _search(fit: PosteriorView, cite: Citations) -> str:
+def _search(fit: BasePosterior, cite: Citations) -> str:
     search, text = fit.search, ""
     if isinstance(asked := fit._record.settings.search, TwoStep):
         text = (

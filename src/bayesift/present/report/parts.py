@@ -17,20 +17,20 @@ from bayesift.messages import Member, Setting, quote
 from bayesift.present.document import Block, Facts, Paragraph, Section, table
 from bayesift.present.plots.svg import picture
 from bayesift.present.plots.validation import ValidationPlots
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.render import as_page
 from bayesift.present.text import amount, number, probability
 from bayesift.present.validation import BaseValidation
-from bayesift.present.views import PosteriorView
 
 MOST_TERMS = 40
 
 _MOST_PRICES = 200
 
 
-def section(title: str) -> Callable[[Callable[[PosteriorView], list[Block]]], Callable[[PosteriorView], Section]]:
+def section(title: str) -> Callable[[Callable[[BasePosterior], list[Block]]], Callable[[BasePosterior], Section]]:
     """Make a section of a function's blocks."""
 
-    def decorate(blocks: Callable[[PosteriorView], list[Block]]) -> Callable[[PosteriorView], Section]:
+    def decorate(blocks: Callable[[BasePosterior], list[Block]]) -> Callable[[BasePosterior], Section]:
         return wraps(blocks)(lambda fit: Section(title, attempt(blocks, fit)))
 
     return decorate
@@ -122,10 +122,10 @@ def prices(record: BaseRecord, costs: Costs) -> list[Block]:
     return [table(listed if listed["Note"].ne("").any() else listed[["Cost"]], caption, {"Cost": amount}, index="Item")]
 
 
-def with_figures(plots: ValidationPlots, found: BaseValidation, tables: list[Block]) -> Section:
+def with_figures(found: BaseValidation, tables: list[Block]) -> Section:
     """How the validation was done, its tables, and its figures."""
     design, repeated = found.design, "The whole analysis, selection included, was repeated without each"
-    title = "Validation"
+    title, plots = "Validation", ValidationPlots()
     how = f"The rows were split into {found.folds} folds. {repeated} fold, and scored on that fold."
     if design.by is not None:
         title = f"Validation by {design.by}"

@@ -12,9 +12,9 @@ from bayesift.present.document import Block, Facts, Paragraph, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.costs import corners
 from bayesift.present.plots.svg import picture
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import attempt, fixed, model_text, prices, section
 from bayesift.present.text import amount
-from bayesift.present.views import PosteriorView
 
 _MOST_POINTS = 20
 _COMPARED: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -27,7 +27,7 @@ _COMPARED: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 @section("Costs")
-def costs(fit: PosteriorView) -> list[Block]:
+def costs(fit: BasePosterior) -> list[Block]:
     if not fit.has_costs:
         return []
     # The frontier and the path may need more searches, which someone who stopped the first does not want.
@@ -35,11 +35,11 @@ def costs(fit: PosteriorView) -> list[Block]:
     return [block for part in parts for block in attempt(part, fit)]
 
 
-def _prices(fit: PosteriorView) -> list[Block]:
+def _prices(fit: BasePosterior) -> list[Block]:
     return prices(fit._record, pricing(fit._record, "The list of prices").costs)
 
 
-def _frontier(fit: PosteriorView) -> list[Block]:
+def _frontier(fit: BasePosterior) -> list[Block]:
     frontier = fit.frontier()
     shown = frontier.iloc[corners(frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy(), _MOST_POINTS)]
     frame = pd.DataFrame(
@@ -59,7 +59,7 @@ def _frontier(fit: PosteriorView) -> list[Block]:
     ]
 
 
-def _comparison(fit: PosteriorView) -> list[Block]:
+def _comparison(fit: BasePosterior) -> list[Block]:
     found = fit.comparison()
     rows = {
         label: [*map(write, found[name]), _change(found[f"{name}_pct"].iloc[1])]
@@ -81,7 +81,7 @@ def _change(percent: float) -> str:
     return "–" if math.isnan(percent) else f"{'+' if percent >= 0.05 else ''}{fixed(1)(percent)}%"
 
 
-def _path(fit: PosteriorView) -> list[Block]:
+def _path(fit: BasePosterior) -> list[Block]:
     caption = (
         "How inclusion changes with the weight given to costs. On the left costs hardly count; at 1, each further"
         " multiple of the cheapest price is penalised like one more coefficient under BIC."

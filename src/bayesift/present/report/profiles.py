@@ -15,22 +15,22 @@ from bayesift.inference.hazards.steps import curve_limit
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.svg import Draw, picture
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt
 from bayesift.present.report.sections import inclusion_by_cause
 from bayesift.present.text import amount, number, probability
-from bayesift.present.views import PosteriorView
 
 _VARIED = 3
 _MOST_LEVELS = 20
 
 
-def predictions(fit: PosteriorView, times: Floats | None) -> Section:
+def predictions(fit: BasePosterior, times: Floats | None) -> Section:
     # A score gives one cause's hazard, and no risk can be worked out by hand from that alone.
     last = inclusion_by_cause(fit._state) if fit.coding.competing else attempt(_equation, fit, times)
     return Section("Predictions", [*attempt(_examples, fit, times), *last])
 
 
-def chart(fit: PosteriorView, times: Floats | None, units: Mapping[str, str] | None) -> Section:
+def chart(fit: BasePosterior, times: Floats | None, units: Mapping[str, str] | None) -> Section:
     title = "A chart of points"
     if not fit.best_model or not fit._record.regression.predicts_risk:
         return Section(title, [])
@@ -38,7 +38,7 @@ def chart(fit: PosteriorView, times: Floats | None, units: Mapping[str, str] | N
     return Section(title, attempt(lambda: [opening, *fit.points(times=times, units=units).tables()]))
 
 
-def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
+def profiles(fit: BasePosterior) -> tuple[pd.DataFrame, list[str]]:
     """A typical row between one of low and one of high prediction, and the columns in which they differ."""
     variables, typical = fit.encoder.variables, fit.typical().iloc[0].to_dict()
     used = [name for name in fit.needs("best") if name in variables and name not in fit.encoder.strata_columns]
@@ -62,7 +62,7 @@ def profiles(fit: PosteriorView) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(list(named.values()), index=list(named)), varied
 
 
-def _examples(fit: PosteriorView, times: Floats | None) -> list[Block]:
+def _examples(fit: BasePosterior, times: Floats | None) -> list[Block]:
     family = fit._record.regression
     rows, varied = profiles(fit)
     shown = [*varied, *fit.encoder.strata_columns, fit.encoder.offset_column]
@@ -110,7 +110,7 @@ def _interval(estimate: str, lower: str, upper: str) -> str:
     return "–" if estimate == "nan" else f"{estimate} ({lower} to {upper})"
 
 
-def _equation(fit: PosteriorView, times: Floats | None) -> list[Block]:
+def _equation(fit: BasePosterior, times: Floats | None) -> list[Block]:
     equation = fit.equation(times=times).rename(columns={"value": "Value", "how": "How to use it"})
     if not fit.best_model or len(equation) > 2 * MOST_TERMS:
         return []

@@ -6,16 +6,16 @@ from bayesift.data.disclosure import RARE_VALUE
 from bayesift.families.registry import GLM_FAMILIES
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present.document import Block, Facts, Paragraph
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import section
 from bayesift.present.text import literal
-from bayesift.present.views import PosteriorView
 from bayesift.scores.evidence import Evidence
 from bayesift.scores.priors import ModelPrior
 from bayesift.search.base import Search
 
 
 @section("To repeat it")
-def settings(fit: PosteriorView) -> list[Block]:
+def settings(fit: BasePosterior) -> list[Block]:
     prices = " and its prices as costs" if fit.has_costs else ""
     cut = "" if fit.converged else ", unless it runs for longer or shorter than this search did"
     return [
@@ -25,7 +25,7 @@ def settings(fit: PosteriorView) -> list[Block]:
     ]
 
 
-def call(fit: PosteriorView) -> str:
+def call(fit: BasePosterior) -> str:
     """Python source that repeats the analysis."""
     encoder, candidates = fit.encoder, _candidates(fit)
     given: dict[str, object] = {
@@ -68,7 +68,7 @@ def call(fit: PosteriorView) -> str:
     return f"import bayesift as bs\n\nfit = bs.{'cox' if fit._record.regression.is_survival else 'glm'}(\n{arguments})"
 
 
-def _candidates(fit: PosteriorView) -> dict[str, list[str]]:
+def _candidates(fit: BasePosterior) -> dict[str, list[str]]:
     """The terms by name, or else by what the table has besides. Nothing if both lists are too long to print."""
     terms, unused = fit.inclusion.index[: fit._record.terms.n_candidates].tolist(), fit._record.unused
     if len(terms) <= MOST_LISTED:

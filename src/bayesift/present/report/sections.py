@@ -15,9 +15,9 @@ from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, without_unlikely_children
 from bayesift.present.plots.effects import estimates, interval
 from bayesift.present.plots.svg import picture
+from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section, terms_not_shown
 from bayesift.present.text import NEARLY_ONE, amount, percent, probability
-from bayesift.present.views import PosteriorView
 from bayesift.search.causes import RARE
 
 _MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
@@ -26,7 +26,7 @@ _MOST_BY_CAUSE = 25
 
 
 @section("Findings")
-def findings(fit: PosteriorView) -> list[Block]:
+def findings(fit: BasePosterior) -> list[Block]:
     meaning = (
         "the chance that a term belongs in a model that is worth its price"
         if fit.has_costs
@@ -43,7 +43,7 @@ def findings(fit: PosteriorView) -> list[Block]:
 
 
 @section("Terms")
-def inclusion(fit: PosteriorView) -> list[Block]:
+def inclusion(fit: BasePosterior) -> list[Block]:
     scores = without_unlikely_children(fit, fit.inclusion.filter(["probability", "benefit_only"]))
     shown = fit.inclusion.loc[foremost(scores, MOST_TERMS)]
     free = ~shown.index.isin(fit.always)
@@ -61,7 +61,7 @@ def inclusion(fit: PosteriorView) -> list[Block]:
     return [*_by_variable(fit), table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
 
 
-def _by_variable(fit: PosteriorView) -> list[Block]:
+def _by_variable(fit: BasePosterior) -> list[Block]:
     if not fit._record.terms.kinds:
         return []
     shown = fit.variables.loc[foremost(fit.variables[["probability"]], MOST_TERMS)] * NEARLY_ONE
@@ -78,7 +78,7 @@ def _by_variable(fit: PosteriorView) -> list[Block]:
 
 
 @section("Models")
-def models(fit: PosteriorView) -> list[Block]:
+def models(fit: BasePosterior) -> list[Block]:
     names = {"terms": "Terms", "probability": "Probability", "log_bayes_factor": "Log Bayes factor", "cost": "Cost"}
     best = fit.models.head(_MOST_MODELS)
     frame = best.filter(list(names)).rename(columns=names).assign(Terms=best["terms"].map(model_text))
@@ -98,7 +98,7 @@ def models(fit: PosteriorView) -> list[Block]:
 
 
 @section("Effects")
-def effects(fit: PosteriorView) -> list[Block]:
+def effects(fit: BasePosterior) -> list[Block]:
     terms = foremost(likely(without_unlikely_children(fit, fit.inclusion[["probability"]])), _MOST_EFFECTS)
     found = estimates(fit, terms).head(2 * _MOST_EFFECTS)
     if found.empty:
@@ -124,7 +124,7 @@ def effects(fit: PosteriorView) -> list[Block]:
     ]
 
 
-def _curve(fit: PosteriorView, name: str) -> list[Block]:
+def _curve(fit: BasePosterior, name: str) -> list[Block]:
     caption = (
         f"The effect of {name} along its range, with the other variables typical. Unlike the table, this averages"
         " over all models, those without it too."
@@ -132,19 +132,19 @@ def _curve(fit: PosteriorView, name: str) -> list[Block]:
     return [picture(lambda: PosteriorPlots(fit).effect(name), caption)]
 
 
-def _against_time(fit: PosteriorView, name: str) -> list[Block]:
+def _against_time(fit: BasePosterior, name: str) -> list[Block]:
     caption = f"The hazard ratio for {name} against time, over all models. The table gives its average over the events."
     return [picture(lambda: PosteriorPlots(fit).varying(name), caption)]
 
 
-def _changing(fit: PosteriorView) -> list[str]:
+def _changing(fit: BasePosterior) -> list[str]:
     """The terms whose effect may well change with time, the likeliest first."""
     terms, inclusion = fit._record.terms, fit._record.found.inclusion
     children = [term for term, kind in terms.kinds.items() if kind == "varying" and inclusion[term] > 0.25]
     return [terms.names[terms.parents[term][0]] for term in sorted(children, key=lambda term: -inclusion[term])]
 
 
-def _curved(fit: PosteriorView, terms: list[str]) -> list[str]:
+def _curved(fit: BasePosterior, terms: list[str]) -> list[str]:
     """The numeric columns that a likely term reads through a curve, a spline or a transform."""
     pieces = [
         piece
@@ -157,7 +157,7 @@ def _curved(fit: PosteriorView, terms: list[str]) -> list[str]:
     return [name for name in names if fit.encoder.variables[name].numeric]
 
 
-def _reading(fit: PosteriorView, terms: list[str]) -> str:
+def _reading(fit: BasePosterior, terms: list[str]) -> str:
     """What a reader must know about factors and interactions."""
     references = []
     for term in terms:
