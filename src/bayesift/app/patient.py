@@ -124,11 +124,12 @@ class Patient:
         codes: Mapping[str, Sequence[float]] | None = None,
     ) -> None:
         """`entered` has values typed earlier, by column, and is kept up to date. `codes` are those seen in the data."""
+        from bayesift.present.causes import curve_words
+
         self._entered = entered
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
         self.kind = outcome_of(fit.family)
-        self.has_causes = bool(fit.coding.competing)
-        """One minus survival would then overstate the risk, so the page gives the risk itself."""
+        self.curve = curve_words(fit.coding)
         self.models: list[str] = []
         self.note = ""
         if isinstance(fit, bs.Posterior):
@@ -227,7 +228,7 @@ class Patient:
 
     def _survival(self, fit: bs.Posterior, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
         horizon = number(time, "time_asked", "the time", thousands=True)
-        curve_of = fit.risk if self.has_causes else fit.survival
+        curve_of, is_risk = getattr(fit, self.curve.method), self.curve.method == "risk"
         estimates = []
         if horizon >= 0:
             estimates = [self._estimate(using, curve_of(row, times=[horizon], using=using)) for using in self.models]
@@ -240,17 +241,17 @@ class Patient:
         from bayesift.present.plots.svg import picture
 
         def draw() -> Axes:
-            drawn = fit.plot.risk(row) if self.has_causes else fit.plot.survival(row, using=self.models)
+            drawn = fit.plot.risk(row) if is_risk else fit.plot.survival(row, using=self.models)
             # One row is drawn on a single pair of axes, in a figure of its own.
             axes = cast("Axes", drawn)
             cast("Figure", axes.figure).set_size_inches(_CURVE_INCHES[narrow])
-            if narrow and not self.has_causes and (key := axes.get_legend()):
+            if narrow and not is_risk and (key := axes.get_legend()):
                 handles = [axes.lines[0], *filter(None, key.legend_handles[1:])]
                 names = [name.get_text() for name in key.get_texts()]
                 legend(axes, list(zip(handles, names, strict=True)), columns=2)
             return axes
 
-        curve = picture(draw, f"This patient's {'risk of each cause' if self.has_causes else 'survival'} over time.")
+        curve = picture(draw, f"This patient's {'risk of each cause' if is_risk else 'survival'} over time.")
         return fill("predict.html", "survival", self, far, estimates, _percent, horizon, curve)
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:

@@ -94,9 +94,10 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
 
 
 def _other_causes(fit: bs.Posterior) -> Iterator[Section]:
+    from bayesift.present import causes
     from bayesift.present.report import sections
 
-    yield Section("All causes", sections.inclusion_by_cause(fit._state))
+    yield Section("All causes", causes.inclusion_blocks(fit._state))
     for cause in fit.causes.values():
         yield Section(cause.title, [*sections.findings(cause).blocks, *sections.effects(cause).blocks])
 

@@ -44,8 +44,6 @@ class AssumptionChecks:
     """For a family that estimates one, such as the residual variance."""
     remedy: Message | None = None
     """What to do if `dispersion` is too high."""
-    notes: tuple[str, ...] = ()
-    """Only from files of the first format, which hold some of these results in words alone."""
 
     def check_saved(self, sizes: DesignSizes) -> None:
         for table in (self.proportional_hazards, self.absent_terms):

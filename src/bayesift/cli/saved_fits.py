@@ -59,6 +59,8 @@ def _predictions(
     fit: bayesift.Posterior | bayesift.Decision, frame: pd.DataFrame, options: dict[str, Any]
 ) -> pd.DataFrame:
     """A table that starts with `row`."""
+    from bayesift.present.causes import curve_words
+
     if not isinstance(fit, bayesift.Posterior):
         if options:
             raise InputError(
@@ -70,8 +72,7 @@ def _predictions(
         return fit.predict(frame, **options).reset_index(names="row")
     if not outcome_of(fit.family).has_times:
         raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
-    # Where causes compete, survival is that of a world without the others, and is no one's chance.
-    return fit.risk(frame, **options) if fit.causes else fit.survival(frame, **options)
+    return getattr(fit, curve_words(fit.coding).method)(frame, **options)
 
 
 def validate(path: Path, file: Path, reading: FileReading, timing: Timing, report: Path | None, as_json: bool) -> None:

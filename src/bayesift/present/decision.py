@@ -13,9 +13,10 @@ from bayesift.arrays import Model
 from bayesift.data.names import counted, join
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.messages import Member, say
+from bayesift.present.causes import event_name
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
 from bayesift.present.equation import instructions
-from bayesift.present.findings import candidates, outcome, unaffordable
+from bayesift.present.findings import candidates, unaffordable
 from bayesift.present.render import worded
 from bayesift.present.text import amount, model_in_words, percent
 from bayesift.present.validation import DecisionValidation
@@ -38,7 +39,7 @@ def cutoff_in_words(value: float) -> str:
 
 def title(record: DecisionRecord) -> str:
     by = "" if record.horizon is None else f" by time {amount(record.horizon)}"
-    return f"Selection by expected utility for {outcome(record.coding)}{by}"
+    return f"Selection by expected utility for {event_name(record.coding)}{by}"
 
 
 def setting(record: DecisionRecord) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesift.data.names import counted, join, listing
 from bayesift.inference.record import Record
 from bayesift.messages import Message, Setting, quote, say, sentences
+from bayesift.present import causes
 from bayesift.present.document import Block, Formats, Paragraph, Prose, table
 from bayesift.present.render import Printable
 from bayesift.present.text import number, probability
@@ -34,7 +35,7 @@ class Diagnostics(Printable):
     def __init__(self, checks: AssumptionChecks, record: Record) -> None:
         self.proportional_hazards, self.absent_terms = checks.proportional_hazards, checks.absent_terms
         self.dispersion = checks.dispersion
-        self.messages = [*(checks.notes or _notes(checks, record))]
+        self.messages = list(_notes(checks, record))
         self.notes = tuple(map(str, self.messages))
 
     def _blocks(self) -> list[Block]:
@@ -89,8 +90,7 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
     if family.is_survival:
         yield _proportional_note(checks.proportional_hazards, record)
         yield from _hidden_effects(checks)
-        if causes := record.coding.causes:
-            yield f"These checks are of the cause-specific hazard, and not of the competing {listing(causes)}."
+        yield from causes.notes_on_checks(record.coding)
         if others := record.coding.other_events:
             codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
             yield (

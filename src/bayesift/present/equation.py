@@ -17,6 +17,7 @@ from bayesift.inference.draws import Draws
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import check_times
 from bayesift.inference.record import BaseRecord
+from bayesift.present import causes, clusters
 from bayesift.present.text import amount
 
 
@@ -27,9 +28,7 @@ def equation(predictor: Predictor, times: ArrayLike | None) -> pd.DataFrame:
     beta = mean[flat:] / record.sd[columns]
     changes = record.terms.varying[columns]
     start = mean[:flat].sum() - beta @ (record.centre[columns] * ~changes)
-    ending = record.regression.from_score
-    if draws.cluster_size and flat:
-        ending += ", in a cluster whose own effect is zero"
+    ending = record.regression.from_score + (clusters.caveat_on_intercept(draws) if flat else "")
     rows = [("(intercept)", start, f"start the score here; in the end {ending}")]
     built, by_column = record.columns_of(draws.terms), np.zeros(len(record.sd))
     by_column[columns] = beta
@@ -149,22 +148,11 @@ def _baseline(predictor: Predictor, times: Floats) -> list[tuple[str, float, str
 
 
 def _from_baseline(draws: Draws) -> str:
-    variance = draws.cluster_size**2
+    opening, formula = "", "survival = this to the power of exp(score)"
     if draws.periods:
-        how = "multiply by exp(score), with this period's trend; H is the sum of that over this time's periods; "
-        how += "survival in a new cluster = (1 + v H)^(-1/v)" if variance else "survival = exp(-H)"
-    elif variance:
-        how = "survival in a new cluster = (1 + (this^-v - 1) exp(score))^(-1/v)"
-    else:
-        how = "survival = this to the power of exp(score)"
-    if variance:
-        how += f", where v = {variance:.4g}"
-    if draws.record.coding.competing:
-        how += (
-            ". That is cause-specific survival: one minus it overstates the risk, which depends on other causes too."
-            " For the risk by hand, use the chart of points"
-        )
-    return how
+        opening = "multiply by exp(score), with this period's trend; H is the sum of that over this time's periods; "
+        formula = "survival = exp(-H)"
+    return opening + (clusters.survival_formula(draws) or formula) + causes.caveat_on_equation(draws.record.coding)
 
 
 def _baseline_survival(predictor: Predictor, stratum: int, times: Floats) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 
 from bayesift.arrays import Ints
 from bayesift.data.names import counted, join
-from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
@@ -19,7 +18,7 @@ from bayesift.inference.record import Pricing, Record
 from bayesift.inference.signal import signal
 from bayesift.inference.state import State
 from bayesift.messages import InPython, say
-from bayesift.present import shapes
+from bayesift.present import causes, clusters, shapes
 from bayesift.present.document import Prose
 from bayesift.present.render import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
@@ -65,13 +64,6 @@ class SearchFacts:
         return cls(found.method, found.n_scored, found.chains, found.sweeps, error, record.interrupted, sentence)
 
 
-def outcome(coding: Coding) -> str:
-    """Its column, with the event's label unless that goes without saying."""
-    if coding.event_is_plain_yes and not coding.competing:
-        return coding.outcome
-    return f"{coding.outcome} = {coding.event_label}"
-
-
 def candidates(terms: Terms) -> str:
     forced = f", and {len(terms.forced):,} in every model" if terms.forced else ""
     return f"{counted(terms.n_candidates - len(terms.forced), 'candidate term')}{forced}"
@@ -79,7 +71,7 @@ def candidates(terms: Terms) -> str:
 
 def title(record: Record) -> str:
     time = f" over {record.coding.columns['time']}" if record.regression.is_survival else ""
-    return f"{record.regression.title} of {outcome(record.coding)}{time}"
+    return f"{record.regression.title} of {causes.event_name(record.coding)}{time}"
 
 
 def sample_size(record: Record) -> str:
@@ -89,12 +81,10 @@ def sample_size(record: Record) -> str:
         text += f" of {counted(counts.subjects, 'subject')}"
     if record.encoder.strata_columns:
         text += f" in {record.encoder.n_strata:,} strata"
-    if counts.groups not in (None, counts.subjects):
-        text += f" in {counts.groups:,} {'matched sets' if record.regression.is_matched else 'clusters'}"
+    text += clusters.tally(record)
     if counts.events is not None:
-        text += f": {counted(counts.events, 'event')}, "
-        text += f"{counts.competing:,} competing, {counts.others:,} " if counts.competing else f"{counts.others:,} "
-        text += "censored" if record.regression.is_survival else "without"
+        others = f"{counts.others:,} {'censored' if record.regression.is_survival else 'without'}"
+        text += ": " + ", ".join([counted(counts.events, "event"), *causes.tally(record), others])
     return f"{text}. {candidates(record.terms)}."
 
 

@@ -18,6 +18,7 @@ from bayesift.inference.hazards.steps import curve_limit
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import as_frame, check_times
 from bayesift.present import findings
+from bayesift.present.causes import event_name
 from bayesift.present.document import Block, Paragraph, Section, Table
 from bayesift.present.equation import round_times
 from bayesift.present.render import Printable, as_page, write_page
@@ -57,7 +58,7 @@ class PointsChart(Printable):
         self.risks = pd.DataFrame(risks, pd.Index(scale.totals, name="total"), labels)
         lines = [line for item in scale.items for line in _lines(item)]
         self.points = pd.DataFrame(lines, columns=["variable", "range", "points"])
-        self.agreement, self.title = scale.agreement, f"Risk of {findings.outcome(record.coding)}, by points"
+        self.agreement, self.title = scale.agreement, f"Risk of {event_name(record.coding)}, by points"
 
     def apply(self, new: object) -> pd.DataFrame:
         """On the index of `new`, what the chart gives by hand: the `total`, and the risk for each time."""

@@ -1,4 +1,4 @@
-"""The plain content of each earlier format, rewritten as that of the next.
+"""The plain content of each earlier format, rewritten as that of the next, and what those formats gave away.
 
 A field added since with a default needs nothing here. One that is renamed, retyped or has no default does.
 """
@@ -7,15 +7,21 @@ from __future__ import annotations
 
 import ast
 import math
-from typing import Any
+import re
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bayesift.assess.measures import Curves
 from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS
+from bayesift.inference.record import BaseRecord
+from bayesift.messages import Message, Setting, say
 from bayesift.storage.codec import CLASS_KEY, encode
+from bayesift.storage.recoding import FEWEST_FOR_PERCENTILES
 
 Tree = dict[str, Any]
+AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
 
 
 def upgrade(content: Tree, kind: str, version: int) -> Tree:
@@ -27,10 +33,44 @@ def upgrade(content: Tree, kind: str, version: int) -> Tree:
     return content
 
 
+def with_disclosure_warning(record: AnyRecord, n_rows: int) -> AnyRecord:
+    """Without the rows, what an earlier format gave away cannot be mended, so the record opens by saying so."""
+    warning = known_disclosure(record, n_rows)
+    if warning is None and record.early_format is not None:
+        warning = say(
+            "This fit was saved by a version of bayesift before 0.3, which did not pool rare levels, rare causes or"
+            " columns that single a patient out. Repeat the analysis on the data to get one that is safe to share."
+        )
+    if warning is None or warning in record.warnings:
+        return record
+    return replace(record, warnings=(warning, *record.warnings))
+
+
+def known_disclosure(record: BaseRecord, n_rows: int) -> Message | None:
+    """What a result from a file of format 1 is known to tell about single patients."""
+    roles, encoder = record.coding.columns, record.encoder
+    if record.early_format != 1:
+        return None
+    if "time" in roles:
+        what = "a baseline hazard with a step for each event"
+    elif any(piece.knots for recipe in encoder.recipes.values() for piece in recipe):
+        what = "a spline whose outer knots are the most extreme values"
+    elif n_rows < FEWEST_FOR_PERCENTILES or "weights" in roles or encoder.impute:
+        what = "percentiles that may rest on a few rows"
+    else:
+        return None
+    return say(
+        "This fit was saved by bayesift 0.1 and holds {what}, which can give single patients away."
+        " Repeat the analysis on the data to get one that is safe to share.",
+        what=what,
+    )
+
+
 def _posterior_from_2(content: Tree) -> Tree:
     kept = content["kept"]
     kept["baseline"] = [[choice, baseline | {"steps": baseline}] for choice, baseline in kept.get("baseline", ())]
     kept["points"] = [[choice, scale | {"risk_scale": scale}] for choice, scale in kept.get("points", ())]
+    kept["diagnostics"] = [[model, _checks_from_words(checks)] for model, checks in kept.get("diagnostics", ())]
     scores = {tuple(model): values for model, values in kept.get("scoring", ())}
     kept["deviances"] = [[list(model), values[:2]] for model, values in scores.items()]
     kept["selection"] = _selection_from_2(content["record"], scores, kept.get("accuracy"))
@@ -38,6 +78,17 @@ def _posterior_from_2(content: Tree) -> Tree:
     refused = [entry | {"name": renamed.get(entry["name"], entry["name"])} for entry in content["refused"]]
     refused = [entry for entry in refused if not (entry["name"] == "selection" and kept["selection"])]
     return content | {"refused": refused, "causes": list(map(_posterior_from_2, content.get("causes", ())))}
+
+
+def _checks_from_words(checks: Tree) -> Tree:
+    """Format 1 has the fitted dispersion and the remedy only as sentences, which saving it again as format 2 kept."""
+    text = " ".join(checks.get("notes", ()))
+    if found := re.match(r"(Theta|The residual standard deviation) is ([\d,.e+-]*\d|inf)", text):
+        value = float(found[2].replace(",", ""))
+        return checks | {"fitted_dispersion": value if found[1] == "Theta" else value**2}
+    if "family='negative-binomial'" in text:
+        return checks | {"remedy": encode(say("Use {family}.", family=Setting("family", "negative-binomial")))}
+    return checks
 
 
 def _selection_from_2(record: Tree, scores: dict[tuple[int, ...], Any], accuracy: Tree | None) -> Tree | None:

@@ -11,7 +11,6 @@ import copy
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,9 +30,8 @@ from bayesift.scores.evidence import Evidence
 from bayesift.scores.priors import ModelPrior
 from bayesift.scores.utility.scorer import Rule
 from bayesift.search.base import Search
-from bayesift.storage.recoding import FEWEST_FOR_PERCENTILES, recoded
-
-AnyRecord = TypeVar("AnyRecord", bound=BaseRecord)
+from bayesift.storage.migrations import AnyRecord, known_disclosure, with_disclosure_warning
+from bayesift.storage.recoding import recoded
 
 SHAREABLE = {
     "what the user asked for, and the names of things": (
@@ -70,7 +68,7 @@ def check_shareable(classes: set[type]) -> None:
 def shareable_state(state: State) -> State:
     if not state.has_data:
         shared = copy.copy(state)
-        shared.record = _as_loaded(state.record, state.record.counts.rows)
+        shared.record = with_disclosure_warning(state.record, state.record.counts.rows)
     else:
         labels = _public_labels(state.event.record.coding)
         sources = [_recoded(cause, labels) for cause in (state, *state.competing.values())]
@@ -117,7 +115,7 @@ def _only_strata(encoder: Encoder, codes: list[int]) -> Encoder:
 def shareable_decision(record: DecisionRecord, study: Study | None) -> DecisionRecord:
     """`study` is None for a loaded decision."""
     if study is None:
-        return _as_loaded(record, record.n_rows)
+        return with_disclosure_warning(record, record.n_rows)
     safe, recoding = recoded(study)
     shared = _recoded_record(record, safe, _public_labels(record.coding), recoding.rare_levels)
 
@@ -200,41 +198,8 @@ def _without_cells(message: Message, renamed: dict[str, str]) -> Message:
     return replace(message, facts=tuple((name, safe(name, fact)) for name, fact in message.facts))
 
 
-def _as_loaded(record: AnyRecord, n_rows: int) -> AnyRecord:
-    """Without the rows, what an earlier format gave away cannot be mended, so the record opens by saying so."""
-    warning = _first_format_disclosure(record, n_rows)
-    if warning is None and record.early_format is not None:
-        warning = say(
-            "This fit was saved by a version of bayesift before 0.3, which did not pool rare levels, rare causes or"
-            " columns that single a patient out. Repeat the analysis on the data to get one that is safe to share."
-        )
-    if warning is None or warning in record.warnings:
-        return record
-    return replace(record, warnings=(warning, *record.warnings))
-
-
-def _first_format_disclosure(record: BaseRecord, n_rows: int) -> Message | None:
-    """What a result from a file of format 1 is known to tell about single patients."""
-    roles, encoder = record.coding.columns, record.encoder
-    if record.early_format != 1:
-        return None
-    if "time" in roles:
-        what = "a baseline hazard with a step for each event"
-    elif any(piece.knots for recipe in encoder.recipes.values() for piece in recipe):
-        what = "a spline whose outer knots are the most extreme values"
-    elif n_rows < FEWEST_FOR_PERCENTILES or "weights" in roles or encoder.impute:
-        what = "percentiles that may rest on a few rows"
-    else:
-        return None
-    return say(
-        "This fit was saved by bayesift 0.1 and holds {what}, which can give single patients away."
-        " Repeat the analysis on the data to get one that is safe to share.",
-        what=what,
-    )
-
-
 def check_safe_to_save(record: BaseRecord, n_rows: int, n_groups: int | None = None) -> None:
-    if reason := _first_format_disclosure(record, n_rows):
+    if reason := known_disclosure(record, n_rows):
         raise InputError("The fit cannot be saved again. {reason}", reason=reason)
     for count, what in ((n_rows, "rows"), (n_groups, "clusters or sets")):
         if count is not None and count < FEWEST_PATIENTS:

@@ -110,6 +110,8 @@ def _decision_tables(decision: bs.Decision) -> Tables:
 
 
 def _posterior_tables(fit: bs.Posterior) -> Tables:
+    from bayesift.present import causes
+
     tables: Tables = {
         "inclusion": lambda: fit.inclusion,
         "models": lambda: fit.models,
@@ -117,12 +119,9 @@ def _posterior_tables(fit: bs.Posterior) -> Tables:
         "variables": lambda: fit.variables,
         "contrasts": fit.contrasts,
         "equation": fit.equation,
+        "inclusion_by_other_cause": partial(causes.inclusion_table, fit._state),
         "sensitivity": lambda: fit._state.sensitivity,
     }
-    if fit.coding.competing:
-        tables["inclusion_by_other_cause"] = lambda: pd.concat(
-            {label: cause.inclusion for label, cause in fit.causes.items()}, names=["cause"]
-        ).reset_index()
     if fit.has_data:
         tables["characteristics"] = lambda: fit.characteristics().in_words()
     if fit.follow_up is not None:

@@ -19,7 +19,7 @@ from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import as_frame
 from bayesift.inference.prediction.tables import curves
 from bayesift.inference.state import Using
-from bayesift.present.findings import outcome
+from bayesift.present.causes import event_name
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Plots
 from bayesift.present.plots.style import GREY
@@ -104,7 +104,9 @@ class PredictionPlots(Plots):
         tables = {}
         for cause in risk.causes:
             in_turn = Predictor([cause, *(other for other in risk.causes if other is not cause)])
-            tables[outcome(cause.record.coding)] = curves(in_turn, rows, drawn, level, None, "risk").sort_values("time")
+            tables[event_name(cause.record.coding)] = curves(in_turn, rows, drawn, level, None, "risk").sort_values(
+                "time"
+            )
         if len(frame) == 1:
             panels = [style.axes(ax, 3.9)]
         else:

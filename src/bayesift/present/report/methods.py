@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from bayesift.assess.gaps import gap_summary
 from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
+from bayesift.present import causes, clusters
 from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.shapes import methods_sentence
@@ -96,24 +97,10 @@ def _models(fit: BasePosterior) -> str:
     if fit.n_events is not None:
         sample += f" ({counted(fit.n_events, 'event')}{' among their trials' if 'trials' in roles else ''})"
     text = f"We used Bayesian model averaging over {family.models} formed from {free} and fitted to {sample}."
-    if causes := fit.coding.causes:
-        text += (
-            f" Hazards were cause-specific. Each competing cause ({join(causes)} in {fit.coding.outcome}) had its own"
-            " model average, and risks are cumulative incidences from independent draws of every cause."
-        )
+    text += causes.methods_sentences(fit.coding)
     if fit.always:
         text += f" Every model included {join(fit.always)}."
-    if (groups := fit._record.counts.groups) and "matched" in roles:
-        text += f" The likelihood was conditional, exactly, on the number of cases in each of {groups:,} matched sets."
-    elif groups:
-        name = roles.get("cluster") or roles["id"]
-        effect = family.cluster_effect
-        text += (
-            f" Each of the {groups:,} clusters ({name}) had a {effect}, which was integrated out and whose variance was"
-            " estimated within each model."
-        )
-        if fit._record.settings.evidence.uses_curvature:
-            text += " Each term's prior odds were lowered according to its design effect."
+    text += clusters.methods_sentences(fit._record)
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
     if family.is_survival:

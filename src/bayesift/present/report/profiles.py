@@ -12,12 +12,12 @@ from bayesift.arrays import Floats
 from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import join
 from bayesift.inference.hazards.steps import curve_limit
+from bayesift.present import causes
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
-from bayesift.present.plots.svg import Draw, picture
+from bayesift.present.plots.svg import picture
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt
-from bayesift.present.report.sections import inclusion_by_cause
 from bayesift.present.text import amount, number, probability
 
 _VARIED = 3
@@ -25,9 +25,11 @@ _MOST_LEVELS = 20
 
 
 def predictions(fit: BasePosterior, times: Floats | None) -> Section:
-    # A score gives one cause's hazard, and no risk can be worked out by hand from that alone.
-    last = inclusion_by_cause(fit._state) if fit.coding.competing else attempt(_equation, fit, times)
-    return Section("Predictions", [*attempt(_examples, fit, times), *last])
+    blocks = [*attempt(_examples, fit, times), *causes.inclusion_blocks(fit._state)]
+    # A score gives survival, and no risk among several causes can be worked out by hand from that alone.
+    if causes.curve_words(fit.coding).method == "survival":
+        blocks += attempt(_equation, fit, times)
+    return Section("Predictions", blocks)
 
 
 def chart(fit: BasePosterior, times: Floats | None, units: Mapping[str, str] | None) -> Section:
@@ -71,17 +73,15 @@ def _examples(fit: BasePosterior, times: Floats | None) -> list[Block]:
     if fit.follow_up is not None:
         ticks = [time for time in MaxNLocator(4).tick_values(0, fit.follow_up) if 0 < time < fit.follow_up]
         chosen = (ticks or [fit.follow_up]) if times is None else times
-        if fit.coding.competing:
-            what, label, curves = "The risk of each cause", "Risk by", fit.risk(rows, times=chosen)
-            draw: Draw = functools.partial(PosteriorPlots(fit).risk, rows)
-        else:
-            what, label, curves = "Survival", "Survival at", fit.survival(rows, times=chosen)
-            draw = functools.partial(PosteriorPlots(fit).survival, rows.iloc[[1, 2, 0]] if varied else rows)
-        for time, found in curves.groupby("time"):
-            answers.append((f"{label} {amount(time)}", found.drop(columns=["row", "time"])))
+        words = causes.curve_words(fit.coding)
+        for time, found in getattr(fit, words.method)(rows, times=chosen).groupby("time"):
+            answers.append((f"{words.at_time} {amount(time)}", found.drop(columns=["row", "time"])))
+        # Survival curves share their axes, and the typical one comes first for the boldest line.
+        drawn = rows.iloc[[1, 2, 0]] if varied and words.method == "survival" else rows
+        draw = functools.partial(getattr(PosteriorPlots(fit), words.method), drawn)
         caption = (
-            f"{what} for the profiles in the table below. The bands allow for not knowing the model, its coefficients"
-            " or the baseline hazard."
+            f"{words.name} for the profiles in the table below. The bands allow for not knowing the model, its"
+            " coefficients or the baseline hazard."
         )
         if fit._record.shareable:
             caption += f" {curve_limit(fit.follow_up)}"

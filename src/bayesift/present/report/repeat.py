@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bayesift.data.disclosure import RARE_VALUE
 from bayesift.families.registry import GLM_FAMILIES
 from bayesift.inference.record import MOST_LISTED
+from bayesift.present import causes, clusters
 from bayesift.present.document import Block, Facts, Paragraph
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import section
@@ -31,9 +31,8 @@ def call(fit: BasePosterior) -> str:
     given: dict[str, object] = {
         "family": fit.family if fit.family in GLM_FAMILIES else None,
         **fit.coding.columns,
+        **clusters.keywords(fit.coding),
     }
-    if len(fit.coding.cluster_columns) > 1:
-        given["cluster"] = list(fit.coding.cluster_columns)
     events = list(fit.coding.event_values)
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
@@ -44,9 +43,7 @@ def call(fit: BasePosterior) -> str:
         "missing": "impute" if encoder.draws_gaps else "median" if encoder.impute else "drop",
     }
     lines = ["data,", *(f"{name}={literal(value)}," for name, value in given.items() if value)]
-    is_named = not any(cause.startswith(RARE_VALUE) for cause in fit.coding.causes)
-    if fit.follow_up is not None and len(fit.coding.counts) > len(events) + 1 and is_named:
-        lines.append(f"competing={literal([value for cause in fit.coding.competing for value in cause])},")
+    lines += [f"{name}={literal(value)}," for name, value in causes.keywords(fit._record).items()]
     if encoder.marks is not None:
         lines.append(f"missing_values={encoder.marks.as_keyword()!r},")
     if not candidates:
@@ -55,12 +52,11 @@ def call(fit: BasePosterior) -> str:
         )
     if fit.has_costs:
         lines.append("costs=costs,")
+    automatic = causes.differing_settings(fit._state)
     for name, source in fit.settings.items():
-        option = getattr(fit._record.settings, name, None)
-        chosen = [getattr(cause.record.settings, name, None) for cause in fit._state.competing.values()]
-        if name in ("evidence", "model_prior") and any(other != option for other in chosen):
-            # The causes differ only where each made the automatic choice for itself.
+        if name in automatic:
             continue
+        option = getattr(fit._record.settings, name, None)
         if isinstance(option, Evidence | ModelPrior | Search):
             source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")

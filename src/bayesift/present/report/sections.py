@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bayesift.data.names import counted, join
+from bayesift.data.names import join
 from bayesift.data.terms.expressions import sources
-from bayesift.inference.state import State
-from bayesift.messages import quote, say
+from bayesift.messages import quote
 from bayesift.present.document import Block, Formats, Paragraph, table
-from bayesift.present.findings import outcome, statements
+from bayesift.present.findings import statements
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, without_unlikely_children
 from bayesift.present.plots.effects import estimates, interval
@@ -18,11 +17,8 @@ from bayesift.present.plots.svg import picture
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section, terms_not_shown
 from bayesift.present.text import NEARLY_ONE, amount, percent, probability
-from bayesift.search.causes import RARE
 
 _MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
-
-_MOST_BY_CAUSE = 25
 
 
 @section("Findings")
@@ -169,29 +165,3 @@ def _reading(fit: BasePosterior, terms: list[str]) -> str:
     if any(len(fit.encoder.recipes.get(term, ())) > 1 for term in terms):
         text += " A row with × is an interaction: it says how the effect of one change is altered by the other."
     return text
-
-
-def inclusion_by_cause(state: State) -> list[Block]:
-    """The event's leading terms beside those of each competing cause."""
-    if not state.competing:
-        return []
-    records = [state.record, *(other.record for other in state.competing.values())]
-    columns = {
-        f"{outcome(record.coding)} ({counted(record.counts.events or 0, 'event')})": pd.Series(
-            np.minimum(record.found.inclusion, NEARLY_ONE), record.terms.names
-        )
-        for record in records
-    }
-    frame = pd.DataFrame(columns).drop(list(state.record.names(state.record.terms.forced))).fillna(0.0)
-    frame = frame.loc[frame.max(axis=1).nlargest(_MOST_BY_CAUSE).index].sort_values(list(columns), ascending=False)
-    caption = "The probability that each term acts on each cause's hazard. Risks depend on the hazards of all causes."
-    blocks: list[Block] = [table(frame, caption, dict.fromkeys(frame, probability), index="Term")] if len(frame) else []
-    for record in records[1:]:
-        cause = outcome(record.coding)
-        blocks += [
-            Paragraph(say("For {cause}: {warning}", cause=cause, warning=warning), "warning")
-            for warning in record.warnings
-        ]
-        if (record.counts.events or 0) < RARE:
-            blocks.append(Paragraph(record.notes[0]))
-    return blocks
