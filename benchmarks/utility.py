@@ -94,7 +94,7 @@ def best_in_time(name, data_seed, per_minute):
         if ticks and ticks[-1][0] - ticks[0][0] > SECONDS[-1]:
             raise KeyboardInterrupt
 
-    scored = analyse(83, data_seed, per_minute, search=name, seed=data_seed, progress=watch).record.scored_utility
+    scored = analyse(83, data_seed, per_minute, search=name, seed=data_seed, progress=watch)._record.scored_utility
     times, counts = np.transpose(ticks)
     counts = np.interp(SECONDS, times - times[0], counts, right=len(scored))
     return [scored[: round(count)].max() for count in counts]

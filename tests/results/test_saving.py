@@ -14,6 +14,7 @@ from results.made_up import fit_of, follow_up
 
 import bayesift as bs
 from bayesift.storage import archive as storage
+from bayesift.storage.sharing import shareable_state
 
 pytestmark = pytest.mark.filterwarnings("ignore:In a saved fit")
 FIXTURES = Path(__file__).parent / "saved"
@@ -91,7 +92,7 @@ def test_a_loaded_fit_gives_the_same_numbers(tmp_path, frame, family, options):
     fit.save(tmp_path / "first")
     bs.load(tmp_path / "first").save(tmp_path / "second")
     loaded, expected = bs.load(tmp_path / "second"), answers(fit, frame.head(4))
-    shared = answers(bs.Posterior(fit._shareable()), frame.head(4))
+    shared = answers(bs.Posterior(shareable_state(fit._state)), frame.head(4))
     for copy in (loaded, pickle.loads(pickle.dumps(fit))):
         for name, found in answers(copy, frame.head(4)).items():
             # Saving pools a baseline hazard and moves a spline's knots; test_privacy.py bounds what that changes.
@@ -99,6 +100,12 @@ def test_a_loaded_fit_gives_the_same_numbers(tmp_path, frame, family, options):
             pd.testing.assert_frame_equal(found, (expected if same else shared)[name], check_exact=True)
     assert (str(loaded), str(loaded.diagnostics())) == (str(fit), str(fit.diagnostics()))
     assert loaded.log_bayes_factor(fit.best_model) == fit.models.log_bayes_factor[0]
+
+
+def test_diagnostics_that_format_1_kept_only_in_words():
+    gaussian, poisson = (bs.load(FIXTURES / f"format-1-{name}.bayesift") for name in ("gaussian", "poisson"))
+    assert gaussian.diagnostics().notes == ("The residual standard deviation is 2.03.",)
+    assert "negative-binomial" in poisson.diagnostics().notes[0]
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.bayesift")), ids=lambda path: path.stem)

@@ -160,7 +160,7 @@ def test_a_file_of_the_first_format_opens():
     "change", [{"cutoff": np.full(32, 7.0)}, {"utility": np.zeros(3)}, {"method": 3}, {"n_rows": 0}]
 )
 def test_a_damaged_file_is_refused(best, tmp_path, change):
-    storage.write(tmp_path / "bad.bayesift", SavedDecision(dataclasses.replace(best.record, **change), [], None))
+    storage.write(tmp_path / "bad.bayesift", SavedDecision(dataclasses.replace(best._record, **change), [], None))
     with pytest.raises(bs.InputError, match="damaged"):
         bs.load(tmp_path / "bad.bayesift")
 

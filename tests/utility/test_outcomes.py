@@ -17,7 +17,7 @@ def test_cutoffs_cover_lopsided_payoffs(mirrored):
         frame, payoffs = frame.assign(y=1 - frame["y"]), payoffs[::-1]
     best = decide(frame, cost=1, payoffs=payoffs, splits=splits)
     assert best.best_model == ("x0",) and 1e-4 < abs(best.cutoff - mirrored) < 0.01
-    expected = payoff(frame, ["x0"], splits, payoffs, best.record.rule.cutoffs)
+    expected = payoff(frame, ["x0"], splits, payoffs, best._record.rule.cutoffs)
     assert (best.utility + 1, best.models["se"][0], best.cutoff) == pytest.approx(expected)
     assert f"cutoff of {best.cutoff:.4f}".rstrip("0") in " ".join(best.findings())
 
@@ -48,7 +48,7 @@ def test_a_separated_rule_is_firths():
 def test_separation_by_two_columns_together_is_found():
     frame = patients(60, effects=(0.0, 0.0))
     best = decide(frame.assign(y=frame["x0"] > frame["x1"]), always=["x0", "x1"], splits=5)
-    assert best.record.rule.penalised and best.equation()["value"].abs().max() < 30
+    assert best._record.rule.penalised and best.equation()["value"].abs().max() < 30
 
 
 def test_weights_are_repeated_rows():

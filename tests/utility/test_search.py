@@ -11,7 +11,7 @@ from utility.twin import PAYOFFS, decide, draw_splits, patients
 import bayesift as bs
 from bayesift.runtime.workers import Workers
 from bayesift.search.utility.decide import HEURISTICS
-from bayesift.search.utility.heuristics import Trail
+from bayesift.search.utility.heuristics import HeuristicRun
 from bayesift.search.utility.objective import Objective
 
 SEARCHES = ["enumerate", *HEURISTICS]
@@ -45,9 +45,9 @@ def test_heuristics_find_the_optimum_of_14_terms(enumerated, name):
     for seed in range(20):
         objective = Objective(Replay(known), known.neighbours)
         with Workers(1) as workers:
-            Trail(objective, workers, np.random.default_rng(seed)).follow(HEURISTICS[name])
+            HeuristicRun(objective, workers, np.random.default_rng(seed)).follow(HEURISTICS[name])
         assert len(objective.scores) < 1200
-        found += objective.best() == enumerated.record.models[0]
+        found += objective.best() == enumerated._record.models[0]
     assert found >= 19
 
 

@@ -14,7 +14,7 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.inference.record import BaseRecord, distinct, flatten, versions
 from bayesift.messages import say
 from bayesift.scores.utility.payoffs import Payoffs
-from bayesift.scores.utility.scorer import Rule, design_columns
+from bayesift.scores.utility.scorer import Rule
 from bayesift.scores.utility.tally import CUTOFF, ERROR, PAYOFF
 from bayesift.search.utility.decide import Run
 
@@ -133,7 +133,7 @@ class DecisionRecord(BaseRecord):
         require(np.isin(self.cutoff, self.rule.cutoffs).all())
         require_shape((len(self.scored_size),), self.scored_size, self.scored_utility)
         require_indices(self.scored_size, below=sizes.terms + 1)
-        _check_rule(self.rule, len(design_columns(self.terms.starts, self.models[0])))
+        _check_rule(self.rule, len(self.columns_of(self.models[0])))
         _check_rule(self.nothing, 0)
         if self.everything:
             _check_rule(self.everything, sizes.columns)

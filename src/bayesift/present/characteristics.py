@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Characteristics(Printable):
         shown = {}
         for group, rows in self.table.groupby("group", sort=False):
             heading = f"{str(group).capitalize()} (n = {self.sizes[str(group)]:,})"
-            shown[heading] = [_cell(row) for row in rows.to_dict("records")]
+            shown[heading] = [_cell(row) for _, row in rows.iterrows()]
         overall = self.table[self.table["group"] == "all"]
         shown["Missing"] = overall["missing"].map("{:,}".format).mask(overall["variable"].duplicated(), "").tolist()
         names = overall["variable"] + (": " + overall["level"]).where(overall["level"] != "", "")
@@ -52,7 +52,7 @@ class Characteristics(Printable):
         return [table(words, caption, dict.fromkeys(words, str), index="Variable"), *map(Paragraph, self.notes)]
 
 
-def _cell(row: dict[Any, Any]) -> str:
+def _cell(row: pd.Series) -> str:
     if row["level"]:
         return f"{row['count']:,.0f} ({row['percent']:.1f}%)" if row["n"] and not np.isnan(row["count"]) else "–"
     if np.isnan(row["median"]):

@@ -1,4 +1,4 @@
-"""The parts of every summary, report and page of the app. They hold no markup: `plain` and `markup` set them."""
+"""The parts of every summary, report and page of the app. They hold no markup: `render.py` sets them."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ def write(path: str | os.PathLike[str], saved: SavedResult) -> None:
     # A design can be nearly all zeros, and would pack more tightly than a file is allowed to.
     packing = zipfile.ZIP_STORED if is_private else zipfile.ZIP_DEFLATED
 
-    def set_aside(value: np.ndarray | np.generic) -> Any:
+    def set_aside(value: np.ndarray | np.generic) -> object:
         if isinstance(value, np.generic):
             return value.item()
         name, buffer = f"arrays/{len(members)}.npy", io.BytesIO()
@@ -134,7 +134,7 @@ def _read(file: IO[bytes], path: str | os.PathLike[str]) -> dict[str, Any]:
             with archive.open(member) as stream:
                 return stream.read(member.file_size)
 
-        def fetch(node: dict[str, Any]) -> Any:
+        def fetch(node: dict[str, object]) -> object:
             name = node.get(_ARRAY)
             return _parse_array(take(name)) if isinstance(name, str) and name in unread else node
 

@@ -176,7 +176,7 @@ def _register_alternatives(converter: cattrs.Converter) -> None:
 
 
 def _register_messages(converter: cattrs.Converter) -> None:
-    """Plain text, which is all that format 1 has, is read as a message without facts."""
+    """Plain text is read as a message without facts."""
     structure, unstructure = make_dict_structure_fn(Message, converter), make_dict_unstructure_fn(Message, converter)
     converter.register_structure_hook_func(
         lambda kind: kind is Message,

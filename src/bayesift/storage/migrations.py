@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bayesift.arrays import Floats, Model
 from bayesift.assess.measures import Curves
 from bayesift.assess.selection import WITH_COSTS, WITHOUT_COSTS
 from bayesift.inference.record import BaseRecord
@@ -91,7 +92,7 @@ def _checks_from_words(checks: Tree) -> Tree:
     return checks
 
 
-def _selection_from_2(record: Tree, scores: dict[tuple[int, ...], Any], accuracy: Tree | None) -> Tree | None:
+def _selection_from_2(record: Tree, scores: dict[Model, Floats], accuracy: Tree | None) -> Tree | None:
     """These were scores of models that had seen every row."""
     packed, prices = record["found"]["models"], record["pricing"]
     models = {WITH_COSTS: tuple(packed["terms"][: packed["sizes"][0]].tolist())}
@@ -125,10 +126,10 @@ def _posterior_from_1(content: Tree) -> Tree:
     return {"record": record, "kept": kept, "refused": refused}
 
 
-def _setting_from_1(source: str) -> Any:
+def _setting_from_1(source: str) -> object:
     """Format 1 kept each setting as Python source, such as "Sparse(expected_size=5)". It is parsed, never run."""
 
-    def plain(node: ast.expr) -> Any:
+    def plain(node: ast.expr) -> object:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
             return {CLASS_KEY: node.func.id, **{str(keyword.arg): plain(keyword.value) for keyword in node.keywords}}
         return math.inf if isinstance(node, ast.Name) and node.id == "inf" else ast.literal_eval(node)

@@ -104,9 +104,8 @@ class PredictionPlots(Plots):
         tables = {}
         for cause in risk.causes:
             in_turn = Predictor([cause, *(other for other in risk.causes if other is not cause)])
-            tables[event_name(cause.record.coding)] = curves(in_turn, rows, drawn, level, None, "risk").sort_values(
-                "time"
-            )
+            risks = curves(in_turn, rows, drawn, level, None, "risk")
+            tables[event_name(cause.record.coding)] = risks.sort_values("time")
         if len(frame) == 1:
             panels = [style.axes(ax, 3.9)]
         else:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-from matplotlib.typing import ColorType
+from matplotlib.typing import ColorType, LineStyleType
 
 from bayesift.errors import InputError
 from bayesift.messages import printable
@@ -25,7 +25,7 @@ from bayesift.present.text import probability
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#1F2328", "#7A828C", "#E4E7EB"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY)
-DASHES = ("-", "--", ":", "-.")
+DASHES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")
 MARKERS = ("o", "s", "^", "D", "v", "P")
 
 WIDTH = 7.0
@@ -99,7 +99,7 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def dash(number: int) -> Any:
+def dash(number: int) -> LineStyleType:
     return DASHES[number % len(DASHES)]
 
 

@@ -59,11 +59,10 @@ def findings_section(record: DecisionRecord, validation: DecisionValidation | st
 
 def rule_section(record: DecisionRecord) -> Section:
     score = equation(record).rename(columns={"value": "coefficient"})
+    caption = "Utility against the cutoff. Where the peak is flat, its place matters little."
     blocks = [
         _table(record, score, "The chosen model, fitted to all rows.", "Item"),
-        picture(
-            UtilityPlots(record).cutoff, "Utility against the cutoff. Where the peak is flat, its place matters little."
-        ),
+        picture(UtilityPlots(record).cutoff, caption),
     ]
     return Section("The rule", blocks)
 

@@ -66,7 +66,7 @@ def design_columns(starts: Sequence[int] | Ints, model: Model) -> list[int]:
 
 
 class UtilityScorer:
-    """A score depends on the model and the splits alone. Threads may share a UtilityScorer, and it pickles."""
+    """A score depends on the model and the splits alone. Threads may share one, and it pickles."""
 
     def __init__(self, study: Study, cases: Cases, splits: Splits, payoffs: Payoffs, usable: NDArray[np.bool_]) -> None:
         """`usable` marks the design columns that add something to the rest of their own term."""

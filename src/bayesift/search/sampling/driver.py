@@ -85,8 +85,9 @@ class Driver:
         self.tuning = self.tuner.first_tuning()
         self.cache = empty_cache(_CACHE_SLOTS)
         self.states = [ChainState(rng, [self.tuner.start(i, rng)] * len(moves.powers)) for i, rng in enumerate(streams)]
-        self.counts, self.sweeps, self.seconds_per_sweep = np.zeros(4, dtype=np.int64), 0, 1.0
-        self.seconds = 0.0
+        self.counts = np.zeros(4, dtype=np.int64)
+        """Fits, guesses, stalled fits and failed fits."""
+        self.sweeps, self.seconds, self.seconds_per_sweep = 0, 0.0, 1.0
         self.guessed_inclusion = np.zeros(space.n_terms)
         self.batches: Batches | None = None
         self.seen = self.tuner.smallest_model()
@@ -116,9 +117,9 @@ class Driver:
         for stage in range(3):
             sweeps = (1, 1 + self._first_length() // 8, self._first_length())[stage]
             self.workers.report(0.0, "Warming up")
-            outcomes = self._round([Leg(sweeps, settling=stage == 0), Leg(sweeps), Leg(sweeps)])
-            self.batches = Batches(sweeps, [o.means[1:] for o in outcomes], [o.visits[1:] for o in outcomes])
-            self._keep_tables(outcomes, afresh=True)
+            results = self._round([Leg(sweeps, settling=stage == 0), Leg(sweeps), Leg(sweeps)])
+            self.batches = Batches(sweeps, [own.means[1:] for own in results], [own.visits[1:] for own in results])
+            self._keep_tables(results, afresh=True)
             self._share_divisor()
             if self._out_of_time:
                 return False
@@ -141,9 +142,9 @@ class Driver:
                 for state, own in zip(self.states, completions, strict=True)
             ]
 
-    def _keep_tables(self, outcomes: list[RoundResult], afresh: bool) -> None:
+    def _keep_tables(self, results: list[RoundResult], afresh: bool) -> None:
         """Adds a round's completed tables, and thins them out when they are many more than are needed."""
-        latest = [table for at_once in zip(*(o.tables for o in outcomes), strict=True) for table in at_once]
+        latest = [table for at_once in zip(*(own.tables for own in results), strict=True) for table in at_once]
         self.tables = latest if afresh else self.tables + latest
         if (gaps := self.moves.gaps) and len(self.tables) > 3 * gaps.n_tables:
             kept = self.rng.choice(len(self.tables), 2 * gaps.n_tables, replace=False)
@@ -156,9 +157,8 @@ class Driver:
 
     def _explore(self) -> None:
         """Looks for other islands. One that the chains have missed has a term that is strong on its own."""
-        strongest = self.rules.free[
-            np.argsort(-self.problem.first_gains(self.rules.free), kind="stable")[:_STRONGEST_TERMS]
-        ]
+        gains = self.problem.first_gains(self.rules.free)
+        strongest = self.rules.free[np.argsort(-gains, kind="stable")[:_STRONGEST_TERMS]]
         is_strong = np.isin(np.arange(self.space.n_terms), strongest).astype(float)
         self.tuning = self.tuner.tuning(np.zeros(self.space.n_terms), is_strong, self.seen)
         # Some runs stay on their first term's island, and the others cool slowly from a flattened posterior.
@@ -166,21 +166,20 @@ class Driver:
         first, *cooler = np.geomspace(1 / max(float(self.seen.table.log_bayes_factor.max()), 4.0), 1, 5)
         for term in self.rng.choice(strongest, _RESTARTS):
             runs.append([Leg(2, first, start=np.array([term])), *(Leg(2, power) for power in cooler)])
-        self._aside(runs)
+        self._run_for_models(runs)
 
     def _sample(self) -> None:
         sampler, count = self.sampler, len(self.states)
-        length = -(-int(sampler.sweeps) // MOST_BATCHES) if sampler.sweeps else self._first_length()
-        batches = Batches(length, [[]] * count, [[]] * count)
-        wanted, tuned_at = (
-            -(-int(sampler.sweeps) // length) if sampler.sweeps else MOST_BATCHES // 2,
-            self.sweeps,
-        )
+        length, wanted = self._first_length(), MOST_BATCHES // 2
+        if sampler.sweeps:
+            length = math.ceil(sampler.sweeps / MOST_BATCHES)
+            wanted = math.ceil(sampler.sweeps / length)
+        batches, tuned_at = Batches(length, [[]] * count, [[]] * count), self.sweeps
         while not self._out_of_time:
             affordable = 2 * max(1, int(_ROUND_SECONDS / (self.seconds_per_sweep * batches.length)) // 2)
-            outcomes = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
-            self._keep_tables(outcomes, afresh=not len(batches))
-            self.batches = batches = batches.extended([o.means for o in outcomes], [o.visits for o in outcomes])
+            results = self._round([Leg(batches.length)] * min(wanted - len(batches), affordable))
+            self._keep_tables(results, afresh=not len(batches))
+            self.batches = batches = batches.extended([own.means for own in results], [own.visits for own in results])
             inclusion, error = batches.inclusion()
             shortfall = self._shortfall(batches, error)
             share = len(batches) / wanted if sampler.sweeps else min(1 / shortfall, 2 * len(batches) / MOST_BATCHES)
@@ -227,20 +226,17 @@ class Driver:
         if len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self._out_of_time:
             starts = self.seen.table.ranked(self.rules.slope, 4 * count).terms
             climbs = [[Leg(16, sharpness=2.0, start=s[s != NO_TERM]), Leg(4, sharpness=20.0)] for s in starts]
-            self._aside(climbs)
+            self._run_for_models(climbs)
 
-    def _aside(self, runs: list[list[Leg]]) -> None:
+    def _run_for_models(self, runs: list[list[Leg]]) -> None:
         """Shares out runs that only add to the models seen. With gaps, their Bayes factors would be of no use."""
         if self.moves.gaps:
             return
         count = min(len(self.states), len(runs))
         streams = zip(self.rng.spawn(count), self.states, strict=False)
         states = [ChainState(rng, state.models) for rng, state in streams]
-        self._meet(
-            replace(self.moves, joint=False),
-            states,
-            [[leg for run in runs[i::count] for leg in run] for i in range(count)],
-        )
+        shares = [[leg for run in runs[chain::count] for leg in run] for chain in range(count)]
+        self._meet(replace(self.moves, joint=False), states, shares)
 
     def _tune(self, inclusion: Floats) -> None:
         guessed = self.guessed_inclusion / (self.sweeps * len(self.states))
@@ -248,35 +244,34 @@ class Driver:
 
     def _round(self, legs: list[Leg]) -> list[RoundResult]:
         """Takes every chain further."""
-        outcomes = self._meet(self.moves, self.states, [legs] * len(self.states))
+        results = self._meet(self.moves, self.states, [legs] * len(self.states))
         sweeps = sum(leg.sweeps for leg in legs)
-        self.states, self.sweeps = [outcome.state for outcome in outcomes], self.sweeps + sweeps
-        self.guessed_inclusion += sum(outcome.guessed_inclusion for outcome in outcomes)
-        fits, guesses = np.sum([outcome.counts[:2] for outcome in outcomes], axis=0)
+        self.states, self.sweeps = [result.state for result in results], self.sweeps + sweeps
+        self.guessed_inclusion += sum(result.guessed_inclusion for result in results)
+        fits, guesses = np.sum([result.counts[:2] for result in results], axis=0)
         size = np.mean([len(state.models[0]) for state in self.states])
         seconds = self.problem.seconds_per_fit(size) * (fits + guesses / 10)
         self.seconds_per_sweep = seconds / sweeps + 1e-8 * self.rules.n_free
         if self.moves.gaps:
             self.seconds_per_sweep += len(self.states) * self.moves.gaps.seconds_per_step
         self.seconds += self.seconds_per_sweep * sweeps
-        return outcomes
+        return results
 
     def _meet(self, moves: Moves, states: list[ChainState], legs: list[list[Leg]]) -> list[RoundResult]:
         """Runs the legs, and pools what they learnt."""
         work = Round(self.problem.fitter, self.rules, moves, self.tuning, *self.cache)
-        outcomes = list(self.workers.map(work, zip(states, legs, strict=True)))
+        results = list(self.workers.map(work, zip(states, legs, strict=True)))
         keys, values = self.cache = (self.cache[0].copy(), self.cache[1].copy())
-        for outcome in outcomes:
-            slots = outcome.learnt[0] & (_CACHE_SLOTS - 1)
-            keys[slots], values[slots] = outcome.learnt
-            self.counts += outcome.counts
-        seen = (
-            Visits.join([self.seen, *(visits for outcome in outcomes for visits in outcome.visits)]).scored().distinct()
-        )
+        for result in results:
+            slots = result.learnt[0] & (_CACHE_SLOTS - 1)
+            keys[slots], values[slots] = result.learnt
+            self.counts += result.counts
+        latest = [visits for result in results for visits in result.visits]
+        seen = Visits.join([self.seen, *latest]).scored().distinct()
         self.seen = seen.best(self.rules.slope, KEPT_MODELS)
         if self.space.priced:
             self.efficient = ModelTable.join([seen.table, self.efficient or seen.table[:0]]).efficient()
-        return outcomes
+        return results
 
     def _result(self, interrupted: bool) -> SearchResult:
         batches, space, slope = self.batches, self.space, self.rules.slope
@@ -296,7 +291,7 @@ class Driver:
         converged = bool(enough and not interrupted and error.max() < self.sampler.tolerance)
         warnings = trouble(*self.counts[2:].tolist())
         if not converged:
-            warnings = (self._excuse(interrupted, error.max()), *warnings)
+            warnings = (self._why_not_converged(interrupted, error.max()), *warnings)
         found = Found(
             method=self.moves.name,
             inclusion=inclusion,
@@ -317,7 +312,7 @@ class Driver:
         joint_terms = [side for switch in self.tuner.switches.pursued for side in switch if len(side) > 1]
         return SearchResult(found, best, self.efficient, interrupted, joint_terms=joint_terms)
 
-    def _excuse(self, interrupted: bool, error: float) -> Message:
+    def _why_not_converged(self, interrupted: bool, error: float) -> Message:
         advice: Message | str = ""
         if interrupted:
             cause = "interrupted"

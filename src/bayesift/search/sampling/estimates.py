@@ -73,11 +73,8 @@ class Batches:
         halves = (slice(None, len(self) // 2), slice(len(self) // 2, None))
         shares, weights = np.zeros((len(self.means), len(self), 1)), np.zeros(len(self))
         for counted, others in (halves, halves[::-1]):
-            fixed = (
-                Visits.join([earlier, *(visits for chain in self.visits for visits in chain[others])])
-                .scored()
-                .distinct()
-            )
+            outside = [visits for chain in self.visits for visits in chain[others]]
+            fixed = Visits.join([earlier, *outside]).scored().distinct()
             weights[counted] = log_sum(fixed.table.log_weight(slope))
             for chain, row in zip(self.visits, shares, strict=True):
                 for visits, cell in zip(chain[counted], row[counted], strict=True):

@@ -200,11 +200,8 @@ class Round:
         trial.key = 0
 
         def walker(members: int, power: float = 1.0) -> Walker:
-            terms, member = (
-                np.zeros(self.rules.max_size + 1, dtype=np.int64),
-                np.zeros(members, dtype=np.int64),
-            )
-            return Walker(terms=terms, member=member, power=power)
+            terms = np.zeros(self.rules.max_size + 1, dtype=np.int64)
+            return Walker(terms=terms, member=np.zeros(members, dtype=np.int64), power=power)
 
         bits = rng.bit_generator.ctypes
         return Chain(

@@ -7,6 +7,11 @@ import math
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
+from bayesift.families.base import Likelihood
+from bayesift.runtime.jit import kernel
+from bayesift.runtime.linalg import cross
+from bayesift.runtime.simd import LANES, aligned_zeros
+from bayesift.runtime.structs import pointer
 from bayesift.runtime.workers import Workers
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
@@ -14,9 +19,9 @@ from bayesift.scores.space import Space
 from bayesift.search.base import tail_allowances
 from bayesift.search.sampling.chain import Tuning
 from bayesift.search.sampling.marginal import PROBES
+from bayesift.search.sampling.pursuit import SubspacePursuit, Switch
 from bayesift.search.sampling.quadratic import Quadratic, quadratic_of
 from bayesift.search.sampling.rounds import Visits
-from bayesift.search.sampling.switches import Switches
 from bayesift.search.table import ModelTable
 
 # Past this many rows a score test costs nearly as much as a fit, so a quadratic approximation takes its place. Where
@@ -33,6 +38,10 @@ _GOOD_MODELS = 4096
 _SCORED_BEYOND = 4
 """A model with more terms than this beyond the likely ones cannot be among the best."""
 _JOINT_MARGINAL_CELLS = 80_000
+_PURSUED_RATE, _MOST_RATE = 0.6, 0.8
+"""A switch that was always tried could make a chain alternate for ever."""
+_SHARED_RATE = 20.0
+_LEADING, _PAIRED_TERMS, _PARTNERS, _CORRELATED = 0.02, 200, 12, 0.3
 
 
 class Tuner:
@@ -87,7 +96,7 @@ class Tuner:
         tuning = self._tuning(visit_rate, test_rate, review_rate, screen=not tall)
         tuning.floor += _PROVEN_FLOOR * inclusion
 
-        switches = self.switches.with_rates(pairs)
+        switches = pairs | dict.fromkeys(self.switches.pursued, _PURSUED_RATE)
         sides = [side for switch in switches for side in switch]
         tuning.n_switches, tuning.switch_rates = len(switches), np.array(list(switches.values()), dtype=float)
         tuning.switch_starts = np.cumsum([0, *map(len, sides)])
@@ -133,6 +142,7 @@ class Tuner:
         visit_rate, test_rate = (np.clip(rate, self._is_wild, 1.0) for rate in (visit_rate, test_rate))
         with np.errstate(divide="ignore"):
             hazard = -np.log1p(-visit_rate)
+        floor = _FLOOR / 10 if self._quadratic.exists and self._rows > _TALL else _FLOOR
         return Tuning(
             term_keys=self._keys,
             visit_rate=visit_rate,
@@ -142,11 +152,70 @@ class Tuner:
             review_rate=np.minimum(review_rate, 1.0),
             screen=screen,
             quadratic=self._quadratic,
-            floor=np.maximum(
-                test_rate * (_FLOOR / 10 if self._quadratic.exists and self._rows > _TALL else _FLOOR), self._is_wild
-            ),
+            floor=np.maximum(test_rate * floor, self._is_wild),
             tail_allowance=self._tail_allowance,
             occam_penalty=math.log(self._problem.family.n_bic) / 2,
             running_test_rate=np.cumsum(test_rate[self._rules.free]),
             largest_scored=self._rules.max_size,
         )
+
+
+class Switches:
+    """The moves that trade one set of terms for another. They come from subspace pursuit and correlated columns."""
+
+    def __init__(self, problem: Problem, space: Space, workers: Workers) -> None:
+        self._problem, self._free = problem, space.rules.free
+        self._finder = SubspacePursuit(problem, space, workers)
+        self._searched_from: set[int] | None = None
+        self._partners: dict[int, tuple[Ints, Floats]] = {}
+        self.pursued: list[Switch] = []
+
+    def pursue(self, inclusion: Floats) -> None:
+        """Searches from the model of the likely terms, unless nothing sure has joined it since the last search."""
+        free = self._free
+        if self._searched_from is not None and self._searched_from.issuperset(free[inclusion[free] > 0.9].tolist()):
+            return
+        likely = tuple(free[inclusion[free] > 0.5].tolist())
+        self._searched_from = set(likely).union(self._searched_from or ())
+        self.pursued = sorted({*self.pursued, *self._finder.switches(likely)})
+
+    def correlated_pairs(self, inclusion: Floats, are_cheap: bool) -> dict[Switch, float]:
+        """Likely terms, each with the terms whose columns resemble its own. A cheap switch needs no fit."""
+        inclusion = np.clip(inclusion, 1e-6, 1.0)
+        pairs: dict[Switch, float] = {}
+        leading = np.flatnonzero(inclusion > _LEADING)
+        for term in leading[np.argsort(-inclusion[leading], kind="stable")[:_PAIRED_TERMS]].tolist():
+            if term not in self._partners:
+                self._partners[term] = self._correlated_with(term)
+            partners, correlation = self._partners[term]
+            # A swap succeeds about as often as the two are alike; a near-copy is tried even if it was never seen.
+            ratio = inclusion[partners] / inclusion[term]
+            rates = np.minimum(ratio, 1 / ratio) * correlation**2 + correlation**12
+            if are_cheap:
+                # Two likely terms that share one effect would otherwise be the last to settle.
+                rates += _SHARED_RATE * inclusion[term] * inclusion[partners]
+            for partner, rate in zip(partners.tolist(), np.minimum(rates, _MOST_RATE).tolist(), strict=True):
+                pairs[(min(term, partner),), (max(term, partner),)] = rate
+        return pairs
+
+    def _correlated_with(self, term: int) -> tuple[Ints, Floats]:
+        scorer, starts = self._problem.scorer, self._problem.scorer.starts[:-1]
+        family, columns, p = scorer.family, scorer.columns, int(starts[-1])
+        strength, products, z = np.zeros(p), np.zeros(p + LANES), aligned_zeros(family.n)
+        for column in columns[starts[term] : starts[term + 1]][:3]:
+            np.multiply(family.x[column], family.prior_weight, out=z)
+            _correlate(family, columns, p, z, products)
+            np.maximum(strength, np.abs(products[:p]), out=strength)
+        strength[starts[term] : starts[term + 1]] = 0.0
+        close = np.flatnonzero(strength > _CORRELATED)
+        close = close[np.argsort(-strength[close], kind="stable")]
+        # However many near-copies there are, each is a partner.
+        close = close[: max(_PARTNERS, int((strength[close] > 0.95).sum()))]
+        partners = np.searchsorted(starts, close, side="right") - 1
+        allowed = np.isin(partners, self._free)
+        return partners[allowed], strength[close][allowed]
+
+
+@kernel
+def _correlate(family: Likelihood, columns: Ints, count: int, z: Floats, out: Floats) -> None:
+    cross(family.x, pointer(columns), count, family.n, pointer(z), pointer(z), pointer(out), pointer(out))

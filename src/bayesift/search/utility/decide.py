@@ -25,10 +25,10 @@ from bayesift.scores.utility.payoffs import Payoffs, read_payoffs
 from bayesift.scores.utility.scorer import Rule, UtilityScorer
 from bayesift.search.children import with_chosen_children
 from bayesift.search.remarks import separation
-from bayesift.search.utility.heuristics import Trail, allowance, annealing, genetic, tabu
+from bayesift.search.utility.heuristics import HeuristicRun, allowance, annealing, genetic, tabu
 from bayesift.search.utility.objective import Neighbours, Objective
 
-HEURISTICS: dict[str, Callable[[Trail], None]] = {"annealing": annealing, "genetic": genetic, "tabu": tabu}
+HEURISTICS: dict[str, Callable[[HeuristicRun], None]] = {"annealing": annealing, "genetic": genetic, "tabu": tabu}
 SEARCHES = ("auto", "enumerate", *HEURISTICS)
 MAX_ENUMERATED_TERMS = 20
 MAX_FULL_COLUMNS = 200
@@ -105,7 +105,7 @@ def choose(
             objective.score(models, neighbours.count(2**MAX_ENUMERATED_TERMS), workers, "Scoring every model")
         else:
             rng = np.random.default_rng([plan.seed, 1])
-            Trail(objective, workers, rng).follow(HEURISTICS[method])
+            HeuristicRun(objective, workers, rng).follow(HEURISTICS[method])
     except KeyboardInterrupt:
         if is_nested():
             raise

@@ -25,7 +25,7 @@ class _Spent(Exception):
     """The allowance is used up, or the search has stalled."""
 
 
-class Trail:
+class HeuristicRun:
     """A heuristic's view of the objective. It ends the heuristic, which never ends by itself."""
 
     def __init__(self, objective: Objective, workers: Workers, rng: np.random.Generator) -> None:
@@ -51,7 +51,7 @@ class Trail:
     def any_term(self, terms: Sequence[int]) -> int:
         return terms[int(self.rng.integers(len(terms)))]
 
-    def follow(self, heuristic: Callable[[Trail], None]) -> None:
+    def follow(self, heuristic: Callable[[HeuristicRun], None]) -> None:
         if self.neighbours.free:
             with contextlib.suppress(_Spent):
                 heuristic(self)
@@ -80,11 +80,11 @@ _COOLING = 10.0
 """The ratio of the first temperature of a round to its last."""
 
 
-def annealing(trail: Trail) -> None:
+def annealing(run: HeuristicRun) -> None:
     """Makes random moves, and accepts losses less and less readily."""
-    neighbours, rng = trail.neighbours, trail.rng
-    model, utility = neighbours.base, trail.utility([neighbours.base])[0]
-    changes = np.abs(trail.utility([neighbours.flip(model, term) for term in neighbours.free]) - utility)
+    neighbours, rng = run.neighbours, run.rng
+    model, utility = neighbours.base, run.utility([neighbours.base])[0]
+    changes = np.abs(run.utility([neighbours.flip(model, term) for term in neighbours.free]) - utility)
     changes = changes[np.isfinite(changes) & (changes > 0)]
     hottest = np.median(changes) / 3 if len(changes) else 1.0
     steps = _STEPS_PER_TERM * len(neighbours.free)
@@ -92,8 +92,8 @@ def annealing(trail: Trail) -> None:
         step = accepted = 0
         while step < steps:
             temperature = hottest / _COOLING ** (step / steps)
-            proposals = [_propose(trail, model) for _ in range(_AHEAD)]
-            for proposal, offered in zip(proposals, trail.utility(proposals), strict=True):
+            proposals = [_propose(run, model) for _ in range(_AHEAD)]
+            for proposal, offered in zip(proposals, run.utility(proposals), strict=True):
                 step += 1
                 if offered >= utility - temperature * rng.exponential():
                     model, utility = proposal, offered
@@ -103,54 +103,54 @@ def annealing(trail: Trail) -> None:
         hottest *= 2.0 if accepted < _LIVELY * steps else 0.7
 
 
-def _propose(trail: Trail, model: Model) -> Model:
+def _propose(run: HeuristicRun, model: Model) -> Model:
     """Flips any term, or drops or swaps one of the model's own."""
-    neighbours = trail.neighbours
-    inside, kind, other = neighbours.chosen(model), trail.rng.random(), trail.any_term(neighbours.free)
+    neighbours = run.neighbours
+    inside, kind, other = neighbours.chosen(model), run.rng.random(), run.any_term(neighbours.free)
     if kind < 0.5 or not inside:
         return neighbours.flip(model, other)
-    leaving = trail.any_term(inside)
+    leaving = run.any_term(inside)
     return neighbours.drop(model, leaving) if kind < 0.7 else neighbours.swap(model, leaving, other)
 
 
 _POPULATION = 32
-_FOUNDING_TERMS = 6
+_STARTING_TERMS = 6
 _GENERATIONS = 25
 """Generations without a new best before a fresh population is founded."""
 
 
-def genetic(trail: Trail) -> None:
+def genetic(run: HeuristicRun) -> None:
     """The better models breed, and the best of parents and children survive."""
     while True:
-        population = _survivors(trail, [trail.neighbours.base, *(_founder(trail) for _ in range(2 * _POPULATION))])
+        population = _survivors(run, [run.neighbours.base, *(_random_model(run) for _ in range(2 * _POPULATION))])
         waited = 0
         while waited < _GENERATIONS:
             leader = population[0]
-            population = _survivors(trail, population + [_child(trail, population) for _ in range(_POPULATION)])
+            population = _survivors(run, population + [_child(run, population) for _ in range(_POPULATION)])
             waited = waited + 1 if population[0] == leader else 0
 
 
-def _founder(trail: Trail) -> Model:
-    size = trail.rng.integers(1, 2 * _FOUNDING_TERMS)
-    return trail.neighbours.pack([trail.any_term(trail.neighbours.free) for _ in range(size)])
+def _random_model(run: HeuristicRun) -> Model:
+    size = run.rng.integers(1, 2 * _STARTING_TERMS)
+    return run.neighbours.pack([run.any_term(run.neighbours.free) for _ in range(size)])
 
 
-def _survivors(trail: Trail, models: list[Model]) -> list[Model]:
+def _survivors(run: HeuristicRun, models: list[Model]) -> list[Model]:
     """The best distinct models, best first."""
     distinct = list(dict.fromkeys(models))
-    return [distinct[i] for i in np.argsort(-trail.utility(distinct), kind="stable")[:_POPULATION]]
+    return [distinct[i] for i in np.argsort(-run.utility(distinct), kind="stable")[:_POPULATION]]
 
 
-def _child(trail: Trail, population: list[Model]) -> Model:
+def _child(run: HeuristicRun, population: list[Model]) -> Model:
     """Uniform crossover of two parents, each the better of a random pair, then mutation."""
-    neighbours, rng = trail.neighbours, trail.rng
+    neighbours, rng = run.neighbours, run.rng
     pairs = rng.integers(len(population), size=(2, 2))
     mother, father = (set(neighbours.chosen(population[pair.min()])) for pair in pairs)
     genes = (mother & father) | {term for term in sorted(mother ^ father) if rng.random() < 0.5}
     if genes and rng.random() < 0.3:
-        genes.remove(trail.any_term(sorted(genes)))
+        genes.remove(run.any_term(sorted(genes)))
     if rng.random() < 0.7:
-        genes ^= {trail.any_term(neighbours.free)}
+        genes ^= {run.any_term(neighbours.free)}
     return neighbours.pack(rng.permutation(sorted(genes)).tolist())
 
 
@@ -162,34 +162,34 @@ _REVIEW = 6
 _SWAPPED = 3
 
 
-def tabu(trail: Trail) -> None:
+def tabu(run: HeuristicRun) -> None:
     """Takes the best move, even downhill, but not one that undoes a recent move."""
-    neighbours, rng = trail.neighbours, trail.rng
-    best, most = neighbours.base, trail.utility([neighbours.base])[0]
+    neighbours, rng = run.neighbours, run.rng
+    best, most = neighbours.base, run.utility([neighbours.base])[0]
     model = best
     while True:
-        found, utility = _wander(trail, model)
+        found, utility = _tabu_path(run, model)
         if utility > most:
             best, most = found, utility
         kept = [term for term in neighbours.chosen(best) if rng.random() < 0.5]
-        model = neighbours.pack([*(trail.any_term(neighbours.free) for _ in range(2)), *kept])
+        model = neighbours.pack([*(run.any_term(neighbours.free) for _ in range(2)), *kept])
 
 
-def _wander(trail: Trail, model: Model) -> tuple[Model, float]:
+def _tabu_path(run: HeuristicRun, model: Model) -> tuple[Model, float]:
     """The best model on one path."""
-    neighbours = trail.neighbours
-    best, most = model, trail.utility([model])[0]
+    neighbours = run.neighbours
+    best, most = model, run.utility([model])[0]
     barred: dict[int, int] = {}
     shortlist: list[int] = []
     move = improved = 0
     while move - improved < _MOVES:
         terms = neighbours.free if move % _REVIEW == 0 else sorted({*shortlist, *neighbours.chosen(model)})
         flips = [neighbours.flip(model, term) for term in terms]
-        flipped = trail.utility(flips)
+        flipped = run.utility(flips)
         inside, outside = _ranked(model, terms, flipped)
         shortlist = inside + outside[:_SHORTLIST]
         swaps = [neighbours.swap(model, a, b) for a in inside[:_SWAPPED] for b in outside[:_SWAPPED]]
-        models, utilities = flips + swaps, np.concatenate([flipped, trail.utility(swaps)])
+        models, utilities = flips + swaps, np.concatenate([flipped, run.utility(swaps)])
         move += 1
         for i in np.argsort(-utilities, kind="stable"):
             changed = set(model).symmetric_difference(models[i])
@@ -199,7 +199,7 @@ def _wander(trail: Trail, model: Model) -> tuple[Model, float]:
         else:
             break
         model = models[i]
-        barred.update(dict.fromkeys(changed, move + int(trail.rng.integers(2, 6))))
+        barred.update(dict.fromkeys(changed, move + int(run.rng.integers(2, 6))))
         if utilities[i] > most:
             best, most, improved = model, utilities[i], move
     return best, most
