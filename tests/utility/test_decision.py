@@ -104,8 +104,8 @@ def test_sensitivity_equals_new_analyses(search):
     table = chosen.sensitivity()
     assert len(table) == 8 and (table["regret"] > 0).any()
     for row in table.itertuples():
-        assert row.value == getattr(chosen.payoffs, row.payoff) * row.factor
-        again = decide(FRAME, splits=SPLITS, payoffs=vars(chosen.payoffs) | {row.payoff: row.value})
+        assert row.value == getattr(chosen._record.payoffs, row.payoff) * row.factor
+        again = decide(FRAME, splits=SPLITS, payoffs=vars(chosen._record.payoffs) | {row.payoff: row.value})
         kept = again.models.set_index("terms")["utility"].to_dict()[chosen.best_model]
         assert row.terms == again.best_model
         assert (row.utility, row.cutoff, row.regret) == pytest.approx(
