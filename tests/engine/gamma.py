@@ -73,10 +73,6 @@ class Gamma(GlmBase):
         scaled = dispersion * outcome.y * np.exp(-eta)
         return dispersion * np.log(scaled) - scaled - np.log(outcome.y) - special.gammaln(dispersion)
 
-    def derivatives(self, outcome, eta, dispersion):
-        scaled = dispersion * outcome.y * np.exp(-eta)
-        return scaled - dispersion, scaled
-
     def dispersion_note(self, dispersion):
         return f"The coefficient of variation is {three_digits(dispersion**-0.5)}."
 

@@ -8,7 +8,6 @@ from support import run_r
 
 import bayesift as bs
 from bayesift.assess import calibration, metrics
-from bayesift.data.outcomes.follow_up import fates
 from bayesift.data.study import Survival
 
 
@@ -35,7 +34,7 @@ def test_concordance_and_its_error_equal_rs_with_ties_weights_strata_and_entry()
 def test_censoring_weights_equal_rttright_at_tied_times():
     frame = follow_up(300)
     np.testing.assert_allclose(
-        fates(outcome_of(frame), 8.5)[1], run_r("w <- rttright(Surv(time, y) ~ 1, d, times = 8.5); w / mean(w)", frame)
+        outcome_of(frame).fates(8.5)[1], run_r("w <- rttright(Surv(time, y) ~ 1, d, times = 8.5); w / mean(w)", frame)
     )
 
 

@@ -12,8 +12,7 @@ import pandas as pd
 from bayesift.arrays import Floats, Ints
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted, resolve
-from bayesift.data.outcomes.follow_up import ProductLimit, by_subject
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Study
 from bayesift.data.values import cells, columns
 from bayesift.data.values.variables import quantiles
 from bayesift.errors import InputError
@@ -43,9 +42,7 @@ class Description:
 
 def characteristics(state: State, variables: Sequence[str] | None) -> Description:
     study, n_not_shown = state.data("The table of characteristics").study, 0
-    unit: Literal["row", "subject", "trial"]
-    record, outcome = state.record, study.outcome
-    encoder = record.encoder
+    record, encoder = state.record, state.record.encoder
     if variables is None:
         names = _leading(state.record)
         n_not_shown = len(encoder.variables) - len(names)
@@ -57,24 +54,9 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
         names = [known[k] for k in resolve(variables, known, "variable")]
     if not names:
         raise InputError("Name at least one variable.")
-    rows, follow_up = np.arange(len(study.frame)), None
-    if isinstance(outcome, Survival):
-        subjects = by_subject(outcome)
-        rows, weights, event = (subjects[name].to_numpy() for name in ("first_row", "weight", "event"))
-        competed = subjects["competed"].to_numpy()
-        groups, ended = {"all": weights, "event": weights * event}, event | competed
-        if competed.any():
-            groups["competing"] = weights * competed
-        groups["censored"] = weights * ~ended
-        follow_up = _median_follow_up((subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy(), ended, weights)
-        if record.shareable and follow_up is not None and follow_up > (record.counts.last_time or 0):
-            follow_up = None
-        unit = "row" if outcome.subject is None else "subject"
-    else:
-        groups = {"all": outcome.weights * (1 if outcome.trials is None else outcome.trials)}
-        if outcome.kind == "binary":
-            groups |= {"event": outcome.weights * outcome.y, "no event": groups["all"] - outcome.weights * outcome.y}
-        unit = "row" if outcome.trials is None else "trial"
+    rows, groups, unit, follow_up = study.outcome.classes()
+    if record.shareable and follow_up is not None and follow_up > (record.counts.last_time or 0):
+        follow_up = None
     hides_groups = record.shareable and bool(_is_few(np.array([own.sum() for own in groups.values()])).any())
     if hides_groups:
         # Without a small group's column, the others would still give it away by subtraction.
@@ -99,15 +81,6 @@ def _leading(record: Record) -> list[str]:
     terms = [*record.terms.forced, *np.argsort(-record.found.inclusion, kind="stable").tolist()]
     chosen = set(list(dict.fromkeys(name for term in terms for name in record.terms.sources[term]))[:_MOST_VARIABLES])
     return [name for name in record.encoder.variables if name in chosen]
-
-
-def _median_follow_up(time: Floats, event: np.ndarray, weights: Floats) -> float | None:
-    """Schemper and Smith (1996). Where the curve rests at one half, the middle of that stretch."""
-    times = np.unique(time[~event])
-    reversed_ = Survival(time, ~event, weights, np.zeros(len(time), np.int64))
-    curve = ProductLimit.of_events(reversed_).after(times)
-    ends = np.concatenate([times[curve < 0.5 + rounding][:1] for rounding in (1e-9, -1e-9)])
-    return float(ends.mean()) if len(ends) else None
 
 
 def _describe(

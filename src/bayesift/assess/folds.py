@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import resolve
-from bayesift.data.outcomes.records import lies_within
+from bayesift.data.outcomes.base import lies_within
 from bayesift.data.study import Study
 from bayesift.data.values.columns import factor, reject
 from bayesift.errors import InputError

@@ -11,7 +11,6 @@ from bayesift.arrays import Floats, Ints
 from bayesift.assess.forecasts import Forecast, Forecaster, RowsOf
 from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.options import check_number
-from bayesift.data.outcomes.follow_up import by_subject, check_horizon, fates
 from bayesift.data.study import Survival
 from bayesift.errors import InputError
 from bayesift.inference.draws import Draws
@@ -40,9 +39,10 @@ class SurvivalForecaster(Forecaster[Survival]):
             median = min(float(np.quantile(times, 0.5, weights=weights, method="inverted_cdf")), latest)
             rounded = float(f"{median:.2g}")
             horizon = rounded if times.min() <= rounded < min(outcome.time.max(), latest) else median
-        elif (horizon := check_horizon(horizon, outcome)) > latest:
+        outcome.check_horizon(horizon)
+        if horizon > latest:
             raise InputError("The fit's survival curves end at {end:,.10g}. Choose an earlier {@horizon}.", end=latest)
-        return cls(horizon, None if landmark is None else float(landmark), record.settings.ties or "efron")
+        return cls(float(horizon), None if landmark is None else float(landmark), record.settings.ties or "efron")
 
     def forecast(self, predictor: Predictor, outcome: Survival, rows_of: RowsOf, held: Floats) -> Forecast:
         draws, rows = predictor.event, rows_of(np.arange(len(held)))
@@ -55,7 +55,7 @@ class SurvivalForecaster(Forecaster[Survival]):
         log_score = Measurement(gain / events, np.nan) if events else UNKNOWN
 
         followed, known = _from_landmark(outcome.reweighted(held), self.landmark)
-        known, table = np.flatnonzero(held)[known], by_subject(followed)
+        known, table = np.flatnonzero(held)[known], followed.by_subject()
         predicted = np.full(len(table), np.nan)
         if self.horizon is not None and len(table):
             at_entry = replace(rows.take(known[table["first_row"]]), start=table["entry"].to_numpy())
@@ -71,7 +71,7 @@ class SurvivalForecaster(Forecaster[Survival]):
         table = table[table["entry"] < self.horizon]
         time, event, weight, entry = (table[name].to_numpy() for name in ("time", "event", "weight", "entry"))
         cause, stratum = table["competed"].to_numpy(np.int64), np.zeros(len(time), np.int64)
-        happened, censoring_weight = fates(Survival(time, event, weight, stratum, entry, cause=cause), self.horizon)
+        happened, censoring_weight = Survival(time, event, weight, stratum, entry, cause=cause).fates(self.horizon)
         return table.assign(y=happened.astype(float), censoring_weight=censoring_weight)
 
     def _log_likelihood(self, draws: Draws, x: Floats, outcome: Survival) -> float:

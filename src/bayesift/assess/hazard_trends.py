@@ -11,11 +11,10 @@ from scipy import special
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
-from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.errors import InputError
 from bayesift.families.base import lay_out
 from bayesift.families.cox import partial_likelihood
-from bayesift.inference.hazards.deaths import Deaths, in_periods
+from bayesift.inference.hazards.deaths import Deaths
 from bayesift.scores.modes import maximum_likelihood
 from bayesift.scores.problem import Problem
 
@@ -47,8 +46,8 @@ class HazardTrends:
         start = modes.weight @ modes.mean * problem.sd[self._columns]
         # As in R, any frailties are held at their estimates.
         self._offset = problem.family.effects_at(self._standardised(self._columns) @ start).by_row
-        self._deaths = deaths = Deaths(in_periods(problem.study.outcome, None)[0], problem.ties, self._offset)
-        time = 1 - ProductLimit.of_events(deaths.outcome).before(deaths.sets.time)
+        self._deaths = deaths = Deaths(problem.study.follow_up, problem.ties, self._offset)
+        time = 1 - deaths.outcome.kaplan_meier().before(deaths.sets.time)
         self._time = time - np.average(time, weights=deaths.sets.deaths)
         self._beta = self._maximum(self._standardised(self._columns))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Model
 from bayesift.data.outcomes.periods import FEWEST_EVENTS, Periods
-from bayesift.data.study import ChildKind, Study, Survival, Terms
+from bayesift.data.study import ChildKind, Study, Terms
 from bayesift.data.terms import design
 from bayesift.data.terms.design import Piece, Recipe
 from bayesift.errors import InputError
@@ -112,8 +112,7 @@ def with_varying(study: Study, terms: Sequence[int], must_offer: bool) -> Study:
     Such a child's design columns are a copy of its parent's, which the likelihood and the predictions multiply by each
     period's trend. A term that cannot have one goes without, unless the user named it.
     """
-    assert isinstance(study.outcome, Survival)
-    periods, widths = Periods.of(study.outcome), np.diff(study.terms.starts)
+    periods, widths = Periods.of(study.follow_up), np.diff(study.terms.starts)
     if must_offer and periods is None:
         raise InputError(
             "{@varying} needs at least {n} early events and {n} later ones. Leave it out.", n=FEWEST_EVENTS

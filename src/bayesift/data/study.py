@@ -11,21 +11,17 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.gaps.cells import Gaps
-from bayesift.data.names import counted
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.outcomes.periods import Periods
 from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.records import Response as Response
 from bayesift.data.outcomes.records import Survival as Survival
 from bayesift.data.terms.encoder import Encoder
-from bayesift.messages import Message, quote, say
+from bayesift.messages import Message
 
 ChildKind = Literal["curve", "pair", "varying", "missing"]
 Wanted = bool | tuple[str, ...]
 """For all the candidates, for none, or for those named."""
-
-_FEWEST_OF_A_CAUSE = 5
-"""With fewer events, it has a baseline hazard and no effects, which would be guesses and would show its patients."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +111,12 @@ class Study:
         return self.outcome.family
 
     @property
+    def follow_up(self) -> Survival:
+        """The outcome, for code that only a time to an event reaches."""
+        assert isinstance(self.outcome, Survival)
+        return self.outcome
+
+    @property
     def n_rows(self) -> int:
         """Frequency weights counted."""
         return int(self.outcome.weights.sum())
@@ -130,44 +132,7 @@ class Study:
         So a stratum may be empty there, a design column constant, or the outcome without events.
         """
         rows = np.arange(len(self.frame))[rows]
-        outcome = self.outcome.take(rows)
-        if isinstance(outcome, Survival) and outcome.subject is not None:
-            outcome = replace(outcome, subject=np.unique(outcome.subject, return_inverse=True)[1])
+        outcome = self.outcome.take(rows).with_subjects()
         gaps = None if self.gaps is None else self.gaps.take(rows)
         x, frame = self.x.take(rows, axis=1), self.frame.iloc[rows]
         return replace(self, outcome=outcome, x=x, frame=frame, gaps=gaps, children_asked=None)
-
-
-def studies_of_causes(study: Study) -> dict[str, Study]:
-    """The study as seen from each competing cause that occurs, by label. In each, the study's own event competes."""
-    outcome = study.outcome
-    if not isinstance(outcome, Survival) or outcome.cause is None:
-        return {}
-    labels = enumerate(study.coding.causes, start=1)
-    return {label: _of_cause(study, outcome, number) for number, label in labels if number in outcome.cause}
-
-
-def _of_cause(study: Study, outcome: Survival, number: int) -> Study:
-    assert outcome.cause is not None
-    event, coding = outcome.cause == number, study.coding
-    # The event and this cause change places.
-    competing, label = list(coding.competing), coding.causes[number - 1]
-    values, competing[number - 1] = competing[number - 1], coding.event_values
-    cause = np.where(outcome.event, number, np.where(event, 0, outcome.cause))
-    study = replace(
-        study,
-        outcome=replace(outcome, event=event, cause=cause, censor_time=None),
-        coding=replace(coding, event_label=label, event_values=values, competing=tuple(competing)),
-        notes=(),
-        warnings=(),
-        dropped=None,
-        children_asked=None,
-    )
-    if (n_events := outcome.weights @ event) >= _FEWEST_OF_A_CAUSE:
-        return study
-    note = say(
-        "Cause {label} has only {events}, too few to estimate any effect, so its hazard is the same for everyone.",
-        label=quote(label),
-        events=counted(n_events, "event"),
-    )
-    return replace(study, x=np.zeros(study.x.shape), gaps=None, notes=(note,))

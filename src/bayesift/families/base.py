@@ -17,6 +17,8 @@ from bayesift.runtime.structs import Matrix, Struct, pointer
 RESIDUAL, WEIGHT = 0, 1
 """The rows of `Point.rows` that every family fills. It may use the others as it likes."""
 POINT_ROWS, SCRATCH_ROWS = 7, 5
+INDEPENDENT, LEAST_SQUARES, RANDOM_INTERCEPTS, PARTIAL, FRAILTY, MATCHED = range(6)
+"""How a likelihood's rows are tied together, by what it leaves out. `row_gains.py` unties them."""
 
 
 class Point(Struct):
@@ -182,6 +184,7 @@ class BoundFamily:
     n_scarce: float
     """The events, the rarer class or the rows: whichever limits how many terms the data can carry."""
     row_gain: RowGain
+    tie: int = INDEPENDENT
     intercept: float | None = None
     """The null model's, which the offset includes. None where no intercept is fitted."""
     constant: float = 0.0

@@ -10,12 +10,13 @@ from scipy import special
 
 from bayesift.arrays import Floats
 from bayesift.choices import FAMILY_LISTINGS, OutcomeKind
-from bayesift.data.study import OutcomeRule, Response, Survival
+from bayesift.data.outcomes.base import Outcome
+from bayesift.data.study import OutcomeRule, Response
 from bayesift.families.base import BoundFamily
 from bayesift.families.links import IDENTITY, Link
 from bayesift.messages import Message
 
-Outcome = TypeVar("Outcome", Response, Survival)
+Kind = TypeVar("Kind", bound=Outcome)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class LikelihoodOptions:
     """Whether the evidence can work from least squares."""
 
 
-class Family(ABC, Generic[Outcome]):
+class Family(ABC, Generic[Kind]):
     """One kind of regression. A subclass of this, or of `GlmBase`, is all that the package knows about it."""
 
     name: ClassVar[str]
@@ -83,16 +84,24 @@ class Family(ABC, Generic[Outcome]):
         return None
 
     @abstractmethod
-    def bind(self, outcome: Outcome, options: LikelihoodOptions) -> BoundFamily:
+    def bind(self, outcome: Kind, options: LikelihoodOptions) -> BoundFamily:
         """Lays the outcome out for the family's kernels."""
+
+    def standardised(self, outcome: Kind) -> tuple[Kind, float, float]:
+        """The outcome less a level and over a unit, with those two. Clusters' effects have a prior on that scale."""
+        return outcome, 0.0, 1.0
 
     def cluster_effects(self, size: float, shares: Floats) -> Floats:
         """What new clusters add to the linear predictor, at these quantiles of effects with this standard deviation."""
         return size * special.ndtri(shares)
 
-    def overdispersion_remedy(self, outcome: Outcome) -> Message | None:
+    def overdispersion_remedy(self, outcome: Kind) -> Message | None:
         """What to do if the outcome varies more than the family allows; None if it cannot, so nothing is checked."""
         return None
+
+    def derivatives(self, outcome: Kind, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        """Where there is such a remedy or a closed form: each row's first derivative in eta, and minus its second."""
+        raise NotImplementedError
 
     def dispersion_note(self, dispersion: float) -> str:
         """For a family that estimates a dispersion, a sentence on what it means."""
@@ -117,10 +126,6 @@ class GlmBase(Family[Response]):
     @abstractmethod
     def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
         """Each row's, with all constants. A family without a dispersion ignores that argument."""
-
-    @abstractmethod
-    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
-        """The log density's first derivative in eta, and minus its second."""
 
 
 def three_digits(value: float) -> str:

@@ -7,13 +7,14 @@ no closed form gets the likelihood with the variance integrated out.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Response
 from bayesift.families.base import (
+    LEAST_SQUARES,
     RESIDUAL,
     WEIGHT,
     BoundFamily,
@@ -166,12 +167,19 @@ class Gaussian(GlmBase):
             n_bic=n,
             n_scarce=n,
             row_gain=_row_gain,
+            tie=LEAST_SQUARES,
             has_dispersion=True,
             quadratic=options.closed_form,
             discounts_wild_rows=False,
             mean=float(y[0]) + shift,
             sd=sd,
         )
+
+    def standardised(self, outcome: Response) -> tuple[Response, float, float]:
+        y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
+        level = float(np.average(y, weights=outcome.weights))
+        unit = math.sqrt(np.average((y - level) ** 2, weights=outcome.weights))
+        return replace(outcome, y=(y - level) / unit, offset=None), level, unit
 
     def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
         return -0.5 * (np.log(2 * np.pi * dispersion) + (outcome.y - eta) ** 2 / dispersion)

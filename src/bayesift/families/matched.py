@@ -18,6 +18,7 @@ from bayesift.data.study import OutcomeRule, Response, Survival
 from bayesift.errors import InputError
 from bayesift.families import binomial
 from bayesift.families.base import (
+    MATCHED,
     RESIDUAL,
     WEIGHT,
     BoundFamily,
@@ -174,6 +175,7 @@ class Matched(Family[Response]):
             n_bic=scarce,
             n_scarce=scarce,
             row_gain=bound.row_gain if is_partial else binomial.row_gain,
+            tie=bound.tie if is_partial else MATCHED,
             in_time=is_partial,
         )
 

@@ -134,11 +134,6 @@ class NegativeBinomial(GlmBase):
         ways = -np.log(y + theta) - special.betaln(y + 1, theta)
         return ways - y * np.logaddexp(0, -log_odds) - theta * np.logaddexp(0, log_odds)
 
-    def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
-        y, theta, log_odds = outcome.y, dispersion, eta - np.log(dispersion)
-        share, rest = special.expit(log_odds), special.expit(-log_odds)
-        return y * rest - theta * share, (y + theta) * share * rest
-
     def dispersion_note(self, dispersion: float) -> str:
         return f"Theta is {three_digits(dispersion)}: a count's variance is its mean plus the mean squared over theta."
 

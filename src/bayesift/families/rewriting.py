@@ -8,8 +8,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Study
-from bayesift.families import row_gains
-from bayesift.families.base import BoundFamily, Likelihood, lay_out
+from bayesift.families.base import LEAST_SQUARES, BoundFamily, Likelihood, lay_out
 from bayesift.families.columns import Columns
 from bayesift.families.cox.periods import trend_by_row
 from bayesift.families.family import LikelihoodOptions
@@ -38,8 +37,8 @@ class LiveDesign(Struct):
 
 def live_design(study: Study, family: BoundFamily, facts: Columns, columns: Ints, rows: Ints) -> LiveDesign:
     """For the cells at these columns and rows, sorted by column. It may change the size of the family's likelihood."""
-    likelihood, tie = family.likelihood, _tie(study, family)
-    ones = _expand(study, family, facts) if tie == row_gains.LEAST_SQUARES else likelihood.x[-1]
+    likelihood, tie = family.likelihood, family.tie
+    ones = _expand(study, family, facts) if tie == LEAST_SQUARES else likelihood.x[-1]
     if likelihood.has_indicators and likelihood.indicators.step[columns].any():
         likelihood.has_indicators = False
     # Where effects change with time a row has a place in each period, and some columns carry that period's trend.
@@ -72,17 +71,6 @@ def private_copy(design: LiveDesign) -> LiveDesign:
     x[:] = likelihood.x
     likelihood.x, rows.by_cluster = x, np.zeros(likelihood.n + 1)
     return design
-
-
-def _tie(study: Study, family: BoundFamily) -> int:
-    kind = FAMILIES[study.family]
-    if study.outcome.cluster is not None:
-        return row_gains.FRAILTY if family.in_time else row_gains.RANDOM_INTERCEPTS
-    if family.in_time:
-        return row_gains.PARTIAL
-    if kind.is_matched:
-        return row_gains.MATCHED
-    return row_gains.LEAST_SQUARES if kind.closed_form else row_gains.INDEPENDENT
 
 
 def _expand(study: Study, family: BoundFamily, facts: Columns) -> Floats:

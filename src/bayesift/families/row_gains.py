@@ -11,14 +11,22 @@ import math
 from numpy.random import Generator
 
 from bayesift.arrays import Floats
-from bayesift.families.base import WEIGHT, Likelihood, Point, RowGain
+from bayesift.families.base import (
+    FRAILTY,
+    LEAST_SQUARES,
+    MATCHED,
+    PARTIAL,
+    RANDOM_INTERCEPTS,
+    WEIGHT,
+    Likelihood,
+    Point,
+    RowGain,
+)
 from bayesift.families.clusters.newton import DOUBT, EFFECT, INFORMATION, SIZE
 from bayesift.families.cox.kernels import draw_baseline
 from bayesift.runtime.jit import routine
 from bayesift.runtime.structs import Struct
 
-INDEPENDENT, LEAST_SQUARES, RANDOM_INTERCEPTS, PARTIAL, FRAILTY, MATCHED = range(6)
-"""How a likelihood's rows are tied together."""
 _SUREST = 1 - 1e-12
 
 

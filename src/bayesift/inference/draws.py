@@ -173,7 +173,7 @@ def baseline(state: State, choice: Choice) -> Baseline:
     analysis, record, draws = state.analysis, state.record, Draws(state, choice)
     imputation = analysis.imputation
     study, offset = (imputation or analysis).study, _cluster_effects(draws).by_row
-    episodes, rows = in_periods(study.outcome, draws.periods)
+    episodes, rows = in_periods(study.follow_up, draws.periods)
     deaths = Deaths(episodes, analysis.settings.ties, offset[imputation.original_rows[rows] if imputation else rows])
     rows = rows[deaths.sets.order]
     with state.workers("Drawing the baseline hazard") as workers:

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
+from bayesift.data.outcomes.base import Counts
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.provenance import file_name
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape, require_starts
-from bayesift.data.study import Study, Survival, Terms
+from bayesift.data.study import Study, Terms
 from bayesift.data.terms.encoder import Encoder
 from bayesift.families.family import Family
 from bayesift.families.registry import FAMILIES
@@ -31,47 +32,6 @@ from bayesift.search.found import Found
 MOST_LISTED = 200
 """Names in the code that repeats an analysis."""
 _LIBRARIES = ("bayesift", "numpy", "scipy", "pandas", "numba")
-
-
-@dataclass(frozen=True)
-class Counts:
-    """Frequency weights are counted."""
-
-    rows: int
-    events: int | None
-    others: int | None
-    """Censored rows (or subjects), or binomial failures."""
-    subjects: int | None
-    last_time: float | None
-    competing: int = 0
-    """The rows that ended in a competing cause, which are not among `others`."""
-    groups: int | None = None
-    """The clusters or the matched sets."""
-
-    @classmethod
-    def of(cls, study: Study) -> Counts:
-        counts, group = cls._of_rows(study), study.outcome.shared_group
-        if group is None:
-            return counts
-        groups = counts.subjects if study.outcome.subjects_are_clusters else len(np.unique(group))
-        return dataclasses.replace(counts, groups=groups)
-
-    @classmethod
-    def _of_rows(cls, study: Study) -> Counts:
-        outcome, rows, events = study.outcome, study.n_rows, study.n_events
-        if not isinstance(outcome, Survival):
-            trials = rows if outcome.trials is None else int(outcome.weights @ outcome.trials)
-            return cls(rows, events, None if events is None else trials - events, None, None)
-        subjects, censored = None, int(outcome.weights[~outcome.event].sum())
-        if outcome.subject is not None:
-            weights = np.zeros(outcome.subject.max() + 1)
-            weights[outcome.subject] = outcome.weights
-            subjects = int(weights.sum())
-            uneventful = np.bincount(outcome.subject, outcome.event) == 0
-            censored = int(weights[uneventful].sum())
-        competing = int(outcome.weights @ outcome.competed)
-        lost = outcome.competed if outcome.subject is None else outcome.competed & uneventful[outcome.subject]
-        return cls(rows, events, censored - int(outcome.weights @ lost), subjects, float(outcome.time.max()), competing)
 
 
 @dataclass(frozen=True)
@@ -174,7 +134,7 @@ class Record(BaseRecord):
             encoder=study.encoder,
             coding=study.coding,
             data_file=file_name(study.frame),
-            counts=Counts.of(study),
+            counts=study.outcome.counts(),
             centre=analysis.problem.centre,
             sd=analysis.problem.sd,
             found=dataclasses.replace(found, notes=(), warnings=()),

@@ -10,8 +10,8 @@ import pandas as pd
 
 from bayesift.arrays import Model
 from bayesift.choices import ModelChoice
+from bayesift.data.causes import studies_of_causes
 from bayesift.data.pricing import ceiling
-from bayesift.data.study import studies_of_causes
 from bayesift.errors import InputError
 from bayesift.inference.record import Record
 from bayesift.messages import Message, quote

@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.checks.redundancy import FORCED_TIER, tiers
-from bayesift.data.study import Response, Study
+from bayesift.data.study import Study
 from bayesift.errors import InputError
-from bayesift.families import indicators
+from bayesift.families import clusters, indicators
 from bayesift.families.base import ClusterEffects, Dispersion, evaluate, lay_out, new_point
-from bayesift.families.clusters import bind_clusters
 from bayesift.families.columns import standardise
 from bayesift.families.cox.periods import CoxByPeriod, trend_by_row, with_trend
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
-from bayesift.families.registry import FAMILIES, GLM_FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.scores import fitting
 from bayesift.scores.aliasing import find_aliased
 from bayesift.scores.evidence import Adaptive, Conventional, Evidence
@@ -47,7 +46,7 @@ class Problem:
         options = LikelihoodOptions(ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
         outcome, periods = study.outcome, study.terms.periods
         kind: Family[Any] = FAMILIES[study.family] if periods is None else CoxByPeriod(periods)
-        self.family = kind.bind(outcome, options) if outcome.cluster is None else bind_clusters(kind, outcome, options)
+        self.family = clusters.bind(kind, outcome, options)
         self.columns = standardise(study.x, self.family, indicators.find(study))
         if periods is not None:
             self.columns = with_trend(study, self.family, self.columns)
@@ -211,8 +210,8 @@ class Problem:
 
     def dispersion(self, model: Model) -> float | None:
         """Pearson's statistic over its degrees of freedom, where the outcome can vary more than the family allows."""
-        outcome, family = self.study.outcome, GLM_FAMILIES.get(self.study.family)
-        if family is None or not isinstance(outcome, Response) or family.overdispersion_remedy(outcome) is None:
+        outcome, family = self.study.outcome, FAMILIES[self.study.family]
+        if family.overdispersion_remedy(outcome) is None:
             return None
         eta, df = self._score(model), outcome.weights.sum() - self.width_of(model) - 1
         eta += self.family.effects_at(eta).by_row

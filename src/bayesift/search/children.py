@@ -9,7 +9,7 @@ from bayesift.data.children import Child, only_piece, with_children, with_varyin
 from bayesift.data.completion import has_common_blanks, with_expected_values
 from bayesift.data.curves import FEWEST_VALUES, curve
 from bayesift.data.names import Lookup
-from bayesift.data.study import ChildRequest, Study, Survival, Wanted
+from bayesift.data.study import ChildRequest, Study, Wanted
 from bayesift.data.terms.design import Piece
 from bayesift.errors import InputError
 from bayesift.messages import Column, Setting, quote
@@ -57,7 +57,7 @@ def _named_terms(study: Study, keyword: str, wanted: Wanted) -> list[int]:
 
 def _with_curves_and_pairs(study: Study, curves: Wanted, interactions: Wanted, ties: str, must_offer: bool) -> Study:
     bending, pairing = _named_terms(study, "curves", curves), _named_terms(study, "interactions", interactions)
-    found = {term: curve(study, term, _scarce(study)) for term in bending}
+    found = {term: curve(study, term, study.outcome.n_scarce) for term in bending}
     if must_offer and curves is not True:
         _refuse_straight(study, [term for term, child in found.items() if child is None])
     if interactions is not True and (unfit := [term for term in pairing if only_piece(study, term) is None]):
@@ -89,13 +89,6 @@ def _blank_children(study: Study, names: tuple[str, ...]) -> list[Child]:
 def _on_known_values(study: Study, ties: str) -> Problem:
     """The stand-ins in a study's gaps are shuffled, and would hide a pair."""
     return Problem(with_expected_values(study), ties=ties)
-
-
-def _scarce(study: Study) -> float:
-    events = study.n_events
-    if events is None:
-        return study.n_rows
-    return events if isinstance(study.outcome, Survival) else min(events, abs(study.n_rows - events))
 
 
 def _refuse_straight(study: Study, terms: Sequence[int]) -> None:

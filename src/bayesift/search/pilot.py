@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.arrays import Floats, Model
-from bayesift.data.study import Response, Study
+from bayesift.data.study import Study
 from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
-from bayesift.families.registry import GLM_FAMILIES
+from bayesift.families.registry import FAMILIES
 from bayesift.scores.problem import Problem
 
 _PILOT_COLUMNS, _EVENTS_PER_COLUMN = 200, 4
@@ -43,11 +43,12 @@ class Pilot:
             model = tuple(term for term in model if term not in aliased) if len(aliased) else model[: len(model) // 2]
         (columns,), (mean,), fitted = found[0].columns, found[0].mean, found[0].fitted
         x = (study.x[columns] - problem.centre[columns, None]) / problem.sd[columns, None]
-        if isinstance(outcome := study.outcome, Response) and family.quadratic:
+        if family.quadratic:
+            outcome = study.outcome
             eta = mean[0] + (mean[1:] * problem.sd[columns]) @ x
             eta += 0 if outcome.offset is None else outcome.offset
             variance = 1.0 if found[0].dispersion is None else float(found[0].dispersion[0])
-            derivatives = GLM_FAMILIES[study.family].derivatives(outcome, eta, variance)
+            derivatives = FAMILIES[study.family].derivatives(outcome, eta, variance)
             residual, weight = (outcome.weights * part for part in derivatives)
         else:
             likelihood, point = family.likelihood, new_point(family.likelihood)

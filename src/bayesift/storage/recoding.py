@@ -15,7 +15,8 @@ from bayesift.arrays import Floats, Ints
 from bayesift.data.disclosure import FEWEST_PATIENTS, POOLED_LEVEL, rounded
 from bayesift.data.gaps.cells import Gaps, TermBuilder
 from bayesift.data.names import listing
-from bayesift.data.study import Response, Study, Survival
+from bayesift.data.outcomes.base import Outcome
+from bayesift.data.study import Study
 from bayesift.data.terms import design
 from bayesift.data.terms.design import Piece
 from bayesift.data.terms.encoder import Encoder, level_numbers
@@ -35,7 +36,7 @@ _NO_OTHER_LEVEL = "(no other level)"
 class Patients:
     """Counts the patients behind some rows. A patient with several rows counts once, and a row of weight 3 as three."""
 
-    def __init__(self, outcome: Survival | Response) -> None:
+    def __init__(self, outcome: Outcome) -> None:
         codes, self._sizes = outcome.patient, outcome.people
         if outcome.cluster is not None and len(codes) <= _LARGEST_PATIENT * len(np.unique(outcome.cluster)):
             codes = outcome.cluster

@@ -18,7 +18,7 @@ from bayesift.arrays import Model
 from bayesift.assess.measures import Curves, ValidationScores
 from bayesift.data.disclosure import FEWEST_PATIENTS, RARE_VALUE, rounded
 from bayesift.data.outcomes.coding import Coding
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Study
 from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
@@ -93,9 +93,9 @@ def _recoded(original: State, labels: dict[str, str]) -> State:
 
 
 def _with_round_steps(source: State) -> State:
-    record, outcome = replace(source.record, shareable=True), source.analysis.study.outcome
-    if isinstance(outcome, Survival):
-        ends = round_ends(outcome)
+    record = replace(source.record, shareable=True)
+    if record.regression.is_survival:
+        ends = round_ends(source.analysis.study.follow_up)
         counts = replace(record.counts, last_time=max((end for _, end in ends.values()), default=0.0))
         record = replace(record, encoder=_only_strata(record.encoder, list(ends)), counts=counts)
     return State(record, source.analysis, source, ["baseline"])

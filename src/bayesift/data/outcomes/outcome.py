@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
 from bayesift.data.names import counted, join
+from bayesift.data.outcomes.base import lies_within
 from bayesift.data.outcomes.coding import Coding, Status
-from bayesift.data.outcomes.records import Response, Survival, lies_within
+from bayesift.data.outcomes.records import Response, Survival
 from bayesift.data.values import columns, unknown_codes
 from bayesift.data.values.columns import reject
 from bayesift.errors import InputError

@@ -1,15 +1,20 @@
-"""The outcome on the rows that are used, as the engine takes it."""
+"""The two kinds of outcome as the engine takes them: a time to an event, and the response of a GLM."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.choices import OutcomeKind
+from bayesift.data.options import check_number
+from bayesift.data.outcomes.base import Classes, Counts, Outcome
+from bayesift.data.outcomes.product_limit import ProductLimit
+from bayesift.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -25,42 +30,22 @@ class OutcomeRule:
 
 
 @dataclass(frozen=True)
-class _ByRow:
-    """An outcome whose arrays all have one entry for each row."""
-
-    def take(self, rows: Ints) -> Self:
-        """These row positions, which may repeat. Codes are kept as they are."""
-        arrays: dict[str, Any] = {
-            name: values[rows] for name, values in vars(self).items() if isinstance(values, np.ndarray)
-        }
-        return replace(self, **arrays)
-
-    def reweighted(self, weights: Floats) -> Self:
-        """The rows whose new weight is above zero."""
-        changes: dict[str, Any] = {"weights": weights}
-        return replace(self, **changes).take(np.flatnonzero(weights))
-
-
-@dataclass(frozen=True)
-class Survival(_ByRow):
+class Survival(Outcome):
     """Follow-up over (entry, time]. Times that differ only by rounding noise are already merged."""
 
     time: Floats
     event: NDArray[np.bool_]
     weights: Floats
-    """Whole numbers above zero."""
     stratum: Ints
-    """Codes from 0; all 0 without strata."""
     entry: Floats | None = None
     subject: Ints | None = None
-    """Codes from 0, where `id` was given."""
     censor_time: Floats | None = None
     """Never below `time`, and equal to it on censored rows."""
     family: str = "cox"
     cause: Ints | None = None
     """Where causes compete: which of the others ended each row, from 1, or 0 if none did."""
     cluster: Ints | None = None
-    """Codes from 0, for rows that share an effect. A fold may lack some of the codes."""
+    offset = None
 
     @property
     def competed(self) -> NDArray[np.bool_]:
@@ -68,37 +53,19 @@ class Survival(_ByRow):
         return np.zeros(len(self.time), bool) if self.cause is None else self.cause > 0
 
     @property
-    def patient(self) -> Ints:
-        """Codes for whom each row belongs to."""
-        return np.arange(len(self.time)) if self.subject is None else self.subject
+    def in_order(self) -> Ints:
+        return super().in_order if self.subject is None else np.argsort(self.time, kind="stable")
 
     @property
-    def unit(self) -> Ints:
-        """Codes for the rows that a fold must keep together."""
-        return self.patient if self.cluster is None else self.cluster
-
-    @property
-    def shared_group(self) -> Ints | None:
-        """Each row's cluster or matched set."""
-        return self.cluster
-
-    @property
-    def subjects_are_clusters(self) -> bool:
-        """A subject's weight then counts identical clusters. Otherwise a weight counts rows within one."""
-        return self.subject is not None and self.cluster is not None and lies_within(self.cluster, self.subject)
+    def event_times(self) -> Floats:
+        return self.time[self.event]
 
     @property
     def by_role(self) -> dict[str, Floats]:
-        """What each of the outcome's own columns says of the rows."""
         return {"event": self.event.astype(float), "time": self.time}
 
     @property
-    def people(self) -> Floats:
-        return self.weights
-
-    @property
     def is_case(self) -> NDArray[np.bool_]:
-        """The rows that folds should share evenly."""
         return self.event
 
     @property
@@ -106,13 +73,101 @@ class Survival(_ByRow):
         return int(self.weights @ self.event)
 
     @property
+    def n_scarce(self) -> float:
+        return self.n_events
+
+    @property
     def n_scarcest(self) -> float:
-        """How many independent units have whichever outcome a fit could least do without."""
         return len(np.unique(self.unit[self.event])) if self.cluster is not None else self.n_events
+
+    def competitors(self) -> dict[int, Self]:
+        """In each, the event and that cause change places."""
+        if self.cause is None:
+            return {}
+        found = {}
+        for number in np.unique(self.cause[self.competed]).tolist():
+            event = self.cause == number
+            cause = np.where(self.event, number, np.where(event, 0, self.cause))
+            found[number] = replace(self, event=event, cause=cause, censor_time=None)
+        return found
+
+    def counts(self) -> Counts:
+        weights = np.zeros(self.patient.max() + 1)
+        weights[self.patient] = self.weights
+        is_censored = np.bincount(self.patient, self.event | self.competed) == 0
+        subjects = None if self.subject is None else int(weights.sum())
+        return Counts(
+            rows=int(self.weights.sum()),
+            events=self.n_events,
+            others=int(weights @ is_censored),
+            subjects=subjects,
+            last_time=float(self.time.max()),
+            competing=int(self.weights @ self.competed),
+            groups=subjects if self.subjects_are_clusters else self._n_groups(),
+        )
+
+    def classes(self) -> Classes:
+        """The median follow-up is that of Schemper and Smith (1996)."""
+        subjects = self.by_subject()
+        rows, weights, event, competed = (subjects[k].to_numpy() for k in ("first_row", "weight", "event", "competed"))
+        classes, is_censored = {"all": weights, "event": weights * event}, ~(event | competed)
+        if competed.any():
+            classes["competing"] = weights * competed
+        classes["censored"] = weights * is_censored
+        length = (subjects["time"] - subjects["entry"].clip(lower=0)).to_numpy()
+        follow_up = ProductLimit.of(length, is_censored, weights).median
+        return Classes(rows, classes, "row" if self.subject is None else "subject", follow_up)
+
+    def by_subject(self) -> pd.DataFrame:
+        """Each subject's `first_row`, and `entry`, `time`, `event`, `competed` and `weight` up to the first event."""
+        rows = np.lexsort((self.time, self.patient))
+        event = self.event[rows]
+        rows = rows[pd.Series(event).groupby(self.patient[rows]).cumsum().to_numpy() == event]
+        is_last = np.diff(self.patient[rows], append=-1) != 0
+        first, last = rows[np.roll(is_last, 1)], rows[is_last]
+        entry = np.full(len(first), -1.0) if self.entry is None else self.entry[first]
+        ends = {"time": self.time[last], "event": self.event[last], "competed": self.competed[last]}
+        return pd.DataFrame({"first_row": first, "entry": entry, **ends, "weight": self.weights[first]})
+
+    def kaplan_meier(self) -> ProductLimit:
+        """With the strata pooled."""
+        return ProductLimit.of(self.time, self.event, self.weights, self.entry)
+
+    def censoring(self) -> ProductLimit:
+        """The chance of still being followed."""
+        ended = self.event | self.competed
+        return ProductLimit.of(self.time, ~ended, self.weights, self.entry, goes_first=ended)
+
+    def check_horizon(self, horizon: float | None) -> None:
+        if horizon is None:
+            raise InputError("With a time to an event, give {@horizon}: the time by which the event is to be called.")
+        check_number("horizon", horizon, at_least=0)
+        first, last = self.event_times.min(), self.time.max()
+        if not first <= horizon <= last:
+            raise InputError(
+                "{@horizon} must be from the first event, at {first:,.10g}, to the end of follow-up, at {last:,.10g};"
+                " not {horizon:,.10g}.",
+                first=first,
+                last=last,
+                horizon=horizon,
+            )
+
+    def fates(self, horizon: float | None) -> tuple[NDArray[np.bool_], Floats]:
+        """A row that was censored before the horizon has no weight, and the others stand for it (Graf et al. 1999).
+
+        One that ended in a competing cause is known to be free of the event.
+        """
+        assert horizon is not None
+        happened = self.event & (self.time <= horizon)
+        known, followed = happened | self.competed | (self.time >= horizon), self.censoring()
+        at_entry = 1.0 if self.entry is None else followed.after(self.entry)
+        at_end = followed.before(np.minimum(self.time, horizon))
+        # With delayed entry the curve can reach zero before a row enters, and then it says nothing about that row.
+        return happened, np.where(known, np.divide(at_entry, at_end, out=np.ones(len(known)), where=at_end > 0), 0.0)
 
 
 @dataclass(frozen=True)
-class Response(_ByRow):
+class Response(Outcome):
     """The outcome of a GLM."""
 
     family: str
@@ -120,28 +175,16 @@ class Response(_ByRow):
     y: Floats
     """For a binary outcome, the count of successes."""
     weights: Floats
-    """Whole numbers above zero."""
     trials: Floats | None = None
     offset: Floats | None = None
     cluster: Ints | None = None
     matched: Ints | None = None
-    """Both are codes like `Survival.cluster`."""
-    subject: ClassVar[None] = None
-    subjects_are_clusters: ClassVar[bool] = False
-    """Only follow-up can take several rows for one subject."""
+    """Codes like those of the clusters."""
+    subject = None
 
     @property
-    def patient(self) -> Ints:
-        return np.arange(len(self.y))
-
-    @property
-    def stratum(self) -> Ints:
-        """All the rows are in one."""
+    def stratum(self) -> Ints:  # type: ignore[override]
         return np.zeros(len(self.y), np.int64)
-
-    @property
-    def unit(self) -> Ints:
-        return self.patient if self.shared_group is None else self.shared_group
 
     @property
     def shared_group(self) -> Ints | None:
@@ -157,20 +200,26 @@ class Response(_ByRow):
 
     @property
     def people(self) -> Floats:
-        """How many observations each row stands for."""
         return self.weights if self.trials is None else self.weights * self.trials
 
     @property
     def n_events(self) -> int | None:
-        """The successes of a yes/no outcome."""
         return int(self.weights @ self.y) if self.kind == "binary" else None
 
     @property
-    def n_scarcest(self) -> float:
+    def n_scarce(self) -> float:
         total = float(self.people.sum())
         return total if self.n_events is None else min(self.n_events, total - self.n_events)
 
+    def counts(self) -> Counts:
+        others = None if self.n_events is None else int(self.people.sum()) - self.n_events
+        return Counts(int(self.weights.sum()), self.n_events, others, None, None, groups=self._n_groups())
 
-def lies_within(inner: Ints, outer: Ints) -> bool:
-    """Whether all the rows of each inner group are in one outer group."""
-    return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))
+    def classes(self) -> Classes:
+        classes = {"all": self.people}
+        if self.kind == "binary":
+            classes |= {"event": self.weights * self.y, "no event": self.people - self.weights * self.y}
+        return Classes(self.patient, classes, "row" if self.trials is None else "trial")
+
+    def fates(self, horizon: float | None) -> tuple[NDArray[np.bool_], Floats]:
+        return self.y > 0, np.ones(len(self.y))

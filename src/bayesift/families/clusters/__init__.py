@@ -9,16 +9,19 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.study import Response, Survival
+from bayesift.data.outcomes.base import Outcome
 from bayesift.errors import InputError
 from bayesift.families.base import (
+    FRAILTY,
+    PARTIAL,
+    RANDOM_INTERCEPTS,
     WEIGHT,
     BoundFamily,
     ClusterEffects,
@@ -125,21 +128,18 @@ def _centred(means: Floats, mass: Floats) -> Floats:
     return means - mass @ means / mass.sum()
 
 
-def bind_clusters(family: Family[Any], outcome: Survival | Response, options: LikelihoodOptions) -> ClusteredFamily:
-    assert outcome.cluster is not None
-    cluster, level, unit = np.unique(outcome.cluster, return_inverse=True)[1], 0.0, 1.0
-    if isinstance(outcome, Response) and family.closed_form:
-        y = outcome.y if outcome.offset is None else outcome.y - outcome.offset
-        level = float(np.average(y, weights=outcome.weights))
-        unit = math.sqrt(np.average((y - level) ** 2, weights=outcome.weights))
-        outcome = replace(outcome, y=(y - level) / unit, offset=None)
+def bind(family: Family[Any], outcome: Outcome, options: LikelihoodOptions) -> BoundFamily:
+    """The family's own likelihood, within the outcome's clusters if it has any."""
+    if outcome.cluster is None:
+        return family.bind(outcome, options)
+    cluster = np.unique(outcome.cluster, return_inverse=True)[1]
+    outcome, level, unit = family.standardised(outcome)
     plain = family.bind(outcome, options)
-    if isinstance(outcome, Survival):
-        likelihood = _with_frailties(plain, outcome, cluster)
-    else:
-        likelihood = _with_intercepts(plain, family, outcome, options, cluster)
     facts = {field.name: getattr(plain, field.name) for field in fields(BoundFamily)}
-    facts["likelihood"] = likelihood
+    if plain.tie == PARTIAL:
+        facts |= {"tie": FRAILTY, "likelihood": _with_frailties(plain, outcome, cluster)}
+    else:
+        facts |= {"tie": RANDOM_INTERCEPTS, "likelihood": _with_intercepts(plain, family, outcome, options, cluster)}
     return ClusteredFamily(**facts, level=level, unit=unit)
 
 
@@ -159,12 +159,12 @@ def _null_point(likelihood: Likelihood) -> Point:
     return point
 
 
-def _with_frailties(plain: BoundFamily, outcome: Survival, cluster: Ints) -> Likelihood:
+def _with_frailties(plain: BoundFamily, outcome: Outcome, cluster: Ints) -> Likelihood:
     likelihood = _grouped(plain, cluster)
     groups = likelihood.groups
     if outcome.subjects_are_clusters:
         groups.copies[cluster] = outcome.weights
-    by_cluster = np.bincount(cluster, outcome.weights * outcome.event) / groups.copies
+    by_cluster = np.bincount(cluster, outcome.weights * outcome.is_case) / groups.copies
     events, kind = np.unique(by_cluster, return_inverse=True)
     likelihood.constants, likelihood.n_constants = np.array([events, np.bincount(kind, groups.copies)]), len(events)
     groups.inner, groups.n_kept = plain.likelihood, frailty.KEPT_ROWS
@@ -174,7 +174,7 @@ def _with_frailties(plain: BoundFamily, outcome: Survival, cluster: Ints) -> Lik
 
 
 def _with_intercepts(
-    plain: BoundFamily, family: Family[Response], outcome: Response, options: LikelihoodOptions, cluster: Ints
+    plain: BoundFamily, family: Family[Any], outcome: Outcome, options: LikelihoodOptions, cluster: Ints
 ) -> Likelihood:
     """The rule is chosen once, so that every model has the same likelihood."""
     likelihood = _grouped(plain, cluster)
@@ -190,15 +190,15 @@ def _with_intercepts(
     return likelihood
 
 
-def _at_nodes(outcome: Response, rows: Ints, masses: Floats) -> Response:
+def _at_nodes(outcome: Outcome, rows: Ints, masses: Floats) -> Outcome:
     """A copy of the laid-out rows for each node, weighted by the node's mass. Padding has no weight."""
     weights = np.outer(masses, lay_out(outcome.weights, rows)).ravel()
-    return replace(outcome.take(np.tile(rows, len(masses))), weights=weights)
+    return outcome.take(np.tile(rows, len(masses))).changed(weights=weights)
 
 
 def size_note(family: Family[Any], size: float) -> Message:
     """What the clusters' effects in the best model come to, and what that means for the results."""
-    if family.is_survival:
+    if family.has_baseline:
         spread = f"frailties, which multiply the hazard, have a variance of {three_digits(size**2)}"
     else:
         scale = f" on the scale of the log {family.ratio}" if family.ratio else ""

@@ -8,7 +8,7 @@ from scipy import special
 from bayesift.arrays import Floats, Ints
 from bayesift.data.study import Survival
 from bayesift.families import poisson
-from bayesift.families.base import BoundFamily, Likelihood, RiskTable, lay_out
+from bayesift.families.base import PARTIAL, BoundFamily, Likelihood, RiskTable, lay_out
 from bayesift.families.cox import kernels
 from bayesift.families.cox.risk_sets import RiskSets, tie_nodes
 from bayesift.families.cox.weights import prior_weights
@@ -114,6 +114,7 @@ def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> Bo
         n_bic=events,
         n_scarce=events,
         row_gain=poisson.row_gain,
+        tie=PARTIAL,
         in_time=True,
     )
 

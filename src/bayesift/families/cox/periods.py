@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
-from bayesift.data.outcomes.follow_up import ProductLimit
 from bayesift.data.outcomes.periods import Episodes, Periods
 from bayesift.data.study import Study, Survival
 from bayesift.families.base import BoundFamily, lay_out
@@ -47,10 +46,11 @@ class CoxByPeriod(Cox):
 
 def trend_by_row(study: Study, family: BoundFamily) -> Floats:
     """For each of the likelihood's rows. A row's first repeat is its last period, and the others go back from there."""
-    periods, outcome, rows = study.terms.periods, study.outcome, family.rows
-    if periods is None or not isinstance(outcome, Survival):
+    periods, rows = study.terms.periods, family.rows
+    if periods is None:
         return np.zeros(len(rows))
-    period = np.searchsorted(periods.cuts, outcome.time)[rows] - pd.Series(rows).groupby(rows).cumcount().to_numpy()
+    last_period = np.searchsorted(periods.cuts, study.follow_up.time)[rows]
+    period = last_period - pd.Series(rows).groupby(rows).cumcount().to_numpy()
     return np.array(periods.trend)[np.maximum(period, 0)] * (rows >= 0)
 
 
@@ -71,7 +71,7 @@ def with_trend(study: Study, family: BoundFamily, facts: Columns) -> Columns:
 
 def _shares(outcome: Survival, episodes: Episodes) -> Floats:
     """Each episode's part of its row's hazard under the null model."""
-    curve, parts = ProductLimit.of_events(outcome), episodes.outcome
+    curve, parts = outcome.kaplan_meier(), episodes.outcome
     assert parts.entry is not None
     hazard = np.append(0.0, np.cumsum(curve.leaving / np.maximum(curve.at_risk, 1)))
     start, end = hazard[np.searchsorted(curve.times, [parts.entry, parts.time], side="right")]

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.names import resolve
 from bayesift.data.saved import DesignSizes, require, require_shape
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Study
 from bayesift.errors import InputError
 from bayesift.inference.chart.ranges import Cells
 from bayesift.inference.chart.score import RiskScale, closest_score
@@ -106,8 +106,8 @@ def _coarsest(predictor: Predictor, times: Floats | None = None) -> PointScale:
     checked = np.unique(np.linspace(0, study.x.shape[1] - 1, _CHECKED_ROWS).astype(np.int64))
     frame, outcome = study.frame.iloc[checked], study.outcome
     weights, strata = outcome.weights[checked], record.encoder.strata(frame)
-    if times is None and isinstance(outcome, Survival):
-        times = np.quantile(outcome.time[outcome.event], np.linspace(0.1, 1, _CHECKED_TIMES))
+    if times is None and outcome.event_times is not None:
+        times = np.quantile(outcome.event_times, np.linspace(0.1, 1, _CHECKED_TIMES))
     designs = [Design(cause.state.analysis.study.x[np.ix_(cause.columns, checked)]) for cause in predictor.causes]
     rows = replace(predictor.average_rows(strata), designs=tuple(designs))
     score, model = closest_score(predictor, rows, study.x[:, checked], weights, times)

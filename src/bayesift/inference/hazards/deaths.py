@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.outcomes.periods import Periods
-from bayesift.data.study import Response, Survival
+from bayesift.data.study import Survival
 from bayesift.families.cox.risk_sets import RiskSets
 
 LEAST_SCORE, _GREATEST_SCORE = -300.0, 300.0
@@ -98,9 +98,8 @@ class Deaths:
         return sums[until - 1] * started[:, None]
 
 
-def in_periods(outcome: Survival | Response, periods: Periods | None) -> tuple[Survival, Ints]:
+def in_periods(outcome: Survival, periods: Periods | None) -> tuple[Survival, Ints]:
     """Follow-up in episodes over which no effect changes, and the row that each is a part of."""
-    assert isinstance(outcome, Survival)
     return (outcome, np.arange(len(outcome.time))) if periods is None else periods.split(outcome)[:2]
 
 

@@ -85,7 +85,7 @@ class Predictor:
     def rows_of(self, study: Study) -> Rows:
         """Of a study with the same candidates. Each cause gives it the children that it chose for itself."""
         designs = [cause.design_of(with_children_of(study, cause.state.analysis.study)) for cause in self.causes]
-        return _rows(designs, getattr(study.outcome, "stratum", None), getattr(study.outcome, "offset", None))
+        return _rows(designs, study.outcome.stratum, study.outcome.offset)
 
     def average_rows(self, stratum: Ints) -> Rows:
         """The patient who has the training mean of every column, in each of these strata."""

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.options import check_number
-from bayesift.data.outcomes.follow_up import check_horizon, fates
-from bayesift.data.study import Response, Survival
+from bayesift.data.outcomes.base import Outcome
 from bayesift.errors import InputError
 from bayesift.messages import Setting, say
 
@@ -37,16 +36,12 @@ class Cases:
     """How many cases, itself and those censored before the horizon, each copy stands for."""
 
     @classmethod
-    def of(cls, outcome: Survival | Response, horizon: float | None) -> Cases:
+    def of(cls, outcome: Outcome, horizon: float | None) -> Cases:
         """A row that was censored before the horizon gives no case."""
-        if not isinstance(outcome, Survival):
-            event, censoring_weight = outcome.y > 0, np.ones(len(outcome.y))
-        elif horizon is None:
-            raise InputError("With a time to an event, give {@horizon}: the time by which the event is to be called.")
-        else:
-            event, censoring_weight = fates(outcome, check_horizon(horizon, outcome))
-            if event[censoring_weight > 0].all():
-                raise InputError("Nobody is known to be free of the event at the {@horizon}. Choose an earlier one.")
+        outcome.check_horizon(horizon)
+        event, censoring_weight = outcome.fates(horizon)
+        if horizon is not None and event[censoring_weight > 0].all():
+            raise InputError("Nobody is known to be free of the event at the {@horizon}. Choose an earlier one.")
         copies = outcome.weights * (censoring_weight > 0)
         pieces = np.ceil(copies / np.ceil(copies.sum() / _MOST_PIECES)).astype(np.int64)
         row = np.repeat(np.arange(len(pieces)), pieces)

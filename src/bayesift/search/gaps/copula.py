@@ -22,7 +22,7 @@ from bayesift.data.gaps import margins
 from bayesift.data.gaps.cells import Gaps, exempt_cells, level_counts
 from bayesift.data.gaps.margins import Margin, StraightMargin
 from bayesift.data.gaps.products import find_products, multiplied, unexplained_share
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Study
 from bayesift.data.terms.encoder import Encoder
 from bayesift.data.values.variables import tamed
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
@@ -274,7 +274,5 @@ def _lay_out(
 def _outcome_columns(study: Study) -> list[Floats]:
     """The strata and the offset, which are known of every row and may tell of its gaps."""
     outcome = study.outcome
-    if isinstance(outcome, Survival):
-        n_strata = int(outcome.stratum.max()) + 1
-        return margins.split(outcome.stratum.astype(float), n_strata)
-    return [] if outcome.offset is None else [outcome.offset]
+    strata = margins.split(outcome.stratum.astype(float), int(outcome.stratum.max()) + 1)
+    return strata if outcome.offset is None else [*strata, outcome.offset]

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Ints
+from bayesift.data.causes import studies_of_causes
 from bayesift.data.children import without_children
 from bayesift.data.completion import with_expected_values
-from bayesift.data.study import Study, studies_of_causes
+from bayesift.data.study import Study
 from bayesift.families.base import new_point
 from bayesift.families.rewriting import live_design, private_copy
 from bayesift.runtime.simd import LANES, aligned_zeros, padded

@@ -19,9 +19,9 @@ import math
 from numpy.random import Generator
 
 from bayesift.arrays import Floats, Ints
-from bayesift.families.base import RESIDUAL, WEIGHT
+from bayesift.families.base import INDEPENDENT, PARTIAL, RESIDUAL, WEIGHT
 from bayesift.families.rewriting import LiveDesign, find_shifts, rewrite
-from bayesift.families.row_gains import INDEPENDENT, PARTIAL, untie
+from bayesift.families.row_gains import untie
 from bayesift.runtime.jit import random_kernel, routine
 from bayesift.runtime.structs import Matrix, Struct
 from bayesift.search.gaps.coefficients import CoefficientDraw, draw_coefficients, refresh

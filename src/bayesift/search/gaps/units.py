@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.completion import Refiller
-from bayesift.data.study import Study, Survival
+from bayesift.data.study import Study
 
 _MOST_COPIES = 20_000
 _FEWEST_AGREEING = 3
@@ -30,13 +30,8 @@ def one_row_each(study: Study) -> tuple[Study, Ints]:
     if len(rows) == len(weights):
         return study, rows
     study, copy = study.take(rows), np.arange(len(rows)) - first[rows]
-    outcome = replace(study.outcome, weights=weights[rows] // copies[rows] + (copy < (weights % copies)[rows]))
-    if isinstance(outcome, Survival) and outcome.subject is not None:
-        subject = np.unique(outcome.subject * copies.max() + copy, return_inverse=True)[1]
-        outcome = replace(
-            outcome, subject=subject, cluster=subject if outcome.subjects_are_clusters else outcome.cluster
-        )
-    return replace(study, outcome=outcome), rows
+    outcome = study.outcome.reweighted(weights[rows] // copies[rows] + (copy < (weights % copies)[rows]))
+    return replace(study, outcome=outcome.with_subjects(copy)), rows
 
 
 class Level(NamedTuple):
@@ -69,8 +64,7 @@ def levels_of(study: Study) -> list[Level]:
     levels = [Level(of_rows, unit, first_rows, outcome.weights[first_rows], averages=False)]
     if len(of_clusters):
         _, first_rows, unit = np.unique(np.asarray(outcome.cluster), return_index=True, return_inverse=True)
-        are_subjects = isinstance(outcome, Survival) and outcome.subjects_are_clusters
-        weights = outcome.weights[first_rows] if are_subjects else np.ones(len(first_rows))
+        weights = outcome.weights[first_rows] if outcome.subjects_are_clusters else np.ones(len(first_rows))
         clusters = Level(of_clusters, unit, first_rows, weights, averages=True)
         is_unknown = [clusters.lacks(gaps.missing[k]).any() for k in of_clusters]
         levels.append(clusters._replace(columns=of_clusters[is_unknown]))
@@ -111,9 +105,8 @@ def _row_units(study: Study) -> tuple[Ints, Ints]:
     gaps, outcome = study.gaps, study.outcome
     assert gaps is not None
     gaps = gaps.only(gaps.incomplete)
-    order, identity = np.arange(len(outcome.weights)), np.arange(len(outcome.weights))[None]
-    if isinstance(outcome, Survival) and outcome.subject is not None:
-        order = np.argsort(outcome.time, kind="stable")
+    order, identity = outcome.in_order, outcome.patient[None]
+    if outcome.subject is not None:
         identity = np.vstack([outcome.subject, np.where(gaps.missing, 0.0, gaps.cells)])
     keys = np.vstack([np.packbits(gaps.missing, axis=0), identity])[:, order]
     ranked = np.lexsort(keys[::-1])
