@@ -41,7 +41,7 @@ def test_python_has_a_real_signature_and_help(name):
 def test_a_wrong_call_names_the_function():
     with pytest.raises(TypeError, match=r"cox\(\) got an unexpected keyword argument 'stata'. Did you mean 'strata'"):
         bs.cox("none.csv", time="t", event="e", stata="centre")
-    with pytest.raises(TypeError, match=r"glm\(\).*'varying'"):
+    with pytest.raises(bs.InputError, match="`varying` is for `cox`, and `glm` has no use"):
         bs.glm("none.csv", response="y", varying=True)
     with pytest.raises(TypeError, match=r"maximize_utility\(\).*required.*'costs'"):
         bs.maximize_utility(data="none.csv", response="y", payoffs=(1, 0, 0, 1))

@@ -7,6 +7,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from battery.studies import SURVIVAL, Study
 from engine.grouped_tables import clustered, clustered_fit, matched
 from engine.tables import FAMILIES, table
 from results.made_up import fit_of, follow_up
@@ -55,6 +56,15 @@ def test_utility_buys_the_one_useful_column(search):
     costs = {f"x{j}": 1 for j in range(5)}
     found = bs.maximize_utility(frame, response="y", costs=costs, payoffs=bs.Payoffs(10, -20, -10, 1), search=search)
     assert found.models.terms.iloc[0] == ("x0",)
+
+
+@pytest.mark.parametrize("family", ["ordinal", "gamma", "weibull", "lognormal", "loglogistic"])
+def test_families_with_parameters_of_their_own(family):
+    options = ["gaps", "clusters", *(["entry", "visits"] if family in SURVIVAL else [])]
+    study = Study(family, options, 101)
+    fit = study.fit(search=bs.Auto(sweeps=16))
+    assert fit.inclusion.probability["strong"] > fit.inclusion.probability["null"]
+    assert len(fit.predict(study.frame.head(3), "best")) >= 3
 
 
 def test_gaps_are_drawn():

@@ -1,4 +1,4 @@
-"""Bayesian variable selection and model averaging for Cox regression and GLMs, with or without costs.
+"""Bayesian variable selection and model averaging for survival times and GLMs, with or without costs.
 
 Names are imported when first used, so that the command line starts quickly.
 """
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bayesift.version import __version__ as __version__
 
 _HOMES = {
-    "api": ("cox", "glm", "maximize_utility"),
+    "api": ("cox", "glm", "maximize_utility", "parametric"),
     "data.describe": ("describe",),
     "data.files.reading": ("read_table",),
     "errors": ("InputError", "InputWarning"),
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from bayesift.api import cox as cox
     from bayesift.api import glm as glm
     from bayesift.api import maximize_utility as maximize_utility
+    from bayesift.api import parametric as parametric
     from bayesift.assess.compare import compare as compare
     from bayesift.data.describe import describe as describe
     from bayesift.data.files.reading import read_table as read_table

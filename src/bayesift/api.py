@@ -1,4 +1,4 @@
-"""The three analyses. Each turns a table into a study, runs the engine and wraps the result.
+"""The analyses. Each turns a table into a study, runs the engine and wraps the result.
 
 Their keywords are declared in `options.py`, and so is the help on each.
 """
@@ -10,19 +10,24 @@ import functools
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast, get_args
 
+from bayesift.choices import Distribution
 from bayesift.data.names import join, nearest
 from bayesift.data.options import check_choice
+from bayesift.data.outcomes.grades import UNORDERED
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.data.pricing import read_costs
 from bayesift.errors import InputError
-from bayesift.families.registry import GLM_FAMILIES
+from bayesift.families.registry import FAMILIES, GLM_FAMILIES
 from bayesift.inference.state import State
+from bayesift.messages import Setting
 from bayesift.options import (
+    KEYWORDS,
     CoxOptions,
     GlmOptions,
     Keyword,
+    ParametricOptions,
     ResponseOptions,
     SurvivalOptions,
     UtilityOptions,
@@ -104,6 +109,9 @@ def _check_call(
     """Python's own complaint would name the class of options, and would suggest nothing."""
     for name in named:
         if name not in signature.parameters:
+            if others := [f"`{other}`" for other, keywords in KEYWORDS.items() if name in keywords]:
+                template = "{setting} is for {others}, and `{function}` has no use for it. Leave it out."
+                raise InputError(template, setting=Setting(name), others=join(others), function=function)
             near = nearest(name, list(signature.parameters))
             advice = f" Did you mean {near[0]!r}?" if near else ""
             raise TypeError(f"{function}() got an unexpected keyword argument {name!r}.{advice}")
@@ -122,9 +130,20 @@ def cox(given: CoxOptions) -> Posterior:
     return _posterior(study, settings)
 
 
+@_taking(ParametricOptions)
+def parametric(given: ParametricOptions) -> Posterior:
+    """Bayesian variable selection and model averaging for accelerated failure time models."""
+    check_choice("distribution", given.distribution, get_args(Distribution))
+    settings = Settings(**values_for(Settings, given))
+    rule = FAMILIES[given.distribution].outcome_rule
+    return _posterior(survival_study(given.data, family=rule, **values_for(SurvivalOptions, given)), settings)
+
+
 @_taking(GlmOptions)
 def glm(given: GlmOptions) -> Posterior:
     """Bayesian variable selection and model averaging for generalised linear models."""
+    if given.family in ("multinomial", "nominal", "categorical"):
+        raise InputError(UNORDERED, about="family", ordinal=Setting("family", "ordinal"))
     check_choice("family", given.family, GLM_FAMILIES)
     settings = Settings(**values_for(Settings, given))
     rule = GLM_FAMILIES[given.family].outcome_rule

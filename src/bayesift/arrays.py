@@ -17,6 +17,8 @@ Table = TypeVar("Table")
 
 
 def joined(parts: Sequence[Table]) -> Table:
-    """For dataclasses whose fields are all arrays over the same items: one that has the items of all the parts."""
-    fields = {name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])}
+    """For dataclasses whose arrays all run over the same items: one that has the items of all the parts."""
+    fields = dict(vars(parts[0]))
+    for name in (name for name, value in fields.items() if isinstance(value, np.ndarray)):
+        fields[name] = np.concatenate([getattr(part, name) for part in parts])
     return type(parts[0])(**fields)

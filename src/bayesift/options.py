@@ -1,4 +1,4 @@
-"""Every keyword of `cox`, `glm` and `maximize_utility`, declared once.
+"""Every keyword of `cox`, `parametric`, `glm` and `maximize_utility`, declared once.
 
 A keyword is a field of one of the classes below: its type, its `Option` and its default. It applies wherever its class
 is inherited, and the code that uses it reads it as an attribute. Python's signatures and docstrings, the command
@@ -13,6 +13,7 @@ from dataclasses import MISSING, dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, dataclass_transform, get_args, get_origin
 
 from bayesift.choices import (
+    Distribution,
     EvidenceName,
     GlmFamily,
     MissingRule,
@@ -197,7 +198,7 @@ class HazardOptions:
 
 @keywords
 class PosteriorOptions:
-    """The priors and the search, for `cox`, `glm` and the estimators."""
+    """The priors and the search, for every posterior."""
 
     informative: Annotated[
         Names,
@@ -281,7 +282,7 @@ class PosteriorOptions:
 
 @keywords
 class ClusterOptions:
-    """For `cox`, `glm` and the estimators."""
+    """For every posterior."""
 
     cluster: Annotated[
         Names,
@@ -325,7 +326,7 @@ class RunOptions:
 
 @keywords
 class _FollowUpOptions:
-    """For `cox`, and for `maximize_utility` with a time to an event."""
+    """For `cox` and `parametric`, and for `maximize_utility` with a time to an event."""
 
     competing: Annotated[
         object,
@@ -365,9 +366,6 @@ class _SurvivalOnlyOptions:
         ),
     ]
     event: Annotated[str, Option("Outcome", "column", "The column that says whether follow-up ended in the event.")]
-    strata: Annotated[
-        Names, Option("Rows", "groups", "Columns whose combinations each have their own baseline hazard.")
-    ] = None
     entry: Annotated[
         str | None,
         Option(
@@ -376,16 +374,6 @@ class _SurvivalOnlyOptions:
             "The column of entry times, for delayed entry or start-stop rows.",
             label="Entry time",
             hint="If patients came under observation after time 0.",
-        ),
-    ] = None
-    id: Annotated[
-        str | None,
-        Option(
-            "Rows",
-            "column",
-            "The column that names the subject of start-stop rows. Subjects with repeated events are clusters.",
-            label="Patient identifier",
-            hint="If a patient has several rows, one for each period.",
         ),
     ] = None
     censor_time: Annotated[
@@ -401,8 +389,52 @@ class _SurvivalOnlyOptions:
 
 
 @keywords
+class _RiskSetOptions:
+    strata: Annotated[
+        Names, Option("Rows", "groups", "Columns whose combinations each have their own baseline hazard.")
+    ] = None
+    id: Annotated[
+        str | None,
+        Option(
+            "Rows",
+            "column",
+            "The column that names the subject of start-stop rows. Subjects with repeated events are clusters.",
+            label="Patient identifier",
+            hint="If a patient has several rows, one for each period.",
+        ),
+    ] = None
+
+
+@keywords
+class _IntervalOptions:
+    after: Annotated[
+        str | None,
+        Option(
+            "Outcome",
+            "column",
+            "For events that are seen only at visits: the column of times at which each row was last known to be free "
+            "of the event, which then lies between that and `time`. A blank means an exact time.",
+            label="Last seen free of the event",
+            hint="If the event is only known to lie between this time and the follow-up time.",
+        ),
+    ] = None
+
+
+@keywords
 class _ResponseOnlyOptions:
     response: Annotated[str, Option("Outcome", "column", "The column of outcomes.")]
+    order: Annotated[
+        object,
+        Option(
+            "Outcome",
+            "values",
+            "The grades of an ordinal response, from the lowest to the highest. Numbers, labelled codes and ordered "
+            "categories have an order already.",
+            label="Grades, from lowest to highest",
+            hint="If they are words.",
+            outcome="grade",
+        ),
+    ] = None
     matched: Annotated[
         str | None,
         Option(
@@ -463,7 +495,12 @@ class TableOptions(CandidateOptions):
 
 
 @keywords
-class SurvivalOptions(_SurvivalOnlyOptions, _FollowUpOptions, ClusterOptions, TableOptions):
+class _TimeOptions(_SurvivalOnlyOptions, _FollowUpOptions, ClusterOptions, TableOptions):
+    """What every analysis of a time to an event is told of its table."""
+
+
+@keywords
+class SurvivalOptions(_TimeOptions, _RiskSetOptions, _IntervalOptions):
     """How a table with a time to an event is read."""
 
 
@@ -473,8 +510,15 @@ class ResponseOptions(_ResponseOnlyOptions, ClusterOptions, TableOptions):
 
 
 @keywords
-class CoxOptions(SurvivalOptions, ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
+class CoxOptions(_TimeOptions, _RiskSetOptions, ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
     """The arguments of `cox`."""
+
+
+@keywords
+class ParametricOptions(_TimeOptions, _IntervalOptions, ModelOptions, PosteriorOptions, RunOptions):
+    """The arguments of `parametric`."""
+
+    distribution: Annotated[Distribution, Option("Outcome", "choice", "The distribution of the times.")] = "weibull"
 
 
 @keywords
@@ -581,5 +625,10 @@ def values_for(options: type, given: object) -> dict[str, Any]:
     return {name: value for name, value in vars(given).items() if name in wanted}
 
 
-KEYWORDS = {"cox": declared(CoxOptions), "glm": declared(GlmOptions), "maximize_utility": declared(UtilityOptions)}
+KEYWORDS = {
+    "cox": declared(CoxOptions),
+    "parametric": declared(ParametricOptions),
+    "glm": declared(GlmOptions),
+    "maximize_utility": declared(UtilityOptions),
+}
 """For each analysis, its keywords by name."""

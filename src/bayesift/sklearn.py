@@ -14,7 +14,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 import bayesift as bs
-from bayesift.choices import GlmFamily, ModelChoice
+from bayesift.choices import ModelChoice, families_for
 from bayesift.data.options import check_choice, check_number
 from bayesift.errors import missing_extra
 from bayesift.options import CandidateOptions, ClusterOptions, HazardOptions, ModelOptions, PosteriorOptions, keywords
@@ -202,13 +202,13 @@ class BayesiftRegressor(RegressorMixin, _Estimator):
     """Linear or count regression, averaged over the choice of variables.
 
     Args:
-        family: "gaussian", "poisson" or "negative-binomial".
+        family: "gaussian", "gamma", "poisson" or "negative-binomial".
     """
 
     family: str = "gaussian"
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        check_choice("family", self.family, [name for name in get_args(GlmFamily) if name != "binomial"])
+        check_choice("family", self.family, families_for("count", "measurement"))
         return self._fit(bs.glm, self._table(X, reset=True), groups, response=_column(y, "y"))
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from battery.studies import SURVIVAL, TRUTH, Study, split_follow_up
+from battery.studies import ERRORS, SURVIVAL, TRUTH, Study, split_follow_up
 
 import bayesift as bs
 from bayesift.cli import main
@@ -34,6 +34,14 @@ def repeat(function):
 def new_rows(study, count=6):
     """Rows with no gap in any column."""
     return study.frame.dropna().head(count).reset_index(drop=True)
+
+
+def responses(fit, new, using=None):
+    """What `predict` gives, or for grades the same of the mean grade."""
+    predictor = fit._predictor(using, competing=False)
+    if not fit.coding.grades:
+        return fit.predict(new, using)
+    return pd.DataFrame(predictor.responses(predictor.rows(new), 0.95).T, columns=["mean", "lower", "upper"])
 
 
 def values(table):
@@ -75,7 +83,7 @@ def what_has_nothing_to_do_changes_nothing(study, fit):
         frame, idle["weights"] = frame.assign(ones=1), "ones"
     if "costs" not in study.keywords:
         idle |= {"costs": dict.fromkeys(frame, 0.0), "budget": 1}
-    if study.family in SURVIVAL:
+    if study.family == "cox":
         frame, idle = split_follow_up(frame, 0.7), idle | {"entry": "entry", "id": "who"}
         if "strata" not in study.keywords:
             frame, idle["strata"] = frame.assign(place="here"), "place"
@@ -90,8 +98,8 @@ def what_has_nothing_to_do_changes_nothing(study, fit):
     tolerance = 0.002 if is_exact else 0.03 + 4 * np.hypot(ours.mc_error, theirs.mc_error)
     assert ((ours.probability - theirs.probability).abs() <= tolerance).all(), ours.join(theirs, rsuffix="_other")
     new, model = new_rows(study), ["strong", "fair"]
-    moved = other.predict(new.assign(strong=1000 * new.strong + 5e4), model)
-    expected = fit.predict(new, model)
+    moved = responses(other, new.assign(strong=1000 * new.strong + 5e4), model)
+    expected = responses(fit, new, model)
     change = moved["mean"] - expected["mean"]
     if "gaps" in study.options and not fit._record.regression.has_intercept:
         # Scores count from the mean of one completed table, and another order of rows completes it differently.
@@ -118,7 +126,7 @@ def the_fast_paths_equal_the_plain_ones(study, fit):
     else:
         level, spread = predictor.linear_predictor(rows)
         effects = predictor.event.new_cluster() if study.family != "matched" else 0
-        drawn = fit._record.regression.link.inverse(level[:, None] + spread + effects)
+        drawn = fit._record.regression.response(level[:, None] + spread + effects, predictor.event.nuisance)
         plain, fast = np.array([drawn.mean(1), *np.quantile(drawn, [0.025, 0.975], 1)]), predictor.responses(rows, 0.95)
     assert (np.abs(fast - plain) <= 0.04 * (plain[2] - plain[1]) + 1e-4).all()
 
@@ -131,10 +139,13 @@ def the_equation_gives_the_prediction(study, fit):
     table = fit.equation(model, TIMES[1:2] if study.family in SURVIVAL else None)
     read = table.index.intersection(["strong", "fair", "exposure"])
     score = table.value["(intercept)"] + table.value[read] @ new.loc[0, read]
-    predicted = fit.predict(new, model).iloc[0]
-    by_hand = fit._record.regression.link.inverse(score)
+    predicted, own = responses(fit, new, model).iloc[0], table.value.filter(regex="cutpoint|scale").to_numpy()
+    by_hand = fit._record.regression.response(score, np.log(own) if study.family in ERRORS else own)
     assert abs(by_hand - predicted["mean"]) <= 0.15 * (predicted.upper - predicted.lower)
-    if study.family not in SURVIVAL:
+    if study.family in ERRORS and "clusters" not in study.options:
+        survival = ERRORS[study.family].sf((np.log(TIMES[1]) - score) / own.item())
+        assert survival == pytest.approx(fit.survival(new, TIMES[1:2], model).survival.item(), abs=0.015)
+    if study.family != "cox":
         return
     own = table[table.index.str.startswith("baseline") & table.index.str.contains(new.get("site", [""])[0])]
     assert ("overstates the risk" in own.how.iloc[0]) == ("causes" in study.options)
@@ -151,6 +162,8 @@ def the_equation_gives_the_prediction(study, fit):
 
 @check
 def risks_and_survival_sum_to_one(study, fit):
+    if fit.coding.grades:
+        np.testing.assert_allclose(fit.predict(new_rows(study)).groupby("row").probability.sum(), 1)
     if study.family not in SURVIVAL:
         return
     new, causes = new_rows(study), [fit, *fit.causes.values()]
@@ -195,7 +208,7 @@ def a_budget_buys_all_that_is_read(study, fit):
 @check
 def a_blank_widens_an_interval(study, fit):
     known = new_rows(study).assign(strong=0.0, fair=0.0)
-    full, blank = fit.predict(known), fit.predict(known.assign(strong=np.nan))
+    full, blank = responses(fit, known), responses(fit, known.assign(strong=np.nan))
     widening = (blank.upper - blank.lower) - (full.upper - full.lower)
     assert (widening > 0).all() if "strong" in fit.needs() else (widening == 0).all()
 

@@ -11,16 +11,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 import bayesift as bs
-from bayesift.choices import FAMILY_LISTINGS
+from bayesift.choices import FAMILY_LISTINGS, keyword_for
 
 TRUTH = 0.8
 SWEEPS = 60
 """Short chains keep the battery quick, and the checks allow for their Monte Carlo errors."""
 FAMILIES = tuple(FAMILY_LISTINGS)
 SURVIVAL = tuple(name for name in FAMILIES if FAMILY_LISTINGS[name].outcome == "survival")
+PARAMETRIC = tuple(name for name in SURVIVAL if name != "cox")
+ERRORS = {"weibull": stats.gumbel_l, "lognormal": stats.norm, "loglogistic": stats.logistic}
 GLMS = tuple(name for name in FAMILIES if name not in SURVIVAL)
 UNMATCHED = tuple(name for name in FAMILIES if name != "matched")
 
@@ -38,11 +40,12 @@ class Study:
             option.before(self)
             self.keywords |= option.keywords
         OUTCOMES[FAMILY_LISTINGS[family].outcome](self)
+        self.keywords |= keyword_for(family)
         for option in chosen:
             option.after(self)
 
     def fit(self, frame=None, **changes):
-        analyse = bs.cox if self.family in SURVIVAL else bs.glm
+        analyse = getattr(bs, FAMILY_LISTINGS[self.family].analysis)
         return analyse(self.frame if frame is None else frame, **self.keywords | {"jobs": 1} | changes)
 
     def factor(self, name, count, spread):
@@ -55,6 +58,9 @@ def follow_up(study):
     frame, rng = study.frame, study.rng
     entry = frame.get("entry", 0.0)
     ends = {"relapse": rng.exponential(np.exp(-study.eta)), "censored": rng.uniform(0.05, 3, study.n)}
+    if error := ERRORS.get(study.family):
+        reached = error.sf((np.log(entry + 1e-300) - study.eta) / 0.8)
+        ends["relapse"] = np.exp(study.eta + 0.8 * error.isf(reached * rng.random(study.n))) - entry
     if "causes" in study.options:
         ends["died"] = rng.exponential(2.5 * np.exp(-0.7 * frame.fair))
     ends = pd.DataFrame(ends)
@@ -65,7 +71,7 @@ def follow_up(study):
 def response(draw):
     def generate(study):
         study.frame["y"] = draw(study)
-        study.keywords |= {"response": "y", "family": study.family}
+        study.keywords |= {"response": "y"}
 
     return generate
 
@@ -73,6 +79,25 @@ def response(draw):
 def counts(study):
     shape = 3.0 if "negative" in study.family else 1e6
     return study.rng.poisson(np.exp(study.eta - 0.5) * study.rng.gamma(shape, 1 / shape, study.n))
+
+
+def grades(study):
+    study.keywords["order"] = names = ["none", "mild", "moderate", "severe"]
+    return np.array(names)[np.searchsorted([-1, 0.3, 2], study.eta + study.rng.logistic(size=study.n))]
+
+
+def measurements(study):
+    if study.family == "gamma":
+        return np.exp(study.eta) * study.rng.gamma(2, 0.5, study.n)
+    return study.eta + study.rng.normal(size=study.n)
+
+
+def visits(study):
+    """Two thirds of the events are seen only at the next of the visits, which are a quarter apart."""
+    frame = study.frame
+    is_seen_late = (frame.status == "relapse") & (np.arange(len(frame)) % 3 > 0)
+    frame["visit"] = (frame.time // 0.25 * 0.25).where(is_seen_late)
+    frame["time"] = (frame.visit + 0.25).fillna(frame.time)
 
 
 def matched_sets(study):
@@ -85,8 +110,9 @@ def matched_sets(study):
 OUTCOMES = {
     "survival": follow_up,
     "binary": response(lambda study: study.rng.binomial(study.frame.get("trials", 1), special.expit(study.eta - 0.4))),
+    "grade": response(grades),
     "count": response(counts),
-    "measurement": response(lambda study: study.eta + study.rng.normal(size=study.n)),
+    "measurement": response(measurements),
     "matched": matched_sets,
 }
 
@@ -148,12 +174,13 @@ def prices(study):
 
 
 OPTIONS = {
-    "strata": Option({"strata": "site"}, SURVIVAL, lambda study: study.factor("site", 3, 0.4)),
+    "strata": Option({"strata": "site"}, ("cox",), lambda study: study.factor("site", 3, 0.4)),
     "entry": Option(
         {"entry": "entry"}, SURVIVAL, column("entry", lambda study: study.rng.choice([0, 0, 0.1, 0.35], study.n))
     ),
     "causes": Option(families=SURVIVAL),
-    "breslow": Option({"ties": "breslow"}, SURVIVAL),
+    "breslow": Option({"ties": "breslow"}, ("cox",)),
+    "visits": Option({"after": "visit"}, PARAMETRIC, after=visits, excludes=("causes",)),
     "trials": Option({"trials": "trials"}, ("binomial",), column("trials", lambda study: 1 + np.arange(study.n) % 3)),
     "offset": Option({"offset": "exposure"}, GLMS, offset),
     "weights": Option(
@@ -165,10 +192,10 @@ OPTIONS = {
     "width": Option(before=width, is_slow=True),
     "gaps": Option(after=gaps, is_slow=True),
     "informative": Option({"informative": ["null"]}, after=lambda study: gaps(study, ["null"]), is_slow=True),
-    "start-stop": Option({"entry": "entry", "id": "who"}, SURVIVAL, after=start_stop),
+    "start-stop": Option({"entry": "entry", "id": "who"}, ("cox",), after=start_stop),
     "curves": Option({"curves": ["strong", "null"]}),
     "interactions": Option({"interactions": ["strong", "fair", "null"]}),
-    "varying": Option({"varying": ["strong", "null"]}, SURVIVAL),
+    "varying": Option({"varying": ["strong", "null"]}, ("cox",)),
     "always": Option({"always": "fair"}),
     "max size": Option({"max_size": 4}),
     "costs": Option({"cost_weight": 0.5}, after=prices),
@@ -183,6 +210,12 @@ def go_together(family, options):
     return all(family in OPTIONS[name].families and set(options).isdisjoint(OPTIONS[name].excludes) for name in options)
 
 
+def in_turn(mixes):
+    """The distributions share nearly all their code, so they count as one family and take its mixes in turn."""
+    turns = itertools.cycle(PARAMETRIC)
+    return [(next(turns) if family in PARAMETRIC else family, options) for family, options in mixes]
+
+
 def covering(strength=2, most=8):
     """Mixes of up to `most` options, among which every `strength` of them meet, with the family counted as one."""
 
@@ -190,16 +223,17 @@ def covering(strength=2, most=8):
         return set(itertools.combinations([family, *sorted(options)], strength))
 
     rng, mixes = random.Random(0), []
+    families = [name for name in FAMILIES if name not in PARAMETRIC[1:]]
     unmet = {
         meeting
-        for family in FAMILIES
+        for family in families
         for options in itertools.combinations(OPTIONS, strength)
         if go_together(family, options)
         for meeting in meetings(family, options)
     }
     while unmet:
         tries = []
-        for family in FAMILIES * 5:
+        for family in families * 4:
             options = []
             while len(options) < most:
                 others = [name for name in OPTIONS if name not in options and go_together(family, [*options, name])]
@@ -210,7 +244,7 @@ def covering(strength=2, most=8):
             tries.append((family, tuple(sorted(options))))
         mixes.append(max(tries, key=lambda mix: len(meetings(*mix) & unmet)))
         unmet -= meetings(*mixes[-1])
-    return mixes
+    return in_turn(mixes)
 
 
 def label(mix):

@@ -112,7 +112,7 @@ def test_predict_copies_columns_as_harmless_text(run):
     assert list(table.columns) == ["row", "'=id", "mean", "lower", "upper"]
     assert table["'=id"].tolist() == ["'=cmd()", "Zoë"]
     np.testing.assert_allclose(table["mean"], bs.glm("pima.csv", response="type").predict(new)["mean"])
-    assert "needs a Cox fit" in run("predict fit.bayesift new.csv --times 5").err
+    assert "needs a fit of a time to an event" in run("predict fit.bayesift new.csv --times 5").err
     assert "overwrite" in run("predict fit.bayesift new.csv --output new.csv").err
 
 

@@ -25,7 +25,7 @@ GLM = "glm pima.csv --response type"
         ("cox absent.csv --time time --event status", "absent.csv"),
         ("glm --exclude bp pima.csv --response type", "Put files before the options"),
         ("gml pima.csv", "glm"),
-        (f"{GLM} --family gamma", "negative-binomial"),
+        (f"{GLM} --family tweedie", "negative-binomial"),
         (f"{GLM} --seed x --json", "--seed"),
         (f"{GLM} --budget 3", "--costs"),
         (f"{GLM} --model-prior sparse", "--expected-size"),

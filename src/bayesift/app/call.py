@@ -13,6 +13,7 @@ from bayesift.app.form import Form
 from bayesift.app.prices import cost
 from bayesift.app.source import Source
 from bayesift.app.wording import Mistake, control_of, in_words, number
+from bayesift.choices import FAMILY_LISTINGS, keyword_for
 from bayesift.data.names import suggestion
 from bayesift.data.values.marks import typed_marks
 from bayesift.errors import InputError
@@ -92,7 +93,7 @@ def _check_payoffs_apply(form: Form) -> None:
         raise Mistake(
             "pricing", "Payoffs need a yes/no or survival outcome. Choose one, or another way to count costs."
         )
-    otherwise = KEYWORDS[form.kind.analysis]
+    otherwise = KEYWORDS[FAMILY_LISTINGS[form.family].analysis]
     lost = [
         FIELDS[name].label
         for name in COLUMN_FIELDS
@@ -121,8 +122,9 @@ def _outcome(form: Form) -> dict[str, object]:
         keywords = {"time": chosen.pop("time"), "event": outcome}
     if form.has_events:
         keywords |= form.outcome_values.keywords(form.kind.has_times)
-    if "family" in KEYWORDS[form.function]:
-        keywords["family"] = form.family
+    keywords |= {name: family for name, family in keyword_for(form.family).items() if name in KEYWORDS[form.function]}
+    if form.applies("order") and form["order"].strip():
+        keywords["order"] = _listed(form["order"])
     return keywords | _by_keyword(chosen)
 
 

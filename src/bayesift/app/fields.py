@@ -70,7 +70,7 @@ def _field(name: str) -> Field:
 
 def _family_menu(kind: choices.OutcomeKind) -> Field:
     labels = {name: choices.FAMILY_LISTINGS[name].label for name in choices.families_for(kind)}
-    hint = "The negative binomial allows for counts that vary more than Poisson counts do." if kind == "count" else ""
+    hint = choices.OUTCOME_LISTINGS[kind].on_families
     return replace(_menu("Kind of regression", labels, hint), only={"kind": (kind,), **_POSTERIOR})
 
 
@@ -93,6 +93,7 @@ _QUESTIONS = {
     "outcome": Field("Outcome column", takes="column"),
     "time": _field("time"),
     "start": _field("start"),
+    "order": replace(_field("order"), hint="If they are words. Put semicolons between them."),
     "pricing": _menu("Should costs count?", _PRICINGS),
     "budget": replace(_field("budget"), only={"pricing": ("budget",)}),
     "cap": Field("Budget, if any", "Blank lets the payoffs alone decide what is worth collecting.", only=_UTILITY),
@@ -102,7 +103,13 @@ _QUESTIONS = {
     **{name: Field(label, f"A {name.replace('_', ' ')}.", only=_UTILITY) for name, label in PAYOFFS.items()},
 }
 
-CONTROLS = {"event": "outcome", "response": "outcome", "terms": "formula", "family": "kind"}
+CONTROLS = {
+    "event": "outcome",
+    "response": "outcome",
+    "terms": "formula",
+    "family": "kind",
+    "distribution": "survival_family",
+}
 """The keywords whose control has another name."""
 ASKED_OTHERWISE = {
     "event_value": "Which value means the event?",

@@ -14,7 +14,7 @@ from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
 from bayesift.app.prices import PriceList
 from bayesift.app.source import Source, TableColumn
 from bayesift.app.wording import Mistake
-from bayesift.choices import OUTCOME_LISTINGS, OutcomeKind, OutcomeListing, families_for
+from bayesift.choices import FAMILY_LISTINGS, OUTCOME_LISTINGS, OutcomeKind, OutcomeListing, families_for
 from bayesift.data.names import Lookup
 from bayesift.data.outcomes.coding import Status, usual_levels
 from bayesift.data.terms import formula
@@ -147,7 +147,7 @@ class Form:
     @property
     def function(self) -> str:
         """The library's analysis that the form asks for."""
-        return "maximize_utility" if self["pricing"] == "utility" else self.kind.analysis
+        return "maximize_utility" if self["pricing"] == "utility" else FAMILY_LISTINGS[self.family].analysis
 
     @property
     def kind(self) -> OutcomeListing:

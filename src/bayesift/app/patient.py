@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _LARGEST_EXPONENT = 700
 _MOST_ASKED = 30
 _MOST_FOR_FULL = 200
+_CURVE_POINTS = 200
 _CURVE_INCHES = {False: (6.2, 3.9), True: (3.8, 3.4)}
 """By whether the window is narrow."""
 
@@ -216,6 +217,9 @@ class Patient:
             html = fill("predict.html", "call", fit, names, fit.predict(row).iloc[0], _percent)
         elif self.kind.predicts == "curve":
             html = self._survival(fit, row, names, typed["time_asked"], narrow)
+        elif self.kind.predicts == "grades":
+            chances = fit.predict(row, using=self.models[0]).iloc[:, 1:].itertuples(index=False)
+            html = fill("predict.html", "grades", self, names, [Estimate(*grade) for grade in chances], _percent)
         else:
             estimates = [self._estimate(using, fit.predict(row, using=using)) for using in self.models]
             if self.kind.predicts == "log ratio":
@@ -241,7 +245,8 @@ class Patient:
         from bayesift.present.plots.svg import picture
 
         def draw() -> Axes:
-            drawn = fit.plot.risk(row) if is_risk else fit.plot.survival(row, using=self.models)
+            times = np.linspace(0, horizon, _CURVE_POINTS) if horizon > (fit.follow_up or 0) else None
+            drawn = fit.plot.risk(row, times) if is_risk else fit.plot.survival(row, times, using=self.models)
             # One row is drawn on a single pair of axes, in a figure of its own.
             axes = cast("Axes", drawn)
             cast("Figure", axes.figure).set_size_inches(_CURVE_INCHES[narrow])

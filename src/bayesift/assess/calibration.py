@@ -6,20 +6,20 @@ Tables are those of `forecasts.py`.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, joined
 from bayesift.assess import metrics
 from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.disclosure import FEWEST_PATIENTS, round_multiples, round_step_below
 from bayesift.data.study import Response, Survival
 from bayesift.families import binomial
 from bayesift.families.base import BoundFamily
-from bayesift.families.cox import partial_likelihood
-from bayesift.families.family import LikelihoodOptions
+from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.scores.modes import maximum_likelihood
 
 GROUP_COLUMNS = ["predicted", "observed", "lower", "upper", "n"]
@@ -49,25 +49,28 @@ def logistic_slope(table: pd.DataFrame) -> Measurement:
     if not 0 < weight @ y < weight.sum():
         return UNKNOWN
     outcome = Response("binomial", "binary", y.astype(float), weight.astype(float))
-    return _slope(binomial.FAMILY.bind(outcome, LikelihoodOptions()), score.to_numpy())
+    return _slope(binomial.Binomial().bind(outcome, LikelihoodOptions()), score.to_numpy())
 
 
-def cox_slope(folds: Sequence[tuple[Survival, Floats]], ties: str) -> Measurement:
-    """Of the hazard on the predicted log hazard, given each fold's outcome and score. Folds count as strata."""
+def survival_slope(folds: Sequence[tuple[Survival, Floats]], family: Family[Survival], ties: str) -> Measurement:
+    """Of the family's linear predictor on the predicted one, given each fold's outcome and score. Folds are strata."""
     folds = [(outcome, score) for outcome, score in folds if outcome.event.any()]
     if not max((score.std() for _, score in folds), default=0) > _FLAT:
         return UNKNOWN
     outcomes, scores = zip(*folds, strict=True)
     # One fold's model may have an effect that changes, and so have its follow-up in episodes, where another's has not.
-    entries = [np.full(len(one.time), -1.0) if one.entry is None else one.entry for one in outcomes]
-    stacked = Survival(
-        time=np.concatenate([one.time for one in outcomes]),
-        event=np.concatenate([one.event for one in outcomes]),
-        weights=np.concatenate([one.weights for one in outcomes]),
-        stratum=np.concatenate([one.stratum * len(folds) + fold for fold, one in enumerate(outcomes)]),
-        entry=None if all(one.entry is None for one in outcomes) else np.concatenate(entries),
-    )
-    return _slope(partial_likelihood(stacked, ties, stacked.weights), np.concatenate(scores))
+    has_entry = any(one.entry is not None for one in outcomes)
+    parts = [
+        replace(
+            one,
+            stratum=one.stratum * len(folds) + fold,
+            entry=np.full(len(one.time), -1.0) if has_entry and one.entry is None else one.entry,
+            subject=None,
+            censor_time=None,
+        )
+        for fold, one in enumerate(outcomes)
+    ]
+    return _slope(family.bind(joined(parts), LikelihoodOptions(ties)), np.concatenate(scores))
 
 
 def _slope(family: BoundFamily, score: Floats) -> Measurement:

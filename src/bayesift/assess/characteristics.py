@@ -66,10 +66,11 @@ def characteristics(state: State, variables: Sequence[str] | None) -> Descriptio
     n_dropped = 0
     if dropped := study.dropped:
         n_dropped = int(dropped.weights.sum())
-        weights_in = {"all": dropped.weights, "event": dropped.with_event, "competing": 0 * dropped.weights}
+        weights_in = {"all": dropped.weights, "event": dropped.with_event}
+        weights_in |= dict.fromkeys(("censored", "no event"), dropped.without_event)
         for row in found:
-            if (lacking := dropped.gaps.get(row["variable"])) is not None:
-                row["missing"] += int(weights_in.get(row["group"], dropped.without_event) @ lacking)
+            if (lacking := dropped.gaps.get(row["variable"])) is not None and row["group"] in weights_in:
+                row["missing"] += int(weights_in[row["group"]] @ lacking)
     sizes = {group: int(weights.sum()) for group, weights in groups.items()}
     return Description(
         pd.DataFrame(found, columns=_COLUMNS), sizes, follow_up, unit, n_not_shown, n_dropped, hides_groups

@@ -37,13 +37,19 @@ class ComparedModel:
     rows: tuple[int, int | None]
     """The counts of rows and events, which must be equal for two models' scores to be compared."""
     scores: Callable[[], Floats]
+    is_partial: bool | None = None
+    """Whether its likelihood is Cox's, which leaves out the times. None if it has no likelihood to compare."""
 
     @classmethod
     def of_posterior(cls, state: State, label: str = WITH_COSTS) -> ComparedModel:
         record, prices = state.record, state.record.pricing
         model = prices.free_best if prices and label == WITHOUT_COSTS else record.found.models[0]
         rows, costs = (record.counts.rows, record.counts.events), prices.costs if prices else None
-        return cls(record, model, costs, rows, lambda: np.append(kept_deviances(state, model), log_score(state, label)))
+
+        def scores() -> Floats:
+            return np.append(kept_deviances(state, model), log_score(state, label))
+
+        return cls(record, model, costs, rows, scores, record.regression.has_baseline)
 
     @classmethod
     def of_decision(cls, record: DecisionRecord, study: Study | None, validated: Callable[[], float]) -> ComparedModel:
@@ -143,6 +149,13 @@ def _refuse_other_outcomes(entries: dict[str, ComparedModel]) -> None:
                 theirs=outcome(entry),
                 by=Setting("by", "term"),
             )
+    if {True, False} <= {entry.is_partial for entry in entries.values()}:
+        raise InputError(
+            "Cox's partial likelihood cannot be compared with a full one. Compare the fits' validations or, to see"
+            " which terms they share, use {by}.",
+            about="results",
+            by=Setting("by", "term"),
+        )
 
 
 def _by_model(entries: dict[str, ComparedModel]) -> pd.DataFrame:

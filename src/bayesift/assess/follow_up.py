@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.assess.forecasts import Forecast, Forecaster, RowsOf
+from bayesift.assess import calibration, metrics
+from bayesift.assess.forecasts import Forecast, Forecaster, RowsOf, log_densities
 from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.options import check_number
 from bayesift.data.study import Survival
 from bayesift.errors import InputError
+from bayesift.families.registry import FAMILIES
 from bayesift.inference.draws import Draws
 from bayesift.inference.hazards.deaths import Deaths, in_periods
 from bayesift.inference.prediction.predictor import Predictor
@@ -33,7 +36,7 @@ class SurvivalForecaster(Forecaster[Survival]):
                 raise InputError(
                     "No one who is followed at the {@landmark} has the event later. Choose an earlier one."
                 )
-        latest = record.counts.last_time or np.inf
+        latest = (record.regression.has_baseline and record.counts.last_time) or np.inf
         if horizon is None:
             times, weights = outcome.time[outcome.event], outcome.weights[outcome.event]
             median = min(float(np.quantile(times, 0.5, weights=weights, method="inverted_cdf")), latest)
@@ -42,18 +45,13 @@ class SurvivalForecaster(Forecaster[Survival]):
         outcome.check_horizon(horizon)
         if horizon > latest:
             raise InputError("The fit's survival curves end at {end:,.10g}. Choose an earlier {@horizon}.", end=latest)
-        return cls(float(horizon), None if landmark is None else float(landmark), record.settings.ties or "efron")
+        landmark = None if landmark is None else float(landmark)
+        return replace(cls.without_horizon(record), horizon=float(horizon), landmark=landmark)
 
     def forecast(self, predictor: Predictor, outcome: Survival, rows_of: RowsOf, held: Floats) -> Forecast:
         draws, rows = predictor.event, rows_of(np.arange(len(held)))
         x = rows.designs[0].x
-        # This is what the rows left out add to the log partial likelihood (Verweij and van Houwelingen 1993).
-        fitted = outcome.weights - held
-        gain = self._log_likelihood(draws, x, outcome)
-        gain -= self._log_likelihood(draws, x[:, fitted > 0], outcome.reweighted(fitted))
-        events = float(held @ outcome.event)
-        log_score = Measurement(gain / events, np.nan) if events else UNKNOWN
-
+        log_score, units = self._log_score(predictor, outcome, rows, held)
         followed, known = _from_landmark(outcome.reweighted(held), self.landmark)
         known, table = np.flatnonzero(held)[known], followed.by_subject()
         predicted = np.full(len(table), np.nan)
@@ -61,10 +59,28 @@ class SurvivalForecaster(Forecaster[Survival]):
             at_entry = replace(rows.take(known[table["first_row"]]), start=table["entry"].to_numpy())
             predicted = _risks(predictor, at_entry, _next_periods(outcome, rows.stratum), self.horizon)
         episodes, row = in_periods(followed, draws.periods)
-        score = draws.mean_predictor(x[:, known[row]], episodes.time)
+        score = self._as_hazard(draws, episodes, draws.mean_predictor(x[:, known[row]], episodes.time))
+        return Forecast(table.assign(predicted=predicted), log_score, units, (episodes, score))
+
+    def _log_score(
+        self, predictor: Predictor, outcome: Survival, rows: Rows, held: Floats
+    ) -> tuple[Measurement, float]:
+        """What the rows left out add to the log partial likelihood, per event (Verweij and van Houwelingen 1993)."""
+        draws, x, fitted = predictor.event, rows.designs[0].x, outcome.weights - held
+        gain = self._log_likelihood(draws, x, outcome)
+        gain -= self._log_likelihood(draws, x[:, fitted > 0], outcome.reweighted(fitted))
+        events = float(held @ outcome.event)
+        return Measurement(gain / events, np.nan) if events else UNKNOWN, events
+
+    def _as_hazard(self, draws: Draws, episodes: Survival, score: Floats) -> Floats:
+        """The linear predictor as it ranks patients of any cluster, with the highest risk first."""
         if draws.cluster_size and episodes.event.any():
-            score *= _attenuation(episodes, score, draws.cluster_size)
-        return Forecast(table.assign(predicted=predicted), log_score, events, (episodes, score))
+            return score * _attenuation(episodes, score, draws.cluster_size)
+        return score
+
+    def calibration_slope(self, forecasts: Sequence[Forecast], table: pd.DataFrame) -> Measurement:
+        hazards = [forecast.hazards for forecast in forecasts if forecast.hazards]
+        return calibration.survival_slope(hazards, FAMILIES[self.family], self.ties)
 
     def observed(self, table: pd.DataFrame) -> pd.DataFrame:
         assert self.horizon is not None
@@ -80,6 +96,24 @@ class SurvivalForecaster(Forecaster[Survival]):
             return 0.0
         episodes, row = in_periods(outcome, draws.periods)
         return Deaths(episodes, self.ties).log_likelihood(draws.mean_predictor(x[:, row], episodes.time))
+
+
+class FailureTimeForecaster(SurvivalForecaster):
+    """The likelihood is a full one, and the linear predictor is a log time."""
+
+    def _log_score(
+        self, predictor: Predictor, outcome: Survival, rows: Rows, held: Floats
+    ) -> tuple[Measurement, float]:
+        outcome = outcome.reweighted(held)
+        densities = log_densities(predictor, rows.take(np.flatnonzero(held)), outcome)
+        return metrics.mean(densities, outcome.weights), outcome.weights.sum()
+
+    def _as_hazard(self, draws: Draws, episodes: Survival, score: Floats) -> Floats:
+        return -score
+
+    def calibration_slope(self, forecasts: Sequence[Forecast], table: pd.DataFrame) -> Measurement:
+        slope, error = super().calibration_slope(forecasts, table)
+        return Measurement(-slope, error)
 
 
 def _from_landmark(outcome: Survival, landmark: float | None) -> tuple[Survival, Ints]:

@@ -6,21 +6,20 @@ Each kind of outcome has a `Forecaster`, and nothing else in a validation asks w
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
-from bayesift.assess import metrics
+from bayesift.assess import calibration, metrics
 from bayesift.assess.metrics import UNKNOWN, Measurement
 from bayesift.data.study import Response, Survival
 from bayesift.errors import InputError
 from bayesift.families.matched import expected_cases
-from bayesift.families.registry import GLM_FAMILIES
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import Rows
 from bayesift.inference.record import Record
@@ -48,20 +47,29 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Forecaster(ABC, Generic[Outcome]):
+    family: str
+    ties: str
     horizon: float | None = None
     landmark: float | None = None
-    ties: str = "efron"
 
     @classmethod
     def of(cls, record: Record, outcome: Outcome, horizon: float | None, landmark: float | None) -> Forecaster[Outcome]:
         """Checks what the user asked for, and fills in any default."""
         if horizon is not None or landmark is not None:
-            raise InputError("A {@horizon} or a {@landmark} applies only to Cox regression.")
-        return cls()
+            raise InputError("A {@horizon} or a {@landmark} applies only to a time to an event.")
+        return cls.without_horizon(record)
+
+    @classmethod
+    def without_horizon(cls, record: Record) -> Self:
+        return cls(record.family, record.settings.ties or "efron")
 
     @abstractmethod
     def forecast(self, predictor: Predictor, outcome: Outcome, rows_of: RowsOf, held: Floats) -> Forecast:
         """`held` is the weight of each row that the predictor was fitted without."""
+
+    def calibration_slope(self, forecasts: Sequence[Forecast], table: pd.DataFrame) -> Measurement:
+        """Where risks are predicted. `table` is what `observed` gives for all the forecasts."""
+        return calibration.logistic_slope(table)
 
     def observed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The forecasts' rows that can be judged, each with its outcome `y` and its `censoring_weight`."""
@@ -75,8 +83,17 @@ class ResponseForecaster(Forecaster[Response]):
         if outcome.kind == "binary" and outcome.trials is None:
             densities = metrics.log_chances(np.where(outcome.y > 0, predicted, 1 - predicted))
         else:
-            densities = _log_densities(predictor, rows, outcome)
+            densities = log_densities(predictor, rows, outcome)
         return Forecast(_table(predicted, outcome), metrics.mean(densities, outcome.weights), outcome.weights.sum())
+
+
+class GradeForecaster(ResponseForecaster):
+    def forecast(self, predictor: Predictor, outcome: Response, rows_of: RowsOf, held: Floats) -> Forecast:
+        """The prediction is the mean grade. For ranking, a higher grade is an earlier event."""
+        found = super().forecast(predictor, outcome, rows_of, held)
+        grade, weights, predicted = (found.table[name].to_numpy() for name in ("y", "weight", "predicted"))
+        ranked = Survival(-grade, np.ones(len(grade), bool), weights, np.zeros(len(grade), np.int64))
+        return replace(found, hazards=(ranked, predicted))
 
 
 class MatchedForecaster(Forecaster[Response]):
@@ -109,16 +126,16 @@ def _table(predicted: Floats, outcome: Response) -> pd.DataFrame:
     return table[table["weight"] > 0]
 
 
-def _log_densities(predictor: Predictor, rows: Rows, outcome: Response) -> Floats:
+def log_densities(predictor: Predictor, rows: Rows, outcome: Outcome) -> Floats:
     """The logarithm of each row's mean density over the draws."""
+    count = int(np.clip(_DENSITY_CELLS // len(rows), _FEWEST_DRAWS, _MOST_DRAWS))
     try:
-        dispersion = predictor.event.dispersion
+        nuisance = predictor.event.nuisance[:, :count, None]
     except InputError:
         return np.full(len(rows), np.nan)
-    family, count = GLM_FAMILIES[outcome.family], int(np.clip(_DENSITY_CELLS // len(rows), _FEWEST_DRAWS, _MOST_DRAWS))
-    effects, found = predictor.event.new_cluster()[:count, None], np.empty(len(rows))
+    family, found = predictor.record.regression, np.empty(len(rows))
     for some in np.array_split(np.arange(len(rows)), 1 + len(rows) // _ROWS_AT_ONCE):
-        level, spread = predictor.linear_predictor(rows.take(some), rough=True)
-        densities = family.log_density(outcome.take(some), level + spread[:, :count].T + effects, dispersion)
+        level, spread = predictor.in_new_cluster(rows.take(some), rough=True)
+        densities = family.log_density(outcome.take(some), level + spread[:, :count].T, nuisance)
         found[some] = special.logsumexp(densities, axis=0) - np.log(count)
     return found

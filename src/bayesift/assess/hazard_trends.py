@@ -55,7 +55,9 @@ class HazardTrends:
         """By term, and then "GLOBAL"."""
         moments, owners = self._moments(self._standardised(self._columns), self._beta), self._owners[self._columns]
         blocks = [*(owners == term for term in self._model), owners >= 0]
-        return _table([*self._names(self._model), "GLOBAL"], [_test(*moments, owners >= 0, block) for block in blocks])
+        return table_of_tests(
+            [*self._names(self._model), "GLOBAL"], [_test(*moments, owners >= 0, block) for block in blocks]
+        )
 
     def residuals(self, name: str | None) -> Residuals:
         """For a design column, for a term's first, or by default for that of the term with the smallest p."""
@@ -87,7 +89,7 @@ class HazardTrends:
         p = tests[:, TEST_COLUMNS.index("p")]
         for suspect in np.argsort(p)[: min(_REFITTED, (p < _SUSPECT).sum())]:
             (tests[suspect],) = self._added([terms[suspect]], refit=True)
-        return _table(self._names(terms), tests)
+        return table_of_tests(self._names(terms), tests)
 
     def _added(self, terms: Sequence[int], refit: bool) -> list[tuple[float, int, float]]:
         added = np.flatnonzero(np.isin(self._owners, terms) & self._problem.usable)
@@ -135,11 +137,15 @@ def _test(score: Floats, information: Floats, fitted: np.ndarray, tested: np.nda
     crossed = crossed[np.ix_(tested, fitted)]
     carried = crossed @ np.linalg.pinv(constant[np.ix_(fitted, fitted)], 1e-10, hermitian=True)
     slope = score[1, tested] - carried @ score[0, fitted]
-    values, axes = np.linalg.eigh(trend[np.ix_(tested, tested)] - carried @ crossed.T)
+    return score_test(slope, trend[np.ix_(tested, tested)] - carried @ crossed.T)
+
+
+def score_test(score: Floats, variance: Floats) -> tuple[float, int, float]:
+    values, axes = np.linalg.eigh(variance)
     known = values > 1e-9 * max(values.max(initial=0), 1)
-    statistic, df = float(np.sum((slope @ axes[:, known]) ** 2 / values[known])), int(known.sum())
+    statistic, df = float(np.sum((score @ axes[:, known]) ** 2 / values[known])), int(known.sum())
     return statistic, df, special.chdtrc(df, statistic) if df else 1.0
 
 
-def _table(terms: Sequence[str], tests: Floats | Sequence[tuple[float, int, float]]) -> pd.DataFrame:
+def table_of_tests(terms: Sequence[str], tests: Floats | Sequence[tuple[float, int, float]]) -> pd.DataFrame:
     return pd.DataFrame(tests, pd.Index(terms, name="term"), TEST_COLUMNS).astype({"df": int})

@@ -175,13 +175,10 @@ class Scoring:
             rmse = np.sqrt(squares.value)
             error = squares.error / (2 * rmse) if rmse else 0.0
             return scores | {"rmse": Measurement(rmse, error), "log_score": log_score}
-        hazards = [forecast.hazards for forecast in forecasts if forecast.hazards]
         return scores | {
             "brier": squares,
             "log_score": log_score,
-            "calibration_slope": calibration.cox_slope(hazards, self.forecaster.ties)
-            if hazards
-            else calibration.logistic_slope(table),
+            "calibration_slope": self.forecaster.calibration_slope(forecasts, table),
             "observed_expected": calibration.observed_over_expected(table) if len(table) else UNKNOWN,
         }
 

@@ -42,7 +42,7 @@ class SelectionScores:
 def selection_scores(state: State) -> SelectionScores:
     """The folds depend on the rows alone, so that fits of the same rows share them."""
     record, analysis = state.record, state.analysis
-    forecaster = forecaster_for(record)(ties=analysis.settings.ties)
+    forecaster = forecaster_for(record).without_horizon(record)
     refit = Refit(analysis.study, analysis.settings, forecaster, _best_models, benefit_only=True)
     folds = [result.forecasts for result in repeated(refit, random_folds(analysis.study, FOLDS, seed=0))]
     log_score, accuracy = {}, {}

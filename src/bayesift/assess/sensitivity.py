@@ -1,4 +1,4 @@
-"""The same analysis under other evidences and model priors."""
+"""The same analysis under other evidences and model priors, and under any other distribution."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
         return state.sensitivity.copy()
     analysis, record = state.data("A sensitivity analysis"), state.record
     own, free = analysis.settings, record.terms.n_candidates - len(record.terms.forced)
+    families = record.regression.alternatives if evidence is None and model_prior is None else ()
     if evidence is None:
         evidence = [name for name in get_args(EvidenceName) if name not in ("auto", record.evidence)]
     if model_prior is None:
@@ -44,11 +45,15 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
     variants = [replace(own, evidence=choice, search=search) for choice in _listed(evidence)]
     variants += [replace(own, model_prior=choice, search=search) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
-    for settings in variants:
-        other = Analysis(analysis.study, settings, benefit_only=False)
+    repeats = [(name, replace(own, search=search)) for name in families if name != record.family]
+    for family, settings in [*repeats, *((record.family, settings) for settings in variants)]:
+        other = Analysis(analysis.study.under(family), settings, benefit_only=False)
         if other.interrupted:
             raise KeyboardInterrupt
-        labels.append(_label(other.settings, other.found.converged, labels))
+        if family == record.family:
+            labels.append(_label(other.settings, other.found.converged, labels))
+        else:
+            labels.append(f"{family} distribution{'' if other.found.converged else ' (not converged)'}")
         columns.append(other.found.inclusion)
     table = state.sensitivity = pd.DataFrame(columns, labels, term_index(record)).T
     return table.copy()

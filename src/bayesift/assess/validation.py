@@ -12,8 +12,8 @@ import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.assess.folds import Folds, Groups, cross_validate, reweighted
-from bayesift.assess.follow_up import SurvivalForecaster
-from bayesift.assess.forecasts import Forecast, Forecaster, MatchedForecaster, ResponseForecaster
+from bayesift.assess.follow_up import FailureTimeForecaster, SurvivalForecaster
+from bayesift.assess.forecasts import Forecast, Forecaster, GradeForecaster, MatchedForecaster, ResponseForecaster
 from bayesift.assess.measures import Curves, Scoring, ValidationDesign, ValidationScores, earlier, values_and_errors
 from bayesift.data.cohort import Cohort
 from bayesift.data.disclosure import FEWEST_PATIENTS
@@ -30,12 +30,18 @@ from bayesift.search.settings import Settings
 
 CHOICES = ("average", "best", "full")
 
-_FORECASTERS: dict[str, type[Forecaster[Any]]] = {"survival": SurvivalForecaster, "matched": MatchedForecaster}
+_FORECASTERS: dict[str, type[Forecaster[Any]]] = {
+    "survival": SurvivalForecaster,
+    "matched": MatchedForecaster,
+    "grade": GradeForecaster,
+}
 """By kind of outcome. Any other has a mean response."""
 _MOST_FOLDS = 1000
 
 
 def forecaster_for(record: Record) -> type[Forecaster[Any]]:
+    if record.regression.is_survival and not record.regression.has_baseline:
+        return FailureTimeForecaster
     return _FORECASTERS.get(record.regression.outcome, ResponseForecaster)
 
 
@@ -68,7 +74,7 @@ def repeated(refit: Refit, held: Sequence[Floats]) -> list[FoldResult]:
 def _one_fold(refit: Refit, held: Floats) -> FoldResult:
     study = refit.study
     fitted = reweighted(study, study.outcome.weights - held)
-    if fitted.n_events == 0:
+    if fitted.outcome.n_scarce == 0:
         raise InputError("Once a fold is left out, there are no events to fit. Use more folds.")
     analysis = Analysis(fitted, refit.settings, benefit_only=refit.benefit_only)
 

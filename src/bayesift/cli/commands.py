@@ -21,6 +21,7 @@ from bayesift.cli.options import (
     MethodParameters,
     Names,
     Output,
+    ParametricFlags,
     Scheduler,
     Sheet,
     Table,
@@ -74,6 +75,23 @@ def cox(
     return analysis.run("cox", file, typed, reading, output, scheduler, timing)
 
 
+@program.command(sort_key=1)
+def parametric(
+    file: Table,
+    /,
+    *,
+    flags: ParametricFlags,
+    parameters: MethodParameters = MethodParameters(),
+    reading: FileReading = FileReading(),
+    output: Output = Output(),
+    timing: Timing = Timing(),
+    scheduler: Scheduler = None,
+) -> int:
+    """The same with Weibull, lognormal or log-logistic times, which may be known only to lie between two visits."""
+    typed = with_parameters(vars(flags), parameters)
+    return analysis.run("parametric", file, typed, reading, output, scheduler, timing)
+
+
 @program.command(sort_key=2)
 def glm(
     file: Table,
@@ -85,7 +103,7 @@ def glm(
     output: Output = Output(),
     scheduler: Scheduler = None,
 ) -> int:
-    """Select variables for a yes/no outcome, a count or a measurement, by averaging GLMs."""
+    """Select variables for a yes/no outcome, a grade, a count or a measurement, by averaging GLMs."""
     typed = with_parameters(vars(flags), parameters)
     return analysis.run("glm", file, typed, reading, output, scheduler)
 
@@ -125,7 +143,7 @@ def predict(
     fit
         A file written by --save.
     times
-        Cox: give survival at these times, or the risk where causes compete, in place of the relative log hazard.
+        For survival: give survival at these times, or the risk where causes compete.
     using
         average, best, median or full. Default: average, or best if a budget cannot buy all that the average reads.
     level
@@ -158,9 +176,9 @@ def validate(
     fit
         A file written by --save.
     horizon
-        Cox: the time by which risks are judged. Default: about the median time of the cohort's events.
+        For survival: the time by which risks are judged. Default: about the median time of the cohort's events.
     landmark
-        Cox: the time at which to predict, from the values known by then. Default: each subject's entry.
+        For survival: the time at which to predict, from the values known by then. Default: each subject's entry.
     report
         Write the fit's HTML report, with this validation and its plots.
     json
@@ -180,7 +198,7 @@ def points(fit: Path, /, *, times: Times = None, units: Units = None, output: Fi
     fit
         A file written by --save.
     times
-        Cox: give the risk by these times. Default: round numbers.
+        For survival: give the risk by these times. Default: round numbers.
     output
         Also write the chart as an HTML page.
     """

@@ -110,6 +110,11 @@ class CoxFlags:
     """The keywords of `cox`, as they were typed."""
 
 
+@_flags_of("parametric")
+class ParametricFlags:
+    """The keywords of `parametric`, as they were typed."""
+
+
 @_flags_of("glm")
 class GlmFlags:
     """The keywords of `glm`, as they were typed."""

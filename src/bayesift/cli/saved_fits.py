@@ -69,9 +69,12 @@ def _predictions(
             )
         return fit.predict(frame).reset_index(names="row")
     if "times" not in options:
-        return fit.predict(frame, **options).reset_index(names="row")
+        table = fit.predict(frame, **options)
+        return table if "row" in table else table.reset_index(names="row")
     if not outcome_of(fit.family).has_times:
-        raise InputError("{@times} needs a Cox fit, and this one is {family}. Leave it out.", family=fit.family)
+        raise InputError(
+            "{@times} needs a fit of a time to an event, and this one is {family}. Leave it out.", family=fit.family
+        )
     return getattr(fit, curve_words(fit.coding).method)(frame, **options)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,6 @@ from bayesift.data.files.reading import read_table
 from bayesift.data.names import Lookup, counted, listing
 from bayesift.data.outcomes.coding import Coding
 from bayesift.data.outcomes.outcome import OutcomeColumns
-from bayesift.data.outcomes.response import ResponseColumns
-from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import file_name, file_notes
 from bayesift.data.study import OutcomeRule, Response, Survival
 from bayesift.data.terms.encoder import Encoder
@@ -22,15 +21,13 @@ from bayesift.data.values import cells, columns, levels
 from bayesift.errors import InputError
 from bayesift.messages import say
 
-_OPTIONAL_ROLES = ("weights", "id", "entry")
-"""A cohort without these has one row for each patient, who is followed from time 0."""
+_OPTIONAL_ROLES = ("weights", "id", "entry", "after")
+"""A cohort without these has one row for each patient, who is followed from time 0 to an exact time."""
 _OUTCOME_ROLES = ("time", "event", "start", "response", "trials", "offset", "matched", *_OPTIONAL_ROLES)
 
 
 class Cohort:
-    """`rule` is that of a GLM's response, and None for a time to an event."""
-
-    def __init__(self, data: object, coding: Coding, encoder: Encoder, rule: OutcomeRule | None) -> None:
+    def __init__(self, data: object, coding: Coding, encoder: Encoder, rule: OutcomeRule) -> None:
         frame = read_table(data)
         if not len(frame):
             raise InputError("The cohort has no rows. Check that it is the right file and sheet.", about="data")
@@ -48,12 +45,13 @@ class Cohort:
         status = frame[self._columns.name(coding.outcome)]
         event_value = _event_values(status, coding)
         self._given: OutcomeColumns
-        if rule is None:
+        if rule.kind == "survival":
             strata = [self._columns.name(name) for name in encoder.strata_columns]
             competing = _present([value for cause in coding.competing for value in cause], status)
-            self._given = SurvivalColumns(frame, roles, strata, event_value, self.notes, competing)
+            self._given = rule.reader(frame, roles, strata, event_value, self.notes, competing)
         else:
-            self._given = ResponseColumns(frame, roles, rule, event_value, self.notes)
+            rule = replace(rule, order=coding.grades or None, is_earlier_order=True)
+            self._given = rule.reader(frame, roles, rule, event_value, self.notes)
 
     def lacks(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self._columns.find(name) is None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from bayesift.data.assembly import assemble
 from bayesift.data.files.reading import read_table
 from bayesift.data.names import Lookup, as_list, join
 from bayesift.data.options import read_options
-from bayesift.data.outcomes.response import ResponseColumns
+from bayesift.data.outcomes.outcome import NESTED_CLUSTERS
+from bayesift.data.outcomes.response import YesOrNoColumns
 from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import annotated, file_notes
 from bayesift.data.study import OutcomeRule, Study
@@ -24,11 +26,12 @@ from bayesift.messages import Column, Setting, quote, say
 from bayesift.options import ResponseOptions, SurvivalOptions, TableOptions, declared
 
 _GROUPING_ROLES = ("id", "cluster", "matched")
-_YES_OR_NO = OutcomeRule("binomial", "binary", log_offset=True)
+_YES_OR_NO = OutcomeRule("binomial", "binary", YesOrNoColumns, log_offset=True)
+_RISK_SETS = OutcomeRule("cox", "survival", SurvivalColumns)
 
 
-def survival_study(data: object, **keywords: Any) -> Study:
-    """Validate and encode a table for Cox regression. The keywords are those of `SurvivalOptions`."""
+def survival_study(data: object, *, family: OutcomeRule = _RISK_SETS, **keywords: Any) -> Study:
+    """Validate and encode a table with a time to an event. The keywords are those of `SurvivalOptions`."""
     given = SurvivalOptions(data, **keywords)
     table = _UserTable(given)
     given.start = table.column_for_date(given.start)
@@ -37,8 +40,8 @@ def survival_study(data: object, **keywords: Any) -> Study:
     clusters = table.clusters(given.cluster)
     marks, candidates = table.blank(), table.candidates()
     notes = file_notes(table.frame)
-    outcome = SurvivalColumns(table.frame, roles, strata, given.event_value, notes, given.competing, clusters)
-    return assemble(outcome, candidates, given.missing, marks)
+    outcome = family.reader(table.frame, roles, strata, given.event_value, notes, given.competing, clusters)
+    return assemble(outcome, candidates, given.missing, marks).under(family.family)
 
 
 def response_study(data: object, *, family: OutcomeRule = _YES_OR_NO, **keywords: Any) -> Study:
@@ -47,7 +50,9 @@ def response_study(data: object, *, family: OutcomeRule = _YES_OR_NO, **keywords
     table = _UserTable(given)
     roles, clusters = table.roles(), table.clusters(given.cluster)
     marks, candidates = table.blank(), table.candidates()
-    outcome = ResponseColumns(table.frame, roles, family, given.event_value, file_notes(table.frame), clusters)
+    if given.order is not None:
+        family = replace(family, order=tuple((cells.label(value),) for value in cells.one_or_several(given.order)))
+    outcome = family.reader(table.frame, roles, family, given.event_value, file_notes(table.frame), clusters)
     return assemble(outcome, candidates, given.missing, marks)
 
 
@@ -96,6 +101,9 @@ class _UserTable:
         if isinstance(names, pd.Series | np.ndarray) and len(names) == len(self.frame):
             # These are a column's values, which `claim` refuses in the usual words.
             self.claim(names, "cluster")
+        for name in as_list(names):
+            if "/" in name and self.columns.find(name) is None:
+                raise InputError(NESTED_CLUSTERS)
         columns = tuple(dict.fromkeys(self.columns.name(name, "cluster") for name in as_list(names)))
         shared_roles = ("id", "strata") if len(columns) > 1 else ("id",)
         for column in columns:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.gaps.cells import Gaps
 from bayesift.data.outcomes.coding import Coding
+from bayesift.data.outcomes.outcome import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.periods import Periods
-from bayesift.data.outcomes.records import OutcomeRule as OutcomeRule
 from bayesift.data.outcomes.records import Response as Response
 from bayesift.data.outcomes.records import Survival as Survival
 from bayesift.data.terms.encoder import Encoder
@@ -125,6 +125,10 @@ class Study:
     def n_events(self) -> int | None:
         """Events, or binomial successes, frequency weights counted. None for the other families."""
         return self.outcome.n_events
+
+    def under(self, family: str) -> Study:
+        """For another family that has the same outcome."""
+        return replace(self, outcome=self.outcome.changed(family=family))
 
     def take(self, rows: Ints | NDArray[np.bool_]) -> Study:
         """A fold: these row positions, with the same terms, encoding and stratum codes.

@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.runtime.jit import kernel
-from bayesift.runtime.linalg import gram
+from bayesift.runtime.jit import inline, kernel
+from bayesift.runtime.linalg import copy, gram
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, store
 from bayesift.runtime.structs import Matrix, Struct, pointer
 
 RESIDUAL, WEIGHT = 0, 1
 """The rows of `Point.rows` that every family fills. It may use the others as it likes."""
 POINT_ROWS, SCRATCH_ROWS = 7, 5
+VALUES, SLOPES, NUISANCE_ROWS = 0, 1, 7
+"""Two rows of `Point.nuisance`, and how many it has."""
 INDEPENDENT, LEAST_SQUARES, RANDOM_INTERCEPTS, PARTIAL, FRAILTY, MATCHED = range(6)
 """How a likelihood's rows are tied together, by what it leaves out. `row_gains.py` unties them."""
 
@@ -30,6 +32,11 @@ class Point(Struct):
     """A family that has one maximises over it at each evaluation, starting from this value, and leaves it here."""
     holds_dispersion: int
     """Whether to keep the dispersion as it is instead."""
+    nuisance: Matrix
+    information: Matrix
+    factor: Matrix
+    coupling: Matrix
+    """These four are for the parameters that `profile.py` explains."""
     by_group: Matrix
     """Where rows come in groups, what the likelihood keeps for each."""
     inner: Point
@@ -130,15 +137,20 @@ class Likelihood(Struct):
     n_constants: int
     constants: Matrix
     """Any further numbers that the family's kernel needs, in rows of length `n_constants`."""
+    n_nuisance: int
+    null_nuisance: Floats
+    at_nuisance: Callable[[Likelihood, Floats, Point], float]
+    """These three are for `profile.py`."""
     is_grouped: int
     groups: RowGroups
     n_inherited: int
     """An evaluation starts from this many leading rows of `Point.by_group`, so a fit takes them from its parent."""
 
 
-RowGain = Callable[[Likelihood, int, float, float, float], float]
+RowGain = Callable[[Likelihood, int, float, float, Point], float]
 """What a row's log likelihood gains when its linear predictor shifts. The arguments are the likelihood, the row, the
-linear predictor, the shift and the dispersion. Rows must be independent given those: see `row_gains.py`."""
+linear predictor, the shift, and the point with the family's own parameters. Rows must be independent given those: see
+`row_gains.py`."""
 
 
 class Estimates(NamedTuple):
@@ -218,6 +230,39 @@ class BoundFamily:
         """The roots of some modes' covariances, with any doubt that the curvature at a mode does not show."""
         return root
 
+    def most_columns(self) -> float:
+        """How many a model may have, beside any intercept."""
+        return self.n_units - 2
+
+    def separating(self, x: Floats, found: Floats) -> Floats:
+        """Whether each design column separates the outcome, given whether it does so for the cases and controls."""
+        return found
+
+    def nuisance_given(self, columns: Ints, beta: Floats, root: Floats) -> tuple[Floats, Floats]:
+        """For some modes: the roots again, and the family's own parameters as `Modes.nuisance` has them."""
+        likelihood, count = self.likelihood, self.likelihood.n_nuisance
+        maps = np.zeros((len(beta), count, 1 + beta.shape[1] + count))
+        if not count:
+            return root, maps
+        point, root = new_point(likelihood), root.copy()
+        for mode, x in enumerate(map(likelihood.x.__getitem__, columns)):
+            evaluate(likelihood, likelihood.offset + beta[mode] @ x, point)
+            coupling, information = self._coupling(point)
+            own = np.linalg.inv(np.linalg.cholesky(information)).T
+            pull = own.T @ (coupling @ x.T)
+            root[mode] = self._with_doubt(root[mode], pull)
+            maps[mode] = np.column_stack([point.nuisance[VALUES, :count], -own @ pull @ root[mode], own])
+        return root, maps
+
+    def _coupling(self, point: Point) -> tuple[Floats, Floats]:
+        """`Point.coupling` and the lower triangle of `Point.information`."""
+        count = self.likelihood.n_nuisance
+        return point.coupling[:, : self.likelihood.n], point.information[:, :count]
+
+    def _with_doubt(self, root: Floats, pull: Floats) -> Floats:
+        """The likelihood's information allows for the doubt about those parameters already."""
+        return root
+
     def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
         """Adds to the engine's modes whatever the compiled likelihood left out. `precision` is each one's 1/g."""
         return found if self.has_dispersion else found._replace(dispersion=None)
@@ -244,7 +289,23 @@ def new_point(likelihood: Likelihood, scratch: Floats | None = None) -> Point:
         point.by_group = aligned_zeros(groups.n_kept, groups.width)
     if inner is not likelihood:
         point.inner = new_point(inner)
+    if count := likelihood.n_nuisance:
+        if inner is likelihood:
+            point.nuisance = aligned_zeros(NUISANCE_ROWS, padded(count + 2))
+            point.information, point.factor = aligned_zeros(2, count, padded(count))
+            point.nuisance[VALUES, :count] = likelihood.null_nuisance
+            point.coupling = aligned_zeros(count, likelihood.n + LANES)
+        else:
+            point.nuisance = point.inner.nuisance
     return point
+
+
+@inline
+def start_from(family: Likelihood, source: Point, point: Point) -> None:
+    """The point's next evaluation starts from another's values of the family's own parameters."""
+    point.dispersion = source.dispersion
+    if family.n_nuisance:
+        copy(source.nuisance[VALUES], point.nuisance[VALUES], family.n_nuisance)
 
 
 def lay_out(values: Floats, rows: Ints) -> Floats:
@@ -272,3 +333,8 @@ def diagonal_inform(family: Likelihood, point: Point, columns: Ints, k: int, out
 def evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     """The log likelihood, less the family's constant."""
     return family.evaluate(family, pointer(eta), point)
+
+
+@kernel
+def curve(family: Likelihood, point: Point, z: Floats, out: Floats) -> None:
+    family.curve(family, point, pointer(z), pointer(out))

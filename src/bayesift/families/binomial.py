@@ -50,7 +50,7 @@ def log_one_plus_exp(x: float) -> float:
     return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
-def row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+def row_gain(family: Likelihood, row: int, eta: float, shift: float, point: Point) -> float:
     return family.y[row] * shift - family.count[row] * (log_one_plus_exp(eta + shift) - log_one_plus_exp(eta))
 
 
@@ -64,7 +64,7 @@ def _trials(outcome: Response) -> Floats:
     return np.ones(len(outcome.y)) if outcome.trials is None else outcome.trials
 
 
-class Binomial(GlmBase):
+class Binomial(GlmBase[Response]):
     name = "binomial"
     title = "Logistic regression"
     models = "logistic regression models"
@@ -86,11 +86,10 @@ class Binomial(GlmBase):
             controls=trials - y,
             start=math.log(successes / (n - successes)),
             constants=np.array([[float(count.max() == 1)]]),
-            n_scarce=min(successes, n - successes),
             constant=_log_orderings(y, trials, weights) if trials.max() > 1 else 0.0,
         )
 
-    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+    def log_density(self, outcome: Response, eta: Floats, nuisance: Floats) -> Floats:
         y, n = outcome.y, _trials(outcome)
         return y * eta - n * np.logaddexp(0, eta) - np.log1p(n) - special.betaln(y + 1, n - y + 1)
 
@@ -102,6 +101,3 @@ class Binomial(GlmBase):
         if _trials(outcome).max() <= 1:
             return None
         return say("Look for a missing predictor, or model the counts with the negative binomial.")
-
-
-FAMILY = Binomial()

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from scipy import special
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Singles
 from bayesift.choices import FAMILY_LISTINGS, OutcomeKind
 from bayesift.data.outcomes.base import Outcome
+from bayesift.data.outcomes.grades import GradeColumns
+from bayesift.data.outcomes.response import CountColumns, MeasurementColumns, YesOrNoColumns
 from bayesift.data.study import OutcomeRule, Response
 from bayesift.families.base import BoundFamily
 from bayesift.families.links import IDENTITY, Link
 from bayesift.messages import Message
 
 Kind = TypeVar("Kind", bound=Outcome)
+ResponseKind = TypeVar("ResponseKind", bound=Response)
+Real = TypeVar("Real", Floats, Singles)
+
+INTERCEPT_NAME = "(intercept)"
+_READERS = {"binary": YesOrNoColumns, "grade": GradeColumns, "count": CountColumns, "measurement": MeasurementColumns}
 
 
 @dataclass(frozen=True)
@@ -47,11 +55,15 @@ class Family(ABC, Generic[Kind]):
     """What `BoundFamily.n_scarce` counts, as words that follow the number."""
     has_intercept: ClassVar[bool] = False
     has_baseline: ClassVar[bool] = False
-    """Whether it has a baseline hazard, and so survival curves."""
+    """Whether its likelihood is partial, so that its curves need a baseline hazard and end with follow-up."""
     cluster_effect: ClassVar[str] = "normal random intercept"
     """What the rows of a cluster share, as a methods paragraph names it."""
     has_dispersion: ClassVar[bool] = False
     """Whether it estimates one, such as the residual variance."""
+    has_nuisance: ClassVar[bool] = False
+    """Whether it has parameters of its own that predictions depend on, as `profile.py` explains."""
+    alternatives: ClassVar[tuple[str, ...]] = ()
+    """Other families for the same outcome, which a sensitivity analysis tries."""
     closed_form: ClassVar[bool] = False
     """Whether evidence under a normal prior is exact, with no Laplace approximation."""
 
@@ -61,7 +73,7 @@ class Family(ABC, Generic[Kind]):
 
     @property
     def is_survival(self) -> bool:
-        """Whether fits have follow-up times, a baseline hazard and survival curves."""
+        """Whether fits have follow-up times and survival curves."""
         return self.outcome == "survival"
 
     @property
@@ -75,17 +87,46 @@ class Family(ABC, Generic[Kind]):
         return self.outcome == "matched"
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether predictions are judged first by how well they put patients in order."""
+        return self.outcome not in ("count", "measurement")
+
+    @property
     def predicts_risk(self) -> bool:
         return self.is_survival or self.is_binary
 
     @property
-    def outcome_rule(self) -> OutcomeRule | None:
-        """How to read a response, or None for a time to an event."""
-        return None
+    @abstractmethod
+    def outcome_rule(self) -> OutcomeRule:
+        """How its outcome is read."""
 
     @abstractmethod
     def bind(self, outcome: Kind, options: LikelihoodOptions) -> BoundFamily:
         """Lays the outcome out for the family's kernels."""
+
+    def response(self, eta: Floats, nuisance: Floats) -> Floats:
+        """What `predict` gives. Here and below, the family's own parameters are on the first axis of `nuisance`."""
+        return self.link.inverse(eta)
+
+    def log_density(self, outcome: Kind, eta: Floats, nuisance: Floats) -> Floats:
+        """Where rows are independent: each row's, with all constants. `eta` has any offset, and the rows last."""
+        raise NotImplementedError
+
+    def chances(self, eta: Floats, nuisance: Floats) -> Floats:
+        """For a graded outcome: each grade's probability, on a new axis before the last."""
+        raise NotImplementedError
+
+    def cumulative_hazard(self, time: Real, eta: Real, nuisance: Real) -> Real:
+        """For a time to an event without a baseline hazard."""
+        raise NotImplementedError
+
+    def constants(self, intercept: Floats, nuisance: Floats, grades: Sequence[str]) -> dict[str, Floats]:
+        """By name, the parameters that belong to no column."""
+        return {INTERCEPT_NAME: intercept} if self.has_intercept else {}
+
+    def departures(self, outcome: Kind, eta: Floats, nuisance: Floats, x: Floats) -> tuple[Floats, Floats] | None:
+        """To test that effects are the same at every cutpoint: the score by direction and column, and its variance."""
+        return None
 
     def standardised(self, outcome: Kind) -> tuple[Kind, float, float]:
         """The outcome less a level and over a unit, with those two. Clusters' effects have a prior on that scale."""
@@ -108,11 +149,8 @@ class Family(ABC, Generic[Kind]):
         raise NotImplementedError
 
 
-class GlmBase(Family[Response]):
-    """A family with an intercept whose likelihood is a product over the rows.
-
-    In its methods `eta` is the linear predictor with the offset included, and has the rows on its last axis.
-    """
+class GlmBase(Family[ResponseKind]):
+    """A family with an intercept whose likelihood is a product over the rows."""
 
     has_intercept = True
     response_above: ClassVar[float | None] = None
@@ -121,11 +159,9 @@ class GlmBase(Family[Response]):
     @property
     def outcome_rule(self) -> OutcomeRule:
         assert self.outcome != "matched"
-        return OutcomeRule(self.name, self.outcome, self.link is not IDENTITY, self.response_above)
-
-    @abstractmethod
-    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
-        """Each row's, with all constants. A family without a dispersion ignores that argument."""
+        return OutcomeRule(
+            self.name, self.outcome, _READERS[self.outcome], self.link is not IDENTITY, self.response_above
+        )
 
 
 def three_digits(value: float) -> str:

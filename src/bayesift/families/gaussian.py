@@ -75,8 +75,8 @@ def _by_row(family: Likelihood, eta: Floats, point: Point) -> float:
     return -0.5 * (n * math.log(2 * math.pi * point.dispersion) + total(squares) / point.dispersion)
 
 
-def _row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
-    return family.count[row] * shift * (family.y[row] - eta - shift / 2) / dispersion
+def _row_gain(family: Likelihood, row: int, eta: float, shift: float, point: Point) -> float:
+    return family.count[row] * shift * (family.y[row] - eta - shift / 2) / point.dispersion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +122,7 @@ class _Standardised(BoundFamily):
         return -0.5 * (n * np.log(2 * math.pi * variance) + squares / variance)
 
 
-class Gaussian(GlmBase):
+class Gaussian(GlmBase[Response]):
     name = "gaussian"
     title = "Linear regression"
     models = "linear regression models"
@@ -181,14 +181,11 @@ class Gaussian(GlmBase):
         unit = math.sqrt(np.average((y - level) ** 2, weights=outcome.weights))
         return replace(outcome, y=(y - level) / unit, offset=None), level, unit
 
-    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
-        return -0.5 * (np.log(2 * np.pi * dispersion) + (outcome.y - eta) ** 2 / dispersion)
+    def log_density(self, outcome: Response, eta: Floats, nuisance: Floats) -> Floats:
+        return -0.5 * (np.log(2 * np.pi * nuisance[0]) + (outcome.y - eta) ** 2 / nuisance[0])
 
     def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
         return (outcome.y - eta) / dispersion, np.full(eta.shape, 1 / dispersion)
 
     def dispersion_note(self, dispersion: float) -> str:
         return f"The residual standard deviation is {three_digits(dispersion**0.5)}."
-
-
-FAMILY = Gaussian()

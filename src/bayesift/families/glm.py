@@ -8,14 +8,17 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.data.study import Response
+from bayesift.data.outcomes.base import Outcome
+from bayesift.families import profile
 from bayesift.families.base import (
     RESIDUAL,
+    VALUES,
     WEIGHT,
     BoundFamily,
     Likelihood,
     Point,
     RowGain,
+    curve,
     diagonal_curve,
     diagonal_inform,
     evaluate,
@@ -29,7 +32,7 @@ _STIRLING_FROM = 10.0
 
 
 def glm_family(
-    outcome: Response,
+    outcome: Outcome,
     likelihood_at: Callable[[Likelihood, Floats, Point], float],
     row_gain: RowGain,
     *,
@@ -39,7 +42,7 @@ def glm_family(
     constant: float,
     constants: Floats | None = None,
     controls: Floats | None = None,
-    n_scarce: float | None = None,
+    nuisance: Floats | None = None,
     working_weight: Callable[[Floats, Point], Floats] | None = None,
 ) -> BoundFamily:
     """Fits the model with only an intercept, and lays the outcome out around it.
@@ -53,7 +56,7 @@ def glm_family(
         constant: What the kernel leaves out of the log likelihood.
         constants: Any further table for the kernel.
         controls: For a binary outcome, each row's failures.
-        n_scarce: What limits the size of a model, if not the observations.
+        nuisance: Values near those of any parameters that the kernel takes as `profile.py` explains.
         working_weight: The expected information of one observation, where it differs from the observed.
     """
     constants = np.zeros((1, 0)) if constants is None else constants
@@ -69,18 +72,24 @@ def glm_family(
         n_constants=constants.shape[1],
         constants=constants,
     )
+    if nuisance is not None:
+        likelihood.n_nuisance, likelihood.null_nuisance, likelihood.at_nuisance = len(nuisance), nuisance, likelihood_at
+        likelihood.evaluate, likelihood.curve, likelihood.inform = profile.evaluate, profile.curve, profile.inform
     n = float(count.sum())
     point, intercept, reach = new_point(likelihood), start - float(count @ offset) / n, 2.0
-    last = 0.0
+    ones, curved, last = np.ones(len(rows)), np.zeros(len(rows)), 0.0
     for _ in range(200):
         likelihood.offset = lay_out(offset + intercept, rows)
         evaluate(likelihood, likelihood.offset, point)
-        step = point.rows[RESIDUAL].sum() / point.rows[WEIGHT].sum()
+        curve(likelihood, point, ones, curved)
+        step = point.rows[RESIDUAL].sum() / max(curved.sum(), 1e-100)
         if abs(step) < 1e-11:
             break
         # Halving the reach at each change of direction rules out Newton's cycles.
         reach /= 2 if step * last < 0 else 1
         intercept, last = intercept + float(np.clip(step, -reach, reach)), step
+    if nuisance is not None:
+        nuisance[:] = point.nuisance[VALUES, : len(nuisance)]
     if working_weight is None:
         likelihood.prior_weight = point.rows[WEIGHT, : len(rows)] / n
     else:
@@ -94,7 +103,7 @@ def glm_family(
         controls=lay_out(count if controls is None else controls, rows),
         n_units=n,
         n_bic=n,
-        n_scarce=n if n_scarce is None else n_scarce,
+        n_scarce=outcome.n_scarce,
         row_gain=row_gain,
         intercept=intercept,
         constant=constant,

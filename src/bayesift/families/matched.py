@@ -141,7 +141,7 @@ class Matched(Family[Response]):
 
     @property
     def outcome_rule(self) -> OutcomeRule:
-        return binomial.FAMILY.outcome_rule
+        return binomial.Binomial().outcome_rule
 
     def bind(self, outcome: Response, options: LikelihoodOptions) -> BoundFamily:
         assert outcome.matched is not None
@@ -195,12 +195,9 @@ def _sets(people: Floats, size: NDArray[np.number], cases: NDArray[np.number]) -
     return RowGroups(count=len(size), starts=starts, members=members, events=cases, n_kept=4, width=width)
 
 
-FAMILY = Matched()
-
-
 def expected_cases(outcome: Response, score: Floats) -> tuple[float, Floats]:
     """The conditional log likelihood of each row's log odds, and the cases that each row is then expected to have."""
-    bound = FAMILY.bind(outcome, LikelihoodOptions())
+    bound = Matched().bind(outcome, LikelihoodOptions())
     likelihood, real, expected = bound.likelihood, bound.rows >= 0, np.empty(len(score))
     point = new_point(likelihood)
     log_likelihood = evaluate(likelihood, likelihood.offset + lay_out(score, bound.rows), point)

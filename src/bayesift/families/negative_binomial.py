@@ -92,17 +92,17 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return value + _fill(family, point, theta)
 
 
-def _row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
-    log_odds, y = eta - math.log(dispersion), family.y[row]
+def _row_gain(family: Likelihood, row: int, eta: float, shift: float, point: Point) -> float:
+    log_odds, y = eta - math.log(point.dispersion), family.y[row]
     growth = log_one_plus_exp(log_odds + shift) - log_one_plus_exp(log_odds)
-    return family.count[row] * (y * shift - (y + dispersion) * growth)
+    return family.count[row] * (y * shift - (y + point.dispersion) * growth)
 
 
 def _expected_weight(eta: Floats, point: Point) -> Floats:
     return 1 / (np.exp(-eta) + 1 / point.dispersion)
 
 
-class NegativeBinomial(GlmBase):
+class NegativeBinomial(GlmBase[Response]):
     name = "negative-binomial"
     title = "Negative binomial regression"
     models = "negative binomial regression models, each with its own dispersion,"
@@ -129,13 +129,10 @@ class NegativeBinomial(GlmBase):
             working_weight=_expected_weight,
         )
 
-    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
-        y, theta, log_odds = outcome.y, dispersion, eta - np.log(dispersion)
+    def log_density(self, outcome: Response, eta: Floats, nuisance: Floats) -> Floats:
+        y, theta, log_odds = outcome.y, nuisance[0], eta - np.log(nuisance[0])
         ways = -np.log(y + theta) - special.betaln(y + 1, theta)
         return ways - y * np.logaddexp(0, -log_odds) - theta * np.logaddexp(0, log_odds)
 
     def dispersion_note(self, dispersion: float) -> str:
         return f"Theta is {three_digits(dispersion)}: a count's variance is its mean plus the mean squared over theta."
-
-
-FAMILY = NegativeBinomial()

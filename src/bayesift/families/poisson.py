@@ -36,7 +36,7 @@ def _evaluate(family: Likelihood, eta: Floats, point: Point) -> float:
     return total(loglik)
 
 
-def row_gain(family: Likelihood, row: int, eta: float, shift: float, dispersion: float) -> float:
+def row_gain(family: Likelihood, row: int, eta: float, shift: float, point: Point) -> float:
     return family.y[row] * shift - family.count[row] * math.exp(eta) * math.expm1(shift)
 
 
@@ -44,7 +44,7 @@ def _mean(eta: Floats) -> Floats:
     return np.exp(np.clip(eta, -300, 300))
 
 
-class Poisson(GlmBase):
+class Poisson(GlmBase[Response]):
     name = "poisson"
     title = "Poisson regression"
     models = "Poisson regression models"
@@ -67,7 +67,7 @@ class Poisson(GlmBase):
             constant=sum_over_values(saturated_poisson, outcome.y, weights),
         )
 
-    def log_density(self, outcome: Response, eta: Floats, dispersion: float) -> Floats:
+    def log_density(self, outcome: Response, eta: Floats, nuisance: Floats) -> Floats:
         return outcome.y * eta - _mean(eta) - special.gammaln(outcome.y + 1)
 
     def derivatives(self, outcome: Response, eta: Floats, dispersion: float) -> tuple[Floats, Floats]:
@@ -75,6 +75,3 @@ class Poisson(GlmBase):
 
     def overdispersion_remedy(self, outcome: Response) -> Message:
         return say("Use the negative binomial: {family}.", family=Setting("family", "negative-binomial"))
-
-
-FAMILY = Poisson()

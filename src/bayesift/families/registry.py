@@ -1,15 +1,15 @@
-"""The families by name. Each name in `choices.FAMILY_LISTINGS` has a module of that name here, with a `FAMILY`."""
+"""The families by name, as `choices.FAMILY_LISTINGS` lists them."""
 
 from __future__ import annotations
 
-import importlib
+from pkgutil import resolve_name
 from typing import Any
 
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.families.family import Family, GlmBase
 
 FAMILIES: dict[str, Family[Any]] = {
-    name: importlib.import_module(f"bayesift.families.{name.replace('-', '_')}").FAMILY for name in FAMILY_LISTINGS
+    name: resolve_name(f"bayesift.families.{listing.source}")() for name, listing in FAMILY_LISTINGS.items()
 }
-GLM_FAMILIES: dict[str, GlmBase] = {name: family for name, family in FAMILIES.items() if isinstance(family, GlmBase)}
+GLM_FAMILIES = {name: family for name, family in FAMILIES.items() if isinstance(family, GlmBase)}
 """Those that `glm` takes."""

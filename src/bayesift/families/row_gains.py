@@ -42,14 +42,14 @@ class SingleRows(Struct):
 
 
 @routine
-def untie(rows: SingleRows, eta: Floats, point: Point, power: float, rng: Generator) -> float:
+def untie(rows: SingleRows, eta: Floats, point: Point, power: float, rng: Generator) -> None:
     """Draws what ties the rows together, under a power of the likelihood, and moves it into `eta`.
 
-    `point` must have been evaluated at `eta`. Returns the dispersion to go with the new `eta`.
+    `point` must have been evaluated at `eta`. It is left with the dispersion to go with the new `eta`.
     """
     if rows.tie == LEAST_SQUARES:
-        return _draw_variance_and_intercept(rows, eta, power, rng)
-    if rows.tie == RANDOM_INTERCEPTS:
+        point.dispersion = _draw_variance_and_intercept(rows, eta, power, rng)
+    elif rows.tie == RANDOM_INTERCEPTS:
         _draw_intercepts(rows, eta, point, rng)
     elif rows.tie in (PARTIAL, FRAILTY):
         _draw_hazards(rows, eta, point, power, rng)
@@ -58,7 +58,6 @@ def untie(rows: SingleRows, eta: Floats, point: Point, power: float, rng: Genera
         for i in range(rows.likelihood.n):
             chance = min(point.rows[WEIGHT][i] / max(rows.likelihood.count[i], 1.0), _SUREST)
             eta[i] = math.log(max(chance, 1e-300) / (1 - chance))
-    return point.dispersion
 
 
 @routine

@@ -1,8 +1,8 @@
 """The draws behind every effect and prediction: after the search, nothing else is consulted.
 
-A draw has a model, its coefficients, and the family's nuisance parameters: a baseline hazard, a dispersion and the
-effect of a new cluster. Where the table has gaps, each draw goes with one completion of it. The parts are worked out
-from the data when they are first needed, and they are what a saved fit keeps.
+A draw has a model, its coefficients, and the family's nuisance parameters: a baseline hazard, cutpoints, a scale or a
+dispersion, and the effect of a new cluster. Where the table has gaps, each draw goes with one completion of it. The
+parts are worked out from the data when they are first needed, and they are what a saved fit keeps.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from bayesift.inference.coefficients.noise import DRAWS, even_shares
 from bayesift.inference.coefficients.sparse import INTERCEPT, LinearPredictor
 from bayesift.inference.hazards.baseline import Baseline
 from bayesift.inference.hazards.deaths import Deaths, in_periods
+from bayesift.inference.hazards.parametric import ParametricBaseline
 from bayesift.inference.state import Choice, State, kept
 from bayesift.messages import Member
 
@@ -61,17 +62,22 @@ class Draws:
         """Whether each of `columns` belongs to a changing effect."""
         self.periods = self.record.terms.periods if self.varies.any() else None
 
-    @property
-    def baseline(self) -> Baseline:
-        if not self.record.regression.has_baseline:
-            template = "Survival curves need a Cox regression. Use {instead} for this fit."
+    @functools.cached_property
+    def baseline(self) -> Baseline | ParametricBaseline:
+        family = self.record.regression
+        if not family.is_survival:
+            template = "Survival curves need a time to an event. Use {instead} for this fit."
             raise InputError(template, instead=Member("predict"))
-        return baseline(self.state, self.choice)
+        if family.has_baseline:
+            return baseline(self.state, self.choice)
+        return ParametricBaseline(family, self.nuisance, self.record.counts.last_time or 1.0)
 
     @property
-    def dispersion(self) -> float:
-        """The family's own, such as the residual variance, or 1 if it has none."""
-        return dispersion(self.state, self.choice) if self.record.regression.has_dispersion else 1.0
+    def nuisance(self) -> Floats:
+        """The family's own parameters by draws. A dispersion, such as the residual variance, is the same in all."""
+        if self.record.regression.has_dispersion:
+            return np.full((1, DRAWS), dispersion(self.state, self.choice))
+        return self.mixture.draws.nuisance
 
     @property
     def cluster_size(self) -> float:

@@ -155,6 +155,11 @@ class Record(BaseRecord):
         return FAMILIES[self.family]
 
     @property
+    def has_round_curves(self) -> bool:
+        """Whether its baseline hazard is the shareable one, which ends before the last five patients do."""
+        return self.shareable and self.regression.has_baseline
+
+    @property
     def evidence(self) -> str:
         return self.settings.evidence.name
 

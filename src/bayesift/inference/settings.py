@@ -54,7 +54,7 @@ class UsedSettings:
             model_prior=given.model_prior,
             max_size=None if given.max_size is None else int(given.max_size),
             search=given.search,
-            ties=given.ties if FAMILIES[analysis.study.family].is_survival else None,
+            ties=given.ties if FAMILIES[analysis.study.family].has_baseline else None,
             budget=None if given.budget == math.inf else given.budget,
             seed=int(given.seed),
             cost_weight=None if given.costs is None else analysis.cost_weight,

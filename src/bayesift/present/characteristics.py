@@ -40,7 +40,7 @@ class Characteristics(Printable):
         """Each cell as "53 (46 to 61)" or "290 (42.3%)", with a column for each group and one for what is missing."""
         shown = {}
         for group, rows in self.table.groupby("group", sort=False):
-            heading = f"{str(group).capitalize()} (n = {self.sizes[str(group)]:,})"
+            heading = f"{str(group)[0].upper()}{str(group)[1:]} (n = {self.sizes[str(group)]:,})"
             shown[heading] = [_cell(row) for _, row in rows.iterrows()]
         overall = self.table[self.table["group"] == "all"]
         shown["Missing"] = overall["missing"].map("{:,}".format).mask(overall["variable"].duplicated(), "").tolist()

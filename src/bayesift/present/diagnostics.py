@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayesift.assess.diagnostics import AssumptionChecks
 
 _MOST_ABSENT = 10
+_CLEAR_P, _CLEAR_DEVIANCE = 0.001, 10.0
 
 
 class Diagnostics(Printable):
@@ -28,13 +29,16 @@ class Diagnostics(Printable):
     Attributes:
         proportional_hazards: For a Cox model with terms: `chisq`, `df` and `p`, by term and then "GLOBAL".
         absent_terms: The same test for the terms that the Cox model lacks, each as if it alone were added.
+        proportional_odds: For an ordinal model, the like test that each term's effect is the same at every cutpoint.
+        deviances: For a parametric survival model, its -2 log likelihood under each distribution.
         dispersion: For Poisson and grouped binomial outcomes: Pearson's statistic over its degrees of freedom.
         notes: What the checks mean, in words.
     """
 
     def __init__(self, checks: AssumptionChecks, record: Record) -> None:
         self.proportional_hazards, self.absent_terms = checks.proportional_hazards, checks.absent_terms
-        self.dispersion = checks.dispersion
+        self.proportional_odds, self.dispersion = checks.proportional_odds, checks.dispersion
+        self.deviances = dict(checks.deviances)
         self.messages = list(_notes(checks, record))
         self.notes = tuple(map(str, self.messages))
 
@@ -43,6 +47,9 @@ class Diagnostics(Printable):
         if self.proportional_hazards is not None:
             caption = "Tests of proportional hazards in the model. A small p suggests an effect that changes with time."
             blocks.append(_tests(self.proportional_hazards, caption))
+        if self.proportional_odds is not None:
+            caption = "Tests of proportional odds in the model. A small p suggests an effect that differs by cutpoint."
+            blocks.append(_tests(self.proportional_odds, caption))
         if self.absent_terms is not None:
             shown = self.absent_terms.sort_values("p", kind="stable").head(_MOST_ABSENT)
             caption = "The same for terms that are not in the model, each as if it were added."
@@ -57,12 +64,43 @@ def _tests(tests: pd.DataFrame, caption: str) -> Block:
     return table(tests.rename(columns={"chisq": "Chi-squared"}), caption, formats, index="Term")
 
 
-def clear_failures(checks: AssumptionChecks) -> list[Prose]:
+def clear_failures(checks: AssumptionChecks, record: Record) -> list[Prose]:
     """For the findings: only what is beyond doubt."""
     tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
     present = [term for term in checks.changing if term in tested]
     found = [f"{_changes(present)}, so a hazard ratio is only an average over the follow-up."]
-    return [*([sentences([*found, _advice(present)])] if present else []), *_hidden_effects(checks)]
+    failures: list[Prose] = [sentences([*found, _advice(present)])] if present else []
+    if (tests := checks.proportional_odds) is not None and tests["p"].min() * len(tests) < _CLEAR_P:
+        failures.append(_odds_note(tests))
+    if checks.deviances and checks.deviances[record.family] - min(checks.deviances.values()) > _CLEAR_DEVIANCE:
+        failures.append(_distribution_note(checks.deviances, record.family))
+    return [*failures, *_hidden_effects(checks)]
+
+
+def _odds_note(tests: pd.DataFrame | None) -> str:
+    if tests is None:
+        return "With no terms, or only two grades, there are no proportional odds to check."
+    by_term, p = tests["p"].iloc[:-1], _global_p(tests)
+    if not len(suspects := by_term.index[by_term < 0.05]):
+        return f"No single term of the model shows a sign that its odds ratio differs between cutpoints ({p})."
+    return (
+        f"The odds ratio of {listing(suspects)} may differ between cutpoints (p < 0.05; {p}). The one that is given is"
+        " then an average over them, and the grades' probabilities are less exact."
+    )
+
+
+def _distribution_note(deviances: dict[str, float], own: str) -> Prose:
+    best = min(deviances, key=deviances.__getitem__)
+    figures = join([f"{value:,.1f} as {name}" for name, value in deviances.items()])
+    if deviances[own] - deviances[best] <= _CLEAR_DEVIANCE:
+        return f"The model's deviance is {figures}, so no other distribution fits clearly better."
+    template = "Another distribution fits clearly better: the model's deviance is {figures}. Repeat it with {better}."
+    return say(template, figures=figures, better=Setting("distribution", best))
+
+
+def _global_p(tests: pd.DataFrame) -> str:
+    overall = tests["p"].iloc[-1]
+    return f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
 
 
 def _advice(terms: list[str]) -> Message:
@@ -88,7 +126,10 @@ def _hidden_effects(checks: AssumptionChecks) -> list[Prose]:
 def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
     family = record.regression
     if family.is_survival:
-        yield _proportional_note(checks.proportional_hazards, record)
+        if checks.deviances:
+            yield _distribution_note(checks.deviances, record.family)
+        else:
+            yield _proportional_note(checks.proportional_hazards, record)
         yield from _hidden_effects(checks)
         yield from causes.notes_on_checks(record.coding)
         if others := record.coding.other_events:
@@ -97,6 +138,8 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
                 f"In {quote(record.coding.outcome)}, {codes} counted as censored. If that is a competing event, then"
                 " hazards and survival are cause-specific, and one minus survival overstates the risk of the event."
             )
+    elif record.coding.grades:
+        yield _odds_note(checks.proportional_odds)
     elif checks.dispersion is not None:
         yield _dispersion_note(checks.dispersion, checks.remedy)
     elif checks.fitted_dispersion is not None:
@@ -108,8 +151,7 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
 def _proportional_note(tests: pd.DataFrame | None, record: Record) -> Prose:
     if tests is None:
         return "The model has no terms, so it has no hazards to check for proportionality."
-    by_term, overall = tests["p"].iloc[:-1], tests["p"].iloc[-1]
-    p = f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
+    by_term, p = tests["p"].iloc[:-1], _global_p(tests)
     if not (by_term < 0.05).any():
         return f"No single term of the model shows a sign that its effect changes with time ({p})."
     suspects = by_term.index[by_term < 0.05].tolist()

@@ -13,6 +13,7 @@ from bayesift.data.names import join
 from bayesift.data.outcomes.periods import Periods
 from bayesift.data.terms.design import Bend, Piece
 from bayesift.data.terms.encoder import Encoder
+from bayesift.families.family import INTERCEPT_NAME
 from bayesift.inference.draws import Draws
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import check_times
@@ -29,7 +30,11 @@ def equation(predictor: Predictor, times: ArrayLike | None) -> pd.DataFrame:
     changes = record.terms.varying[columns]
     start = mean[:flat].sum() - beta @ (record.centre[columns] * ~changes)
     ending = record.regression.from_score + (clusters.caveat_on_intercept(draws) if flat else "")
-    rows = [("(intercept)", start, f"start the score here; in the end {ending}")]
+    nuisance = draws.mixture.draws.nuisance.mean(axis=1)
+    constants = record.regression.constants(start, nuisance, record.coding.grade_labels)
+    # Cutpoints take in the intercept, and a partial likelihood has only what centres the score.
+    start = constants.pop(INTERCEPT_NAME, 0.0 if constants else start)
+    rows = [(INTERCEPT_NAME, start, f"start the score here; in the end {ending}")]
     built, by_column = record.columns_of(draws.terms), np.zeros(len(record.sd))
     by_column[columns] = beta
     how = dict(zip(built.tolist(), instructions(record, draws.terms, by_column[built]), strict=True))
@@ -46,7 +51,8 @@ def equation(predictor: Predictor, times: ArrayLike | None) -> pd.DataFrame:
             (f"trend {span}", trend, "in this period")
             for span, trend in zip(_spans(periods), periods.trend, strict=True)
         ]
-    if record.regression.has_baseline or times is not None:
+    rows += [(name, value, "use this in the end") for name, value in constants.items()]
+    if record.regression.has_baseline or (times is not None and not record.regression.is_survival):
         rows += _baseline(predictor, round_times(predictor) if times is None else check_times(times))
     return pd.DataFrame(rows, columns=["item", "value", "how"]).set_index("item")
 
@@ -167,5 +173,5 @@ def _baseline_survival(predictor: Predictor, stratum: int, times: Floats) -> Flo
 def _typical_hazard(draws: Draws, stratum: int, times: Floats) -> Floats:
     """The geometric mean of the cumulative baseline hazard. It is missing past the stratum's follow-up."""
     with np.errstate(divide="ignore"):
-        hazard = np.exp(np.log(draws.baseline.cumulative(stratum, times)).mean(axis=1))
+        hazard = np.exp(np.log(draws.baseline.clock(stratum, times, slice(None))).mean(axis=1))
     return np.where(draws.baseline.steps.is_late(stratum, times), np.nan, hazard)

@@ -115,12 +115,12 @@ def statements(state: State) -> list[Prose]:
                 otherwise=InPython(' For the average, predict with using="average".'),
             )
         )
-    return [*sentences, *_changing_effects(state)]
+    return [*sentences, *_failed_assumptions(state)]
 
 
-def _changing_effects(state: State) -> list[Prose]:
+def _failed_assumptions(state: State) -> list[Prose]:
     record = state.record
-    if not record.regression.is_survival or record.interrupted:
+    if not (record.regression.has_baseline or record.regression.has_nuisance) or record.interrupted:
         return []
     from bayesift.assess.diagnostics import QUICK_COLUMNS, diagnose
     from bayesift.present.diagnostics import clear_failures
@@ -128,7 +128,7 @@ def _changing_effects(state: State) -> list[Prose]:
     if len(record.columns_of(record.found.models[0])) > QUICK_COLUMNS:
         return []
     try:
-        return clear_failures(diagnose(state, record.found.models[0]))
+        return clear_failures(diagnose(state, record.found.models[0]), record)
     except InputError:
         return []
 
@@ -248,7 +248,7 @@ def _accuracy_lost(state: State, pricing: Pricing) -> str:
         whole, kept = pricing.free_log_bayes_factor, record.found.log_bayes_factor[0]
         return f"The log Bayes factor goes from {whole:,.1f} to {kept:,.1f}."
     cheap, dear = found.accuracy[WITH_COSTS], found.accuracy[WITHOUT_COSTS]
-    if family.predicts_risk or family.is_matched:
+    if family.is_ranked:
         name = "AUC" if family.is_binary else "concordance"
         gain, is_large = dear - cheap, dear - cheap > _LARGE_GAIN
         accuracy = f"ranks {cheap:.1%} of pairs of cases correctly ({name}), against {dear:.1%}"

@@ -42,15 +42,15 @@ class PointsChart(Printable):
             raise InputError("{@units} must give a unit for each of some columns.")
         record, self._predictor, self._units = predictor.record, predictor, units
         self._times, labels = None, ["Risk"]
-        if record.regression.has_baseline:
-            if record.shareable and not record.counts.last_time:
+        if record.regression.is_survival:
+            if record.has_round_curves and not record.counts.last_time:
                 raise InputError(curve_limit(0))
             self._times = round_times(predictor) if times is None else np.unique(check_times(times))
             labels = [f"By {amount(time)}" for time in self._times]
             if not len(self._times) or self._times[-1] > predictor.event.baseline.steps.last_time.max(initial=0):
                 raise InputError("{@times} must hold at least one time, and none past the end of follow-up.")
         elif times is not None:
-            raise InputError("{@times} apply only to Cox regression.")
+            raise InputError("{@times} apply only to a time to an event.")
         self._scale = scale = point_scale(predictor, self._times)
         if record.encoder.strata_columns:
             labels = [f"{label}, {stratum}" for stratum in record.encoder.stratum_labels for label in labels]
@@ -86,6 +86,8 @@ class PointsChart(Printable):
         caption = "Then look the total up."
         if time:
             caption += f" Times are in {self._units.get(time, f'the unit of {time}')}."
+        if self._times is not None and self._times[-1] > (end := self._predictor.record.counts.last_time or 0):
+            caption += f" Past {amount(end)} the risks are extrapolated."
         caption += (
             f" For {percent(self.agreement)} of the rows analysed, this is within {TOLERANCE} of the model's risk."
         )

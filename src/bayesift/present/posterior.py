@@ -52,7 +52,7 @@ class BasePosterior(Result):
         self.has_data, self.has_costs = state.has_data, record.pricing is not None
         self.budget = record.pricing.budget if record.pricing else None
         self.cost_weight = record.pricing.weight if record.pricing else None
-        if record.shareable and self.follow_up is not None:
+        if record.has_round_curves and self.follow_up is not None:
             self._add_note(curve_limit(self.follow_up))
 
     @cached_property
@@ -165,7 +165,7 @@ class BasePosterior(Result):
     def draws(
         self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
     ) -> pd.DataFrame:
-        """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds a GLM's."""
+        """Draws of the coefficients, zeros included. `terms` picks columns, and `intercept` adds the rest."""
         from bayesift.inference.effects.summaries import draws
 
         return draws(self._state, n, self._state.choice(using), terms, intercept)
@@ -214,7 +214,9 @@ class BasePosterior(Result):
     def predict(self, new: object, using: Using | None = None, level: float = 0.95) -> pd.DataFrame:
         """On the index of `new`: the `mean` response, or for Cox the relative log hazard, with `lower` and `upper`.
 
-        With clusters the response is that in a new cluster. With matched sets, `mean` is the relative log odds.
+        With clusters the response is that in a new cluster. With matched sets, `mean` is the relative log odds,
+        and for a parametric survival model it is the median time. An ordinal fit gives a row for each row of `new` and
+        each grade: `row`, `grade`, `probability`, `lower`, `upper`.
 
         A row with gaps gets an answer from its other values, with a wider interval. Under `missing="drop"` or
         `"error"` it gets missing values.
@@ -233,7 +235,8 @@ class BasePosterior(Result):
         """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
 
         Past the end of follow-up they are missing. The default times are 0, up to 200 event times, and that end.
-        A loaded fit's curves end before the last five patients do, and it warns of any time past that.
+        A loaded fit's curves end before the last five patients do, and it warns of any time past that. A parametric
+        fit's curves go on, and a column `extrapolated` marks the times past the end.
 
         With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
         from its time in the fit's `entry` column until the next starts.
@@ -312,8 +315,8 @@ class BasePosterior(Result):
 
         Args:
             folds: Repeat the whole analysis without each of this many random parts of the rows, and score that part.
-            horizon: For Cox regression, the time by which risks are judged. By default, about the events' median.
-            landmark: For Cox regression, predict at this time, for those then at risk, from the values they then have.
+            horizon: For survival, the time by which risks are judged. By default, about the events' median.
+            landmark: For survival, predict at this time, for those then at risk, from the values they then have.
                 By default each subject is predicted at entry.
             by: Instead of random parts, leave out the rows with each value of this column, such as a centre.
             data: Instead, score the fit as it stands on this cohort, which has the same columns.

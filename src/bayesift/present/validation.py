@@ -86,7 +86,7 @@ class Validation(BaseValidation):
 
     Attributes:
         scores: By "average", "best" and "full": `log_score`, and `rmse` or else `auc`, `brier`, `calibration_slope`
-            and `observed_expected`. Cox regression also has `concordance`.
+            and `observed_expected`. Survival times and grades also have `concordance`.
         errors: The scores' standard errors.
     """
 
@@ -167,10 +167,15 @@ def _with_errors(scores: pd.Series, errors: pd.Series) -> list[str]:
 def _explanations(numbers: ValidationScores, record: Record) -> Iterator[Prose]:
     if (horizon := numbers.design.horizon) is not None:
         likelihood = "cross-validated" if numbers.design.cohort is None else "cohort's"
+        score = "partial likelihood per event" if record.regression.has_baseline else "likelihood per patient"
         yield (
             "The AUC, the Brier score, observed / expected, the calibration and the net benefit are for the risk by"
-            f" time {amount(horizon)}. The log score is the {likelihood} partial likelihood per event."
+            f" time {amount(horizon)}. The log score is the {likelihood} {score}."
         )
+    if "after" in record.coding.columns:
+        yield "The concordance and the scores by that time take each event at the middle of its interval."
+    if record.coding.grades:
+        yield "The RMSE and the calibration are for the mean grade, with the grades counted as 0, 1, 2 and so on."
     if (landmark := numbers.design.landmark) is not None:
         yield f"Those who were at risk at time {amount(landmark)} were predicted from the values that they had then."
     elif record.counts.subjects not in (None, record.counts.rows):

@@ -14,7 +14,7 @@ import math
 from collections.abc import Callable
 
 from bayesift.arrays import Floats, Ints
-from bayesift.families.base import RESIDUAL, Likelihood, Point
+from bayesift.families.base import RESIDUAL, Likelihood, Point, start_from
 from bayesift.families.indicators import inform, products
 from bayesift.runtime.jit import inline, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward, symmetric_product
@@ -258,7 +258,8 @@ def _extend_parent(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> int:
     """Does that for the columns that the fit lists. Returns -1 if they are dependent."""
     family = scorer.family
     n_dropped, first = _follow_parent(work, parent, fit)
-    fit.point.dispersion, fit.loglik = parent.point.dispersion, parent.loglik
+    start_from(family, parent.point, fit.point)
+    fit.loglik = parent.loglik
     for row in range(family.n_inherited):
         copy(parent.point.by_group[row], fit.point.by_group[row], family.groups.width)
     fit.uses_barrier, work.cold = False, n_dropped > 0

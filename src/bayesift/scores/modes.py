@@ -53,6 +53,8 @@ class Modes:
     root: Floats
     """This times its transpose is the covariance."""
     fitted: Fitted
+    nuisance: Floats
+    """By the family's own parameters: the value, how it moves with each of the root's z, and a root for the rest."""
 
     def take(self, which: Ints) -> Modes:
         arrays = {name: values[which] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
@@ -74,13 +76,14 @@ def modes_in(
         factor = batch.factor[cells[at, None] + np.arange(k * k)].reshape(len(at), k, k)
         factor[:, np.arange(k), np.arange(k)] **= -1
         root = family.widened(batch.columns[place], batch.beta[place], np.linalg.inv(factor).swapaxes(1, 2))
+        root, nuisance = family.nuisance_given(batch.columns[place], batch.beta[place], root)
         fitted = Fitted(batch.columns[place], batch.beta[place], root, precision[at], batch.dispersion[at])
         columns, mean, root = _undo_scaling(family, facts, fitted.columns, fitted.beta, root)
         found = Estimates(mean, root, batch.dispersion[at], np.full(len(at), np.inf))
         mean, root, dispersion, df = family.complete(found, batch.loglik[at], precision[at])
         weight = np.full(len(at), 1 / per_model)
         covariance = root @ root.swapaxes(1, 2)
-        groups.append(Modes(at // per_model, weight, columns, mean, covariance, dispersion, df, root, fitted))
+        groups.append(Modes(at // per_model, weight, columns, mean, covariance, dispersion, df, root, fitted, nuisance))
     return groups
 
 

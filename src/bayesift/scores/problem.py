@@ -59,7 +59,7 @@ class Problem:
         tier = tiers(self.study.x, terms)[owner]
         self.usable = usable = self._usable_columns(tier)
         self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
-        self.most_columns = int(max(0, min(usable.sum(), self.family.n_units - 2, MOST_COLUMNS)))
+        self.most_columns = int(max(0, min(usable.sum(), self.family.most_columns(), MOST_COLUMNS)))
         flat = int(self.family.intercept is not None)
         in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
         self.n_free = int(np.count_nonzero((self.widths * ~self._is_forced)[: terms.n_candidates]))
@@ -213,7 +213,7 @@ class Problem:
         outcome, family = self.study.outcome, FAMILIES[self.study.family]
         if family.overdispersion_remedy(outcome) is None:
             return None
-        eta, df = self._score(model), outcome.weights.sum() - self.width_of(model) - 1
+        eta, df = self.score(model), outcome.weights.sum() - self.width_of(model) - 1
         eta += self.family.effects_at(eta).by_row
         eta += 0 if outcome.offset is None else outcome.offset
         residual, variance = family.derivatives(outcome, eta, 1.0)
@@ -222,7 +222,7 @@ class Problem:
     def cluster_effects(self, model: Model) -> ClusterEffects | None:
         if self.study.outcome.cluster is None:
             return None
-        return self.effects_at(self._score(model), self._score(model, changing=True))
+        return self.effects_at(self.score(model), self.score(model, changing=True))
 
     def effects_at(self, score: Floats, change: Floats) -> ClusterEffects:
         """Given each row's linear predictor and what the periods' trend multiplies."""
@@ -246,7 +246,7 @@ class Problem:
         batch, _ = self.fit_models([model], _ROUGH, precision=np.ones(1), lenient=True)
         return batch.columns, batch.beta if math.isfinite(batch.log_bayes_factor[0]) else np.zeros(len(batch.beta))
 
-    def _score(self, model: Model, changing: bool = False) -> Floats:
+    def score(self, model: Model, changing: bool = False) -> Floats:
         """Each row's linear predictor at a model's mode, without any offset; or else its changing effects' part."""
         modes = self.posterior_of(model)
         mean, columns = modes.weight @ modes.mean, modes.columns[0]
@@ -258,7 +258,7 @@ class Problem:
     def separating_terms(self) -> Model:
         """Terms that separate the outcome on their own, or have a level without events."""
         terms, family = self.study.terms, self.family
-        found = np.add.reduceat(self.columns.separates, terms.starts[:-1]) > 0
+        found = np.add.reduceat(family.separating(self.study.x, self.columns.separates), terms.starts[:-1]) > 0
         for term in np.flatnonzero((np.diff(terms.starts) > 1) & ~found):
             block = self.study.x[terms.starts[term] : terms.starts[term + 1]]
             others = block.sum(axis=0)[family.rows]

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.families.base import evaluate, new_point
+from bayesift.families.base import VALUES, evaluate, new_point
 from bayesift.runtime.jit import kernel
 from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.runtime.structs import Matrix, Struct, pointer
@@ -105,6 +105,8 @@ class Workspace:
     def clear(self, fit: Fit) -> None:
         """Makes it the fit with no columns."""
         fit.key, fit.k, fit.point.dispersion = 0, 0, 0.0
+        if count := self._family.n_nuisance:
+            fit.point.nuisance[VALUES, :count] = self._family.null_nuisance
         fit.loglik = evaluate(self._family, self._family.offset, fit.point)
 
     def fits(self, count: int) -> list[Fit]:

@@ -83,7 +83,7 @@ class Recoding:
 
 
 def recoded(study: Study) -> tuple[Study, Recoding]:
-    """The study has a note on what changed. If its design has not, that is the very same array."""
+    """The study has a note on what changed. A design or an outcome that has not is the very same object."""
     patients, encoder = Patients(study.outcome), study.encoder
     summaries, constants = _numbers(study, patients)
     factors, new_codes, rare_levels = dict(encoder.variables.factors), {}, set()
@@ -95,7 +95,9 @@ def recoded(study: Study) -> tuple[Study, Recoding]:
     recoding = Recoding(new_codes, constants, frozenset(rare_levels))
     safe = _encoder(study, Variables(list(encoder.variables), factors, summaries), recoding, patients)
     study, thin = _without_thin_cells(_rebuilt(study, safe, recoding), patients)
-    return replace(study, notes=tuple(_notes(list(new_codes), [*constants, *thin]))), recoding
+    outcome, coding = study.outcome.shareable(study.coding)
+    pooled = [*new_codes, *([] if outcome is study.outcome else [coding.outcome])]
+    return replace(study, outcome=outcome, coding=coding, notes=tuple(_notes(pooled, [*constants, *thin]))), recoding
 
 
 def _notes(pooled: list[str], left_out: list[str]) -> list[Message]:

@@ -85,7 +85,7 @@ def _recoded(original: State, labels: dict[str, str]) -> State:
     analysis = original.analysis
     study, recoding = recoded(analysis.study)
     record = _recoded_record(original.record, study, labels, recoding.rare_levels)
-    if study.x is analysis.study.x:
+    if study.x is analysis.study.x and study.outcome is analysis.study.outcome:
         return State(record, analysis, original)
     analysis = analysis.on(study, recoding)
     record = replace(record, centre=analysis.problem.centre, sd=analysis.problem.sd)
@@ -166,6 +166,7 @@ def _recoded_record(record: AnyRecord, study: Study, labels: dict[str, str], lev
         coding,
         event_label=coding.event_label and " or ".join(public(coding.event_values or (coding.event_label,))),
         event_values=public(coding.event_values),
+        grades=study.coding.grades,
         competing=tuple(map(public, coding.competing)),
         counts={labels.get(label, label): n for label, n in coding.counts.items()},
         other_events={labels.get(label, label): n for label, n in coding.other_events.items()},

@@ -16,7 +16,7 @@ from bayesift.app.steps.variables import PAGE, VariableList
 from bayesift.app.visit import Edit, Signal, Visit
 from bayesift.app.wording import Mistake
 
-_SHAPE_THE_LIST = ("kind", "pricing", "formula", "shared_name", *COLUMN_FIELDS)
+_SHAPE_THE_LIST = ("kind", "survival_family", "pricing", "formula", "shared_name", *COLUMN_FIELDS)
 
 
 def wire(visit: Visit) -> None:

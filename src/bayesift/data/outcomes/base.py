@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.outcomes.coding import Coding
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,10 @@ class Outcome(ABC):
     def competitors(self) -> dict[int, Self]:
         """The outcome as seen from each competing cause that occurs, by its number from 1."""
         return {}
+
+    def shareable(self, coding: Coding) -> tuple[Self, Coding]:
+        """With no parameter of its own that would describe fewer than five patients, and its coding then."""
+        return self, coding
 
     def check_horizon(self, horizon: float | None) -> None:  # noqa: B027
         """Refuses a time by which the rows' fates cannot be judged."""

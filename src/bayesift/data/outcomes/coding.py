@@ -14,9 +14,10 @@ from bayesift.data.names import counted, join, listing, words
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.values import cells, columns, levels
 from bayesift.errors import InputError
-from bayesift.messages import Column, Message, Setting, quote
+from bayesift.messages import Column, Message, Setting, quote, say
 
 _FEW = 3
+_IF_GRADED = " If they are grades, use {ordinal}. Unordered classes are not supported."
 _YES = frozenset({"1", "1.0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "false", "no"})
 _UNEVENTFUL = _NO | {"censored", "censor", "alive", "living", "none", "no event", "survived"}
@@ -55,6 +56,8 @@ class Coding:
     """The values of each competing cause."""
     cluster_columns: tuple[str, ...] = ()
     """The columns whose combinations are the clusters. `columns` has them as one label, such as "centre × ward"."""
+    grades: tuple[tuple[str, ...], ...] = ()
+    """For an ordinal outcome, the values of each grade, from the lowest."""
 
     @property
     def identifiers(self) -> tuple[str, ...]:
@@ -66,6 +69,10 @@ class Coding:
     def causes(self) -> tuple[str, ...]:
         """The competing causes' labels."""
         return tuple(map(" or ".join, self.competing))
+
+    @property
+    def grade_labels(self) -> tuple[str, ...]:
+        return tuple(map(" or ".join, self.grades))
 
     @property
     def event_is_plain_yes(self) -> bool:
@@ -97,7 +104,7 @@ class Status:
         self.codes = columns.labelled_codes(column)
         """The code behind each label, where the file gave both."""
         wanted = list(map(cells.label, cells.one_or_several(event_value)))
-        self.factor = _without_unknown(columns.factor(column, notes), wanted)
+        self.factor = without_unknown(columns.factor(column, notes), wanted)
         if not self.factor.levels:
             raise InputError("Column {column} is empty, so it cannot be the outcome.", column=Column(self.name))
         if event_value is None:
@@ -123,10 +130,13 @@ class Status:
                 return np.array([False, True])
             raise InputError(
                 "Column {column} holds {tally}, so it is not clear which value is the event. "
-                "Say which with {@event_value}; the others then count as no event.{if_numeric}",
+                "Say which with {@event_value}; the others then count as no event.{graded}{if_numeric}",
                 about="event_value",
                 column=Column(self.name),
                 tally=self.tally(),
+                graded=say(_IF_GRADED, ordinal=Setting("family", "ordinal"))
+                if len(names) > 2 and not ends_follow_up
+                else "",
                 if_numeric=if_numeric if len(names) > _FEW and cells.is_number(names[0]) else "",
             )
         means_event = np.array([level in _YES for level in folded])
@@ -197,7 +207,7 @@ def is_uneventful(level: str) -> bool:
     return _label(level).casefold() in _UNEVENTFUL
 
 
-def _without_unknown(factor: columns.Factor, wanted: list[str]) -> columns.Factor:
+def without_unknown(factor: columns.Factor, wanted: list[str]) -> columns.Factor:
     """A status of "unknown" is missing, and must not count as censored. Beside a plus sign, a dash means no."""
     keep = {*map(cells.key, wanted), *(["-"] if "+" in factor.levels else [])}
     return factor.keeping([cells.key(level) in keep or not cells.is_unknown(_label(level)) for level in factor.levels])

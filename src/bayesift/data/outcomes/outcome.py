@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.choices import OutcomeKind
 from bayesift.data import limits
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.base import lies_within
@@ -23,6 +24,27 @@ from bayesift.messages import Column, Message, Setting, quote, say
 _MOST_COUNT = 1e15
 
 _FEW_CLUSTERS = 5
+NESTED_CLUSTERS = (
+    "Nested clusters are not supported: there is one level of them. Give {@cluster} the level within which rows are"
+    " most alike, such as the patient, and adjust for a few centres with {@always}."
+)
+
+
+@dataclass(frozen=True)
+class OutcomeRule:
+    """What a family requires of its outcome."""
+
+    family: str
+    kind: OutcomeKind
+    reader: Callable[..., OutcomeColumns]
+    """A subclass of `SurvivalColumns` for a time to an event, and otherwise of `ResponseColumns`."""
+    log_offset: bool = False
+    """Whether an offset is a logarithm, so that a large one must be a mistake."""
+    above: float | None = None
+    """A limit that every response must exceed."""
+    order: tuple[tuple[str, ...], ...] | None = None
+    """The values of each grade, where the user or an earlier fit has given them."""
+    is_earlier_order: bool = False
 
 
 class OutcomeColumns:
@@ -57,6 +79,8 @@ class OutcomeColumns:
         self.cluster = None
         if clusters:
             self.roles["cluster"] = " × ".join(clusters)
+            if len(clusters) > 1:
+                notes.append(say("Each combination of the columns in {@cluster} is one cluster. " + NESTED_CLUSTERS))
             self.cluster = _combined([self._codes(name) for name in clusters])
 
     def _column(self, role: str) -> pd.Series:

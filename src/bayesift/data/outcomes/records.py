@@ -18,18 +18,6 @@ from bayesift.errors import InputError
 
 
 @dataclass(frozen=True)
-class OutcomeRule:
-    """What a family requires of a GLM's response."""
-
-    family: str
-    kind: OutcomeKind
-    log_offset: bool
-    """Whether an offset is a logarithm, so that a large one must be a mistake."""
-    above: float | None = None
-    """A limit that every response must exceed."""
-
-
-@dataclass(frozen=True)
 class Survival(Outcome):
     """Follow-up over (entry, time]. Times that differ only by rounding noise are already merged."""
 
@@ -45,6 +33,9 @@ class Survival(Outcome):
     cause: Ints | None = None
     """Where causes compete: which of the others ended each row, from 1, or 0 if none did."""
     cluster: Ints | None = None
+    after: Floats | None = None
+    until: Floats | None = None
+    """Where these two differ, the event lies somewhere in (after, until], and `time` is the middle of that."""
     offset = None
 
     @property

@@ -37,10 +37,11 @@ class SurvivalColumns(OutcomeColumns):
         super().__init__(frame, roles, notes, clusters)
         self._from_dates = self._days_from_start() if "start" in roles else {}
         self.time = self._times("time")
-        self.measured[roles["time"]] = self.time
         status = self._status("event", event_value)
         self.event = status.event
         self._named_causes = None if competing is None else named_levels(status, competing)
+        self._complete_times()
+        self.measured[roles["time"]] = self.time
         self._refuse_one_sided_blanks()
         self.entry = self._times("entry") if "entry" in roles else None
         self.subject = self._identifiers("id")
@@ -58,8 +59,11 @@ class SurvivalColumns(OutcomeColumns):
                 time=self._named("time"),
             )
 
+    def _complete_times(self) -> None:
+        """For a subclass that has more to say of them."""
+
     def _days_from_start(self) -> dict[str, Floats]:
-        """For `time`, and for `entry` and `censor_time` if they are dates too, the days since `start`."""
+        """For `time`, and for the other times if they are dates too, the days since `start`."""
         start, time = self._column("start"), self._column("time")
         if not dates.holds_dates(start) and np.median(np.abs(np.nan_to_num(columns.numbers(start)))) < _LEAST_DAY_COUNT:
             raise InputError(
@@ -70,7 +74,7 @@ class SurvivalColumns(OutcomeColumns):
             )
         dated = [
             "time",
-            *(role for role in ("entry", "censor_time") if role in self.roles and self._is_on_calendar(role)),
+            *(role for role in ("entry", "censor_time", "after") if role in self.roles and self._is_on_calendar(role)),
         ]
         if not self._is_on_calendar("time"):
             raise InputError(

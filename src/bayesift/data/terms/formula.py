@@ -29,6 +29,7 @@ _SPLINE_DF = 3
 # What people write in a formula out of habit from R.
 _CALL = re.compile(r"(?<![\w.])(?:\w+::)?(?P<function>[A-Za-z][\w.]*)\(\s*(?=(?P<arguments>[^()]{0,200}))")
 _RANDOM_EFFECT = re.compile(r"\|\s*(?P<group>[\w.]+)\s*\)")
+_NESTED_EFFECTS = re.compile(r"\|\s*[\w.]+\s*/|\|[^|]*\)[^|]*\([^|]*\|")
 _KEYWORDS = {"strata": "strata", "strat": "strata", "cluster": "cluster", "frailty": "cluster", "tt": "varying"}
 _SPLINES = frozenset({"ns", "nsk", "bs", "rcs", "s", "cr", "pspline", "poly", "pol", "fp"})
 _FACTORS = frozenset({"as.factor", "ordered", "relevel", "catg"})
@@ -311,6 +312,8 @@ def _union(*groups: _Terms) -> _Terms:
 def _advice_on_habit(formula: str) -> Message | None:
     """What to write in place of the formula's first R habit, if it has one."""
     formula = re.sub(r"`[^`]*`|\"[^\"]*\"|'[^']*'", lambda quoted: re.sub(r"[(|]", " ", quoted[0]), formula)
+    if _NESTED_EFFECTS.search(formula):
+        return say("nested clusters are not supported, so give {@cluster} one level of them")
     if found := _RANDOM_EFFECT.search(formula):
         return say("in place of a random effect, give {cluster}", cluster=Setting("cluster", found["group"]))
     for call in _CALL.finditer(formula):

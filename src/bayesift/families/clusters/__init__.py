@@ -46,10 +46,13 @@ _LOPSIDED_FROM = 0.75
 _MANY_CLUSTERS = 300
 """With more that are well known, doubt about their size widens no interval by as much as 1%."""
 _COLUMNS_AT_ONCE = 256
+_MOST_LOST = 0.9
+"""The share of a coefficient's information that doubt about the family's own parameters may take."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClusteredFamily(BoundFamily):
+    plain: BoundFamily
     level: float = 0.0
     unit: float = 1.0
     """The kernels see a Gaussian response less `level`, over `unit`."""
@@ -93,6 +96,27 @@ class ClusteredFamily(BoundFamily):
             growth = (spent + 2) / max(trust @ trust - spent - 3, 2)
             root[mode] = root[mode] @ np.linalg.cholesky(np.eye(len(x)) + growth * shares)
         return root
+
+    def _coupling(self, point: Point) -> tuple[Floats, Floats]:
+        """The inner likelihood's, summed over the nodes, less what the clusters' effects take up by following."""
+        n, groups, count = self.likelihood.n, self.likelihood.groups, self.likelihood.n_nuisance
+        coupling = point.inner.coupling[:, : groups.inner.n].reshape(count, -1, n).sum(axis=1)
+        totals = np.array([np.bincount(groups.of_row, row, groups.count + 1)[:-1] for row in coupling])
+        own, trust = self._information_and_trust(point)
+        follows = totals * trust / own
+        coupling -= point.rows[WEIGHT, :n] * np.pad(follows, ((0, 0), (0, 1)))[:, groups.of_row]
+        return coupling, point.inner.information[:, :count] - follows @ totals.T
+
+    def _with_doubt(self, root: Floats, pull: Floats) -> Floats:
+        """The clusters' information takes the family's own parameters as known."""
+        shares, axes = np.linalg.eigh((pull @ root).T @ (pull @ root))
+        return root @ (axes / np.sqrt(1 - np.minimum(shares, _MOST_LOST))) @ axes.T
+
+    def most_columns(self) -> float:
+        return self.plain.most_columns()
+
+    def separating(self, x: Floats, found: Floats) -> Floats:
+        return self.plain.separating(x, found)
 
     def complete(self, found: Estimates, loglik: Floats, precision: Floats) -> Estimates:
         mean, root, dispersion, df = super().complete(found, loglik, precision)
@@ -140,7 +164,7 @@ def bind(family: Family[Any], outcome: Outcome, options: LikelihoodOptions) -> B
         facts |= {"tie": FRAILTY, "likelihood": _with_frailties(plain, outcome, cluster)}
     else:
         facts |= {"tie": RANDOM_INTERCEPTS, "likelihood": _with_intercepts(plain, family, outcome, options, cluster)}
-    return ClusteredFamily(**facts, level=level, unit=unit)
+    return ClusteredFamily(**facts, plain=plain, level=level, unit=unit)
 
 
 def _grouped(plain: BoundFamily, cluster: Ints) -> Likelihood:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.study import Survival
+from bayesift.data.outcomes.survival import SurvivalColumns
+from bayesift.data.study import OutcomeRule, Survival
 from bayesift.families import poisson
 from bayesift.families.base import PARTIAL, BoundFamily, Likelihood, RiskTable, lay_out
 from bayesift.families.cox import kernels
@@ -30,15 +31,16 @@ class Cox(Family[Survival]):
     has_baseline = True
     cluster_effect = "gamma frailty"
 
+    @property
+    def outcome_rule(self) -> OutcomeRule:
+        return OutcomeRule(self.name, "survival", SurvivalColumns)
+
     def bind(self, outcome: Survival, options: LikelihoodOptions) -> BoundFamily:
         return partial_likelihood(outcome, options.ties, prior_weights(outcome, options.baseline))
 
     def cluster_effects(self, size: float, shares: Floats) -> Floats:
         """The logarithms of gamma frailties with a mean of 1."""
         return np.log(np.maximum(special.gammaincinv(size**-2, shares) * size**2, _LEAST_FRAILTY))
-
-
-FAMILY = Cox()
 
 
 def partial_likelihood(outcome: Survival, ties: str, prior_weight: Floats) -> BoundFamily:

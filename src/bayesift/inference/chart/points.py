@@ -81,7 +81,7 @@ def point_scale(predictor: Predictor, times: Floats | None = None) -> PointScale
     """Where no one score serves all times, it is made for any `times` that are given, if the rows are at hand."""
     record, choices = predictor.record, [cause.choice for cause in predictor.causes]
     if not record.regression.predicts_risk or record.encoder.offset_column:
-        raise _no_chart("needs a Cox regression, or a logistic one with no offset")
+        raise _no_chart("needs a time to an event, or a yes/no outcome with no offset")
     if len(record.encoder.strata_levels) > _MOST_STRATA:
         raise _no_chart("has no room for so many strata")
     # A shared fit has the chart of its source, which was checked against every row and stratum.

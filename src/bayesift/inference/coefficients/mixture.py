@@ -38,6 +38,8 @@ class Stack:
     factor: NDArray[np.float32]
     """The lower Cholesky factor of the covariance or scale matrix."""
     df: Floats
+    nuisance: Floats | None = None
+    """By the family's own parameters: the value, its slope on each coefficient, and a root of the rest's covariance."""
 
     @classmethod
     def of(cls, modes: Modes, sd: Floats) -> Stack:
@@ -45,13 +47,22 @@ class Stack:
         # A slightly larger diagonal keeps a nearly singular covariance positive after rounding.
         covariance = modes.covariance * unit[:, :, None] * unit[:, None, :] * (1 + 1e-12 * np.eye(unit.shape[1]))
         factor = np.linalg.cholesky(covariance).astype(np.float32)
-        return cls(columns, modes.mean * unit, factor, np.asarray(modes.df, dtype=float))
+        nuisance = None
+        if modes.nuisance.shape[1]:
+            nuisance, by_z = modes.nuisance.copy(), slice(1, 1 + unit.shape[1])
+            nuisance[:, :, by_z] = nuisance[:, :, by_z] @ np.linalg.inv(modes.root * unit[:, :, None])
+        return cls(columns, modes.mean * unit, factor, np.asarray(modes.df, dtype=float), nuisance)
+
+    @property
+    def n_nuisance(self) -> int:
+        return 0 if self.nuisance is None else self.nuisance.shape[1]
 
     def check_saved(self, sizes: DesignSizes) -> None:
         count, width = self.mean.shape
         require_shape((count, width), self.columns)
         require_shape((count, width, width), self.factor)
         require_shape((count,), self.df)
+        require(self.nuisance is None or self.nuisance.shape == (count, self.n_nuisance, 1 + width + self.n_nuisance))
         require_indices(self.columns[self.columns != INTERCEPT], below=sizes.columns)
 
 
@@ -156,7 +167,9 @@ class Mixture:
         """The fixed draws behind every prediction."""
         # A pair shares its scale, so that it stays mirrored.
         scale = normals("scale", 1)[0] * (1 - 2.0 * (places() % 2))
-        return self._draws(np.arange(DRAWS), normals("coefficients", self.width).T.astype(float), scale)
+        # No family has both a baseline hazard and parameters of its own, so one noise serves for either.
+        own_noise = normals("baseline", self.stacks[0].n_nuisance).T
+        return self._draws(np.arange(DRAWS), normals("coefficients", self.width).T.astype(float), scale, own_noise)
 
     def random_draws(self, n: int, seed: int) -> CoefficientDraws:
         """Draws in random order, whose models are as evenly spread over the picks as `n` allows.
@@ -166,11 +179,15 @@ class Mixture:
         random = np.random.RandomState(seed % 2**32)
         spaced = ((np.arange(n) + random.uniform()) * DRAWS / n).astype(np.int64) % DRAWS
         chosen = random.permutation(np.argsort(self.picks, kind="stable")[spaced])
-        return self._draws(chosen, random.standard_normal((n, self.width)), random.standard_normal(n))
+        noise, scale_noise = random.standard_normal((n, self.width)), random.standard_normal(n)
+        return self._draws(chosen, noise, scale_noise, random.standard_normal((n, self.stacks[0].n_nuisance)))
 
-    def _draws(self, chosen: Ints, noise: Floats, scale_noise: Floats) -> CoefficientDraws:
+    def _draws(
+        self, chosen: Ints, noise: Floats, scale_noise: Floats, own_noise: NDArray[np.floating]
+    ) -> CoefficientDraws:
         """A draw for each chosen place in `picks`."""
         place, values = np.full(noise.shape, len(self.columns)), np.zeros(noise.shape)
+        nuisance = np.zeros(own_noise.shape)
         is_exact, kept_at = np.isin(chosen, self.exact_rows), np.searchsorted(self.exact_rows, chosen)
         for stack, (rows, which) in zip(self.stacks, self.by_stack(self.picks[chosen]), strict=True):
             k = stack.columns.shape[1]
@@ -181,11 +198,15 @@ class Mixture:
                 spread[replaced] = self.exact_values[kept_at[rows[replaced]], :k]
             place[rows, :k] = np.searchsorted(self.columns, stack.columns)[which]
             values[rows, :k] = stack.mean[which] + spread
-        return CoefficientDraws(self.columns, place, values)
+            if stack.nuisance is not None:
+                given = np.column_stack([np.ones(len(rows)), spread, own_noise[rows]])
+                nuisance[rows] = exact.products(stack.nuisance, which, given)
+        return CoefficientDraws(self.columns, place, values, nuisance.T)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((DRAWS,), self.picks)
         require_indices(self.picks, below=sum(len(stack.mean) for stack in self.stacks))
+        require(len({stack.n_nuisance for stack in self.stacks}) == 1)
         require_indices(self.exact_rows, below=DRAWS)
         require(not len(self.exact_rows) or self.exact_values.shape == (len(self.exact_rows), self.width))
 

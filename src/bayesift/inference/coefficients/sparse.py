@@ -47,6 +47,8 @@ class CoefficientDraws:
     place: Ints
     """Draws by slots: a position in `columns`, or their count in an unused slot."""
     values: Floats
+    nuisance: Floats
+    """The family's own parameters, such as cutpoints, by draws."""
 
     @functools.cached_property
     def mean(self) -> Floats:

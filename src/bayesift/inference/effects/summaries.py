@@ -64,9 +64,11 @@ def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, int
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]
     frame = pd.DataFrame(table.T, columns=_labels(record, columns), copy=False)
-    if intercept and record.regression.has_intercept:
+    if intercept:
         at_zero = (values * np.append(-record.centre, 1.0)[used]).sum(axis=1)
-        frame.insert(0, "(intercept)", at_zero, allow_duplicates=True)
+        constants = record.regression.constants(at_zero, drawn.nuisance, record.coding.grade_labels)
+        for place, (name, own) in enumerate(constants.items()):
+            frame.insert(place, name, own, allow_duplicates=True)
     return frame
 
 

@@ -34,6 +34,7 @@ _FEWEST_FOR_CURVATURE = 30
 _FEWEST_EFFECTIVE = 3.0
 """If one or two patients carry nearly all the risk, even the mean would be theirs. A shared step then does not move."""
 _MOST_SLOPES = 100
+_LARGEST_LOG = 40.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +92,21 @@ class Baseline:
         knots, shares = self.steps.within_knots(stratum, times)
         return before[knots][:, draws] + shares[:, None] * rise[knots][:, draws]
 
-    def accrued(self, stratum: int, times: Floats) -> Floats:
-        """Of the stratum's typical cumulative hazard, the share that has accrued by each time."""
+    clock = cumulative
+    """What `accrual` takes in place of times."""
+
+    def accrual(self, score: Singles, draws: Ints) -> Callable[[Floats, Floats], Singles]:
+        """For linear predictors by rows and draws: the hazard that accrues between two readings of the clock."""
+        ratio = np.exp(np.clip(score, -_LARGEST_LOG, _LARGEST_LOG))
+        return lambda begin, end: ratio * np.clip(end - begin, 0, np.exp(_LARGEST_LOG)).astype(np.float32)
+
+    def progress(self, stratum: int, times: Floats) -> Floats:
+        """From 0 to 1, as the root of the stratum's typical cumulative hazard, since high risks are decided early."""
         if not len(self.steps.times_of(stratum)):
             return np.zeros(len(times))
         rise = np.exp(self.level[self.knots_of(stratum)])
         knots, shares = self.steps.within_knots(stratum, times)
-        return np.clip((np.cumsum(rise)[knots] - (1 - shares) * rise[knots]) / rise.sum(), 0, 1)
+        return np.sqrt(np.clip((np.cumsum(rise)[knots] - (1 - shares) * rise[knots]) / rise.sum(), 0, 1))
 
     def knots_of(self, stratum: int) -> slice:
         first, last = self.steps.starts[stratum : stratum + 2]

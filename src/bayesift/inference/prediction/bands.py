@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -20,6 +20,7 @@ from bayesift.families.links import bounded_exp
 from bayesift.inference.coefficients.noise import DRAWS
 from bayesift.inference.coefficients.sparse import LinearPredictor
 from bayesift.inference.draws import Draws
+from bayesift.inference.hazards.baseline import Baseline
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.simd import SINGLE_LANES, exp, load, maximum, minimum, splat, store, total, where_above
 
@@ -34,9 +35,13 @@ _ZERO, _INFINITY = np.float32(0), np.float32(np.inf)
 _NO_SHIFT = np.zeros((1, DRAWS), np.float32)
 
 
-def summary(draws: Floats, level: float) -> Floats:
+def summary(draws: Floats, level: float | None) -> Floats:
     """The mean and the limits, along a new first axis, of any values that have their draws on the last."""
-    return np.array([draws.mean(axis=-1), *np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1)])
+    found = np.full((3, *draws.shape[:-1]), np.nan)
+    found[0] = draws.mean(axis=-1)
+    if level is not None:
+        found[1:] = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1)
+    return found
 
 
 def of_risks(by_time: Iterable[Singles], level: float | None) -> Floats:
@@ -64,7 +69,8 @@ class ProportionalRisks:
     """What `of_risks` gives, several times faster, for one cause whose hazards keep their ratios from the beginning."""
 
     def __init__(self, draws: Draws, times: Floats, level: float | None) -> None:
-        self._baseline, self._frailties, self._times, self._level = draws.baseline, draws.new_cluster(), times, level
+        self._baseline, self._frailties = cast(Baseline, draws.baseline), draws.new_cluster()
+        self._times, self._level = times, level
         self._log_hazards = functools.lru_cache(maxsize=2)(self._log_hazards_of)
 
     def __call__(self, predictor: LinearPredictor, stratum: Ints) -> Floats:

@@ -9,7 +9,7 @@ starts.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,6 @@ THINNING = 8
 """A mean without a band takes one pair of draws in so many."""
 
 _INTERVALS = 40
-_LARGEST_LOG = 40.0
 _SLACK = 0.1
 """A stratum that is a period of time may end short of the next episode by this share of the episode's length."""
 
@@ -38,9 +37,9 @@ class Incidence:
     def __init__(self, causes: Sequence[Draws], times: Floats, rough: bool = False) -> None:
         self._causes, self._times, self._fillings = causes, times, ROUGH_FILLINGS if rough else FILLINGS
         labels = sorted(cause.state.label for cause in causes)
-        self._draws = [_draw_order(labels.index(cause.state.label), rough) for cause in causes]
+        self._draws = [draw_order(labels.index(cause.state.label), rough) for cause in causes]
         self._baselines = [cause.baseline for cause in causes]
-        self._frailties = [np.exp(cause.new_cluster()) for cause in causes]
+        self._cluster_effects = [cause.new_cluster() for cause in causes]
         self._timetable = functools.lru_cache(maxsize=8)(self._make_timetable)
 
     def draws(self, rows: Rows) -> Iterator[Singles]:
@@ -60,7 +59,7 @@ class Incidence:
         free, interval = np.ones_like(risk), 0
 
         def advanced(until: Floats) -> tuple[Singles, Singles]:
-            """From the beginning of the present interval, until each cause's baseline hazard has these values."""
+            """From the beginning of the present interval, until each cause's clock has these readings."""
             parts = zip(hazards, timetable.trends[interval], timetable.at_ends[interval], until, strict=True)
             rises = [hazard.rise(trend, begin, end) for hazard, trend, begin, end in parts]
             total = sum(rises[1:], rises[0] + 1e-30)
@@ -80,7 +79,7 @@ class Incidence:
         """By rows and times, whether the episode reaches past its stratum's follow-up."""
         last, stop = self._baselines[0].steps.end_of(stratum), np.inf if rows.stop is None else rows.stop
         start = np.full(len(rows), -np.inf) if rows.start is None else rows.start
-        is_covered = (start < last) & (stop - last < _SLACK * (last - np.maximum(start, 0)))
+        is_covered = (start < last) & (stop < last + _SLACK * (last - np.maximum(start, 0)))
         is_late = self._baselines[0].steps.is_late(stratum, self._times)
         return is_late & (self._times > start[:, None]) & ~is_covered[:, None]
 
@@ -88,15 +87,16 @@ class Incidence:
         cause, design, draws = self._causes[place], rows.designs[place], self._draws[place]
         steady = cause.linear_predictor(design, fillings=self._fillings)
         steady.level[:] += rows.offset
+        steady.spread[:] += self._cluster_effects[place]
         changing = cause.linear_predictor(design, True, self._fillings).values(draws) if cause.periods else None
-        floor = None if rows.start is None else self._cumulative(place, stratum, rows.start)
-        ceiling = None if rows.stop is None else self._cumulative(place, stratum, rows.stop)
-        return _Hazard(steady.values(draws), changing, floor, ceiling)
+        floor = None if rows.start is None else self._clock(place, stratum, rows.start)
+        ceiling = None if rows.stop is None else self._clock(place, stratum, rows.stop)
+        accrual = functools.partial(self._baselines[place].accrual, draws=draws)
+        return _Hazard(accrual, steady.values(draws), changing, floor, ceiling)
 
-    def _cumulative(self, place: int, stratum: int, times: Floats) -> Floats:
-        """One cause's baseline hazard in a new cluster, by times and draws."""
-        draws = self._draws[place]
-        return self._baselines[place].cumulative(stratum, times, draws) * self._frailties[place][draws]
+    def _clock(self, place: int, stratum: int, times: Floats) -> Floats:
+        """One cause's, by times and draws."""
+        return self._baselines[place].clock(stratum, times, self._draws[place])
 
     def _make_timetable(self, stratum: int) -> _Timetable:
         cuts = [cause.periods.cuts for cause in self._causes if cause.periods]
@@ -108,18 +108,18 @@ class Incidence:
             for cause in self._causes
         ]
         moments = np.concatenate([[-np.inf], ends, self._times])
-        hazards = np.stack([self._cumulative(place, stratum, moments) for place in range(len(self._causes))], axis=1)
-        at_ends, at_times = np.split(hazards, [len(ends) + 1])
+        clocks = np.stack([self._clock(place, stratum, moments) for place in range(len(self._causes))], axis=1)
+        at_ends, at_times = np.split(clocks, [len(ends) + 1])
         return _Timetable(np.searchsorted(ends, self._times), np.transpose(trends), at_ends, at_times)
 
     def _even_ends(self, stratum: int) -> Floats:
-        """Times that cut follow-up evenly in the root of the hazards, since high risks are decided early."""
+        """Times that cut follow-up evenly in the hazards' progress."""
         if len(self._causes) == 1:
             return np.zeros(0)
         steps = np.unique(np.concatenate([baseline.steps.times_of(stratum) for baseline in self._baselines]))
         if len(steps) <= _INTERVALS:
             return steps
-        progress = np.mean([np.sqrt(baseline.accrued(stratum, steps)) for baseline in self._baselines], axis=0)
+        progress = np.mean([baseline.progress(stratum, steps) for baseline in self._baselines], axis=0)
         return steps[np.diff(np.floor(progress * _INTERVALS), append=np.inf) != 0]
 
 
@@ -130,27 +130,32 @@ class _Timetable(NamedTuple):
     trends: Floats
     """Intervals by causes."""
     at_ends: Floats
-    """The cumulative baseline hazard as each interval begins, by causes and draws."""
+    """The clock as each interval begins, by causes and draws."""
     at_times: Floats
 
 
 class _Hazard:
     """One cause's hazard for some episodes. The arrays are by rows and draws."""
 
-    def __init__(self, steady: Singles, changing: Singles | None, floor: Floats | None, ceiling: Floats | None) -> None:
-        """`floor` and `ceiling` are the cumulative baseline hazard when the episodes start and stop."""
-        self._steady, self._changing, self._floor, self._ceiling = steady, changing, floor, ceiling
-        self._ratio = functools.lru_cache(maxsize=1)(self._ratio_at)
+    def __init__(
+        self,
+        accrual: Callable[[Singles], Callable[[Floats, Floats], Singles]],
+        steady: Singles,
+        changing: Singles | None,
+        floor: Floats | None,
+        ceiling: Floats | None,
+    ) -> None:
+        """`floor` and `ceiling` are the clock's readings when the episodes start and stop."""
+        self._floor, self._ceiling = floor, ceiling
+        self._accrual_at = functools.lru_cache(maxsize=1)(
+            lambda trend: accrual(steady if changing is None else steady + float(trend) * changing)
+        )
 
     def rise(self, trend: float, begin: Floats, end: Floats) -> Singles:
-        """What accrues within each episode while the cumulative baseline hazard goes from `begin` to `end`."""
+        """What accrues within each episode while the clock goes from `begin` to `end`."""
         begin = begin if self._floor is None else np.maximum(begin, self._floor)
         end = end if self._ceiling is None else np.minimum(end, self._ceiling)
-        return self._ratio(trend) * np.clip(end - begin, 0, np.exp(_LARGEST_LOG)).astype(np.float32)
-
-    def _ratio_at(self, trend: float) -> Singles:
-        score = self._steady if self._changing is None else self._steady + float(trend) * self._changing
-        return np.exp(np.clip(score, -_LARGEST_LOG, _LARGEST_LOG))
+        return self._accrual_at(trend)(begin, end)
 
 
 def _chained(risk: Singles, free: Singles, subject: Ints) -> Singles:
@@ -166,7 +171,7 @@ def _chained(risk: Singles, free: Singles, subject: Ints) -> Singles:
 
 
 @functools.cache
-def _draw_order(cause: int, thinned: bool) -> Ints:
+def draw_order(cause: int, thinned: bool) -> Ints:
     """All the draws, or mirrored pairs that are spread evenly over the models.
 
     Every cause's draws come from the same random numbers, so each takes them in its own order, to be independent.

@@ -18,7 +18,7 @@ from bayesift.data.study import Study
 from bayesift.inference.coefficients.sparse import LinearPredictor
 from bayesift.inference.draws import FILLINGS, Design, Draws
 from bayesift.inference.prediction import bands
-from bayesift.inference.prediction.incidence import ROUGH_FILLINGS, THINNING, Incidence
+from bayesift.inference.prediction.incidence import ROUGH_FILLINGS, THINNING, Incidence, draw_order
 from bayesift.inference.prediction.rows import Rows
 from bayesift.inference.state import Choice, State, Using
 from bayesift.search.causes import RARE
@@ -45,8 +45,8 @@ class Predictor:
 
     @property
     def is_proportional(self) -> bool:
-        """Whether a prediction depends on a row only through one linear predictor."""
-        return len(self.causes) == 1 and self.event.periods is None
+        """Whether one linear predictor multiplies a row's hazard or odds, and nothing else moves its prediction."""
+        return len(self.causes) == 1 and self.event.periods is None and not self.record.regression.has_nuisance
 
     @property
     def candidates(self) -> Model:
@@ -72,10 +72,11 @@ class Predictor:
     def default_times(self) -> Floats:
         """0, up to 200 event times, and the end of follow-up."""
         steps = self.event.baseline.steps
-        times = np.unique(np.minimum(steps.time, steps.last_time.max(initial=0)))
+        end = min(steps.last_time.max(initial=0), self.record.counts.last_time or 0)
+        times = np.unique(np.minimum(steps.time, end))
         if len(times) > _DEFAULT_TIMES:
             times = times[np.linspace(0, len(times) - 1, _DEFAULT_TIMES).astype(np.int64)]
-        return np.unique([0.0, *times, steps.last_time.max(initial=0)])
+        return np.unique([0.0, *times, end])
 
     def rows(self, frame: pd.DataFrame, stratum: Ints | None = None) -> Rows:
         """Of new data. Only a prediction that reads the baseline hazard needs each row's `stratum`."""
@@ -98,20 +99,45 @@ class Predictor:
         found.level[:] += rows.offset
         return found
 
-    def responses(self, rows: Rows, level: float | None) -> Floats:
-        """The summary of each row's mean response, in a new cluster if there are clusters."""
-        family = self.record.regression
+    def in_new_cluster(self, rows: Rows, rough: bool = False) -> LinearPredictor:
+        """The same, with the effect of a cluster that the fit has not seen."""
+        found = self.linear_predictor(rows, rough)
         # A prediction without an intercept compares patients within a cluster, so no cluster's effect is part of it.
-        effects = self.event.new_cluster() if family.has_intercept and self.event.cluster_size else None
+        if self.record.regression.has_intercept and self.event.cluster_size:
+            found.spread[:] += self.event.new_cluster()
+        return found
+
+    def response_draws(self, rows: Rows, rough: bool = False) -> Floats:
+        """Each row's response, by draws. `rough` ones are fewer, and serve for a mean."""
+        return self.record.regression.response(*self._scores_and_nuisance(rows, rough))
+
+    def responses(self, rows: Rows, level: float | None) -> Floats:
+        """The summary of `response_draws`. One that is a function of the linear predictor alone is found faster."""
+        family = self.record.regression
 
         def summarise(some: Rows) -> Floats:
-            found = self.linear_predictor(some, rough=level is None)
-            if effects is not None:
-                found.spread[:] += effects
+            if family.has_nuisance:
+                return bands.summary(self.response_draws(some, level is None)[:, None], level)
+            found = self.in_new_cluster(some, rough=level is None)
             limits = family.link.inverse(bands.limits(found, level))
             return np.concatenate([family.link.mean(*found)[None, :, None], limits])
 
         return self._in_blocks(rows, 1, _ROWS_AT_ONCE, summarise)[:, :, 0]
+
+    def chance_draws(self, rows: Rows, rough: bool = False) -> Floats:
+        """For a graded outcome, the probabilities by rows, grades and draws."""
+        return self.record.regression.chances(*self._scores_and_nuisance(rows, rough))
+
+    def chances(self, rows: Rows, level: float | None) -> Floats:
+        """Their summary."""
+        count = len(self.record.coding.grades)
+        return self._in_blocks(
+            rows, count, _DRAWN_AT_ONCE, lambda some: bands.summary(self.chance_draws(some, level is None), level)
+        )
+
+    def _scores_and_nuisance(self, rows: Rows, rough: bool) -> tuple[Floats, Floats]:
+        draws, (level, spread) = draw_order(0, rough), self.in_new_cluster(rows, rough)
+        return level[:, None] + spread[:, draws], self.event.mixture.draws.nuisance[:, draws]
 
     def risks(self, rows: Rows, times: Floats, level: float | None) -> Floats:
         """The summary of the risk of the event, by subjects and times."""

@@ -22,6 +22,10 @@ _USERS_FRAME = 3
 def responses(predictor: Predictor, new: object, level: float) -> pd.DataFrame:
     frame, level = as_frame(new), check_level(level)
     predictor.record.encoder.warn_of_far_values(frame, predictor.candidates, _USERS_FRAME)
+    if grades := predictor.record.coding.grade_labels:
+        chances = predictor.chances(predictor.rows(frame), level).reshape(3, -1)
+        table = {"row": frame.index.to_flat_index().repeat(len(grades)), "grade": np.tile(grades, len(frame))}
+        return pd.DataFrame(table | dict(zip(("probability", "lower", "upper"), chances, strict=True)))
     summary = predictor.responses(predictor.rows(frame), level)
     return pd.DataFrame(summary.T, frame.index, ["mean", "lower", "upper"])
 
@@ -31,7 +35,7 @@ def curves(
 ) -> pd.DataFrame:
     """The "risk" or the "survival", with a row for each time and each row of `new`, or each subject in it."""
     record, frame, level = predictor.record, as_frame(new), check_level(level)
-    if record.shareable and record.counts.last_time == 0:
+    if record.has_round_curves and record.counts.last_time == 0:
         raise InputError(curve_limit(0))
     grid = predictor.default_times() if times is None else check_times(times)
     limits.check(len(frame) * len(grid), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
@@ -49,7 +53,7 @@ def curves(
             rows = rows.as_paths(subject, start)
     summary = predictor.risks(rows, grid, level)
 
-    if record.shareable and not predictor.event.state.has_data and times is not None:
+    if record.has_round_curves and not predictor.event.state.has_data and times is not None:
         is_known, end = ~np.isnan(summary[0]), record.counts.last_time or 0
         if (is_known.any(axis=1) & ~is_known.all(axis=1)).any() or (grid > end).any():
             warnings.warn(InputWarning(curve_limit(end)), stacklevel=_USERS_FRAME)
@@ -58,4 +62,6 @@ def curves(
         np.subtract(1, summary, out=summary)
         mean, upper, lower = summary.reshape(3, -1)
     table = {"row": labels.repeat(len(grid)), "time": np.tile(grid, len(labels))}
+    if not record.regression.has_baseline:
+        table["extrapolated"] = np.tile(grid > (record.counts.last_time or 0), len(labels))
     return pd.DataFrame(table | {of: mean, "lower": lower, "upper": upper}, copy=False)

@@ -51,8 +51,8 @@ class PredictionPlots(Plots):
                 "A plot takes from 1 to {most:,} rows, not {count:,}. Choose some.", most=_MOST_CURVES, count=len(frame)
             )
         rows = None if frame is None else frame.reset_index(drop=True)
-        # Pooled curves rise between their steps, so they are drawn on a grid.
-        pooled = times is None and fit._record.shareable
+        # Pooled and parametric curves rise between their steps, so they are drawn on a grid.
+        pooled = times is None and (fit._record.shareable or not fit._record.regression.has_baseline)
         drawn = np.linspace(0, fit.follow_up or 0, _POOLED_POINTS) if pooled else times
         tables = [
             fit.survival(fit.typical(model) if rows is None else rows, times=drawn, using=model, level=level)
@@ -67,8 +67,8 @@ class PredictionPlots(Plots):
                 dash = style.dash(r if len(models) == 1 and not crowd else m)
                 weight = {"lw": 0.7, "alpha": 0.4} if crowd else {"lw": 1.7, "zorder": 3 - m / 10}
                 ends = "band" if m == 0 and not crowd else "lines" if alone else None
-                _draw_curve(ax, curve, "survival", colour, ends, steps=times is None, linestyle=dash, **weight)
-        _scale_axes(ax, tables[0], top=1.02)
+                _draw_curve(ax, curve, "survival", colour, ends, steps=drawn is None, linestyle=dash, **weight)
+        _scale_axes(ax, tables[0], 1.02, fit.follow_up)
         interval = "" if crowd else f" ({100 * level:g}% interval)"
         name = "Cause-specific survival" if fit.coding.competing else "Survival"
         style.name_axes(ax, style.label(self._time_name(), 60), f"{name}{interval}")
@@ -118,7 +118,7 @@ class PredictionPlots(Plots):
             for k, table in enumerate(tables.values()):
                 curve = table[table["row"] == row]
                 _draw_curve(panel, curve, "risk", style.colour(k), "band", steps=False, linestyle=style.dash(k), lw=1.7)
-            _scale_axes(panel, curve, top=min(1.08 * top, 1.02) or 1)
+            _scale_axes(panel, curve, min(1.08 * top, 1.02) or 1, fit.follow_up)
             panel.yaxis.set_major_formatter(PercentFormatter(1))
             side = "" if row % _PANELS_ACROSS else f"Risk ({100 * level:g}% interval)"
             title = "" if len(frame) == 1 else style.label(name if isinstance(name, str) else f"Row {name}")
@@ -130,9 +130,15 @@ class PredictionPlots(Plots):
         return figure if len(frame) > 1 else panels[0]
 
 
-def _scale_axes(ax: Axes, curves: pd.DataFrame, top: float) -> None:
-    """Time runs as far as the curves are known."""
-    ax.set(xlim=(0, np.nan_to_num(curves.dropna()["time"].max()) or 1), ylim=(0, top))
+def _scale_axes(ax: Axes, curves: pd.DataFrame, top: float, follow_up: float | None) -> None:
+    """Time runs as far as the curves are known, and is shaded where they are extrapolated."""
+    end = np.nan_to_num(curves.dropna()["time"].max()) or 1
+    ax.set(xlim=(0, end), ylim=(0, top))
+    if follow_up and np.any(curves.get("extrapolated")):
+        ax.axvspan(follow_up, end, color=GREY, alpha=0.1, linewidth=0, zorder=0)
+        ax.annotate(
+            "Extrapolated", (1, 1), (-4, -4), "axes fraction", "offset points", ha="right", va="top", color=GREY
+        )
     ax.xaxis.set_major_formatter(style.plain)
 
 

@@ -55,7 +55,7 @@ class ValidationPlots:
         """The decision curve: the net benefit of treating those at or above each risk, against treating all or none."""
         found = self._checked(validation)
         if (benefit := found.net_benefit) is None:
-            raise InputError("Net benefit needs predicted risks, as Cox and logistic regression give.")
+            raise InputError("Net benefit needs predicted risks, as survival models and logistic regression give.")
         ax, key = style.axes(ax), list[style.Entry]()
         models = benefit.drop(columns=["all", "none"])
         for place, using in enumerate(models):

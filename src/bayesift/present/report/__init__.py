@@ -28,11 +28,11 @@ def report_html(
 ) -> str:
     """The report as text. `validate` and `sensitivity` are what the methods of those names returned, or False.
 
-    By default it shows the checks that have been run. For Cox regression, predictions are given at `times`: by
+    By default it shows the checks that have been run. For survival, predictions are given at `times`: by
     default the validations' horizons, or else round numbers.
     """
     if times is not None and not fit._record.regression.is_survival:
-        raise InputError("{@times} apply only to Cox regression.")
+        raise InputError("{@times} apply only to a time to an event.")
     chosen = None if times is None else np.unique(check_times(times))
     about = DataDescription(description, units)
     check_section("validate", validate, Validation)

@@ -69,7 +69,7 @@ def methods(fit: BasePosterior, validations: Sequence[ValidationDesign] = ()) ->
         "Effects are posterior means of the coefficients given inclusion, with equal-tailed 95% credible intervals"
         f" that carry the uncertainty of both model and coefficients{baseline}."
     )
-    if family.is_survival and fit.best_model:
+    if family.has_baseline and fit.best_model:
         sentences.append(
             f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."
         )
@@ -103,12 +103,18 @@ def _models(fit: BasePosterior) -> str:
     text += clusters.methods_sentences(fit._record)
     if "offset" in roles:
         text += f" The offset was {roles['offset']}."
-    if family.is_survival:
+    if fit.coding.grades:
+        text += f" The grades were, from the lowest, {join(fit.coding.grade_labels, most=len(fit.coding.grades))}."
+    if "after" in roles:
+        text += " Events that were seen only between two times were interval-censored."
+    if family.has_baseline:
         ties = "Breslow" if fit._record.settings.ties == "breslow" else "Efron"
         parts = [f"was stratified by {join(strata)}"] if strata else []
         if "entry" in roles:
             parts.append("allowed for delayed entry")
         text += f" The partial likelihood {join([*parts, f'used the {ties} approximation for ties'])}."
+    elif "entry" in roles:
+        text += " The likelihood allowed for delayed entry."
     return text
 
 
@@ -132,12 +138,12 @@ def _missing_values(fit: BasePosterior, cite: Citations) -> str:
 
 def _evidence(fit: BasePosterior, cite: Citations) -> str:
     family = fit._record.regression
-    cox, exact = family.is_survival, family.closed_form and not fit._record.counts.groups
+    cox, exact = family.has_baseline, family.closed_form and not fit._record.counts.groups
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     evidence = fit._record.settings.evidence
     if isinstance(evidence, Bic):
         text = f"Marginal likelihoods were approximated by BIC {cite('schwarz')}"
-        text += f", with the number of events as the sample size {cite('volinsky')}." if cox else "."
+        text += f", with the number of events as the sample size {cite('volinsky')}." if family.is_survival else "."
         if evidence.window:
             text += f" Only models within a factor of {evidence.window:g} of the best were kept {cite('madigan')}."
         return text
@@ -147,6 +153,8 @@ def _evidence(fit: BasePosterior, cite: Citations) -> str:
             f" r = {evidence.r:g} {cite('nikooienejad')}.{laplace}"
         )
     prior = f"the conventional prior for Cox regression {cite('garcia')}" if cox else f"a g-prior {cite('zellner')}"
+    if family.is_survival and not cox:
+        prior += " in which each row counted by what it was expected to say, given its follow-up"
     if isinstance(evidence, Adaptive):
         detail = (
             ", made adaptive: a model's k columns shared one variance V of the linear predictor (g = V/k), which was"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -12,6 +13,7 @@ from bayesift.arrays import Floats
 from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import join
 from bayesift.inference.hazards.steps import curve_limit
+from bayesift.inference.prediction.predictor import Predictor
 from bayesift.present import causes
 from bayesift.present.document import Block, Paragraph, Section, table
 from bayesift.present.plots import PosteriorPlots
@@ -54,7 +56,11 @@ def profiles(fit: BasePosterior) -> tuple[pd.DataFrame, list[str]]:
     if changes:
         base = fit.typical("best").iloc[0].to_dict()
         rows = pd.DataFrame([{**base, name: value} for name, value in changes])
-        by_name = fit.predict(rows, using="best")["mean"].groupby([name for name, _ in changes], sort=False)
+        best = Predictor.of(fit._state, "best", competing=False)
+        predicted = pd.Series(best.responses(best.rows(rows), None)[0])
+        # A longer time to the event is a lower risk.
+        predicted *= -1 if fit._record.regression.is_survival and fit._record.regression.has_intercept else 1
+        by_name = predicted.groupby([name for name, _ in changes], sort=False)
         swing = by_name.max() - by_name.min()
         varied = swing[swing > 0].nlargest(_VARIED).index.tolist()
         for row, ends in ((low, by_name.idxmin()), (high, by_name.idxmax())):
@@ -75,21 +81,25 @@ def _examples(fit: BasePosterior, times: Floats | None) -> list[Block]:
         chosen = (ticks or [fit.follow_up]) if times is None else times
         words = causes.curve_words(fit.coding)
         for time, found in getattr(fit, words.method)(rows, times=chosen).groupby("time"):
-            answers.append((f"{words.at_time} {amount(time)}", found.drop(columns=["row", "time"])))
+            mark = " (extrapolated)" if np.any(found.get("extrapolated")) else ""
+            answers.append((f"{words.at_time} {amount(time)}{mark}", found.iloc[:, -3:]))
         # Survival curves share their axes, and the typical one comes first for the boldest line.
         drawn = rows.iloc[[1, 2, 0]] if varied and words.method == "survival" else rows
         draw = functools.partial(getattr(PosteriorPlots(fit), words.method), drawn)
         caption = (
             f"{words.name} for the profiles in the table below. The bands allow for not knowing the model, its"
-            " coefficients or the baseline hazard."
+            " coefficients or the shape of the hazard."
         )
-        if fit._record.shareable:
+        if fit._record.has_round_curves:
             caption += f" {curve_limit(fit.follow_up)}"
         blocks.append(picture(draw, caption))
+    elif fit.coding.grades:
+        for grade, found in fit.predict(rows).groupby("grade", sort=False):
+            answers.append((f"Probability of {grade}", found.iloc[:, -3:]))
     else:
         what = "Probability" if family.is_binary else "Relative log odds" if family.is_matched else "Mean"
         answers.append((what, fit.predict(rows)))
-    write = probability if family.predicts_risk else _value
+    write = probability if family.predicts_risk or fit.coding.grades else _value
     texts = [(name, [_interval(*map(write, row)) for row in ends.to_numpy()]) for name, ends in answers]
     names, cells = zip(*lines.items(), *texts, strict=True)
     moved = f" The outer two move {join(varied)} to the 10th or 90th percentile, or to another level." if varied else ""

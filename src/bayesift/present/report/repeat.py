@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bayesift.families.registry import GLM_FAMILIES
+from bayesift.choices import FAMILY_LISTINGS, keyword_for
 from bayesift.inference.record import MOST_LISTED
 from bayesift.present import causes, clusters
 from bayesift.present.document import Block, Facts, Paragraph
@@ -29,13 +29,14 @@ def call(fit: BasePosterior) -> str:
     """Python source that repeats the analysis."""
     encoder, candidates = fit.encoder, _candidates(fit)
     given: dict[str, object] = {
-        "family": fit.family if fit.family in GLM_FAMILIES else None,
+        **keyword_for(fit.family),
         **fit.coding.columns,
         **clusters.keywords(fit.coding),
     }
     events = list(fit.coding.event_values)
     given |= {
         "event_value": events if len(events) > 1 else fit.coding.event_label,
+        "order": [value for values in fit.coding.grades for value in values],
         "strata": list(encoder.strata_columns),
         **candidates,
         "always": list(fit.always),
@@ -61,7 +62,7 @@ def call(fit: BasePosterior) -> str:
             source = f"bs.{source}" if vars(option) else repr(option.name)
         lines.append(f"{name}={source},")
     arguments = "".join(f"    {line}\n" for line in lines)
-    return f"import bayesift as bs\n\nfit = bs.{'cox' if fit._record.regression.is_survival else 'glm'}(\n{arguments})"
+    return f"import bayesift as bs\n\nfit = bs.{FAMILY_LISTINGS[fit.family].analysis}(\n{arguments})"
 
 
 def _candidates(fit: BasePosterior) -> dict[str, list[str]]:

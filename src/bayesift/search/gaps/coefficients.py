@@ -7,7 +7,7 @@ import math
 from numpy.random import Generator
 
 from bayesift.arrays import Floats
-from bayesift.families.base import RESIDUAL, Point
+from bayesift.families.base import RESIDUAL, Point, start_from
 from bayesift.families.indicators import products
 from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import backward, cholesky, combine, gram, symmetric_product
@@ -56,7 +56,7 @@ def _log_density(chain: Chain, fit: Fit, draw: CoefficientDraw, sign: float) -> 
     for j in range(fit.k):
         draw.own[j] = fit.beta[j] + fit.step[j] + sign * draw.spread[j]
     combine(family.x, fit.columns, fit.k, family.n, draw.own, family.offset, draw.eta)
-    draw.point.dispersion = fit.point.dispersion
+    start_from(family, fit.point, draw.point)
     form = symmetric_product(fit.prior, chain.scorer.flat, fit.k, draw.own, chain.work.spare)
     return family.evaluate(family, draw.eta, draw.point) - 0.5 * fit.precision * form
 

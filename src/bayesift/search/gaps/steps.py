@@ -126,12 +126,12 @@ def _overdispersion(outcome: OutcomeModel, block: GapBlock) -> float:
 def _add_gains(outcome: OutcomeModel, block: GapBlock, change: Floats, divisor: float, rng: Generator) -> None:
     """What the change to its cells does to each unit's log likelihood."""
     draw, rows, shifts, gains = outcome.draw, outcome.design.rows, outcome.shifts, block.by_unit[_GAINS]
-    dispersion, power = untie(rows, draw.eta, draw.point, draw.power, rng), draw.power / divisor
+    untie(rows, draw.eta, draw.point, draw.power, rng)
     find_shifts(outcome.design, change, draw.beta, shifts)
     for i in range(rows.likelihood.n):
         if shifts[i]:
-            gain = rows.row_gain(rows.likelihood, i, draw.eta[i], shifts[i], dispersion)
-            gains[block.unit_of_row[outcome.row_of_place[i]]] += power * gain
+            gain = rows.row_gain(rows.likelihood, i, draw.eta[i], shifts[i], draw.point)
+            gains[block.unit_of_row[outcome.row_of_place[i]]] += draw.power / divisor * gain
 
 
 @routine

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, new_point
+from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, new_point, start_from
 from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, dot, forward
 from bayesift.runtime.simd import LANES, aligned_zeros, load, padded, splat, store, total
@@ -110,7 +110,7 @@ def _evaluate(chain: Chain, state: Coefficients) -> float:
     family, eta = chain.scorer.family, chain.work.eta
     for i in range(0, family.n, LANES):
         store(eta, i, load(family.offset, i) + load(state.score, i) + state.intercept)
-    state.point.dispersion = chain.drawn.point.dispersion
+    start_from(family, chain.drawn.point, state.point)
     state.loglik = family.evaluate(family, eta, state.point)
     state.squares = _inner(family.n, state.score, state.score, family.prior_weight)
     chain.guesses += 1
