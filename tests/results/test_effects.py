@@ -165,7 +165,7 @@ def test_a_logistic_equation_can_be_applied_by_hand():
     value = fit.equation()["value"]
     score = value["(intercept)"] + pima[list(fit.best_model)] @ value[list(fit.best_model)]
     np.testing.assert_allclose(special.expit(score), fit.predict(pima, using="best")["mean"], atol=0.02)
-    with pytest.raises(bs.InputError, match="need a Cox regression"):
+    with pytest.raises(bs.InputError, match="need a time to an event"):
         fit.survival(pima, times=[1])
 
 
