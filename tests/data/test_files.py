@@ -120,8 +120,17 @@ def test_an_accent_far_down_the_file_decides_the_encoding(read):
     assert read(("a,b\n" + "1,xyz\n" * 60_000 + "2,café\n").encode("cp1252"))["b"].iloc[-1] == "café"
 
 
-def test_long_identifiers_stay_distinct(read):
-    assert read("id,y\n12345678901234567890,1\n12345678901234567891,0\n")["id"].is_unique
+@pytest.mark.parametrize("width", [1, 2100])
+def test_long_identifiers_stay_distinct(read, width):
+    for codes in (["12345678901234567890", "12345678901234567891"], [*range(120), 10**16, 10**16 + 1]):
+        frame = pd.DataFrame(np.ones((len(codes), width))).add_prefix("x").assign(id=codes)
+        assert read(frame.to_csv(index=False))["id"].is_unique
+
+
+def test_a_note_of_several_lines_may_hold_commas(read):
+    frame = pd.DataFrame({"age": [50, 61, 72], "note": ["well", "tired, pale\ncough, fever, rash\nsent home", "well"]})
+    for table in (frame, frame.assign(y=[0, 1, 1]), frame[["note", "age"]]):
+        pd.testing.assert_frame_equal(read(table.to_csv(index=False)), table)
 
 
 @pytest.mark.parametrize("text", ['"","a","y"\n', "X,a,y\n", "rownames,a,y\n", '"a" "y"\n'])

@@ -10,11 +10,14 @@ import sys
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars
+import pyarrow
 import pyreadstat
 import pytest
 from support import run_r, shared
 
 import bayesift as bs
+from bayesift.data.prepare import survival_study
 from bayesift.data.provenance import file_notes
 
 
@@ -183,3 +186,69 @@ with atomic("fit") as file:
     os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGKILL
     assert not os.listdir(tmp_path)
+
+
+def test_classes_of_r_are_read_by_their_definitions(tmp_path):
+    code = f"""spss <- c("haven_labelled_spss", "haven_labelled", "vctrs_vctr", "double")
+    d$age <- structure(c(50, 999, -2), na_values = 999, na_range = c(-9, -1), class = spss)
+    d$sex <- structure(c("m", "f", "m"), labels = c(Male = "m", Female = "f"), class = spss[-1])
+    d$grade <- addNA(factor(c("low", NA, "low")))
+    d$from <- as.POSIXct(rep("2020-01-01 23:00", 3), tz = "Asia/Tokyo")
+    d$to <- as.POSIXlt(rep("2020-07-01 10:00", 3), tz = "America/New_York")
+    d$span <- structure(c(86400, 0, NA), class = "Duration")
+    d$period <- structure(c(0, 0, 0), month = 1:3, day = c(1, 0, 0), class = "Period")
+    d$long <- structure(c(5 * 2^-1074, 0, -0), class = "integer64"); d$long[3] <- -1 / Inf
+    saveRDS(d, "{tmp_path}/t.rds")
+    d$when <- structure(1:3, class = "yearmon"); saveRDS(d, "{tmp_path}/other.rds"); 1"""
+    run_r(code, pd.DataFrame({"x": [1, 2, 3]}))
+    frame = bs.read_table(tmp_path / "t.rds")
+    first = [1, 50, "Male", "low", pd.Timestamp("2020-01-01 14:00Z"), pd.Timestamp("2020-07-01 14:00Z")]
+    assert frame.iloc[0].tolist() == [*first, pd.Timedelta(days=1), pd.Timedelta(days=31.4375), 5]
+    assert frame[["age", "grade", "long"]].isna().sum().tolist() == [2, 0, 1]
+    with pytest.raises(bs.InputError, match="'when' has the R class 'yearmon'"):
+        bs.read_table(tmp_path / "other.rds")
+
+
+def test_number_cells_and_the_1904_system_in_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904
+    book.active.append(["dose", "ratio", "stay", "grade"])
+    for row in [(3.125, 1.125, 0.25, 1), ("1,5", 2.375, 1.5, "2a"), (2, None, 400.5, 3)]:
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 3).number_format = "h:mm"
+    book.save(tmp_path / "t.xlsx")
+    frame = bs.read_table(tmp_path / "t.xlsx")
+    frame["stay"] /= pd.Timedelta(days=1)
+    np.testing.assert_array_equal(frame.iloc[:, :3].T, [[3.125, 1.5, 2], [1.125, 2.375, np.nan], [0.25, 1.5, 400.5]])
+    assert frame["grade"].tolist() == ["1", "2a", "3"]
+
+
+def test_dates_that_are_half_cells_and_half_text_are_refused(tmp_path):
+    ends = [datetime.datetime(2021, 3, 2), "13/02/2021", datetime.datetime(2021, 5, 4), "25/04/2021"]
+    pd.DataFrame({"end": ends, "y": [1, 0, 1, 1], "x": [1, 4, 2, 3]}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(bs.InputError, match=r"'13/02/2021'.*swapped"):
+        survival_study(tmp_path / "t.xlsx", time="end", start="2020-01-01", event="y")
+
+
+@pytest.mark.parametrize("arrow", [False, True])
+def test_time_elapses_between_zones(arrow):
+    start = pd.Series(pd.date_range("2020-03-01", periods=4, freq="7D", tz="Asia/Tokyo"))
+    end = (start + pd.to_timedelta([2, 30, 5, 900], unit="h")).dt.tz_convert("America/New_York")
+    frame = pd.DataFrame({"from": start, "to": end, "y": [1, 0, 1, 1], "x": [1, 4, 2, 3]})
+    frame = pyarrow.table(frame).to_pandas(types_mapper=pd.ArrowDtype) if arrow else frame
+    np.testing.assert_allclose(
+        24 * survival_study(frame, time="to", start="from", event="y").outcome.time, [2, 30, 5, 900]
+    )
+
+
+def test_types_of_arrow_and_polars():
+    grades = pd.DataFrame({"grade": pd.Categorical(["high", "low", "mid"], ["low", "mid", "high"], ordered=True)})
+    pd.testing.assert_frame_equal(bs.read_table(pyarrow.table(grades).to_pandas(types_mapper=pd.ArrowDtype)), grades)
+    wide = polars.DataFrame({"n": [1, 2], "code": [2**70, 2**70 + 1]}, dict.fromkeys(["n", "code"], polars.Int128))
+    assert bs.read_table(wide).to_dict("list") == {"n": [1, 2], "code": [str(2**70), str(2**70 + 1)]}
+
+
+def test_a_date_with_a_value_label_is_a_date(tmp_path):
+    options = {"variable_format": {"x": "%td"}, "variable_value_labels": {"x": {0: "not seen"}}}
+    pyreadstat.write_dta(pd.DataFrame({"x": [21_915, 21_916]}), tmp_path / "t.dta", **options)
+    assert bs.read_table(tmp_path / "t.dta")["x"][0] == pd.Timestamp("2020-01-01")

@@ -18,6 +18,7 @@ from bayesift.data.files import content, grid
 from bayesift.data.files.grid import Cells
 from bayesift.data.names import counted
 from bayesift.data.provenance import annotated
+from bayesift.data.values import cells
 from bayesift.data.values.identifiers import names_a_subject
 from bayesift.errors import InputError
 from bayesift.messages import Message, quote, say
@@ -146,7 +147,7 @@ class _Body:
             if row is None:
                 return
             spans_lines = self.header_line + reader.line_num > line
-            if spans_lines and any(self._holds_a_row(cell) for cell in row):
+            if spans_lines and self._swallows_rows(row):
                 raise _unclosed(line)
             if len(row) == self.width:
                 yield row
@@ -155,8 +156,17 @@ class _Body:
                     raise self._uneven(row, line)
                 yield row[: self.width] + [""] * (self.width - len(row))
 
-    def _holds_a_row(self, cell: str) -> bool:
-        return ("\n" in cell or "\r" in cell) and cell.count(self.delimiter) >= self.width - 1
+    def _swallows_rows(self, row: Cells) -> bool:
+        """Whether a cell of several lines is no note: without its quotes, a later line is a row like the first."""
+        first, *later = (line.split(self.delimiter) for line in self.delimiter.join(row).splitlines() or [""])
+
+        def is_alike(line: Cells) -> bool:
+            pairs = [(own.strip(), other.strip()) for own, other in zip(first, line, strict=False)]
+            filled = [pair for pair in pairs if not any(map(cells.is_missing, pair))]
+            return all(cells.is_number(own) == cells.is_number(other) for own, other in filled)
+
+        rows = [line for line in later if len(line) == self.width and is_alike(line)]
+        return len(first) >= self.width and len(rows) >= max(1, len(later) / 2)
 
     def _uneven(self, row: Cells, line: int) -> InputError:
         advice = say("Add the missing cells, even if empty, or delete the line if it is not data.")

@@ -94,8 +94,11 @@ def from_text(data: memoryview, delimiter: str, first_rows: FirstRows) -> pd.Dat
 def _parse(
     data: bytes | memoryview, delimiter: str, width: int, types: Mapping[int, pa.DataType], mark: Mark | None
 ) -> pa.Table:
+    # After an error, Arrow's threads may outlive the call. Releasing Python's memory then would abort it as it exits.
+    own = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(own).write(data)
     return pyarrow.csv.read_csv(
-        pa.py_buffer(data),
+        own,
         pyarrow.csv.ReadOptions(
             column_names=[str(k) for k in range(width)], block_size=_BLOCK_BYTES * max(1, width // 200)
         ),
@@ -123,16 +126,24 @@ def _read_narrow(
         table = _parse(data, delimiter, width, dict.fromkeys(range(width), pa.float64()) | known_text, first_rows.mark)
     except pa.ArrowInvalid:
         table = _parse(data, delimiter, width, known_text, first_rows.mark)
+    if long := {k: pa.string() for k, column in enumerate(table.columns) if _has_long_numbers(column)}:
+        types = {k: kind for k, kind in enumerate(table.schema.types) if kind == pa.float64()}
+        table = _parse(data, delimiter, width, types | known_text | long, first_rows.mark)
     numbers, texts = {}, {}
     for k, column in enumerate(table.columns):
         if column.type in (pa.int64(), pa.float64()):
-            numbers[k] = _whole_if_possible(column.to_numpy())
+            numbers[k] = whole_if_possible(column.to_numpy())
         else:
             texts[k] = column.cast(pa.string())
     return pd.DataFrame(numbers, index=pd.RangeIndex(len(table)), copy=False), texts
 
 
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+def _has_long_numbers(column: pa.ChunkedArray) -> bool:
+    """Whether any may be a code with more digits than a float holds."""
+    return column.type in (pa.int64(), pa.float64()) and (pc.max(column).as_py() or 0) >= 1e15
+
+
+def whole_if_possible(values: np.ndarray) -> np.ndarray:
     is_whole = all(((part == part.round()) & (np.abs(part) < 2**53)).all() for part in (values[:20], values))
     return values.astype(np.int64) if is_whole else np.require(values, requirements="W")
 
@@ -151,6 +162,8 @@ def _read_wide(data: bytes, delimiter: str, width: int) -> tuple[pd.DataFrame, d
     try:
         values = flat.cast(pa.float64())
     except pa.ArrowInvalid:
+        values = None
+    if values is None or _has_long_numbers(values):
         flat = _cleaned(flat.cast(pa.large_string()).combine_chunks())
         plain = pc.match_substring_regex(flat, _PLAIN_NUMBER).fill_null(True).to_numpy(zero_copy_only=False)
         is_text = ~plain.reshape(n_rows, width).all(axis=0)

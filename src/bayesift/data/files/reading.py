@@ -187,6 +187,11 @@ def _as_pandas(data: Any) -> pd.DataFrame:
             "Give a pandas or Polars frame, or the path of a file, not a {kind}.", kind=type(data).__name__
         )
     limits.check_shape(*frame.shape)
+    for name, kind in frame.schema.items():
+        if kind in (narwhals.Int128, narwhals.UInt128):
+            # Arrow has no such type. Codes that are too long for a float stay distinct as text.
+            is_long = (frame[name].cast(narwhals.Float64).abs() >= 2**53).any()
+            frame = frame.with_columns(frame[name].cast(narwhals.String if is_long else narwhals.Int64))
     return frame.to_pandas()
 
 
@@ -207,7 +212,16 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis(names, axis=1)
     if swapped:
         frame = frame.astype({name: kind.newbyteorder("=") for name, kind in frame.dtypes.items() if kind in swapped})
+    if arrow := {dtype for dtype in set(frame.dtypes.tolist()) if _needs_pandas_type(dtype)}:
+        frame = frame.copy(deep=False)
+        for k in np.flatnonzero([kind in arrow for kind in frame.dtypes.tolist()]).tolist():
+            frame.isetitem(k, frame.iloc[:, k].array.__arrow_array__().to_pandas(date_as_object=False).array)
     return frame
+
+
+def _needs_pandas_type(dtype: object) -> bool:
+    """Arrow's dates and dictionaries keep their time zone and their order only as pandas' own types."""
+    return isinstance(dtype, pd.ArrowDtype) and (dtype.kind == "M" or hasattr(dtype.pyarrow_dtype, "ordered"))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -67,11 +67,12 @@ def read(path: Path, encoding: str | None) -> pd.DataFrame:
         ) from error
     without_labels = []
     for name, display in facts.original_variable_types.items():
-        if not display or name in labels:
+        if not display:
             continue
         if (clock := _clock_of(program, display)) and frame[name].dtype.kind in "if":
             frame[name] = clock.read(frame[name].to_numpy(dtype=float))
-        elif program == "SAS" and not _SAS_PLAIN_FORMAT.fullmatch(display.upper()):
+            labels.pop(name, None)
+        elif program == "SAS" and name not in labels and not _SAS_PLAIN_FORMAT.fullmatch(display.upper()):
             without_labels.append(name)
     if without_labels:
         notes.append(

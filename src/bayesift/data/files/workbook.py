@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -95,11 +96,12 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
     notes = grid.skipped([list(map(_text, row)) for row in values[:header]]) + hidden + _unmerge(chosen, values, header)
     names, body = list(map(_text, values[header])), values[header + 1 :]
     durations = [k for k in range(len(names)) if _holds_durations([row[k] for row in body])]
-    for row in body:
-        for k in durations:
-            row[k] = _days(row[k])
-    rows = [list(map(_text, row)) for row in body]
-    frame = grid.from_rows(rows, grid.FirstRows(names, rows[:_SAMPLE_ROWS], "."))
+    for k in durations:
+        # Some workbooks count their days from 1904.
+        is_from_1904 = all(row[k].year >= 1904 for row in body if isinstance(row[k], date))
+        for row in body:
+            row[k] = _days(row[k], is_from_1904)
+    frame = _table(names, body)
     for k in durations:
         if frame.dtypes.iloc[k].kind in "if":
             frame.isetitem(k, pd.to_timedelta(frame.iloc[:, k], unit="D").dt.round("ms"))
@@ -108,6 +110,21 @@ def read(path: Path, sheet: str | int | None) -> pd.DataFrame:
             say("Read the sheet {name}, one of {n}; {@sheet} chooses another.", name=quote(chosen.name), n=n_sheets)
         )
     return annotated(frame, notes)
+
+
+def _table(names: list[str], body: list[list[Any]]) -> pd.DataFrame:
+    """Only text cells are parsed, so that a decimal comma among them changes no cell that holds a number."""
+    rows = [["" if type(cell) in (int, float) else str(cell) for cell in row] for row in body]
+    frame = grid.from_rows(rows, grid.FirstRows(names, rows[:_SAMPLE_ROWS], "."))
+    read = []
+    for k, own in enumerate(zip(*body, strict=True)):
+        numbers, column = pd.Series([cell if type(cell) in (int, float) else np.nan for cell in own]), frame.iloc[:, k]
+        if column.dtype.kind in "if" and numbers.notna().any():
+            column = pd.Series(grid.whole_if_possible(numbers.fillna(column).to_numpy(float)))
+        elif numbers.notna().any():
+            column = column.astype(object).mask(numbers.notna(), numbers.map(_text)).infer_objects()
+        read.append(column)
+    return pd.concat(read, axis=1).set_axis(names, axis=1) if read else frame
 
 
 def _choose(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSheet:
@@ -170,19 +187,19 @@ def _unmerge(sheet: CalamineSheet, values: list[list[Any]], header: int) -> list
 
 
 def _holds_durations(column: Sequence[object]) -> bool:
-    """Under a format such as h:mm, calamine gives a time below 24 hours and a date in 1900 from there on."""
+    """Under a format such as h:mm, calamine gives a time below 24 hours and an early date from there on."""
     kinds = set(map(type, column))
     dates = [cell for cell in column if isinstance(cell, date)] if kinds & {date, datetime} else []
-    return bool(kinds & {time, timedelta, datetime}) and all(cell.year <= 1904 for cell in dates)
+    return bool(kinds & {time, timedelta, datetime}) and all(cell.year <= 1908 for cell in dates)
 
 
-def _days(cell: object) -> object:
+def _days(cell: object, is_from_1904: bool) -> object:
     if isinstance(cell, time):
         cell = datetime.combine(date.min, cell) - datetime.min
     elif isinstance(cell, date):
         # Excel counts a 29 February 1900, which never was.
         day_zero = datetime(1899, 12, 31 if (cell.year, cell.month) < (1900, 3) else 30)
-        cell = pd.Timestamp(cell).to_pydatetime() - day_zero
+        cell = pd.Timestamp(cell).to_pydatetime() - (datetime(1904, 1, 1) if is_from_1904 else day_zero)
     return cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
 
 

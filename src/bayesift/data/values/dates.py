@@ -13,8 +13,8 @@ from bayesift.data.values import cells, columns
 from bayesift.errors import InputError
 from bayesift.messages import Column
 
-_NAMED = re.compile(r"\b(?:dates?|datum|fecha|dob|dod|dt|dttm|datetime|timestamp)\b|[a-z](?:date|datum)\b|^date")
-_CDISC_NAMED = re.compile(r"[A-Z0-9]{1,6}DTM?")
+_NAMED = re.compile(r"\b(?:dates?|datum|fecha|dob|dod|dttm|datetime|timestamp)\b|[a-z](?:date|datum)\b|^date")
+_ABBREVIATED = re.compile(r"^[A-Z0-9]{1,6}DTM?$|(?<![a-zA-Z])(?i:dt)(?![a-z])|[a-z]D[Tt]$")
 _A_SPAN = re.compile(r"\b(?:days?|weeks?|months?|years?|age|since|from|to date|candidate|update|validate|mandate)\b")
 _DAY_AND_MONTH = re.compile(r"(?P<first>\d\d?)(?P<sign>[-/.]) ?(?P<second>\d\d?)(?P=sign) ?(?P<rest>\d.*)")
 _DAY = 86_400
@@ -28,11 +28,6 @@ _LEAST_SECONDS = 1e8
 _FEWEST_DISTINCT = 10
 
 
-def is_named_as_date(name: str) -> bool:
-    spelt = words(name)
-    return bool(_NAMED.search(spelt) or _CDISC_NAMED.fullmatch(name)) and not _A_SPAN.search(spelt)
-
-
 def may_be_dates(low: Floats, high: Floats) -> np.ndarray:
     """For columns with these extremes, whether their values alone could show them to be dates."""
     return np.logical_or.reduce([(low >= first) & (high <= last) for first, last in (_SPREADSHEET_DAYS, _PACKED_DAYS)])
@@ -43,9 +38,11 @@ def are_dates(name: str, values: Floats) -> bool:
     values = values[np.isfinite(values)]
     if not len(values):
         return False
-    if is_named_as_date(name):
-        is_spelt_out = bool(_NAMED.search(words(name)))
-        return bool(np.abs(values).max() > _LEAST_DAYS and (is_spelt_out or not (values % 1).any()))
+    if _NAMED.search(words(name)) and not _A_SPAN.search(words(name)):
+        return bool(np.abs(values).max() > _LEAST_DAYS)
+    if _ABBREVIATED.search(name) and not _A_SPAN.search(words(name)):
+        # A doubling time is `dt` too. A few of those may be as large as a date, but not most.
+        return bool(np.median(np.abs(values)) > _LEAST_DAYS or values.min() < -_LEAST_DAYS)
     if not may_be_dates(values.min(), values.max()) or (values % 1).any():
         return False
     distinct = np.unique(values)
@@ -73,12 +70,14 @@ def as_days(dated: list[pd.Series]) -> list[Floats]:
     }
     texts = {k: spelt for k, spelt in texts.items() if columns.kind_of_text(spelt) != "number"}
     day_first = _day_comes_first([(dated[k], spelt) for k, spelt in texts.items()])
+    # Moments that all have a time zone are set on one clock. Beside a plain date, each keeps its local time.
+    zone = "UTC" if all(columns.is_date(column) and getattr(column.dt, "tz", None) for column in dated) else None
     days, own_epoch = [], []
     for k, column in enumerate(dated):
         if k in texts:
             days.append(_text_days(column, texts[k], day_first))
         elif columns.is_date(column):
-            days.append(_since_1970(column.dt.to_timestamp() if column.dtype.kind != "M" else column))
+            days.append(_since_1970(column.dt.to_timestamp() if column.dtype.kind != "M" else column, zone))
         else:
             values = columns.numbers(column)
             known = values[~np.isnan(values)]
@@ -110,9 +109,9 @@ def _unpacked(values: Floats) -> pd.Series:
     return pd.to_datetime(pd.Series(digits, dtype=object), format="%Y%m%d", errors="coerce")
 
 
-def _since_1970(moments: pd.Series) -> Floats:
-    if getattr(moments.dtype, "tz", None) is not None:
-        moments = moments.dt.tz_localize(None)
+def _since_1970(moments: pd.Series, zone: str | None = None) -> Floats:
+    if moments.dt.tz is not None:
+        moments = (moments.dt.tz_convert(zone) if zone else moments).dt.tz_localize(None)
     return (moments.astype("datetime64[ms]").to_numpy() - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
 
 
@@ -133,6 +132,10 @@ def _day_comes_first(texts: list[tuple[pd.Series, columns.Factor]]) -> bool:
 
 def _text_days(column: pd.Series, spelt: columns.Factor, day_first: bool) -> Floats:
     spelt = spelt.keeping([not cells.is_unknown(text) for text in spelt.levels])
+    if any(re.match(r"\d{4}-", text) for text in spelt.levels):
+        # A spreadsheet turns the dates that it can read into cells, perhaps with day and month swapped.
+        advice = "Other cells are dates proper, and may have day and month swapped. Write all of them as 2024-01-31."
+        columns.reject(column, spelt.by_row([bool(_DAY_AND_MONTH.match(text)) for text in spelt.levels], False), advice)
     written = [_month_first(text, day_first) for text in spelt.levels]
     moments = pd.to_datetime(pd.Series(written, dtype=object), format="mixed", errors="coerce", utc=True)
     days = spelt.by_row(_since_1970(moments), np.nan)
