@@ -124,7 +124,8 @@ def _coverage(tables):
     for name, table_of in tables.items():
 
         def one(seed, table_of=table_of):
-            fit = bs.cox(table_of(seed), **COX, event_value=1, search=bs.Auto(sweeps=64))
+            frame = table_of(seed)
+            fit = bs.cox(frame, **COX, event_value=1, competing=set(frame["event"]) - {0, 1}, search=bs.Auto(sweeps=64))
             table = fit.coefficients(terms=["x0", "x1"])
             return table["mean"].iloc[0], *((table["lower"] < [1, 0.5]) & (table["upper"] > [1, 0.5]))
 

@@ -25,7 +25,7 @@ def hazards(x, k):
 def causes():
     """Every cause's posterior, against the mean time of one cause with the others as censoring."""
     heading("Rows", "Terms", "Causes", "One cause, s", "All, s", "Ratio")
-    bs.cox(with_causes(300, 30, 2), event_value=1, **OUTCOME)
+    bs.cox(with_causes(300, 30, 2), event_value=1, competing=2, **OUTCOME)
     for n, p, k, rare in ((2000, 14, 2, 0), (2000, 14, 3, 0), (2000, 14, 2, 3), (2000, 14, 2, 8), (2000, 100, 2, 8)):
         data = with_causes(n, p, k)
         data.loc[: rare - 1, "event"] = k + 1
@@ -34,7 +34,8 @@ def causes():
             return [bs.cox(data, event_value=cause + 1, competing=[], **OUTCOME) for cause in range(k)]
 
         one = timed(alone)[0] / k
-        every = timed(lambda data=data: bs.cox(data, event_value=1, **OUTCOME).causes)[0]
+        given = OUTCOME | {"event_value": 1, "competing": set(data["event"]) - {0, 1}}
+        every = timed(lambda data=data, given=given: bs.cox(data, **given).causes)[0]
         row(n, p, f"{k}, and one of {rare} events" if rare else k, one, every, ratio(every, one))
 
 
@@ -59,7 +60,7 @@ def risks():
     data, terms = with_causes(2000, 3, 2), ["x0", "x1", "x2"]
 
     def ours():
-        return bs.cox(data, event_value=1, always=terms, **OUTCOME).risk(data[:200], [0.5, 1, 2])["risk"]
+        return bs.cox(data, event_value=1, competing=2, always=terms, **OUTCOME).risk(data[:200], [0.5, 1, 2])["risk"]
 
     seconds, found = timed(ours)
     code = """library(survival); library(prodlim)
@@ -77,9 +78,9 @@ def honesty(replicates=60):
         data = with_causes(405, 6, 2, seed)
         new, rates = data[400:], hazards(data[400:].to_numpy(), 2)
         truth = ((rates[0] / rates.sum(axis=0))[:, None] * -np.expm1(-np.outer(rates.sum(axis=0), times))).ravel()
-        bands = bs.cox(data[:400], event_value=1, **OUTCOME).risk(new, times)
+        bands = bs.cox(data[:400], event_value=1, competing=2, **OUTCOME).risk(new, times)
         covered.append(((bands["lower"] <= truth) & (truth <= bands["upper"])).mean())
-        false += bs.cox(data[:400], event_value=1, varying=True, **OUTCOME).variables["varies"].max() > 0.5
+        false += bs.cox(data[:400], event_value=1, competing=2, varying=True, **OUTCOME).variables["varies"].max() > 0.5
     row(replicates, f"{np.mean(covered):.1%} ± {np.std(covered) / replicates**0.5:.1%}", false)
 
 

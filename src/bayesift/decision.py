@@ -15,6 +15,7 @@ from bayesift.assess.decision_sensitivity import sensitivity
 from bayesift.assess.decision_validation import by_group, external, in_folds
 from bayesift.assess.measures import FOLDS, ValidationDesign, ValidationScores, check_request, earlier
 from bayesift.data.names import counted
+from bayesift.data.new_rows import unlike_study, warn_of
 from bayesift.data.pricing import price_list
 from bayesift.data.study import Study
 from bayesift.errors import InputError
@@ -103,7 +104,7 @@ class Decision(Result):
         Both are missing for a row that lacks a chosen variable, unless the analysis filled in missing values.
         """
         frame, rule = as_frame(new), self._record.rule
-        self.encoder.warn_of_far_values(frame, self._record.models[0], stacklevel=2)
+        warn_of(unlike_study(self.encoder, frame, self._record.models[0]), stacklevel=2)
         x = self.encoder.encode(frame, self._record.models[0])
         table = pd.DataFrame({"probability": rule.probability(x), "call": rule.calls(x, self.cutoff)}, frame.index)
         if (unknown := table["probability"].isna().to_numpy()).any():

@@ -121,11 +121,11 @@ class CandidateOptions:
         Option(
             "Rows",
             "marks",
-            "Further marks of a missing cell, such as 999. Giving it, even empty, also says that any other such code "
-            "is a real value.",
+            "Further marks of a missing cell, such as 999. Giving it empty, or a column with no mark, says that values "
+            "which stand apart are real.",
             in_python="A list for every column, or a mapping from a column to its list.",
             label="Codes for a missing value",
-            hint="Such as 999, -9. For single columns, age=999; weight=0.",
+            hint="Such as 999, -9. For single columns, age=999; weight=0. For one whose values are all real, dose=.",
             may_be_empty=True,
         ),
     ] = None
@@ -333,8 +333,8 @@ class _FollowUpOptions:
         Option(
             "Outcome",
             "values",
-            "The values of `event` that are other causes, which rule the event out. By default, all beside the event "
-            "and a plain code for censoring. An empty list makes them censoring.",
+            "The values of `event` that are other causes, which rule the event out. An empty list makes them "
+            "censoring. Needed unless the values beside the event plainly mean censored or dead.",
             outcome="survival",
             may_be_empty=True,
         ),

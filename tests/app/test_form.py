@@ -166,7 +166,7 @@ def test_ticked_causes_reach_the_library_and_outlast_a_corrected_file():
     form = filled(frame)
     form.enter("event_value:1", "on", checked=True)
     assert "competing" not in Call.of(form).keywords
-    form.enter("competing:3", "on", checked=False)
+    form.enter("competing:2", "on", checked=True)
     corrected = form.moved_to(Source.of("corrected", frame.iloc[1:], "frame"))
     assert {"event_value": "1", "competing": ["2"]}.items() <= Call.of(corrected).keywords.items()
     corrected.enter("no_competing", "on", checked=True)

@@ -39,7 +39,7 @@ def test_status_is_read_only_where_it_is_plain(route):
         route.refuses(coded, "'3'", event_value=3)
     three = table.assign(y=np.where(table["y"], 2, np.arange(80) % 2))
     route.refuses(three, "'0'", "'1'", "'2'")
-    result = route(three, event_value=2)
+    result = route(three, event_value=2, **({"competing": 1} if route.family == "cox" else {}))
     same(result, clean)
     assert "'1' (" in result.notes
 
@@ -139,7 +139,7 @@ def test_stray_text_in_numbers(route):
     def with_cells(*cells):
         return table.assign(b=[*cells, *table["b"].astype(str)[len(cells) :]])
 
-    for cell in ("<5", "12 mg"):
+    for cell in ("~5", "12 mg"):
         route.refuses(with_cells("1", cell), "'b'", f"'{cell}'", "row 2")
     route.refuses(table.assign(b=table["b"].astype(str) + " mg"), "'b'", " mg'")
     same(route(with_cells("NA", "n/a", ".", "?", "", " "), missing="drop"), route(table[6:]))

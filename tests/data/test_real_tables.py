@@ -6,6 +6,7 @@ import pytest
 from support import run_r, shared
 
 import bayesift as bs
+from bayesift.data.new_rows import unlike_study
 from bayesift.data.prepare import response_study, survival_study
 from bayesift.families.registry import GLM_FAMILIES
 
@@ -13,7 +14,15 @@ GAUSSIAN, POISSON = (GLM_FAMILIES[name].outcome_rule for name in ("gaussian", "p
 
 # File, outcome, what the first message must offer, that step, then rows, terms and a phrase of the notes.
 TABLES = [
-    ("survival/pbc.csv", "time status", "`event_value`", {"event_value": 2}, 418, 17, "'1' (25 rows) counted as"),
+    (
+        "survival/pbc.csv",
+        "time status",
+        "`event_value`",
+        {"event_value": 2, "competing": 1},
+        418,
+        17,
+        "'1' (25 rows) counted as",
+    ),
     ("survival/lung.csv", "time status", "'2' (165 rows)", {"event_value": 2}, 228, 8, "'meal.cal' (47)"),
     ("survival/veteran.csv", "time status", None, {}, 137, 6, ""),
     ("survival/colon.csv", "time status", None, {}, 1858, 12, "one value of 'etype'"),
@@ -66,7 +75,9 @@ def test_no_false_alarm_in_the_league():
     for path in paths:
         study = survival_study(path, time="time", event="status", missing="median")
         assert not alarms(study), path.name
-        assert not study.encoder.far_values(study.frame, tuple(range(len(study.terms.names)))), path.name
+        assert not list(unlike_study(study.encoder, study.frame, tuple(range(len(study.terms.names))), cohort=True)), (
+            path.name
+        )
 
 
 # Of the tables in R's survival and MASS, these hold a real identifier, date, entry time or stray word.

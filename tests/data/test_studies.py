@@ -141,7 +141,8 @@ def test_trials(table):
     [
         ("PatientID", np.arange(60), True),
         ("Subject no.", np.arange(60) // 3, True),
-        ("site_id", np.arange(60) % 9, True),
+        ("site_id", np.arange(60) % 19, True),
+        ("arm_id", np.arange(60) % 4, False),
         ("pid", np.arange(60) % 2, False),
         ("lipid", np.arange(60) ** 2, False),
         ("Nummer", np.arange(60) + 1001, True),
@@ -188,8 +189,8 @@ def test_a_restated_outcome_is_pointed_out(table):
         (["<5", "5-10", ">10"] * 20, "category"),
         (["+", "-", "++"] * 20, "category"),
         (["0", "1"] * 29 + ["1", "1a"], "mixed"),
-        (["<5"] * 40 + ["6", "7", "8", "9", "12"] * 4, "mixed"),
-        (pd.Categorical([*map(str, range(59)), "<5"]), "mixed"),
+        (["<5"] * 40 + ["6", "7", "8", "9", "12"] * 4, "number"),
+        (pd.Categorical([*map(str, range(59)), "5 mg"]), "mixed"),
         (["1", "-", "2.5"] * 20, "number"),
     ],
 )

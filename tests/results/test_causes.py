@@ -22,7 +22,7 @@ def cohort(n=600, seed=0):
 
 
 def analyse(frame, **options):
-    return bs.cox(frame, time="time", event="status", **{"event_value": 1, **options})
+    return bs.cox(frame, time="time", event="status", **{"event_value": 1, "competing": 2, **options})
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_risk_is_that_of_multi_state_survfit():
 
 
 def test_each_cause_has_its_own_posterior_and_the_events_is_unchanged(fit):
-    censoring, other = analyse(cohort(), competing=[]), analyse(cohort(), event_value=2)
+    censoring, other = analyse(cohort(), competing=[]), analyse(cohort(), event_value=2, competing=1)
     pd.testing.assert_frame_equal(fit.inclusion, censoring.inclusion)
     pd.testing.assert_frame_equal(fit.survival(NEW, TIMES), censoring.survival(NEW, TIMES))
     pd.testing.assert_frame_equal(fit.causes["2"].inclusion, other.inclusion)
@@ -61,25 +61,6 @@ def test_bands_come_from_independent_draws():
     frame = pd.DataFrame({"x": random.normal(size=400), "time": random.exponential(size=400), "status": [1, 2] * 200})
     last = analyse(frame, competing=2).risk({"x": 0.0}, [frame["time"].max()], using=[]).iloc[0]
     assert last["upper"] - last["lower"] == pytest.approx(2 * 1.96 * 0.025, rel=0.15)
-
-
-@pytest.mark.parametrize(
-    ("labels", "causes"),
-    [
-        (["alive", "relapse", "died"], ("died",)),
-        (["censored", "relapse", "Lost to follow-up"], ()),
-        (["0", "relapse", "2"], ("2",)),
-        (["2", "relapse", "3"], None),
-    ],
-)
-def test_which_values_compete(labels, causes):
-    frame = cohort(100).assign(status=lambda frame: np.array(labels)[frame["status"]])
-    if causes is None:
-        with pytest.raises(bs.InputError, match="not clear which means censored"):
-            analyse(frame, event_value="relapse")
-        assert analyse(frame, event_value="relapse", competing=[3]).coding.causes == ("3",)
-    else:
-        assert analyse(frame, event_value="relapse").coding.causes == causes
 
 
 @pytest.mark.parametrize(("competing", "message"), [([1], "is the event"), ([7], "No row has")])
@@ -112,7 +93,7 @@ def test_start_stop_rows_give_the_same_risks(fit):
 def test_a_rare_cause_has_a_baseline_and_no_effects(tmp_path):
     frame = cohort(200)
     frame.loc[frame["time"].sort_values().index[40], "status"] = 3
-    rare = analyse(frame, always="a", curves=True)
+    rare = analyse(frame, always="a", curves=True, competing=[2, 3])
     rare.save(tmp_path / "fit")
     assert np.ptp(rare.causes["3"].predict(NEW)["mean"]) == 0
     assert bs.load(tmp_path / "fit").risk(NEW, [1.0])["risk"].between(0, 1).all()

@@ -39,7 +39,9 @@ def test_weighted_rows_agree_with_pandas_and_r_on_repeated_rows(patients):
 def test_only_the_rows_analysed_count_and_a_subject_counts_once(patients):
     whole = patients.dropna().assign(who=lambda frame: frame.index, start=0.0)
     half = whole["rfstime"] / 2
-    split = pd.concat([whole.assign(start=half, age=99), whole.assign(rfstime=half, status=0)], ignore_index=True)
+    split = pd.concat(
+        [whole.assign(start=half, age=whole["age"] + 20), whole.assign(rfstime=half, status=0)], ignore_index=True
+    )
     plain, by_subject = cox(patients, missing="drop"), cox(split, entry="start", id="who")
     plain, by_subject = plain.characteristics(), by_subject.characteristics()
     assert plain.sizes["all"] == len(whole)

@@ -122,7 +122,7 @@ def test_diagnostics_name_dispersion_and_competing_events():
     assert "negative-binomial" in str(checked)
     frame = table("cox")
     frame.loc[:6, "y"] = 2
-    assert "cause-specific" in fit_of(frame, "cox", event_value=1).diagnostics().notes[-1]
+    assert "cause-specific" in fit_of(frame, "cox", event_value=1, competing=2).diagnostics().notes[-1]
 
 
 def test_validation_repeats_the_selection():

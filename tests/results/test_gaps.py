@@ -152,7 +152,7 @@ def test_a_column_of_whole_clusters_has_one_unknown_in_each():
 def test_a_wild_value_is_never_drawn():
     frame = patients()
     frame.loc[frame["age"].idxmax(), "age"] = 7000
-    found = bs.cox(frame, **COX, **QUICK)
+    found = bs.cox(frame, **COX, missing_values=[], **QUICK)
     assert max(table[: frame["age"].isna().sum()].max() for table in found._state.analysis.imputation.tables) < 100
     unknown = pd.DataFrame({"age": [None, 90], "marker": None, "stage": "I", "sex": 0})
     assert found.predict(unknown)["upper"].is_monotonic_increasing
@@ -321,8 +321,8 @@ def test_a_competing_cause_has_its_say_in_the_gaps():
     early = (frame["event"] == 2) & (frame["time"] < frame["time"].quantile(0.75))
     gappy = frame.assign(x=frame["x"].mask(rng.random(2500) < np.where(early, 0.9, 0.1)))
     whole, heard, unheard = (
-        bs.cox(table, **COX, event_value=1, always="x", **options).coefficients().loc["x", "mean"]
-        for table, options in ((frame, {}), (gappy, {}), (gappy, {"competing": []}))
+        bs.cox(table, **COX, event_value=1, competing=competing, always="x").coefficients().loc["x", "mean"]
+        for table, competing in ((frame, 2), (gappy, 2), (gappy, []))
     )
     assert abs(heard - whole) < 0.04 and unheard - whole > 0.1
 

@@ -86,7 +86,9 @@ def test_competing_causes_give_the_true_risk():
     x = rng.normal(size=4000)
     ends = pd.DataFrame({1: rng.exponential(np.exp(-0.7 * x)), 2: rng.exponential(2, 4000), 0: rng.uniform(0, 2, 4000)})
     fit, times = (
-        parametric(pd.DataFrame({"x": x, "time": ends.min(axis=1), "status": ends.idxmin(axis=1)}), event_value=1),
+        parametric(
+            pd.DataFrame({"x": x, "time": ends.min(axis=1), "status": ends.idxmin(axis=1)}), event_value=1, competing=2
+        ),
         np.array([0.3, 1, 50]),
     )
     rate = np.exp(0.7)
@@ -101,7 +103,11 @@ def test_competing_causes_give_the_true_risk():
         ({}, {"varying": True}, "`varying` is for `cox`"),
         ({}, {"distribution": "gompertz"}, "must be 'weibull'"),
         ({"after": 99.0}, {"after": "after"}, "later than the time"),
-        ({"status": np.arange(600) % 3, "after": 0.0}, {"after": "after", "event_value": 1}, "where causes compete"),
+        (
+            {"status": np.arange(600) % 3, "after": 0.0},
+            {"after": "after", "event_value": 1, "competing": 2},
+            "where causes compete",
+        ),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(change, keywords, message):

@@ -36,7 +36,12 @@ def fixture_examples():
     gappy = rows.assign(x0=rows["x0"].mask(np.arange(200) % 25 == 1)).drop(columns="centre")
     yield "gaps", gappy, "cox", {"terms": "x0 + x2", "curves": True, "search": bs.Auto(sweeps=8)}
     causes = rows.assign(y=rows["y"] * (1 + (np.arange(200) % 3 == 0)))
-    yield "causes", causes, "cox", {"terms": "x0 + x2", "event_value": 1, "cluster": "centre", "varying": True}
+    yield (
+        "causes",
+        causes,
+        "cox",
+        {"terms": "x0 + x2", "event_value": 1, "competing": 2, "cluster": "centre", "varying": True},
+    )
 
 
 def answers(fit, new):

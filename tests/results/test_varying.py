@@ -92,9 +92,9 @@ def test_allowing_for_the_change_validates_better(fit):
 def test_gaps_clusters_and_causes_together_with_a_change():
     frame = cohort(400).assign(centre=np.arange(400) % 20)
     frame["event"] = np.where(frame["event"], 1, 2 * (np.arange(400) % 2))
-    whole = analyse(frame, event_value=1, cluster="centre", varying="a")
+    whole = analyse(frame, event_value=1, competing=2, cluster="centre", varying="a")
     frame.loc[::8, "a"] = np.nan
-    gappy = analyse(frame, event_value=1, exclude="centre", varying="a", missing="impute")
+    gappy = analyse(frame, event_value=1, competing=2, exclude="centre", varying="a", missing="impute")
     np.testing.assert_allclose(*(np.log(each.ratios_by_time("a")["ratio"]) for each in (whole, gappy)), atol=0.15)
     np.testing.assert_allclose(*(each.risk(NEW, TIMES)["risk"] for each in (whole, gappy)), atol=0.05)
     known, unknown = (gappy.risk({"a": a, "b": 0.0, "noise": 0.0}, [0.3]).iloc[0] for a in (0.0, np.nan))

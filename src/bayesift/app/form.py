@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import cast
 
-import numpy as np
-
 from bayesift.app import guesses
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
 from bayesift.app.prices import PriceList
@@ -16,7 +14,7 @@ from bayesift.app.source import Source, TableColumn
 from bayesift.app.wording import Mistake
 from bayesift.choices import FAMILY_LISTINGS, OUTCOME_LISTINGS, OutcomeKind, OutcomeListing, families_for
 from bayesift.data.names import Lookup
-from bayesift.data.outcomes.coding import Status, usual_levels
+from bayesift.data.outcomes.coding import Status, plain_causes
 from bayesift.data.terms import formula
 from bayesift.errors import InputError
 from bayesift.messages import quote
@@ -57,18 +55,19 @@ class OutcomeValues:
             self._competing = causes | level if checked else causes - level
 
     def other_levels(self) -> list[str]:
-        """The values beside the event, if there are enough of them that one may be another cause."""
+        """The values beside the event, if one of them may be another cause."""
         others = [level for level in self.levels if level not in self.events]
-        return others if self.events and len(others) > 1 else []
+        return others if self.events and (len(others) > 1 or self._plain_causes() is None) else []
 
     def causes(self) -> set[str] | None:
         """The values that compete: as entered, or else as the library takes them. None if it would ask."""
-        if self._competing is not None:
-            return self._competing
+        return self._plain_causes() if self._competing is None else self._competing
+
+    def _plain_causes(self) -> set[str] | None:
         try:
             status = Status(self._source.frame[self._name], sorted(self.events), [], ends_follow_up=True)
             names = status.factor.levels
-            return {names[level] for level in usual_levels(status, np.arange(len(names)))}
+            return {names[level] for level in plain_causes(status, status.factor.codes[~status.missing])}
         except InputError:
             return None
 

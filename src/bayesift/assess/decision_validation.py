@@ -80,7 +80,7 @@ def external(record: DecisionRecord, data: object) -> ValidationScores:
         data, record.coding, record.encoder, FAMILIES["binomial" if horizon is None else "cox"].outcome_rule
     )
     cohort.require(record.sources(best))
-    record.encoder.warn_of_far_values(cohort.frame, best, stacklevel=3)
+    cohort.compare(best if cohort.lacks(record.sources(record.all_terms)) else record.all_terms)
     x = record.encoder.encode(cohort.frame, best)
     rows, outcome = cohort.take(~np.isnan(x.sum(axis=0)))
     calls = Calls(Cases.of(outcome, horizon), record.names(best), float(record.cutoff[0]))

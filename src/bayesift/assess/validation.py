@@ -146,7 +146,6 @@ def external(state: State, data: object, horizon: float | None, landmark: float 
     record, best = state.record, Predictor.of(state, "best")
     cohort = Cohort(data, record.coding, record.encoder, record.regression.outcome_rule)
     cohort.require(best.needs())
-    record.encoder.warn_of_far_values(cohort.frame, best.candidates, stacklevel=3)
     predictors = _standard_predictors(state)
     for using in CHOICES:
         if using not in predictors:
@@ -158,6 +157,8 @@ def external(state: State, data: object, horizon: float | None, landmark: float 
             cohort.notes.append(say(template, using=using, absent=listing(absent)))
             del predictors[using]
 
+    widest = predictors.get("full") or predictors.get("average") or best
+    cohort.compare(widest.candidates, predictors.get("average", best).slopes())
     given = {using: predictor.rows(cohort.frame) for using, predictor in predictors.items()}
     used, outcome = cohort.take(np.all([rows.is_known for rows in given.values()], axis=0))
     forecaster, forecasts = forecaster_for(record).of(record, outcome, horizon, landmark), {}

@@ -9,7 +9,9 @@ import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.data import limits
-from bayesift.data.checks import endpoints, leaks, missing, redundancy, subjects
+from bayesift.data.checks import detached, leaks, missing, redundancy
+from bayesift.data.checks.rows import doubtful_rows
+from bayesift.data.findings import Finding, answerable
 from bayesift.data.gaps.cells import Gaps, cells_of, values_of
 from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
@@ -20,14 +22,14 @@ from bayesift.data.terms import design, expressions, recipes
 from bayesift.data.terms.candidates import Candidates
 from bayesift.data.terms.design import Recipe, Values
 from bayesift.data.terms.encoder import Encoder, fill
-from bayesift.data.values import blanks, unknown_codes
+from bayesift.data.values import blanks, detection
 from bayesift.data.values.blanks import Exemption, Owners
 from bayesift.data.values.marks import Marks
 from bayesift.data.values.ranges import Ranges
 from bayesift.data.values.sources import Sources, is_flat, read_sources
 from bayesift.data.values.variables import Variable, Variables
 from bayesift.errors import InputError
-from bayesift.messages import Column, Message, Setting, quote, say, sentences
+from bayesift.messages import Column, Message, quote, say, sentences
 
 _REASONS = {
     "constant": "constant over the rows used",
@@ -36,8 +38,6 @@ _REASONS = {
     "date": "dates, which must be made into durations to be used",
     "strata": "constant within every stratum",
 }
-_SUSPECT_WEIGHT = 50
-"""A mean weight of this or more is likelier a sampling weight than a count."""
 
 
 def assemble(given: OutcomeColumns, candidates: Candidates, rule: str, marks: Marks | None) -> Study:
@@ -57,16 +57,14 @@ class _Assembly:
 
     def study(self) -> Study:
         given, candidates = self.given, self.candidates
+        on_lost_rows: list[Message] = []
         if self.rule != "error":
-            missing.drop_rows_without_outcome(given, self.notes, self.warnings)
+            missing.drop_rows_without_outcome(given, self.notes, on_lost_rows)
+        bells = self._read_limits()
         owners = self._fill_within_subjects() if self.rule == "impute" else {}
-        counted_rows = _with_only(given.frame, given.counting)
-        sources, by_nature = self._read(counted_rows)
-        self._check_subjects(counted_rows)
-        if isinstance(given, SurvivalColumns):
-            self._check_other_times(sources, given)
-        if self.marks is None and (found := given.unknown_codes() | sources.unknown_codes(set(candidates.columns()))):
-            raise unknown_codes.refusal(found)
+        sources, by_nature = self._read(_with_only(given.frame, given.counting))
+        self._guard(sources)
+        self.warnings += on_lost_rows
         exemptions = self._exemptions(sources) if self.rule == "impute" else ()
         filled = blanks.with_stand_ins(given.frame, exemptions)
         if exemptions:
@@ -109,6 +107,7 @@ class _Assembly:
             marks=self.marks,
             codebook={name: dict(labels[name]) for name in labels if name in variables or name in given.strata_columns},
             ranges=Ranges.of(sources, list(variables)),
+            bells={name: bell for name, bell in bells.items() if name in variables},
             draws_gaps=self.rule == "impute",
             owners={name: owner for name, owner in owners.items() if name in variables},
             exemptions=tuple(own for own in exemptions if own.column in variables and own.decider in variables),
@@ -116,10 +115,38 @@ class _Assembly:
         coding = given.coding(rows)
         self.notes += redundancy.notes(x, terms)
         gaps = None if gaps is None else gaps.only(list(variables))
-        self.warnings += leaks.restated_outcome(x, terms, outcome, given.roles, gaps)
-        self._check_weights(outcome)
+        by_column = {given.roles[role]: values for role, values in outcome.by_role.items()}
+        self._act(leaks.restated_outcome(x, terms, sources, by_column))
         notes = tuple(dict.fromkeys(self.notes))
         return Study(outcome, terms, x, frame, encoder, coding, kept, notes, tuple(self.warnings), dropped, gaps)
+
+    def _guard(self, sources: Sources) -> None:
+        given, candidates = self.given, self.candidates
+        self._act(doubtful_rows(given, sources, candidates.columns(), candidates.asked))
+        if isinstance(given, SurvivalColumns):
+            self._act(given.copied_flags())
+        unasked = dict.fromkeys(name for name in candidates.columns() if name not in candidates.asked)
+        self._act(leaks.knowing_columns(given, sources, unasked, self.rule))
+        self._act(detached.detached_values(given, sources, candidates, self.marks))
+
+    def _act(self, findings: Iterable[Finding]) -> None:
+        for verdict, message, names in answerable(findings):
+            (self.warnings if verdict == "warn" else self.notes).append(message)
+            if names:
+                self.candidates.drop(names)
+                self.left_out.append(message)
+                self._require_candidates()
+
+    def _read_limits(self) -> dict[str, detection.Bell]:
+        names = set(self.candidates.columns()) - self.candidates.categorical
+        if bells := detection.find_limits(self.given.frame, names):
+            self.given.frame = detection.within_limits(self.given.frame, bells)
+            template = (
+                "Some results in {names} give only a laboratory's limit. Each counts as the typical value beyond its"
+                " limit, under a normal or log-normal distribution fitted to the column."
+            )
+            self.notes.append(say(template, names=listing(bells)))
+        return bells
 
     def _fill_within_subjects(self) -> Owners:
         """Rows without an outcome count here too, since a baseline form may have a row of its own."""
@@ -160,61 +187,8 @@ class _Assembly:
         sources.factors |= redundancy.with_own_references(sources.factors)
         return sources, set(sources.factors) - both
 
-    def _check_subjects(self, frame: pd.DataFrame) -> None:
-        """Leave out a code per patient that repeats, and warn unless a keyword already allows for it."""
-        given, candidates = self.given, self.candidates
-        if given.roles.keys() & {"id", "cluster", "matched"}:
-            return
-        claimed = {*given.roles.values(), *given.strata_columns}
-        names = [name for name in frame.columns.tolist() if name not in claimed]
-        if found := subjects.find_repeated(frame, names, candidates.asked):
-            if found.name not in candidates.asked:
-                self._leave_out({found.name: "identifier"})
-            cases = given.events if given.status is not None and "response" in given.roles else None
-            self.warnings.insert(0, subjects.warning(found, frame, "entry" in given.roles, cases))
-
-    def _check_other_times(self, sources: Sources, given: SurvivalColumns) -> None:
-        """Look among the candidates for an entry time, and for the time and status of another endpoint."""
-        candidates = self.candidates
-        if given.entry is None:
-            leaks.refuse_unnamed_entry(sources, given.time, candidates.terms, candidates.asked)
-        known = given.counting & ~np.isnan(given.time) & ~given.gaps[given.name]
-        by_default = set(candidates.columns()) - candidates.asked
-        if by_default and known.any():
-            found = endpoints.other_endpoints(sources, by_default, given.time, given.event, known)
-            reason = say(
-                "another endpoint, which often ends with {time} and is known only after follow-up. "
-                "To use such a column all the same, name it in {@terms}",
-                time=Column(given.roles["time"]),
-            )
-            self._leave_out_leaks(found, reason)
-
-    def _check_weights(self, outcome: Survival | Response) -> None:
-        if outcome.weights.mean() >= _SUSPECT_WEIGHT:
-            warning = say(
-                "The weights in {column} claim {subjects:,.0f} subjects from {rows:,} rows. That is right only if "
-                "they count identical subjects: sampling weights overstate all the evidence.",
-                column=Column(self.given.roles["weights"]),
-                subjects=outcome.weights.sum(),
-                rows=len(outcome.weights),
-            )
-            self.warnings.insert(0, warning)
-
     def _rows(self, sources: Sources) -> np.ndarray:
         gaps = sources.gaps(self.candidates.columns())
-        if late := [name for name in leaks.recorded_after(gaps, self.given) if name not in self.candidates.asked]:
-            reason = say("filled in for only one class of the outcome, so known only once the outcome is")
-            if self.rule != "median":
-                raise InputError(
-                    "Values are missing in {where}: {reason}. Leave it out with {exclude}. "
-                    "No {@missing} rule can fill it in.",
-                    about=Column(late[0]),
-                    where=missing.tally({name: gaps[name] for name in late}, self.given.weights * self.given.counting),
-                    reason=reason,
-                    exclude=Setting("exclude", tuple(late)),
-                )
-            self._leave_out_leaks(late, reason)
-            gaps = sources.gaps(self.candidates.columns())
         kept = missing.complete_rows(self.given, gaps, self.rule, self.notes, self.warnings)
         if (n_rows := self.given.weights[kept].sum()) < 3:
             raise InputError(
@@ -245,14 +219,6 @@ class _Assembly:
                 self.left_out.append(say("Left out {names}: {reason}.", names=listing(names, 20), reason=words))
                 self.notes.append(self.left_out[-1])
         self._require_candidates()
-
-    def _leave_out_leaks(self, names: list[str], reason: Message) -> None:
-        """Drop columns that give the outcome away, with a warning."""
-        if names:
-            self.candidates.drop(names)
-            self.left_out.append(say("Left out {names}: {reason}.", names=listing(names), reason=reason))
-            self.warnings.append(self.left_out[-1])
-            self._require_candidates()
 
     def _require_candidates(self) -> None:
         if not self.candidates.terms:

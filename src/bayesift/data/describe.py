@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.data.files.reading import read_table
-from bayesift.data.values import columns, sources
+from bayesift.data.values import columns, detection, sources
 from bayesift.data.values.columns import Kind
 from bayesift.errors import InputError
 
@@ -23,6 +23,7 @@ def describe(data: object) -> pd.DataFrame:
     """
     frame = read_table(data)
     names = frame.columns.tolist()
+    frame = detection.within_limits(frame, detection.find_limits(frame, names))
     facts: dict[str, tuple[Kind, int, int]] = dict.fromkeys(names, ("empty", 0, 0))
     typed = columns.typed_as_numbers(frame)
     if len(frame):

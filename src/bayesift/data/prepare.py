@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesift.data.assembly import assemble
 from bayesift.data.files.reading import read_table
-from bayesift.data.names import Lookup, as_list, join
+from bayesift.data.names import Lookup, as_list
 from bayesift.data.options import read_options
 from bayesift.data.outcomes.outcome import NESTED_CLUSTERS
 from bayesift.data.outcomes.response import YesOrNoColumns
@@ -22,7 +22,7 @@ from bayesift.data.terms.candidates import Candidates, choose
 from bayesift.data.values import cells
 from bayesift.data.values.marks import Marks
 from bayesift.errors import InputError
-from bayesift.messages import Column, Setting, quote, say
+from bayesift.messages import Column, Setting
 from bayesift.options import ResponseOptions, SurvivalOptions, TableOptions, declared
 
 _GROUPING_ROLES = ("id", "cluster", "matched")
@@ -126,10 +126,7 @@ class _UserTable:
             return None
         marks = Marks.given(self.given.missing_values, self.columns)
         spare = [name for name, role in self.claimed.items() if role in _GROUPING_ROLES]
-        self.frame, counts = marks.blank(self.frame, spare)
-        if counts:
-            where = join([f"{quote(name)} ({count:,})" for name, count in counts.items()], most=20)
-            self.frame = annotated(self.frame, [say("{@missing_values} emptied cells in {where}.", where=where)])
+        self.frame, marks = marks.applied(self.frame, spare)
         return marks
 
     def candidates(self) -> Candidates:

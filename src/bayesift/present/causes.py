@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesift.data.disclosure import RARE_VALUE
 from bayesift.data.names import counted, join, listing
-from bayesift.data.outcomes.coding import Coding
+from bayesift.data.outcomes.coding import Coding, is_uneventful
 from bayesift.inference import tables
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
@@ -83,7 +83,8 @@ def caveat_on_equation(coding: Coding) -> str:
 def keywords(record: Record) -> dict[str, list[str]]:
     """For repeating an analysis whose outcome has values to spare. A cause whose name is withheld cannot be given."""
     coding = record.coding
-    has_choice = record.regression.is_survival and len(coding.counts) > len(coding.event_values) + 1
+    others = [label for label in coding.counts if label not in coding.event_values]
+    has_choice = record.regression.is_survival and not all(map(is_uneventful, others))
     if not has_choice or any(cause.startswith(RARE_VALUE) for cause in coding.causes):
         return {}
     return {"competing": [value for cause in coding.competing for value in cause]}

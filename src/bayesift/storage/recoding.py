@@ -163,9 +163,10 @@ def _encoder(study: Study, variables: Variables, recoding: Recoding, patients: P
         return replace(piece, levels=levels)
 
     ranges = encoder.ranges
-    if ranges is not None and recoding.constants:
+    if ranges is not None:
         is_constant = np.isin(list(variables), list(recoding.constants))
         codes = {name: own for name, own in ranges.codes.items() if name not in recoding.constants}
+        codes = {name: own for name, own in codes.items() if _are_common(own.values, study.frame[name], patients)}
         low, high = np.where(is_constant, -np.inf, ranges.low), np.where(is_constant, np.inf, ranges.high)
         ranges = replace(ranges, low=low, high=high, codes=codes)
     exemptions = [own for own in encoder.exemptions if recoding.rare_levels.isdisjoint([*own.values, own.stand_in])]
@@ -173,6 +174,12 @@ def _encoder(study: Study, variables: Variables, recoding: Recoding, patients: P
     return replace(
         encoder, recipes=recipes, variables=variables, codebook=codebook, ranges=ranges, exemptions=tuple(exemptions)
     )
+
+
+def _are_common(codes: tuple[float, ...], column: pd.Series, patients: Patients) -> bool:
+    """Whether five patients have each code. The rows of one patient count once."""
+    places = pd.Index(codes).get_indexer(pd.Index(columns.numbers(column)))
+    return patients.codes is None or bool(patients.by_group(places, len(codes)).min() >= FEWEST_PATIENTS)
 
 
 def _with_round_knots(piece: Piece, study: Study, patients: Patients) -> Piece:

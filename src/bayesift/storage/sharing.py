@@ -42,7 +42,8 @@ SHAREABLE = {
         "Found Trace Pricing Mixture Stack Marginals Rule PointScale ChartItem RiskScale ColumnModel Product"
     ),
     "statistics of five patients or more": (
-        "Counts Variable Ranges Codes Margin GapSummary AssumptionChecks JointSignal SelectionScores ValidationScores"
+        "Counts Variable Ranges Codes Bell Margin GapSummary AssumptionChecks JointSignal SelectionScores"
+        " ValidationScores"
     ),
     "curves on round points": "Baseline Steps Bend Periods Cells Curves",
 }

@@ -13,7 +13,7 @@ from bayesift.app.page import fill
 from bayesift.app.tabs import KEYS, Tab, tabs
 from bayesift.app.visit import Edit, Visit, Waiting
 from bayesift.app.wording import on_page
-from bayesift.messages import Message, sentences
+from bayesift.messages import Setting, sentences
 
 if TYPE_CHECKING:
     from bayesift.present.validation import BaseValidation
@@ -80,13 +80,12 @@ def _wire_requests(visit: Visit) -> None:
         if result is None:
             return
 
-        def score() -> tuple[BaseValidation, list[Message]]:
-            frame, encoder = source.read(upload), result.fit.encoder
-            found = result.validate(data=frame)
-            return found, encoder.far_values(frame, tuple(map(encoder.names.index, result.fit.best_model)))
+        def score() -> BaseValidation:
+            return result.validate(data=source.read(upload))
 
-        def show(scored: tuple[BaseValidation, list[Message]]) -> None:
-            result.cohort_validation, far = scored
+        def show(found: BaseValidation) -> None:
+            result.cohort_validation = found
+            far = [message for message in found.messages if getattr(message, "about", None) == Setting("data")]
             visit.tell("remark", control="cohort", text=sentences(far).worded(on_page), kind="caution")
             visit.redo("tab_validation")
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.data.association import batches
 from bayesift.data.names import counted, listing
 from bayesift.data.study import Terms
 from bayesift.data.values.columns import Factor
@@ -16,7 +17,6 @@ from bayesift.messages import Message, quote, say
 
 _MOST_SHARERS = 30
 """A factor is compared with so many of those that have a level of the same name, since genotypes all do."""
-_BATCH_CELLS = 1 << 17
 _DIRECTIONS = 4
 _ROWS_PROBED = 64
 _SAME = 1e-6
@@ -34,17 +34,12 @@ def tiers(x: Floats, terms: Terms) -> Ints:
     widths = np.diff(terms.starts)
     if not (widths > 1).any():
         return np.full(len(widths), _NUMBERS_TIER)
-    two_valued = np.concatenate([_has_two_values(x[batch]) for batch in _batches(x)])
+    two_valued = np.concatenate([_has_two_values(x[batch]) for batch in batches(x)])
     return np.where(np.logical_and.reduceat(two_valued, terms.starts[:-1]), widths, _NUMBERS_TIER)
 
 
 def _has_two_values(x: Floats) -> NDArray[np.bool_]:
     return np.asarray(((x == x.min(axis=1, keepdims=True)) | (x == x.max(axis=1, keepdims=True))).all(axis=1))
-
-
-def _batches(x: Floats) -> Iterator[slice]:
-    step = max(1, _BATCH_CELLS // x.shape[1])
-    return (slice(start, start + step) for start in range(0, len(x), step))
 
 
 def flat_within(x: Floats, stratum: Ints) -> NDArray[np.bool_]:
@@ -67,7 +62,7 @@ def _sketch(x: Floats, directions: int) -> Floats:
     """Each column's projections on random directions, which no shift of the column changes."""
     probes = np.random.default_rng(0).random((x.shape[1], directions))
     probes -= probes.mean(axis=0)
-    return np.concatenate([(x[batch] - x[batch, :1]) @ probes for batch in _batches(x)])
+    return np.concatenate([(x[batch] - x[batch, :1]) @ probes for batch in batches(x)])
 
 
 def _unit(x: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted, join, listing, words
 from bayesift.data.saved import DesignSizes, require
 from bayesift.data.values import cells, columns, levels
@@ -20,7 +22,7 @@ _FEW = 3
 _IF_GRADED = " If they are grades, use {ordinal}. Unordered classes are not supported."
 _YES = frozenset({"1", "1.0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "false", "no"})
-_UNEVENTFUL = _NO | {"censored", "censor", "alive", "living", "none", "no event", "survived"}
+_UNEVENTFUL = _NO | {"censored", "censor", "alive", "living", "none", "no event", "survived", "n"}
 _CENSORING_FLAG = re.compile(
     r"(?!.*\b(?:not|non) )(?:.* )?(?:(?:is)?cens(?:or|ored|oring|ure|ura)?|\w*cnsr|alive|living|survived|survivor|free)"
     r"(?: (?:flag|fl|ind|indicator|status|var|yn|os|[dpre]fs|at .*))?\d*"
@@ -31,11 +33,8 @@ _UNKNOWN_CODES = frozenset({"9", "99", "999", "9999", "-9", "-99", "-999"})
 MOST_CAUSES = 7
 """Beyond so many competing causes, the rarest are analysed together."""
 
-_STILL_AT_RISK = re.compile(
-    r"\b(?:alive|living|censor\w*|lost|loss|ltfu?|withdr[ae]w\w*|emigrat\w*|moved|drop(?:ped)? ?out|ongoing|ned|awd"
-    r"|end of (?:study|follow.*)|study end\w*|(?:event|disease) free)\b"
-)
-"""Words for the ways in which follow-up ends while the event can still happen."""
+_DEATH = frozenset({"died", "dead", "death", "deceased"})
+"""The one thing that rules out any other event, whatever the study."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,8 @@ class Coding:
     """The columns whose combinations are the clusters. `columns` has them as one label, such as "centre × ward"."""
     grades: tuple[tuple[str, ...], ...] = ()
     """For an ordinal outcome, the values of each grade, from the lowest."""
+    size: tuple[float, ...] = ()
+    """The mean and standard deviation of the time or the numeric response, rounded. They show another cohort's unit."""
 
     @property
     def identifiers(self) -> tuple[str, ...]:
@@ -86,6 +87,7 @@ class Coding:
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require("event" in self.columns or "response" in self.columns)
+        require(len(self.size) in (0, 2))
 
 
 class Status:
@@ -155,17 +157,13 @@ class Status:
             )
         return means_event
 
-    def unknown_codes(self) -> dict[float, int]:
-        """Codes such as 9 beside a few small ones, which would otherwise count as no event, with their rows."""
-        found = zip(self.factor.levels, self.factor.counts().tolist(), self.means_event, strict=True)
-        codes = {float(level): n for level, n, is_event in found if level in _UNKNOWN_CODES and not is_event}
-        return codes if 2 <= len(self.factor.levels) - len(codes) <= 5 else {}
+    def unknown_codes(self) -> NDArray[np.bool_]:
+        """The rows with a code such as 9 beside a few small ones, which would otherwise count as no event."""
+        is_code = np.isin(self.factor.levels, list(_UNKNOWN_CODES)) & ~self.means_event
+        return self.factor.by_row(is_code & (2 <= (~is_code).sum() <= 5), False)
 
     def tally(self) -> str:
-        counts = self.factor.counts().tolist()
-        return join(
-            [f"{quote(level)} ({counted(n, 'row')})" for level, n in zip(self.factor.levels, counts, strict=True)]
-        )
+        return tally(dict(zip(self.factor.levels, self.factor.counts().tolist(), strict=True)))
 
     @property
     def missing(self) -> NDArray[np.bool_]:
@@ -203,6 +201,14 @@ def _label(level: str) -> str:
     return label
 
 
+def tally(counts: Mapping[str, float]) -> str:
+    return join([f"{quote(label)} ({counted(n, 'row')})" for label, n in counts.items()])
+
+
+def is_yes(level: str) -> bool:
+    return level.casefold() in _YES
+
+
 def is_uneventful(level: str) -> bool:
     return _label(level).casefold() in _UNEVENTFUL
 
@@ -231,28 +237,42 @@ def named_levels(status: Status, competing: object) -> list[int]:
     return sorted(set(named))
 
 
-def usual_levels(status: Status, present: Ints) -> list[int]:
-    """The levels that compete by default, among those `present` on the rows that end a subject's follow-up."""
-    names = status.factor.levels
-    rest = [level for level in present.tolist() if not status.means_event[level]]
+def plain_causes(status: Status, codes: Ints, passing: Collection[int] = ()) -> list[int]:
+    """Among the rows' `codes`, the levels that compete, where that needs no decision.
+
+    A `passing` level, such as a transplant, is one that a subject's rows go on after, so it cannot compete.
+    Whether "transferred" or 2 rules the event out or only ends the watch for it, no list of words can know.
+    """
+    names, counts = status.factor.levels, np.bincount(codes)
+    events = [names[level] for level in np.flatnonzero(status.means_event)]
+    rest = [level for level in np.flatnonzero(counts).tolist() if not status.means_event[level]]
     # A flag such as CNSR numbers the reasons for censoring, and none of them is another event.
-    if len(rest) < 2 or (may_mark_censoring(status.name) and names[status.means_event.argmax()] == "0"):
+    if may_mark_censoring(status.name) and events == ["0"]:
         return []
-    causes = [
-        level for level in rest if not (is_uneventful(names[level]) or _STILL_AT_RISK.search(words(names[level])))
-    ]
-    if causes == rest:
-        causes = [level for level in rest if status.codes.get(names[level]) != 0]
-    if causes == rest:
+    causes = [level for level in rest if level not in passing and not _is_censoring(status, names[level], events)]
+    # So few rows change no risk, whichever way they count.
+    is_negligible = counts < min(FEWEST_PATIENTS, len(codes) / 100)
+    unclear = [level for level in causes if _label(names[level]).casefold() not in _DEATH and not is_negligible[level]]
+    if unclear or (causes and causes == rest and not is_negligible[causes].all()):
         raise InputError(
-            "Beside the event, column {column} holds {others}, and it is not clear which means censored. List those"
-            " that are other causes in {@competing}, or give {none} if they all mean censored.",
+            "Column {column} holds {tally}, and it is not clear whether {others} means censored or is another cause,"
+            " which rules the event out. List the other causes in {@competing}, or give {none} if they all mean"
+            " censored.",
             about="competing",
             column=Column(status.name),
-            others=listing([names[level] for level in rest]),
+            tally=status.tally(),
+            others=listing([names[level] for level in unclear or causes], word="or"),
             none=Setting("competing", (), python="competing=[]"),
         )
     return causes
+
+
+def _is_censoring(status: Status, level: str, events: list[str]) -> bool:
+    """By its word, as the event denied, by the code 0, or as the other half of a flag or of R's coding 1 and 2."""
+    codes = status.codes or levels.spelt_codes(status.factor.levels)
+    is_denial = re.sub(r"^(?:not?|non) ?", "", words(_label(level))) in [words(_label(event)) for event in events]
+    is_other_half = len(status.factor.levels) == 2 and (is_uneventful(events[0]) or (level, *events) == ("1", "2"))
+    return is_uneventful(level) or is_denial or codes.get(level) == 0 or is_other_half
 
 
 def grouped(competing: list[int], codes: Ints) -> list[list[int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,17 +12,21 @@ from numpy.typing import NDArray
 from bayesift.arrays import Floats, Ints
 from bayesift.choices import OutcomeKind
 from bayesift.data import limits
+from bayesift.data.association import Slopes
+from bayesift.data.disclosure import rounded
 from bayesift.data.names import counted, join
 from bayesift.data.outcomes.base import lies_within
 from bayesift.data.outcomes.coding import Coding, Status
 from bayesift.data.outcomes.records import Response, Survival
-from bayesift.data.values import columns, unknown_codes
+from bayesift.data.values import columns
 from bayesift.data.values.columns import reject
 from bayesift.errors import InputError
 from bayesift.messages import Column, Message, Setting, quote, say
 
 _MOST_COUNT = 1e15
 
+_STRONGEST, _STRONG = 5, 4.0
+"""How many columns a guard allows for, and the score that they need."""
 _FEW_CLUSTERS = 5
 NESTED_CLUSTERS = (
     "Nested clusters are not supported: there is one level of them. Give {@cluster} the level within which rows are"
@@ -66,13 +70,19 @@ class OutcomeColumns:
         """Events on each row, for the families that have them."""
         self.measured: dict[str, Floats] = {}
         """The follow-up or the numeric response, by its column's name."""
+        self.calendar: dict[str, Floats] = {}
+        """The columns of dates from which follow-up was worked out, in days."""
         self.strata_columns: tuple[str, ...] = ()
         self.strata_levels: tuple[tuple[str, ...], ...] = ((),)
         self.weights = np.ones(len(frame))
         self.counting = np.ones(len(frame), dtype=bool)
         """The rows that stand for somebody."""
         if "weights" in roles:
-            advice = "Weights are counts of identical rows, so each must be a whole number, 0 or more."
+            advice = (
+                "Weights are counts of identical rows, so none is a fraction or negative. Sampling and propensity"
+                " weights are not supported, since each unit would count as a subject. Do not round or rescale them:"
+                " that overstates the evidence, and can make standard errors several times too small."
+            )
             self.weights = np.nan_to_num(self._counts("weights", advice), nan=1.0)
             self._skip(self.weights == 0, "weights")
         self.cluster_columns = tuple(clusters)
@@ -81,7 +91,7 @@ class OutcomeColumns:
             self.roles["cluster"] = " × ".join(clusters)
             if len(clusters) > 1:
                 notes.append(say("Each combination of the columns in {@cluster} is one cluster. " + NESTED_CLUSTERS))
-            self.cluster = _combined([self._codes(name) for name in clusters])
+            self.cluster = columns.combined(map(self._codes, clusters))
 
     def _column(self, role: str) -> pd.Series:
         return self.frame[self.roles[role]]
@@ -145,22 +155,45 @@ class OutcomeColumns:
         parts = [self.gaps[self.roles[role]] for role in ("time", "event", "response") if role in self.roles]
         return np.logical_and.reduce(parts)
 
-    def unknown_codes(self) -> dict[str, dict[float, int]]:
-        """The outcome's columns that hold a code such as 999, with the rows of each code."""
-        found = {
-            name: unknown_codes.find(values)
-            for name, values in self.measured.items()
-            if unknown_codes.suspects(np.fmin.reduce(values, keepdims=True), np.fmax.reduce(values, keepdims=True))
-        }
-        if self.status is not None:
-            found[self.name] = self.status.unknown_codes()
-        return {name: codes for name, codes in found.items() if codes}
+    def coded_status(self) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """The status's column and its rows with a code such as 9, if it has any."""
+        if self.status is not None and (rows := self.status.unknown_codes()).any():
+            yield self.name, rows
+
+    def residuals(self) -> Floats:
+        """How far each row's outcome exceeds what no predictor would lead one to expect. NaN where it is unknown."""
+        raise NotImplementedError
+
+    def is_at_limit(self, rows: NDArray[np.bool_], is_high: NDArray[np.bool_]) -> bool:
+        """Whether these rows have what an ever higher, or lower, predictor foretells: an event at once, or none.
+
+        However far out their values are, they then cost a model nothing.
+        """
+        residuals = self.residuals()[rows]
+        if self.events is None:
+            return bool(np.all(~is_high & (residuals == 0)))
+        return bool(np.where(is_high, residuals > 0.99, self.events[rows] == 0).all())
+
+    def residuals_beside(self, x: Floats, spared: Ints) -> Iterator[Floats]:
+        """The residuals, and then what is left of them by the strongest columns, which may drown a weaker one."""
+        yield (residuals := self.residuals())
+        z = np.abs(Slopes.of(x, residuals, self.weights).z)
+        z[spared] = 0
+        if strongest := [k for k in np.argsort(-z)[:_STRONGEST] if z[k] > _STRONG]:
+            design = np.nan_to_num(x[strongest] - np.nanmean(x[strongest], axis=1, keepdims=True)).T
+            yield residuals - design @ np.linalg.lstsq(design, np.nan_to_num(residuals - np.nanmean(residuals)))[0]
+
+    def _size(self, rows: Ints | slice) -> tuple[float, ...]:
+        for values in self.measured.values():
+            sd = values[rows].std()
+            return tuple(rounded(np.array([values[rows].mean(), sd]), sd / 3).tolist())
+        return ()
 
     def coding(self, rows: Ints | slice) -> Coding:
         if self.status is None:
-            return Coding(self.roles, cluster_columns=self.cluster_columns)
+            return Coding(self.roles, cluster_columns=self.cluster_columns, size=self._size(rows))
         coding = self.status.coding(self.roles, rows, self.weights[rows], self.competing)
-        coding = replace(coding, cluster_columns=self.cluster_columns)
+        coding = replace(coding, cluster_columns=self.cluster_columns, size=self._size(rows))
         if causes := [value for values in coding.competing for value in values]:
             self.notes.append(
                 say(
@@ -194,11 +227,6 @@ class OutcomeColumns:
     def take(self, rows: Ints | slice) -> Survival | Response:
         """The outcome on the rows that are used."""
         raise NotImplementedError
-
-
-def _combined(codes: Sequence[Ints]) -> Ints:
-    """One code for each combination of several columns' codes."""
-    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
 
 
 def _check_clusters(cluster: Ints, sizes: Floats, name: str, notes: list[Message]) -> None:

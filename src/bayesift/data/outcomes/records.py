@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.choices import OutcomeKind
+from bayesift.data.names import counted
 from bayesift.data.options import check_number
 from bayesift.data.outcomes.base import Classes, Counts, Outcome
 from bayesift.data.outcomes.product_limit import ProductLimit
 from bayesift.errors import InputError
+
+_FEWEST_FOLLOWED = 10
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,14 @@ class Survival(Outcome):
                 " not {horizon:,.10g}.",
                 first=first,
                 last=last,
+                horizon=horizon,
+            )
+        at_risk = (self.time >= horizon) & (True if self.entry is None else self.entry < horizon)
+        if (followed := self.weights[at_risk].sum()) < min(_FEWEST_FOLLOWED, self.weights.sum() / 20):
+            raise InputError(
+                "At the {@horizon} of {horizon:,.10g}, follow-up is down to {followed}, who would stand for all that"
+                " are free of the event. Choose an earlier one.",
+                followed=counted(followed, "subject"),
                 horizon=horizon,
             )
 

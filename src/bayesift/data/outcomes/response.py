@@ -59,6 +59,12 @@ class ResponseColumns(OutcomeColumns):
         """In what way the rows leave nothing to explain, if they do."""
         raise NotImplementedError
 
+    def residuals(self) -> Floats:
+        """No guard needs them centred. The roots of counts have about the same variance at every mean."""
+        y = np.sqrt(self.y) if self.rule.kind == "count" else self.y
+        y = y if self.trials is None else y / np.maximum(self.trials, 1)
+        return np.where(self.counting & ~self.gaps[self.name], y, np.nan)
+
     def take(self, rows: Ints | slice) -> Response:
         trials, offset = (None if values is None else values[rows].copy() for values in (self.trials, self.offset))
         outcome = Response(self.rule.family, self.rule.kind, self.y[rows].copy(), self.weights[rows], trials, offset)

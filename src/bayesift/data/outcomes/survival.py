@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
+from bayesift.data.findings import Finding
 from bayesift.data.names import counted
-from bayesift.data.outcomes.coding import grouped, named_levels, usual_levels
+from bayesift.data.outcomes.coding import grouped, named_levels, plain_causes
 from bayesift.data.outcomes.outcome import OutcomeColumns, clusters_of_subjects
+from bayesift.data.outcomes.product_limit import ProductLimit
 from bayesift.data.outcomes.records import Survival
 from bayesift.data.values import columns, dates
 from bayesift.data.values.columns import Factor, cross, reject
@@ -82,6 +85,7 @@ class SurvivalColumns(OutcomeColumns):
                 column=self._named("time"),
             )
         origin, *days = dates.as_days([start, time, *map(self._column, dated[1:])])
+        self.calendar = {self.roles["start"]: origin, self.roles["time"]: days[0]}
         self.gaps[self.roles["start"]] = np.isnan(origin)
         for role, values in zip(dated, days, strict=True):
             self.gaps[self.roles[role]] = np.isnan(values)
@@ -189,9 +193,7 @@ class SurvivalColumns(OutcomeColumns):
         if subject is not None:
             goes_on[positions] = time < pd.Series(time).groupby(subject).transform("max").to_numpy()
         if chosen is None:
-            # What a subject's rows go on after, such as a transplant, does not rule the event out.
-            passing = codes[goes_on[positions]]
-            chosen = [level for level in usual_levels(self.status, np.unique(codes)) if level not in passing]
+            chosen = plain_causes(self.status, codes, set(codes[goes_on[positions]].tolist()))
         advice = "That subject has later rows, so this does not end follow-up. Leave it out of {@competing}."
         reject(self._column("event"), goes_on & np.isin(self.status.factor.codes, chosen), advice)
         groups, cause_of_level = grouped(chosen, codes), np.zeros(len(names), np.int64)
@@ -200,13 +202,40 @@ class SurvivalColumns(OutcomeColumns):
         self.competing = tuple(tuple(names[level] for level in group) for group in groups)
         return cause_of_level[codes] if groups else None
 
-    def unknown_codes(self) -> dict[str, dict[float, int]]:
+    def coded_status(self) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """A code that is named as a competing cause is a real one."""
-        return {
-            name: codes
-            for name, codes in super().unknown_codes().items()
-            if name != self.name or not self._named_causes
-        }
+        if not self._named_causes:
+            yield from super().coded_status()
+
+    def residuals(self) -> Floats:
+        """The martingale residuals of Nelson and Aalen's hazard, with the strata pooled."""
+        entry = np.full(len(self.time), -1.0) if self.entry is None else self.entry
+        known, residuals = self.counting & ~self.gaps[self.name] & (entry < self.time), np.full(len(entry), np.nan)
+        if known.any():
+            time, event, entry = self.time[known], self.event[known], entry[known]
+            curve = ProductLimit.of(time, event, self.weights[known], entry)
+            hazard = np.append(0, np.cumsum(curve.leaving / curve.at_risk))
+            first, last = np.searchsorted(curve.times, [entry, time], side="right")
+            residuals[known] = event - (hazard[last] - hazard[first])
+        return residuals
+
+    def copied_flags(self) -> Iterator[Finding]:
+        """A subject's fate on each of their rows. With repeated events, a subject's last row is mostly censored."""
+        if self.subject is None or self.cluster_columns == (self.roles["id"],):
+            return
+        known = self.counting & (self.subject >= 0) & ~self.gaps[self.name]
+        sizes = np.bincount(self.subject[known])
+        shares = np.bincount(self.subject[known], self.event[known])[sizes > 1] / sizes[sizes > 1]
+        always, never = (shares == 1).sum(), (shares == 0).sum()
+        if always >= 5 and always >= 0.9 * (shares > 0).sum() and (never or always >= 20):
+            message = say(
+                "{subjects:,} subjects have the event in {column} on every one of their rows, as if their fate had been"
+                " copied to each interval. Keep it on the last row alone. If the events do repeat, give {cluster}.",
+                subjects=always,
+                column=self._named("event"),
+                cluster=Setting("cluster", self.roles["id"]),
+            )
+            yield Finding("ask", message)
 
     def _merged(self, rows: Ints | slice) -> tuple[Floats, Floats | None]:
         times = self.time[rows] if self.entry is None else np.concatenate([self.time[rows], self.entry[rows]])

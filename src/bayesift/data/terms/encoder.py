@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,21 +10,19 @@ import pandas as pd
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.data import limits
-from bayesift.data.disclosure import POOLED_LEVEL
 from bayesift.data.names import Lookup, listing, suggestion
 from bayesift.data.provenance import Codebook, annotated
 from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.terms import design, expressions
 from bayesift.data.terms.design import Piece, Recipe, Values
-from bayesift.data.values import blanks, columns
+from bayesift.data.values import blanks, columns, detection
 from bayesift.data.values.blanks import Exemption, Owners
+from bayesift.data.values.detection import Bell
 from bayesift.data.values.marks import Marks
-from bayesift.data.values.ranges import Ranges, far_value
+from bayesift.data.values.ranges import Ranges
 from bayesift.data.values.variables import Variables
-from bayesift.errors import InputError, InputWarning
-from bayesift.messages import Column, Message, Setting, quote, say, sentences
-
-_MOST_WARNINGS = 5
+from bayesift.errors import InputError
+from bayesift.messages import Column, quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +56,8 @@ class Encoder:
     """Where columns do not apply."""
     telling_blanks: tuple[str, ...] = ()
     """The columns whose blanks predicted the outcome, where the user has not said how to read that."""
+    bells: dict[str, Bell] = field(default_factory=dict)
+    """The distribution of each column in which the training rows had a laboratory's limits."""
 
     @property
     def n_strata(self) -> int:
@@ -79,7 +78,18 @@ class Encoder:
             known = zip(found, self.codebook.values(), strict=True)
             frame = annotated(frame, codes={frame.columns[k]: codes for k, codes in known if k is not None})
         frame = frame if self.marks is None else self.marks.blank(frame)[0]
+        frame = self._within_limits(frame)
         return blanks.with_stand_ins(blanks.filled_within(frame, self.owners), self.exemptions)
+
+    def _within_limits(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Where the training rows had no limits, their percentiles say what lies beyond one."""
+        if not (texts := frame.columns[~columns.typed_as_numbers(frame)].tolist()):
+            return frame
+        bells, known = {}, Lookup(list(self.variables), "column")
+        for name, k in zip(texts, known.find_each(list(map(str, texts))), strict=True):
+            if k is not None and (variable := self.variables[known.known[k]]).low is not None and variable.high:
+                bells[name] = self.bells.get(known.known[k]) or Bell.of_percentiles(variable.low, variable.high)
+        return detection.within_limits(frame, bells)
 
     def recipe_of(self, term: int) -> Recipe:
         """A bare numeric column is a single piece."""
@@ -98,67 +108,6 @@ class Encoder:
                 (factors if is_factor else numeric).update(dict.fromkeys(expressions.sources(piece.expression)))
         return list(numeric), list(factors)
 
-    def far_values(self, frame: pd.DataFrame, terms: Model) -> list[Message]:
-        """A warning for each column in which new rows lie far outside the training rows, or have a telling blank.
-
-        Raises:
-            InputError: For a code that the training rows never had, and that cannot be a next step on their scale.
-        """
-        numeric, factors = self.sources(terms)
-        frame = self.read(frame)
-        return [
-            *self._far_numbers(frame, numeric),
-            *self._pooled_levels(frame, factors),
-            *self._blanks_that_may_be_news(frame),
-        ]
-
-    def _pooled_levels(self, frame: pd.DataFrame, factors: list[str]) -> Iterator[Message]:
-        pooling = [name for name in factors if POOLED_LEVEL in self.variables[name].levels]
-        for name, position in zip(pooling, _positions(frame, pooling), strict=True):
-            column, known = frame.iloc[:, position], self.variables[name].levels
-            is_pooled = columns.codes(column, known) == known.index(POOLED_LEVEL)
-            if (is_pooled := is_pooled & (column.astype(str) != POOLED_LEVEL).to_numpy()).any():
-                yield say(
-                    "Column {column} has {value} in {row}, which this saved fit does not name. It is taken for one of"
-                    " the levels that too few patients had. Check its spelling.",
-                    column=Column(name),
-                    value=quote(column.iloc[is_pooled.argmax()]),
-                    row=columns.place(column.index, is_pooled.argmax()),
-                )
-
-    def _blanks_that_may_be_news(self, frame: pd.DataFrame) -> list[Message]:
-        """A model that lacks the column takes no account of its blanks either, so every model warns."""
-        if not self.telling_blanks:
-            return []
-        found = zip(self.telling_blanks, _lookup(frame).find_each(self.telling_blanks), strict=True)
-        names = [name for name, k in found if k is not None and (blanks.codes_of(frame.iloc[:, k]) < 0).any()]
-        template = (
-            "A new row has a blank in {names}, and is predicted as if the value were merely unknown. In the study such"
-            " a blank itself foretold the outcome. If it means the same here, repeat the analysis with {news}; if not,"
-            " with an empty {no_news}."
-        )
-        news, no_news = Setting("informative", tuple(names)), Setting("informative", ())
-        return [say(template, names=listing(names), news=news, no_news=no_news)] if names else []
-
-    def _far_numbers(self, frame: pd.DataFrame, names: list[str]) -> list[Message]:
-        if self.ranges is None or not names:
-            return []
-        positions, known = _positions(frame, names), self.variables.positions(names)
-        numbers = columns.block(frame, positions)
-        far = (numbers < self.ranges.low[known, None]) | (numbers > self.ranges.high[known, None])
-        for k, name in enumerate(names):
-            if name in self.ranges.codes:
-                far[k] = self.ranges.codes[name].unseen(frame.iloc[:, positions[k]], numbers[k])
-        doubtful = [k for k in np.flatnonzero(far.any(axis=1)).tolist() if names[k] not in self.variables.factors]
-        return [
-            far_value(frame.iloc[:, positions[k]], far[k], self.variables[names[k]]) for k in doubtful[:_MOST_WARNINGS]
-        ]
-
-    def warn_of_far_values(self, frame: pd.DataFrame, terms: Model, stacklevel: int) -> None:
-        """`stacklevel` counts from the caller, as in `warnings.warn`."""
-        if messages := self.far_values(frame, terms):
-            warnings.warn(InputWarning(sentences(messages)), stacklevel=stacklevel + 1)
-
     def encode(self, frame: pd.DataFrame, terms: Model) -> Floats:
         """These terms' design columns, by rows. NaN where a cell is missing, unless it takes a typical value."""
         x = design.build([self.names[term] for term in terms], self.recipes, self.values(frame, terms))
@@ -168,7 +117,7 @@ class Encoder:
         """The columns that these terms read."""
         numeric, factors = self.sources(terms)
         frame = self.read(frame)
-        positions = _positions(frame, [*numeric, *factors])
+        positions = positions_in(frame, [*numeric, *factors])
         numbers = columns.block(frame, positions[: len(numeric)])
         for k in np.flatnonzero(np.isinf(numbers).any(axis=1)):
             columns.reject_infinite(frame.iloc[:, positions[k]], numbers[k])
@@ -186,7 +135,7 @@ class Encoder:
         if not self.strata_columns or not len(frame):
             return np.zeros(len(frame), dtype=np.int64)
         frame, factors = self.read(frame), []
-        for k, position in enumerate(_positions(frame, self.strata_columns)):
+        for k, position in enumerate(positions_in(frame, self.strata_columns)):
             column = frame.iloc[:, position]
             levels = tuple(dict.fromkeys(stratum[k] for stratum in self.strata_levels))
             try:
@@ -216,7 +165,7 @@ class Encoder:
     def offset(self, frame: pd.DataFrame) -> Floats | None:
         if self.offset_column is None:
             return None
-        return columns.numbers(self.read(frame).iloc[:, _positions(frame, [self.offset_column])[0]])
+        return columns.numbers(self.read(frame).iloc[:, positions_in(frame, [self.offset_column])[0]])
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(len(self.names) == sizes.terms)
@@ -254,12 +203,8 @@ def level_numbers(name: str, variables: Variables, codebook: Codebook) -> Floats
     return np.array([codebook[name][level] if name in codebook else float(level) for level in variables[name].levels])
 
 
-def _lookup(frame: pd.DataFrame) -> Lookup:
-    return Lookup([str(name) for name in frame.columns.tolist()], "column")
-
-
-def _positions(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
-    lookup = _lookup(frame)
+def positions_in(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    lookup = Lookup([str(name) for name in frame.columns.tolist()], "column")
     found = lookup.find_each(names)
     if absent := list(dict.fromkeys(name for name, k in zip(names, found, strict=True) if k is None)):
         spare = [lookup.known[k] for k in sorted(set(range(len(lookup.known))) - set(found))]

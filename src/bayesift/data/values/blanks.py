@@ -122,7 +122,7 @@ def owners_note(owners: Owners) -> Message:
 def _subjects(parts: Sequence[pd.Series]) -> Ints:
     """A code for each combination of these columns, or -1 where one is blank."""
     codes = np.array([codes_of(part, exactly=True) for part in parts])
-    return np.where((codes < 0).any(axis=0), -1, np.unique(codes, axis=1, return_inverse=True)[1].ravel())
+    return np.where((codes < 0).any(axis=0), -1, columns.combined(codes))
 
 
 def _never_differs(codes: Ints, subject: Ints, rows_each: Ints) -> bool:

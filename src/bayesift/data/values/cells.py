@@ -44,7 +44,6 @@ _MEASUREMENT = re.compile(r"[<>≤≥~=$€£¥(]{0,2} ?[+\-−]?[$€£¥]?[.,]
 _FULL_WIDTH_NUMBER = re.compile(r"[-－]?[0-9０-９.．]+")
 _KEYED = re.compile(rf"[^\W\d][^:=]{{0,60}}[:=] ?{_MEASUREMENT.pattern}")
 _LABELLED = re.compile(r"\(?(?P<code>-?\d{1,3})(?: ?[:=.,)-] ?| )(?P<label>[^\W\d].*)")
-_CODE = re.compile(r"[a-z]{1,3}\d+[a-z]?|\d+[abc+]\d?", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DATE = re.compile(
@@ -89,11 +88,6 @@ def code_and_label(text: str) -> tuple[float, str] | None:
     """The two halves of tidied text such as `1:DECEASED` or `0 Censored`."""
     found = _LABELLED.fullmatch(text)
     return (float(found["code"]), found["label"]) if found else None
-
-
-def is_code(text: str) -> bool:
-    """Whether tidied text is a number with a tag that makes it a category, such as `3a`, `3+` or `A3`."""
-    return bool(_CODE.fullmatch(text))
 
 
 def is_date(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -54,11 +54,17 @@ class Factor(NamedTuple):
         return np.append(np.asarray(values, dtype=type(missing)), missing)[self.codes]
 
 
+def combined(parts: Iterable[Ints]) -> Ints:
+    """Codes from 0 for the combinations of several columns' codes, in their order."""
+    codes = np.zeros((), dtype=np.int64)
+    for part in parts:
+        codes = pd.factorize(codes * (part.max(initial=0) + 2) + part, sort=True)[0]
+    return codes
+
+
 def cross(factors: Sequence[Factor]) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
     """Codes from 0 for the combinations of levels that occur, and those combinations."""
-    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
-    for factor in factors:
-        codes = pd.factorize(codes * len(factor.levels) + factor.codes, sort=True)[0]
+    codes = combined(factor.codes for factor in factors)
     example = np.zeros(codes.max() + 1, dtype=np.int64)
     example[codes] = np.arange(len(codes))
     names = ([factor.levels[code] for code in factor.codes[example].tolist()] for factor in factors)
@@ -172,8 +178,13 @@ def kind_of_text(spelt: Factor) -> Kind:
     plain = [k for k, text in sample.items() if cells.is_number(text)]
     if plain and all(cells.is_number(text) or cells.is_unknown(text) for text in spelt.levels):
         return "number"
-    coded = [k for k, text in sample.items() if cells.is_code(text)]
-    if len(plain) + len(coded) == len(sample) <= _FEW_LEVELS and counts[coded].sum() >= max(3, half / 5):
+    # A few values that recur, such as 1, 2, 3a and 4ER+, are labels.
+    coded = [k for k, text in sample.items() if k not in plain and any(map(str.isdigit, text))]
+    if (
+        len(sample) <= _FEW_LEVELS
+        and len(plain) + len(coded) == len(sample)
+        and counts[coded].sum() >= max(3, half / 20)
+    ):
         return "category"
     serial = [text for text in sample.values() if len(text) > 4 and text.isalnum() and text.isupper()]
     if len(serial) == len(sample) and len(set(map(len, serial))) == 1:

@@ -49,8 +49,8 @@ def _is_named_identifier(name: str, distinct: int, rows: int, numeric: bool) -> 
         return distinct == rows > 2
     if not names_a_subject(name) or distinct <= 2:
         return False
-    sure = spelt == "id" or (numeric and not _MAYBE_IDENTIFIER.fullmatch(spelt))
-    return sure or distinct > min(rows / 4, 50)
+    # A few values, as in `arm_id`, name groups. Many numbers that are codes would be taken for a measurement.
+    return spelt == "id" or distinct > min(rows / 4, 10 if numeric and not _MAYBE_IDENTIFIER.fullmatch(spelt) else 50)
 
 
 def may_be_serial(low: Floats, high: Floats, n_rows: int) -> np.ndarray:

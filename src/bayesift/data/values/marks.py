@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesift.data.names import Lookup
-from bayesift.data.provenance import codebook
+from bayesift.data.names import Lookup, join, listing
+from bayesift.data.provenance import annotated, codebook
 from bayesift.data.values import cells, columns
 from bayesift.errors import InputError
-from bayesift.messages import quote
+from bayesift.messages import Setting, quote, say
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,22 @@ class Marks:
 
     everywhere: tuple[str, ...] = ()
     by_column: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """No mark, or an empty one, says that the column's other values are all real."""
+    found_in: tuple[str, ...] = ()
+    """The columns of the study that had marked cells."""
+
+    def vouches_for(self, name: str) -> bool:
+        if name in self.by_column:
+            return not self.by_column[name] or "" in self.by_column[name]
+        return not self.everywhere and not self.by_column
+
+    def setting_with(self, more: Mapping[str, tuple[str, ...]]) -> Setting:
+        """What to give for these marks and some more."""
+        marks = dict.fromkeys(self.found_in, self.everywhere) | self.by_column
+        marks |= {name: (*marks[name], *(own or ("",))) if marks.get(name) else own for name, own in more.items()}
+        typed = tuple(f"{name}={mark}" for name, own in marks.items() for mark in own or ("",))
+        plain = {name: [int(mark) if re.fullmatch(r"-?\d+", mark) else mark for mark in marks[name]] for name in marks}
+        return Setting("missing_values", typed, python=f"missing_values={plain!r}")
 
     def as_keyword(self) -> list[str] | dict[str, list[str]]:
         """A value of `missing_values` that gives these marks."""
@@ -33,6 +50,19 @@ class Marks:
             named = missing_values.items()
             return cls(by_column={known.name(str(name), "missing_values"): _texts(marks) for name, marks in named})
         return cls(() if missing_values is None else _texts(missing_values))
+
+    def applied(self, frame: pd.DataFrame, spare: Collection[str]) -> tuple[pd.DataFrame, Marks]:
+        """As `blank`, for the study's own table, in which a mark that matches no cell must be a mistake."""
+        blanked, counts = self.blank(frame, spare)
+        for mark in dict.fromkeys(sum(self.by_column.values(), self.everywhere)):
+            holders = (_marked(frame[name], (mark,), codebook(frame).get(name, {})).any() for name in counts)
+            if not (cells.is_missing(mark) or cells.is_unknown(mark) or any(holders)):
+                where = listing((name for name, own in self.by_column.items() if mark in own), word="or")
+                template = "No cell of {where} holds {mark}. Correct it in {@missing_values}, or take it out."
+                raise InputError(template, where=where or "the table", mark=quote(mark))
+        where = join([f"{quote(name)} ({count:,})" for name, count in counts.items()], most=20)
+        notes = [say("{@missing_values} emptied cells in {where}.", where=where)] if counts else []
+        return annotated(blanked, notes), replace(self, found_in=tuple(counts))
 
     def blank(self, frame: pd.DataFrame, spare: Collection[str] = ()) -> tuple[pd.DataFrame, dict[str, int]]:
         """The table with its marked cells emptied, and how many there were in each column.
@@ -71,7 +101,7 @@ def typed_marks(entries: Iterable[str], frame: pd.DataFrame) -> list[str] | dict
     for entry in entries:
         name, _, marks = entry.rpartition("=")
         target = by_column.setdefault(known.name(name, "missing_values"), []) if name else everywhere
-        target += [mark.strip() for mark in marks.split(",") if mark.strip()]
+        target += [mark.strip() for mark in marks.split(",") if mark.strip()] or [""] * bool(name)
     if not by_column:
         return everywhere
     return {name: everywhere + by_column.get(name, []) for name in (known.known if everywhere else by_column)}

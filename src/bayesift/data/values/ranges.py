@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
-from bayesift.data.names import counted, join
+from bayesift.data.disclosure import FEWEST_PATIENTS
+from bayesift.data.names import join
 from bayesift.data.values import cells, columns
 from bayesift.data.values.sources import Sources
-from bayesift.data.values.variables import Variable
-from bayesift.messages import Column, Message, quote, say
 
 _MARGIN = 3
 _MOST_CODES = 5
-_FEWEST_ROWS = 5
 _LARGEST_CODE = 9
 _NEXT_STEPS = 2
 _MOST_CODED_COLUMNS = 100
@@ -26,7 +24,7 @@ _MOST_CODED_COLUMNS = 100
 
 @dataclass(frozen=True)
 class Codes:
-    """The values of a column that holds only a few small whole numbers, such as sex 1 and 2."""
+    """The values of a column that holds only a few small numbers, such as sex 1 and 2, or edema 0, 0.5 and 1."""
 
     values: tuple[float, ...]
     closed: bool
@@ -35,13 +33,13 @@ class Codes:
     @classmethod
     def of(cls, column: Floats) -> Codes | None:
         distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        if len(distinct) > _MOST_CODES or (distinct % 1).any():
+        is_flag = distinct.tolist() in ([0, 1], [1, 2])
+        # A count thins out, and may go on. Steps of a half are a scale.
+        fewest = FEWEST_PATIENTS if (distinct % 1).any() else max(FEWEST_PATIENTS, counts.sum() / 20)
+        if len(distinct) > _MOST_CODES or (counts.min() < fewest and not is_flag):
             return None
-        common = counts >= max(_FEWEST_ROWS, counts.sum() / 20)
-        if not common.all() and distinct.tolist() not in ([0, 1], [1, 2]):
-            return None
-        is_pair = distinct.tolist() in ([0, 1], [1, 2], [-1, 1])
-        return cls(tuple(distinct.tolist()), bool(is_pair and (common.all() or distinct[0] != 0)))
+        has_ends = [distinct[0], distinct[-1]] == [0, 1] or distinct.tolist() in ([1, 2], [-1, 1])
+        return cls(tuple(distinct.tolist()), bool(has_ends and (counts.min() >= fewest or distinct[0] != 0)))
 
     def unseen(self, column: pd.Series, numbers: Floats) -> np.ndarray:
         """The rows with a value next to the codes. One further off is an error. An average of codes is let through."""
@@ -71,9 +69,14 @@ class Ranges:
             for k in np.flatnonzero(np.isnan(centre) & ~np.isnan(least)):
                 centre[k] = np.nanmean(sources.numbers[k])
             low = np.maximum(centre - _rounded_up(centre - least), np.where(least >= 0, 0, -np.inf))
+            # A column that keeps well away from zero is bounded below by ratio, which a smaller unit then breaks.
+            by_ratio = 2 ** (np.floor(2 * np.log2(least * np.sqrt(least / centre) / 1.5)) / 2)
+            low = np.fmax(low, np.where(least > centre / 15, by_ratio, np.nan))
             high = centre + _rounded_up(greatest - centre)
         positions = np.array([sources.position.get(name, -1) for name in names], dtype=np.int64)
-        small = np.append((least % 1 == 0) & (greatest % 1 == 0) & (least >= -1) & (greatest <= _LARGEST_CODE), False)
+        small = np.append(
+            (least % 0.5 == 0) & (greatest % 0.5 == 0) & (least >= -1) & (greatest <= _LARGEST_CODE), False
+        )
         coded = np.flatnonzero(small[positions]).tolist()
         codes = {}
         if len(coded) <= _MOST_CODED_COLUMNS:
@@ -84,18 +87,3 @@ class Ranges:
 def _rounded_up(distance: Floats) -> Floats:
     """A distance with its margin, raised to the next power of the square root of 2."""
     return 2 ** (np.ceil(2 * np.log2(_MARGIN * distance)) / 2)
-
-
-def far_value(column: pd.Series, far: np.ndarray, variable: Variable) -> Message:
-    """The warning for a column's `far` rows."""
-    row, others = far.argmax(), far.sum() - 1
-    return say(
-        "Column {column} has {value} in {row}{more}, outside the data that the fit has seen, where most values lie "
-        "from {low:,.4g} to {high:,.4g}. Check the value and its unit: that prediction is an extrapolation.",
-        column=Column(str(column.name)),
-        value=quote(cells.label(column.iloc[row])),
-        row=columns.place(column.index, row),
-        more=f" (and {counted(others, 'more row')} like it)" if others else "",
-        low=variable.low,
-        high=variable.high,
-    )

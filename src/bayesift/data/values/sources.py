@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data import limits
-from bayesift.data.values import columns, dates, identifiers, unknown_codes
+from bayesift.data.values import columns, dates, identifiers
 from bayesift.data.values.columns import Factor, Kind
 from bayesift.messages import Message, say
 
@@ -69,12 +69,6 @@ class Sources:
             elif self.extremes.gappy[self.position[name]]:
                 gaps[name] = np.isnan(self.numbers[self.position[name]])
         return gaps
-
-    def unknown_codes(self, names: Collection[str]) -> dict[str, dict[float, int]]:
-        """Those of these columns that hold a code such as 999, with the rows of each code."""
-        numeric = list(self.position)
-        suspects = [k for k in unknown_codes.suspects(self.extremes.low, self.extremes.high) if numeric[k] in names]
-        return {numeric[k]: codes for k in suspects if (codes := unknown_codes.find(self.numbers[k]))}
 
 
 def is_flat(low: Floats, high: Floats) -> NDArray[np.bool_]:

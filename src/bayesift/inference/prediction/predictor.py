@@ -54,6 +54,22 @@ class Predictor:
         read = {term for cause in self.causes for term in cause.terms}
         return tuple(term for term in sorted(read) if term < self.record.terms.n_candidates)
 
+    def slopes(self) -> dict[str, float]:
+        """For the columns that enter only as they stand: how far a unit moves the mean linear predictor of any cause.
+
+        For a measurement, that is in standard deviations of the response.
+        """
+        found, size, shaped = dict[str, float](), self.record.coding.size, set[str]()
+        unit = size[1] if size and self.record.regression.outcome == "measurement" else 1.0
+        for cause in self.causes:
+            terms, means = cause.record.terms, cause.mixture.draws.mean[np.isin(cause.mixture.columns, cause.columns)]
+            slopes = np.abs(means) / cause.record.sd[cause.columns] / unit
+            for term, slope in zip(terms.owners[cause.columns].tolist(), slopes.tolist(), strict=True):
+                if (name := terms.names[term]) in cause.record.encoder.recipes:
+                    shaped.update(terms.sources[term])
+                found[name] = max(found.get(name, 0.0), slope)
+        return {name: slope for name, slope in found.items() if name not in shaped}
+
     def needs(self) -> tuple[str, ...]:
         encoder = self.record.encoder
         read = [name for cause in self.causes for term in cause.terms for name in cause.record.terms.sources[term]]

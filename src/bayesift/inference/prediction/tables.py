@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesift.data import limits
+from bayesift.data.new_rows import unlike_study, warn_of
 from bayesift.errors import InputError, InputWarning
 from bayesift.inference.hazards.steps import curve_limit
 from bayesift.inference.prediction.predictor import Predictor
@@ -21,7 +22,7 @@ _USERS_FRAME = 3
 
 def responses(predictor: Predictor, new: object, level: float) -> pd.DataFrame:
     frame, level = as_frame(new), check_level(level)
-    predictor.record.encoder.warn_of_far_values(frame, predictor.candidates, _USERS_FRAME)
+    warn_of(unlike_study(predictor.record.encoder, frame, predictor.candidates, predictor.slopes()), _USERS_FRAME)
     if grades := predictor.record.coding.grade_labels:
         chances = predictor.chances(predictor.rows(frame), level).reshape(3, -1)
         table = {"row": frame.index.to_flat_index().repeat(len(grades)), "grade": np.tile(grades, len(frame))}
@@ -39,7 +40,7 @@ def curves(
         raise InputError(curve_limit(0))
     grid = predictor.default_times() if times is None else check_times(times)
     limits.check(len(frame) * len(grid), limits.CELLS // 10, "That makes {} points", "Ask for fewer at once.")
-    record.encoder.warn_of_far_values(frame, predictor.candidates, _USERS_FRAME)
+    warn_of(unlike_study(record.encoder, frame, predictor.candidates, predictor.slopes()), _USERS_FRAME)
     for cause in predictor.causes[1:]:
         if not cause.record.found.converged:
             template = "Not converged: the search for the models of cause {label}, on which the risks depend."
