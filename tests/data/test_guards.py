@@ -55,6 +55,7 @@ def test_detached_cells_stop_only_where_they_matter(family):
     wrong = frame.assign(glucose=frame.glucose.mask(few, (18 * frame.glucose).round()))
     for table, words in [
         (wrong, f"'glucose' has '{wrong.glucose[3]:.0f}'.* on 8 rows, first in data row 4"),
+        (frame.assign(glucose=frame.glucose.where(frame.index % 4 == 0, 18 * frame.glucose)), "'glucose' has"),
         (frame.assign(age=frame.age.mask(frame.index % 4 == 0, 0)), "'age' has '0' on 125 rows"),
     ]:
         with pytest.raises(bs.InputError, match=words):
@@ -196,6 +197,8 @@ def test_a_fate_that_is_copied_to_every_interval():
     with pytest.raises(bs.InputError, match="on every one of their rows"):
         study(pd.concat(halves), entry="start", id="id")
     assert study(pd.concat(halves), entry="start", id="id", cluster="id").n_events == 2 * frame.y.sum()
+    for family, options in [("cox", {"entry": "start"}), ("binomial", {"terms": "age + start"})]:
+        assert "on every one of their rows" in opening(pd.concat(halves), family, cluster="id", **options)
     assert not opening(pd.concat([halves[0].assign(y=0), halves[1]]), entry="start", id="id")
 
 

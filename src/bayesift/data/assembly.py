@@ -15,7 +15,6 @@ from bayesift.data.findings import Finding, answerable
 from bayesift.data.gaps.cells import Gaps, cells_of, values_of
 from bayesift.data.names import listing
 from bayesift.data.outcomes.outcome import OutcomeColumns
-from bayesift.data.outcomes.survival import SurvivalColumns
 from bayesift.data.provenance import codebook
 from bayesift.data.study import DroppedRows, Response, Study, Survival, Terms
 from bayesift.data.terms import design, expressions, recipes
@@ -123,8 +122,6 @@ class _Assembly:
     def _guard(self, sources: Sources) -> None:
         given, candidates = self.given, self.candidates
         self._act(doubtful_rows(given, sources, candidates.columns(), candidates.asked))
-        if isinstance(given, SurvivalColumns):
-            self._act(given.copied_flags())
         unasked = dict.fromkeys(name for name in candidates.columns() if name not in candidates.asked)
         self._act(leaks.knowing_columns(given, sources, unasked, self.rule))
         self._act(detached.detached_values(given, sources, candidates, self.marks))

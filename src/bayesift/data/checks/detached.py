@@ -117,7 +117,10 @@ def _bulk_ends(ordered: Floats) -> Floats:
     gaps, spans = np.diff(ordered), ordered[:, :-1] - ordered[:, :1]
     is_bulk = np.arange(1, ordered.shape[1]) >= (~np.isnan(ordered)).sum(axis=1, keepdims=True) / 4
     distinct = np.cumsum(gaps > 0, axis=1)
-    is_bulk &= (distinct > np.maximum(_FEWEST_DISTINCT, distinct[:, -1:] / 4)) & (gaps > spans / 2)
+    is_bulk &= distinct > np.maximum(_FEWEST_DISTINCT, distinct[:, -1:] / 4)
+    # Below a column that keeps away from zero there is little room, so a gap counts there by its ratio too.
+    edge, beyond = ordered[:, :-1], ordered[:, 1:]
+    is_bulk &= (gaps > spans / 2) | ((edge / 3 < beyond) & (beyond < 0) & (spans < -15 * edge))
     widest = np.divide(gaps, spans, out=np.zeros(gaps.shape), where=is_bulk).argmax(axis=1)
     return np.where(is_bulk.any(axis=1), ordered[np.arange(len(ordered)), widest], np.nan)
 
@@ -185,7 +188,7 @@ def _in_numbers(given: OutcomeColumns, sources: Sources, candidates: Candidates)
     names = [name if name in candidates.terms else None for name in sources.position]
     yield from _diluting(given, sources, names, sources.numbers)
     for term, (part, *others) in candidates.formulas().items():
-        if not others and part.kind == "plain" and len(read := candidates.sources(term)) == 1:
+        if not others and part.kind != "factor" and len(read := candidates.sources(term)) == 1:
             x = expressions.evaluate(part.expression, lambda name: sources.numbers[sources.position[name]])
             yield from _diluting(given, sources, read, np.where(np.isfinite(x), x, np.nan)[None])
 

@@ -179,12 +179,12 @@ def _recorded_after(given: OutcomeColumns, sources: Sources, names: Collection[s
 def restated_outcome(x: Floats, terms: Terms, sources: Sources, outcome: Mapping[str, Floats]) -> Iterator[Finding]:
     """The terms that put the rows in exactly the order of one of the outcome's columns, as weight does low weight."""
     for column, y in outcome.items():
-        names = [name for term in terms.owners[_monotone(x, y)] for name in terms.sources[term]]
-        # The stand-ins in a column's gaps would hide that it follows the outcome.
-        for name, k in sources.position.items():
-            if sources.extremes.gappy[k] and k < 2 * _COLUMNS_JUDGED and (name,) in terms.sources:
-                known = ~np.isnan(sources.numbers[k])
-                names += [name] * len(_monotone(sources.numbers[k, known][None], y[known]))
+        names: list[str] = []
+        for k in np.sort(np.argsort(-np.abs(Slopes.of(x, y, np.ones(len(y))).z))[: 2 * _FEWEST]):
+            # The stand-ins in a column's gaps would hide that it follows the outcome.
+            read = terms.sources[np.searchsorted(terms.starts, k, side="right") - 1]
+            known = ~np.any([np.zeros(len(y), bool), *sources.gaps(read).values()], axis=0)
+            names += read if _follows(x[k, known], y[known], len(x)) else ()
         if names := list(dict.fromkeys(names)):
             message = say(
                 "{columns} {follow} the outcome {outcome} exactly, as if one were derived from the other. "
@@ -197,39 +197,18 @@ def restated_outcome(x: Floats, terms: Terms, sources: Sources, outcome: Mapping
             yield Finding("warn", message)
 
 
-def _monotone(x: Floats, y: Floats) -> list[int]:
-    """The columns that never fall, or never rise, as y rises, more perfectly than chance allows."""
-    probed = np.unique(np.r_[np.linspace(0, len(y) - 1, _ROWS_PROBED).astype(int), y.argmin(), y.argmax()])
-    found = []
-    for column in np.flatnonzero(_in_order(x[:, probed], y[probed], strict=False)).tolist():
-        two_classes = ((y == y.min()) | (y == y.max())).all()
-        if _in_order(x[column : column + 1], y, strict=two_classes)[0] and not _is_quiet_group(x[column], y):
-            rarer = min(len(y) - np.unique(values, return_counts=True)[1].max() for values in (x[column], y))
-            rarer = min(rarer, len(y) // 2)
-            ways = math.lgamma(len(y) + 1) - math.lgamma(rarer + 1) - math.lgamma(len(y) - rarer + 1)
-            if ways > math.log(len(x)) + _CHANCE:
-                found.append(column)
-    return found
-
-
-def _is_quiet_group(x: Floats, y: Floats) -> bool:
-    """Whether a column varies only among rows that share the outcome's least or greatest value.
-
-    A group with no events does that when all are followed equally long, or when the outcome is a count. The outcome
-    does not tell who is in such a group, so the column cannot have been derived from it.
-    """
+def _follows(x: Floats, y: Floats, n_columns: int) -> bool:
+    """Whether a column never falls, or never rises, as y rises, more perfectly than chance allows."""
+    for rows in (slice(None, None, 1 + len(y) // _ROWS_PROBED), slice(None)):
+        if not any((np.diff(own[np.lexsort((own, y[rows]))]) >= 0).all() for own in (x[rows], -x[rows])):
+            return False
+    # A group with no events varies only among rows that share the outcome's least or greatest value. The outcome does
+    # not tell who is in such a group, so the column cannot have been derived from it.
     for end in (y == y.min(), y == y.max()):
-        others = x[~end]
-        if np.ptp(others) == 0 and (x[end] == others[0]).any():
-            return True
-    return False
-
-
-def _in_order(x: Floats, y: Floats, strict: bool) -> np.ndarray:
-    order = np.argsort(y)
-    starts = np.flatnonzero(np.diff(y[order], prepend=-np.inf))
-    x = np.ascontiguousarray(x.T[order])
-    low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
-    below = np.less if strict else np.less_equal
-    ordered = below(high[:-1], low[1:]).all(axis=0) | below(high[1:], low[:-1]).all(axis=0)
-    return ordered & (high.max(axis=0) > low.min(axis=0)) & (len(starts) > 1)
+        if end.all() or ((np.ptp(x[~end]) == 0 or np.ptp(y[~end]) == 0) and np.isin(x[end], x[~end]).any()):
+            return False
+    rarer = min(len(y) // 2, *(len(y) - np.unique(values, return_counts=True)[1].max() for values in (x, y)))
+    return (
+        math.lgamma(len(y) + 1) - math.lgamma(rarer + 1) - math.lgamma(len(y) - rarer + 1)
+        > math.log(n_columns) + _CHANCE
+    )

@@ -85,6 +85,7 @@ def doubtful_rows(
                 yield Finding(
                     "note", say("Left out {name}: taken for an identifier.", name=Column(subject)), (subject,)
                 )
+    yield from _copied_flags(given)
     yield from _copies(given.frame[name].iloc[rows] for name in [*claimed, *used[:_COLUMNS_SEARCHED]])
     if len(rows) and given.weights[rows].mean() >= _SUSPECT_WEIGHT:
         template = (
@@ -114,6 +115,27 @@ def _copies(compared: Iterable[pd.Series]) -> Iterator[Finding]:
             " another subject, which overstates the evidence. Unless they are, remove the copies."
         )
         yield Finding("warn", say(template, share=1 - len(times) / n_rows))
+
+
+def _copied_flags(given: OutcomeColumns) -> Iterator[Finding]:
+    """A subject's fate on each of their rows. Where events do repeat, most subjects also have a row without one."""
+    if given.status is None or (subject := given.subjects_of_intervals()) is None:
+        return
+    known = given.counting & (subject >= 0) & ~given.status.missing
+    sizes = np.bincount(subject[known])
+    shares = np.bincount(subject[known], given.status.event[known])[sizes > 1] / sizes[sizes > 1]
+    always, name = (shares == 1).sum(), given.roles.get("id")
+    if always >= (5 if name and 0 in shares else _FEWEST_SUBJECTS) and always >= 0.95 * (shares > 0).sum():
+        message = say(
+            "{subjects:,} subjects have the event in {column} on every one of their rows, as if their fate had been"
+            " copied to each. Keep it on the last row alone.{otherwise}",
+            subjects=always,
+            column=Column(given.name),
+            otherwise=say(" If the events do repeat, give {cluster}.", cluster=Setting("cluster", name))
+            if name
+            else "",
+        )
+        yield Finding("ask" if name else "warn", message)
 
 
 def _named_as_subjects(names: Sequence[str]) -> list[str]:

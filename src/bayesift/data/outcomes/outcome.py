@@ -160,6 +160,10 @@ class OutcomeColumns:
         if self.status is not None and (rows := self.status.unknown_codes()).any():
             yield self.name, rows
 
+    def subjects_of_intervals(self) -> Ints | None:
+        """Whom each row belongs to, if rows may be stretches of follow-up of which only the last has the event."""
+        return self.cluster
+
     def residuals(self) -> Floats:
         """How far each row's outcome exceeds what no predictor would lead one to expect. NaN where it is unknown."""
         raise NotImplementedError

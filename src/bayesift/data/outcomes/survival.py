@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.findings import Finding
 from bayesift.data.names import counted
 from bayesift.data.outcomes.coding import grouped, named_levels, plain_causes
 from bayesift.data.outcomes.outcome import OutcomeColumns, clusters_of_subjects
@@ -219,23 +218,10 @@ class SurvivalColumns(OutcomeColumns):
             residuals[known] = event - (hazard[last] - hazard[first])
         return residuals
 
-    def copied_flags(self) -> Iterator[Finding]:
-        """A subject's fate on each of their rows. With repeated events, a subject's last row is mostly censored."""
-        if self.subject is None or self.cluster_columns == (self.roles["id"],):
-            return
-        known = self.counting & (self.subject >= 0) & ~self.gaps[self.name]
-        sizes = np.bincount(self.subject[known])
-        shares = np.bincount(self.subject[known], self.event[known])[sizes > 1] / sizes[sizes > 1]
-        always, never = (shares == 1).sum(), (shares == 0).sum()
-        if always >= 5 and always >= 0.9 * (shares > 0).sum() and (never or always >= 20):
-            message = say(
-                "{subjects:,} subjects have the event in {column} on every one of their rows, as if their fate had been"
-                " copied to each interval. Keep it on the last row alone. If the events do repeat, give {cluster}.",
-                subjects=always,
-                column=self._named("event"),
-                cluster=Setting("cluster", self.roles["id"]),
-            )
-            yield Finding("ask", message)
+    def subjects_of_intervals(self) -> Ints | None:
+        if self.subject is None:
+            return None if self.entry is None else self.cluster
+        return None if self.cluster_columns == (self.roles["id"],) else self.subject
 
     def _merged(self, rows: Ints | slice) -> tuple[Floats, Floats | None]:
         times = self.time[rows] if self.entry is None else np.concatenate([self.time[rows], self.entry[rows]])

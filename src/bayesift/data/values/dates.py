@@ -81,7 +81,7 @@ def as_days(dated: list[pd.Series]) -> list[Floats]:
         else:
             values = columns.numbers(column)
             known = values[~np.isnan(values)]
-            if ((known >= _PACKED_DAYS[0]) & (known <= _PACKED_DAYS[1])).all():
+            if len(known) and known.min() >= _PACKED_DAYS[0] and known.max() <= 9999_12_31:
                 days.append(_since_1970(_unpacked(values)))
                 columns.reject(column, np.isnan(days[-1]) & ~np.isnan(values), "That is not a date. Correct it.")
             else:
