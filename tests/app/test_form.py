@@ -173,6 +173,15 @@ def test_ticked_causes_reach_the_library_and_outlast_a_corrected_file():
     assert (Call.of(corrected).keywords["competing"], Call.of(form).keywords["competing"]) == ([], ["2"])
 
 
+def test_a_lone_other_value_that_may_be_a_cause_is_asked_about():
+    frame = bs.datasets.gbsg()[["rfstime", "age"]].assign(status=["cancer", "heart"] * 343)
+    form = filled(frame)
+    form.enter("event_value:0", "on", checked=True)
+    assert (form.outcome_values.other_levels(), form.outcome_values.causes()) == (["heart"], None)
+    form.enter("competing:1", "on", checked=True)
+    assert Call.of(form).run().coding.causes == ("heart",)
+
+
 def test_many_whole_numbers_may_be_codes():
     source = filled(bs.datasets.pima().assign(site=lambda rows: rows.index % 30)).source
     assert [source.may_be_codes(source.columns[name]) for name in ("site", "ped")] == [True, False]

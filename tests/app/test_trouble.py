@@ -29,7 +29,7 @@ def test_a_bad_file_is_named_and_loses_nothing(visitor, storage):
 
 def test_each_mistake_appears_beside_its_control(visitor, tmp_path):
     page, data = visitor.page, bs.datasets.pima().replace({"type": {"No": 1, "Yes": 2}})
-    data.astype({"bp": str}).replace({"bp": {"68": "<70"}}).to_csv(tmp_path / "typo.csv", index=False)
+    data.astype({"bp": str}).replace({"bp": {"68": "70 kg"}}).to_csv(tmp_path / "typo.csv", index=False)
     data.to_csv(tmp_path / "mended.csv", index=False)
 
     def refused(control, words):
@@ -53,7 +53,7 @@ def test_each_mistake_appears_beside_its_control(visitor, tmp_path):
     page.get_by_label("Cost of the rest").fill("1")
     refused("seed", "not 'seven'")
     page.get_by_label("Random seed").fill("7")
-    refused("column:2", "'<70'")
+    refused("column:2", "'70 kg'")
     visitor.upload(tmp_path / "mended.csv")
     refused("budget", "is below 1, the cost of the terms in “Always in”")
     page.get_by_label("Budget", exact=True).fill("3")

@@ -202,10 +202,11 @@ def _diluting(given: OutcomeColumns, sources: Sources, names: Sequence[str | Non
         for found, bulks in suspects:
             whole, rest = Slopes.of(x[found], residuals, weights), Slopes.of(bulks, residuals, weights)
             is_lost = whole.slope * np.sign(rest.slope) < np.abs(rest.slope) * _DILUTED
-            # Zeros for the unexposed may flatten a slope too, but they add to the evidence for it.
-            is_lost &= whole.z * np.sign(rest.z) < np.abs(rest.z) * math.sqrt(_DILUTED)
-            # Many zeros are an ordinary sight, so they need more evidence.
-            for k in np.flatnonzero(is_lost & (np.abs(rest.z) > clear + 0.8 * ((x[found] == 0).mean(axis=1) > 0.25))):
+            # Zeros for the unexposed may flatten a slope too, but they add to the evidence for it. Many zeros are an
+            # ordinary sight, so the slope beside them must be clearer.
+            zeros = ((x[found] == 0) & np.isnan(bulks)).mean(axis=1)
+            is_lost &= (zeros == 0) | (whole.z * np.sign(rest.z) < np.abs(rest.z) * math.sqrt(_DILUTED))
+            for k in np.flatnonzero(is_lost & (np.abs(rest.z) > clear + 0.8 * (zeros > 0.25))):
                 if (name := names[found[k]]) and (rows := _beyond_tail(x[found[k]], bulks[k])) is not None:
                     is_high = rest.slope[k] * (x[found[k], rows] - np.nanmean(bulks[k])) > 0
                     if not given.is_at_limit(rows, is_high):
