@@ -47,6 +47,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     expect(page.get_by_label("Follow-up time")).to_have_value("rfstime")
     expect(visitor.variable("pid").get_by_label("Leave out")).to_be_checked()
     page.get_by_label("relapse").check()
+    page.get_by_label("None of them").check()
     visitor.variable("hormon").get_by_label("Always in").check()
     visitor.variable("meno").get_by_label("Strata").check()
     visitor.variable("er").get_by_label("Leave out").check()
@@ -54,7 +55,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
 
     findings = visitor.run()
     options = {"always": "hormon", "strata": "meno", "exclude": "er", "categorical": "grade"}
-    fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", **options)
+    fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", competing=[], **options)
     expect(findings.locator(".lead")).to_have_text(as_worded(fit))
     assert on_screen(visitor) == probabilities(fit, forced=["hormon"])
     assert visitor.table("Models", "models")["1"][0] == ", ".join(fit.best_model)

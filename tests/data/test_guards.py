@@ -155,6 +155,15 @@ def test_a_second_cohort_is_set_against_the_study(fits):
                 fit.validate(data=table, horizon=horizon)
 
 
+def test_a_saved_validation_quotes_no_cell_of_the_cohort(tmp_path):
+    fit, cohort = bs.cox(clinic(), **COX, jobs=1), clinic(seed=1)
+    with pytest.warns(bs.InputWarning, match="'543'"):
+        fit.validate(data=cohort.assign(age=cohort.age.mask(cohort.index == 0, 543)))
+    fit.save(tmp_path / "fit")
+    note = bs.load(tmp_path / "fit").validations[0].notes[0]
+    assert "'age'" in note and "543" not in note and "lie from" not in note
+
+
 def test_a_cause_that_the_cohort_spells_otherwise():
     frame = clinic()
     frame["y"] = np.where(frame.y, np.where(frame.index % 3, "relapse", "died"), "censored")

@@ -66,7 +66,7 @@ def _far_numbers(
         if not len(values) or slope == 0:
             continue
         ((typical, low, high),), median = encoder.variables.summaries([names[k]]), np.median(values)
-        usual = say("most values lie from {low:,.4g} to {high:,.4g}", low=low, high=high)
+        usual = say("most values lie {values}", values=f"from {low:,.4g} to {high:,.4g}")
         # A unit that is only a few times larger or smaller leaves each value possible, but not all of them together.
         is_scaled = low > 0 and not 1 / 2 < median / typical < 2
         is_shifted = not low <= median <= high and (is_scaled or abs(median - typical) > 1.5 * (high - low) > 0)
