@@ -117,7 +117,8 @@ def _bulk_ends(ordered: Floats) -> Floats:
     gaps, spans = np.diff(ordered), ordered[:, :-1] - ordered[:, :1]
     is_bulk = np.arange(1, ordered.shape[1]) >= (~np.isnan(ordered)).sum(axis=1, keepdims=True) / 4
     distinct = np.cumsum(gaps > 0, axis=1)
-    is_bulk &= distinct > np.maximum(_FEWEST_DISTINCT, distinct[:, -1:] / 4)
+    # Only a very wide gap can part a bulk from more different values than it has itself.
+    is_bulk &= distinct > np.maximum(_FEWEST_DISTINCT, distinct[:, -1:] / np.where(gaps > 3 * spans, 4, 2))
     # Below a column that keeps away from zero there is little room, so a gap counts there by its ratio too.
     edge, beyond = ordered[:, :-1], ordered[:, 1:]
     is_bulk &= (gaps > spans / 2) | ((edge / 3 < beyond) & (beyond < 0) & (spans < -15 * edge))

@@ -180,10 +180,12 @@ def restated_outcome(x: Floats, terms: Terms, sources: Sources, outcome: Mapping
     """The terms that put the rows in exactly the order of one of the outcome's columns, as weight does low weight."""
     for column, y in outcome.items():
         names: list[str] = []
-        for k in np.sort(np.argsort(-np.abs(Slopes.of(x, y, np.ones(len(y))).z))[: 2 * _FEWEST]):
+        some = slice(None, None, 1 + len(y) // (10 * _ROWS_JUDGED))
+        likeness = np.abs(Slopes.of(x[:, some], y[some], np.ones(len(y[some]))).z)
+        for k in np.sort(np.argsort(-likeness)[: 2 * _FEWEST]):
             # The stand-ins in a column's gaps would hide that it follows the outcome.
             read = terms.sources[np.searchsorted(terms.starts, k, side="right") - 1]
-            known = ~np.any([np.zeros(len(y), bool), *sources.gaps(read).values()], axis=0)
+            known = ~np.any([*gaps.values()], axis=0) if (gaps := sources.gaps(read)) else slice(None)
             names += read if _follows(x[k, known], y[known], len(x)) else ()
         if names := list(dict.fromkeys(names)):
             message = say(
