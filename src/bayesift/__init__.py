@@ -19,7 +19,7 @@ _HOMES = {
     "decision": ("Decision",),
     "posterior": ("Posterior",),
     "loading": ("load",),
-    "scores.evidence": ("Adaptive", "Bic", "Conventional", "PiMom", "Robust"),
+    "scores.evidence": ("Adaptive", "Background", "Bic", "Conventional", "PiMom", "Robust"),
     "scores.priors": ("Bernoulli", "Sparse"),
     "scores.utility.payoffs": ("Payoffs",),
     "search.sampling.samplers": ("Gibbs", "Mc3", "RjMcmc", "Tempered"),
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from bayesift.loading import load as load
     from bayesift.posterior import Posterior as Posterior
     from bayesift.scores.evidence import Adaptive as Adaptive
+    from bayesift.scores.evidence import Background as Background
     from bayesift.scores.evidence import Bic as Bic
     from bayesift.scores.evidence import Conventional as Conventional
     from bayesift.scores.evidence import PiMom as PiMom

@@ -217,12 +217,24 @@ class PosteriorOptions:
         Option(
             "Method",
             "choice",
-            "The prior on coefficients. The automatic one is conventional, or adaptive where the free terms outnumber "
-            "the events.",
+            "The prior on coefficients. The automatic one is conventional or, where the free terms outnumber the "
+            "events and there is no `background`, adaptive.",
             in_python="Or one of their classes with its settings, such as `Bic(window=20)`.",
             label="Evidence",
             hint="How fit is weighed against complexity.",
             menu={"auto": "Automatic", "bic": "BIC", "pimom": "piMOM"},
+        ),
+    ] = "auto"
+    background: Annotated[
+        bool | Literal["auto"],
+        Option(
+            "Method",
+            "switch",
+            "Whether every candidate also has a small effect, as in ridge regression. A term's probability is then "
+            "that it stands out. Unless you say, there is one where the free terms outnumber the events.",
+            in_python='Give True, False or "auto".',
+            label="Background of small effects",
+            hint="Automatic has one if there are more variables than events.",
         ),
     ] = "auto"
     model_prior: Annotated[
@@ -230,8 +242,8 @@ class PosteriorOptions:
         Option(
             "Method",
             "choice",
-            "The prior on models. The automatic one is Scott-Berger, or sparse under the adaptive evidence where the "
-            "free terms outnumber the events.",
+            "The prior on models. The automatic one is Scott-Berger, or sparse where the free terms outnumber the "
+            "events, under a `background` or the adaptive evidence.",
             in_python="The last two take a number, so give them as `Bernoulli(0.2)` or `Sparse(5)`.",
             label="Model prior",
             hint="Automatic and Scott–Berger allow for how many variables are tried.",
@@ -597,8 +609,8 @@ class Keyword(NamedTuple):
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """The names in its type's `Literal`, if it has one."""
-        parts = (self.annotation, *get_args(self.annotation))
+        """The names in its type's `Literal`, if it has one. A switch is on or off, though its default may be "auto"."""
+        parts = () if self.option.takes == "switch" else (self.annotation, *get_args(self.annotation))
         return next((get_args(part) for part in parts if get_origin(part) is Literal), ())
 
     @property

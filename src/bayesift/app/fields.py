@@ -53,7 +53,8 @@ def _field(name: str) -> Field:
     default = str(keyword.default) if type(keyword.default) in (str, int, float) else ""
     if option.takes in ("offer", "switch"):
         labels = {"": option.menu.get("off", "No"), "on": option.menu.get("on", "Yes")}
-        default = "on" if keyword.default is True else ""
+        labels = {"auto": "Automatic", **labels} if default == "auto" else labels
+        default = "on" if keyword.default is True else default
     hint = option.hint if option.label else option.help
     if option.takes in ("candidates", "values"):
         hint += " Put semicolons between several, or type none."

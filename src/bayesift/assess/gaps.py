@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.data.completion import is_very_wide
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.saved import DesignSizes, require_shape
 from bayesift.data.study import Study
@@ -68,7 +67,7 @@ def _summarise(state: State) -> GapSummary:
         patterns=leading.T[first[commonest]],
         pattern_counts=sizes[commonest],
         information_lost=_information_lost(analysis),
-        drawn=analysis.imputation is not None and not is_very_wide(study),
+        drawn=analysis.samples_gaps,
     )
 
 
@@ -77,7 +76,7 @@ def _information_lost(analysis: Analysis) -> Floats:
     study, gaps = analysis.study, analysis.study.gaps
     assert gaps is not None
     lost = np.zeros(len(study.terms.names))
-    if analysis.imputation is None or is_very_wide(study):
+    if analysis.imputation is None or not analysis.samples_gaps:
         shares = dict(zip(gaps.names, gaps.missing.mean(axis=1), strict=True))
         return np.array([max(shares.get(name, 0.0) for name in sources) for sources in study.terms.sources])
     rows = np.random.RandomState(0).permutation(study.x.shape[1])[:_MOST_ROWS]

@@ -42,7 +42,7 @@ def sensitivity(state: State, evidence: Sequence[Any] | None, model_prior: Seque
         search = Auto(**vars(search))
     if analysis.problem.is_wide and search == Auto():
         search = _WIDE_SEARCH
-    variants = [replace(own, evidence=choice, search=search) for choice in _listed(evidence)]
+    variants = [replace(own, evidence=choice, background="auto", search=search) for choice in _listed(evidence)]
     variants += [replace(own, model_prior=choice, search=search) for choice in _listed(model_prior)]
     labels, columns = [_label(own, record.found.converged, [])], [record.found.inclusion]
     repeats = [(name, replace(own, search=search)) for name in families if name != record.family]

@@ -30,12 +30,23 @@ def _read(keyword: Keyword, value: object) -> object:
         return read_offer(keyword.name, value)
     if value is None and keyword.default is None:
         return None
+    if option.takes == "switch" and keyword.default == "auto":
+        return _read_switch(keyword.name, value)
     if option.takes == "candidates":
         return tuple(as_list(value))
     if get_origin(keyword.annotation) is Literal:
         check_choice(keyword.name, value, keyword.choices)
     if option.at_least is not None:
         check_number(keyword.name, value, at_least=option.at_least, whole=option.takes == "integer")
+    return value
+
+
+def _read_switch(keyword: str, value: object) -> bool | str:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if not isinstance(value, str) or value != "auto":
+        template = "{setting} must be True, False or 'auto', not {given}."
+        raise InputError(template, setting=Setting(keyword), given=quote(value))
     return value
 
 

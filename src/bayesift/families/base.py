@@ -209,6 +209,11 @@ class BoundFamily:
     discounts_wild_rows: bool = True
     """Whether the prior's weights may differ from the likelihood's, as `columns.standardise` explains."""
 
+    @property
+    def unit_of_score(self) -> float:
+        """What 1 in the kernels' linear predictor is in the user's."""
+        return 1.0
+
     def condense(self) -> None:
         """Once the likelihood has its `x`, a family may replace the rows by fewer that give the same likelihood."""
 

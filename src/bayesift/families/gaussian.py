@@ -55,6 +55,8 @@ def _least_squares(family: Likelihood, eta: Floats, point: Point) -> float:
 
 def _variance_integrated(family: Likelihood, eta: Floats, point: Point) -> float:
     df = family.constants[0][0]
+    if point.holds_dispersion:
+        return -0.5 * (df * math.log(point.dispersion) + _squares(family, eta, point, 1 / point.dispersion) / point.dispersion)
     point.dispersion = _squares(family, eta, point, 1.0) / df + PERFECT_FIT
     _squares(family, eta, point, 1 / point.dispersion)
     return -0.5 * df * math.log(point.dispersion)
@@ -85,6 +87,10 @@ class _Standardised(BoundFamily):
 
     mean: float
     sd: float
+
+    @property
+    def unit_of_score(self) -> float:
+        return self.sd
 
     def condense(self) -> None:
         """Replaces the rows by as few unweighted ones as have the same sums of squares and products."""

@@ -170,7 +170,7 @@ def mixture(state: State, choice: Choice) -> Mixture:
         if analysis.imputation:
             return CompletedTables(analysis, state.record, choice, workers).mixture(workers)
         if choice == "average":
-            return Mixture.of_sample(analysis.problem, state.record.found.sample, workers)
+            return Mixture.of_sample(analysis.averaged, state.record.found.sample, workers)
         return Mixture.of_model(analysis.problem, choice, workers)
 
 
@@ -178,26 +178,39 @@ def mixture(state: State, choice: Choice) -> Mixture:
 def baseline(state: State, choice: Choice) -> Baseline:
     analysis, record, draws = state.analysis, state.record, Draws(state, choice)
     imputation = analysis.imputation
-    study, offset = (imputation or analysis).study, _cluster_effects(draws).by_row
+    study, offset = (imputation or analysis).study, _cluster_effects(draws).by_row + _background(draws)
+    coefficients = draws.mixture.draws.without_background()
+    columns = coefficients.columns
     episodes, rows = in_periods(study.follow_up, draws.periods)
     deaths = Deaths(episodes, analysis.settings.ties, offset[imputation.original_rows[rows] if imputation else rows])
     rows = rows[deaths.sets.order]
     with state.workers("Drawing the baseline hazard") as workers:
         if imputation:
-            x = CompletedTables(analysis, record, choice, workers).standardised(draws.columns, rows)
+            x = CompletedTables(analysis, record, choice, workers).standardised(columns, rows)
         else:
-            x = np.empty((1, len(rows), len(draws.columns)), np.float32)
-            for place, column in enumerate(draws.columns):
+            x = np.empty((1, len(rows), len(columns)), np.float32)
+            for place, column in enumerate(columns):
                 x[0, :, place] = (study.x[column, rows] - record.centre[column]) / record.sd[column]
         if draws.periods:
-            x[:, :, draws.varies] *= draws.periods.trend_at(episodes.time[deaths.sets.order])[:, None]
-        return Baseline.of(deaths, x, draws.mixture.draws, workers, record.shareable)
+            x[:, :, record.terms.varying[columns]] *= draws.periods.trend_at(episodes.time[deaths.sets.order])[:, None]
+        return Baseline.of(deaths, x, coefficients, workers, record.shareable)
+
+
+def _background(draws: Draws) -> Floats | float:
+    """What a background adds to each of the study's log hazards, with its doubt averaged out."""
+    background, record = draws.mixture.background, draws.record
+    if background is None:
+        return 0.0
+    beta = np.zeros(len(record.sd))
+    beta[background.columns] = background.mean / record.sd[background.columns]
+    return beta @ draws.state.analysis.study.x - beta @ record.centre + background.sd @ background.sd / 2
 
 
 @kept("dispersion", "The log score")
 def dispersion(state: State, choice: Choice) -> float:
     """The average takes the best model's."""
-    modes = state.analysis.problem.posterior_of(state.record.found.models[0] if choice == "average" else choice)
+    analysis, best = state.analysis, state.record.found.models[0]
+    modes = analysis.averaged.posterior_of(best) if choice == "average" else analysis.problem.posterior_of(choice)
     return 1.0 if modes.dispersion is None else float(modes.weight @ modes.dispersion)
 
 

@@ -21,6 +21,7 @@ from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, do
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.aliasing import DEPENDENT, Aliasing, mark_aliased
+from bayesift.scores.background.expansion import Absorber, Expansion
 
 _KEPT, _WANTED = 2, 1
 _MOST_STEPS = 200
@@ -56,6 +57,8 @@ class Fit(Struct):
     """beta' prior beta."""
     objective: float
     """The log likelihood plus the log prior's kernel, at the mode."""
+    quadratic_evidence: float
+    """With a background, the log evidence by its expansion alone."""
     point: Point
 
 
@@ -73,6 +76,9 @@ class Work(Struct):
     """Where each kept column stands in the parent."""
     dropped: Ints
     """Where the parent's other columns stand in it."""
+    offset: Floats
+    """The likelihood's own, unless a background adds to it for each model."""
+    absorber: Absorber
     eta: Floats
     curved: Floats
     weighted: Floats
@@ -130,6 +136,8 @@ class Scorer(Struct):
     """The evidence's own numbers."""
     reference: float
     """The log evidence of the model with only the forced terms."""
+    has_background: int
+    expansion: Expansion
     begin: Callable[[Scorer, Work, Fit, Fit, Ints, int], int]
     converge: Callable[[Scorer, Work, Fit, float, float], int]
     finish: Callable[[Scorer, Work, Fit], float]
@@ -313,7 +321,7 @@ def _move(scorer: Scorer, work: Work, fit: Fit, length: float) -> float:
     family = scorer.family
     for j in range(fit.k):
         fit.beta[j] = work.base[j] + length * fit.step[j]
-    combine(family.x, fit.columns, fit.k, family.n, fit.beta, family.offset, work.eta)
+    combine(family.x, fit.columns, fit.k, family.n, fit.beta, work.offset, work.eta)
     fit.loglik = family.evaluate(family, work.eta, fit.point)
     return fit.loglik + log_prior(scorer, work, fit)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -63,7 +64,12 @@ class Modes:
 
 
 def modes_in(
-    batch: Batch, precisions: Floats, family: BoundFamily, facts: Columns, scored: NDArray[np.bool_]
+    batch: Batch,
+    precisions: Floats,
+    family: BoundFamily,
+    facts: Columns,
+    scored: NDArray[np.bool_],
+    whole_effects: Callable[[Ints, Floats, Floats, Floats], tuple[Floats, Floats]] | None = None,
 ) -> list[Modes]:
     """The modes of the `scored` models, grouped by width. The batch has one fit for each of the `precisions`."""
     per_model, precision, widths = precisions.shape[1], precisions.ravel(), batch.widths
@@ -76,8 +82,11 @@ def modes_in(
         factor = batch.factor[cells[at, None] + np.arange(k * k)].reshape(len(at), k, k)
         factor[:, np.arange(k), np.arange(k)] **= -1
         root = family.widened(batch.columns[place], batch.beta[place], np.linalg.inv(factor).swapaxes(1, 2))
+        beta = batch.beta[place]
+        if whole_effects:
+            beta, root = whole_effects(batch.columns[place], beta, root, batch.variances[at])
         root, nuisance = family.nuisance_given(batch.columns[place], batch.beta[place], root)
-        fitted = Fitted(batch.columns[place], batch.beta[place], root, precision[at], batch.dispersion[at])
+        fitted = Fitted(batch.columns[place], beta, root, precision[at], batch.dispersion[at])
         columns, mean, root = _undo_scaling(family, facts, fitted.columns, fitted.beta, root)
         found = Estimates(mean, root, batch.dispersion[at], np.full(len(at), np.inf))
         mean, root, dispersion, df = family.complete(found, batch.loglik[at], precision[at])

@@ -14,8 +14,12 @@ from bayesift.arrays import Floats
 from bayesift.data.names import Lookup
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
+from bayesift.scores.evidence import Background
+from bayesift.scores.problem import Problem
 
 _MOST_EXPECTED = 12
+_STANDING_OUT = 0.5
+"""How many terms are expected to stand out from the background of a wide table."""
 
 
 class ModelPrior(ABC):
@@ -23,7 +27,7 @@ class ModelPrior(ABC):
 
     name: ClassVar[str]
 
-    def chosen_for(self, n_free: int, is_diffuse: bool) -> ModelPrior:
+    def chosen_for(self, problem: Problem) -> ModelPrior:
         """The prior to use. Only an automatic choice gives another than itself."""
         return self
 
@@ -114,15 +118,19 @@ class Sparse(ModelPrior):
 
 @dataclass(frozen=True)
 class AutoPrior(ModelPrior):
-    """Scott-Berger, except under the adaptive evidence on a table with more free terms than events.
+    """Scott-Berger, except on a table with more free terms than events, under a background or the adaptive evidence.
 
     There many tiny effects look like none, so only the model prior keeps noise out. It is then sparse.
     """
 
     name = "auto"
 
-    def chosen_for(self, n_free: int, is_diffuse: bool) -> ModelPrior:
-        if is_diffuse and n_free > 1:
+    def chosen_for(self, problem: Problem) -> ModelPrior:
+        n_free, wide = problem.n_free, problem.breadth
+        if wide and isinstance(problem.evidence, Background):
+            # Scott-Berger is the sparse prior that expects half of the terms.
+            return Sparse(float(f"{_STANDING_OUT**wide * (n_free / 2) ** (1 - wide):.3g}"))
+        if problem.is_diffuse and n_free > 1:
             return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
         return ScottBerger()
 

@@ -24,7 +24,7 @@ from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES
 from bayesift.scores import fitting
 from bayesift.scores.aliasing import find_aliased
-from bayesift.scores.evidence import Adaptive, Conventional, Evidence
+from bayesift.scores.evidence import Adaptive, Conventional, Evidence, breadth
 from bayesift.scores.modes import Modes, modes_in
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter, first_gains
 
@@ -43,7 +43,17 @@ class Problem:
 
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
-        options = LikelihoodOptions(ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
+        self._lay_out()
+        evidence = self.evidence.chosen_for(self.family, self.n_free)
+        self.evidence, was_closed = evidence, self.family.quadratic
+        if was_closed and not evidence.closed_form:
+            self._lay_out()
+        self._build_scorer()
+
+    def _lay_out(self) -> None:
+        """The likelihood, its columns, and which of those can be fitted."""
+        study = self.study
+        options = LikelihoodOptions(self.ties, getattr(self.evidence, "baseline", "breslow"), self.evidence.closed_form)
         outcome, periods = study.outcome, study.terms.periods
         kind: Family[Any] = FAMILIES[study.family] if periods is None else CoxByPeriod(periods)
         self.family = clusters.bind(kind, outcome, options)
@@ -52,18 +62,18 @@ class Problem:
             self.columns = with_trend(study, self.family, self.columns)
         self.centre, self.sd = self.columns.centre, self.columns.sd
         self._is_forced = np.isin(np.arange(len(study.terms.names)), study.terms.forced)
-        self._build_scorer()
+        terms, owner = study.terms, study.terms.owners
+        self._tier = tiers(study.x, terms)[owner]
+        self.usable = self._usable_columns(self._tier)
+        self.widths: Ints = np.bincount(owner[self.usable], minlength=len(terms.names))
+        self.n_free = int(np.count_nonzero((self.widths * ~self._is_forced)[: terms.n_candidates]))
 
     def _build_scorer(self) -> None:
         terms, owner, likelihood = self.study.terms, self.study.terms.owners, self.family.likelihood
-        tier = tiers(self.study.x, terms)[owner]
-        self.usable = usable = self._usable_columns(tier)
-        self.widths: Ints = np.bincount(owner[usable], minlength=len(terms.names))
+        tier, usable = self._tier, self.usable
         self.most_columns = int(max(0, min(usable.sum(), self.family.most_columns(), MOST_COLUMNS)))
         flat = int(self.family.intercept is not None)
         in_all = [*np.full(flat, len(usable)), *np.flatnonzero(usable & self._is_forced[owner])]
-        self.n_free = int(np.count_nonzero((self.widths * ~self._is_forced)[: terms.n_candidates]))
-        self.evidence = self.evidence.chosen_for(self.family, self.n_free)
         recipe = self.evidence.recipe(self.family, np.arange(self.most_columns + 1.0))
         is_exact = self.family.quadratic
         self.scorer = fitting.Scorer(
@@ -107,6 +117,10 @@ class Problem:
     def is_wide(self) -> bool:
         """Whether the free terms outnumber the events."""
         return self.n_free > self.family.n_scarce
+
+    @property
+    def breadth(self) -> float:
+        return breadth(self.family, self.n_free)
 
     @property
     def is_diffuse(self) -> bool:
@@ -176,7 +190,15 @@ class Problem:
         if precisions.any():
             repeated = [model for model in models for _ in range(precisions.shape[1])]
             batch, _ = self.fit_models(repeated, tolerance, precisions.ravel(), lenient)
-        return modes_in(batch, precisions, self.family, self.columns, fitted)
+        return modes_in(batch, precisions, self.family, self.columns, fitted, self.whole_effects)
+
+    def whole_effects(self, columns: Ints, beta: Floats, root: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """Some modes and the roots of their covariances, with whatever a background adds to the same columns."""
+        return beta, root
+
+    def absorbed_shares(self) -> Floats:
+        """By design column, roughly what share of the information about it a background takes."""
+        return np.zeros(len(self.sd))
 
     def fit_models(
         self, models: Sequence[Model], tolerance: float, precision: Floats | None = None, lenient: bool = False

@@ -14,6 +14,7 @@ from bayesift.data.pricing import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior
+from bayesift.scores.evidence import Background
 from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
 
@@ -114,8 +115,9 @@ class Space:
         self._log_n = math.log(problem.family.n_bic)
         is_free = (problem.widths > 0) & ~np.isin(np.arange(self.n_terms), terms.forced)
         free, scarce = np.flatnonzero(is_free), problem.family.n_scarce
-        # Under the adaptive evidence no model can fit anything at all, and a sparse prior keeps the models small.
-        is_held_small = problem.is_diffuse and isinstance(prior, Sparse)
+        # Under these narrow priors no model can fit anything at all, and a sparse prior keeps the models small.
+        is_narrow = problem.is_diffuse or (isinstance(problem.evidence, Background) and problem.breadth == 1)
+        is_held_small = is_narrow and isinstance(prior, Sparse)
         self.default_cap = max_size is None and problem.is_wide and not is_held_small
         cap = problem.n_free if max_size is None else int(max_size)
         max_columns = problem.most_columns - problem.width_of(())
@@ -179,8 +181,12 @@ class Space:
 
     def allows(self, model: Model) -> bool:
         """Whether the prior allows a model. Its columns may still be dependent."""
+        return self.log_prior(model) > -math.inf
+
+    def log_prior(self, model: Model) -> float:
+        """Before costs, and up to a constant."""
         free = np.array([term for term in model if term not in self.forced], dtype=np.int64)
-        return _weigh_one(self.rules, free)[0] > -math.inf
+        return _weigh_one(self.rules, free)[0]
 
     def add(self, model: Model, *terms: int) -> Model:
         """The model with these terms and their parents. It may be too large or too dear to be allowed."""

@@ -14,6 +14,7 @@ from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.runtime.workers import stop_flag
 from bayesift.scores.aliasing import new_aliasing
+from bayesift.scores.background.expansion import new_absorber
 from bayesift.scores.evidence.scale_mixture import MIXTURE, MOST_NODES
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 
@@ -37,6 +38,8 @@ class Fitter:
         work = self._local.space.work
         work.stop, work.tolerance, work.lenient = stop_flag(), tolerance, lenient
         work.stalled = work.failed = 0
+        if self.scorer.has_background:
+            work.absorber.k = 0
         return self._local.space
 
     def fit(
@@ -55,6 +58,7 @@ class Fitter:
             dispersion=dispersion,
             looseness=looseness,
             mixture=np.zeros((size, MIXTURE)),
+            variances=np.zeros((size, self.scorer.expansion.n_variances if self.scorer.has_background else 0)),
             widths=widths,
             columns=np.zeros(widths.sum(), dtype=np.int64),
             beta=np.zeros(widths.sum()),
@@ -85,6 +89,7 @@ class Workspace:
             aliasing=new_aliasing(scorer.owner, scorer.tier, width),
             source=source,
             dropped=dropped,
+            offset=family.offset,
             eta=eta,
             curved=curved,
             weighted=weighted,
@@ -97,6 +102,8 @@ class Workspace:
             mixture=np.zeros(MIXTURE),
             nodes=np.zeros((2, MOST_NODES)),
         )
+        if scorer.has_background:
+            self.work.offset, self.work.absorber = family.offset.copy(), new_absorber(scorer.expansion, family, width)
         self._scratch = new_point(family).scratch
         self._fits: list[Fit] = []
         self.empty = self._new_fit()
@@ -145,6 +152,8 @@ class Batch(Struct):
     looseness: Floats
     """The largest ratio of a posterior standard deviation to the conventional prior's."""
     mixture: Matrix
+    variances: Matrix
+    """With a background, the posterior probability of each value of its variance."""
     widths: Ints
     """How many columns each model has in the arrays below."""
     columns: Ints
@@ -168,6 +177,8 @@ def fit_batch(scorer: Scorer, work: Work, empty: Fit, leader: Fit, follower: Fit
         batch.loglik[i], batch.dispersion[i], batch.widths[i] = fit.loglik, fit.point.dispersion, fit.k
         for j in range(MIXTURE):
             batch.mixture[i][j] = work.mixture[j]
+        for j in range(scorer.expansion.n_variances if scorer.has_background else 0):
+            batch.variances[i][j] = work.absorber.weights[j]
         for j in range(fit.k):
             batch.columns[at + j], batch.beta[at + j] = fit.columns[j], fit.beta[j] + fit.step[j]
             if j >= scorer.flat:

@@ -19,9 +19,12 @@ from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import say
 from bayesift.runtime.workers import Workers, is_nested
+from bayesift.scores.background.problem import BackgroundProblem, with_background
+from bayesift.scores.evidence import Background
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
+from bayesift.search.background import climb, evidence_for
 from bayesift.search.base import Search, SearchResult
 from bayesift.search.children import with_chosen_children
 from bayesift.search.enumerate import MOST_MODELS, Enumerate, occams_window, size_of
@@ -52,19 +55,22 @@ class Analysis:
         check_budget(settings.budget, settings.costs, study.terms)
         is_first = settings.as_given is None
         has_gaps = study.gaps is not None and bool(study.gaps.are_drawn.any())
-        draws_gaps = has_gaps and not is_very_wide(study)
+        evidence = evidence_for(settings)
         with Workers(settings.jobs, False, local=True):
+            draws_gaps = has_gaps and not is_very_wide(study)
+            # A background is worked out for one table.
+            draws_gaps = draws_gaps and not isinstance(Problem(study, evidence, settings.ties).evidence, Background)
             if has_gaps and not draws_gaps:
                 study = filled_once(study, borrows=settings.costs is None)
             asked = ChildRequest(settings.curves, settings.interactions, settings.varying, settings.informative or ())
             study = with_chosen_children(study, asked, settings.ties, must_offer=is_first)
-            self.problem = Problem(study, settings.evidence, settings.ties)
+            self.problem = Problem(study, evidence, settings.ties)
         self.given = study
         """With its children, but with nothing that the search learnt."""
         if settings.costs is not None:
             settings = replace(settings, costs=settings.costs.with_children(study.terms))
         # The automatic choices are made once, so that folds and repeats of this analysis keep them.
-        prior = settings.model_prior.chosen_for(self.problem.n_free, self.problem.is_diffuse)
+        prior = settings.model_prior.chosen_for(self.problem)
         settings = replace(
             settings, evidence=self.problem.evidence, model_prior=prior, as_given=settings.as_given or settings
         )
@@ -77,6 +83,10 @@ class Analysis:
         usual = 1.0 if settings.costs is not None and settings.budget is None else 0.0
         self.cost_weight = usual if settings.cost_weight is None else float(settings.cost_weight)
         self.space = Space(self.problem, settings.model_prior, settings.max_size, settings.costs, settings.budget)
+        with Workers(settings.jobs, False, local=True):
+            expanded = with_background(self.problem, (), functools.partial(climb, self.space))
+        self.background = expanded if isinstance(expanded, BackgroundProblem) else None
+        """The problem of the search and of the average. A model that is named has no background."""
         self._in_search = None
         """The imputation that the search samples along with the models. A very wide table has none."""
         if draws_gaps:
@@ -87,7 +97,7 @@ class Analysis:
             self.study = self._in_search.one_table()
             self.problem = Problem(self.study, settings.evidence, settings.ties)
         self.interrupted = searched is not None and searched.interrupted
-        self.found = found if found and searched is None else remarked(self._result.found, self.problem, self.space)
+        self.found = found if found and searched is None else remarked(self._result.found, self.averaged, self.space)
         self.imputation = self._in_search
         if has_gaps and not draws_gaps:
             inclusion = self.found.inclusion
@@ -99,6 +109,20 @@ class Analysis:
         if settings.costs is not None and benefit_only:
             self.benefit_only = self._without_costs()
 
+    @property
+    def averaged(self) -> Problem:
+        """The problem whose models are averaged."""
+        return self.background or self.problem
+
+    @property
+    def samples_gaps(self) -> bool:
+        """Whether the search drew the gaps along with the models. Otherwise any were filled once."""
+        return self._in_search is not None
+
+    def on_table(self, problem: Problem) -> Problem:
+        """A problem of the same terms with other values, with a background of its own if this analysis has one."""
+        return with_background(problem, self.background.typical_model) if self.background else problem
+
     @functools.cached_property
     def _result(self) -> SearchResult:
         return self._search(self._at(self.cost_weight))
@@ -108,6 +132,8 @@ class Analysis:
         other, settings = copy.copy(self), self.settings
         with Workers(settings.jobs, False, local=True):
             other.study, other.problem = study, Problem(study, settings.evidence, settings.ties)
+            expanded = self.on_table(other.problem)
+        other.background = expanded if isinstance(expanded, BackgroundProblem) else None
         other.space = Space(other.problem, Uniform(), len(study.terms.names), settings.costs, settings.budget)
         other.imputation = self.imputation and self.imputation.on(other.problem, other.space, recode)
         other._in_search = self._in_search and other.imputation
@@ -123,7 +149,7 @@ class Analysis:
             if self._in_search and isinstance(search, RunLength):
                 result = self._in_search.search(search, space, workers)
             else:
-                result = search.run(self.problem, space, int(settings.seed), workers)
+                result = search.run(self.averaged, space, int(settings.seed), workers)
         window = getattr(settings.evidence, "window", None)
         return result if window is None else occams_window(result, space, window)
 
@@ -134,7 +160,7 @@ class Analysis:
 
     def log_bayes_factor(self, model: Model) -> float:
         if not self._in_search:
-            return self.problem.log_bayes_factor(model)
+            return self.averaged.log_bayes_factor(model)
         with Workers(self.settings.jobs, self.settings.progress, "Averaging over the gaps") as workers:
             return self._in_search.log_bayes_factor(model, workers)
 
@@ -193,7 +219,7 @@ class Analysis:
             raise InputError("This needs an analysis with {@costs}.")
         if self.found.chains or isinstance(self.settings.search, TwoStep):
             with Workers(self.settings.jobs, self.settings.progress, "Searching the frontier", local=True) as workers:
-                table = search_frontier(self.expected_problem, self.space, self._result, workers)
+                table = search_frontier(self.background or self.expected_problem, self.space, self._result, workers)
                 table = self._in_search.rescored(table, workers) if self._in_search else table
         return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 

@@ -57,6 +57,10 @@ class ClusteredFamily(BoundFamily):
     unit: float = 1.0
     """The kernels see a Gaussian response less `level`, over `unit`."""
 
+    @property
+    def unit_of_score(self) -> float:
+        return self.unit
+
     def effects_at(self, score: Floats, by_period: Floats | float = 0.0) -> ClusterEffects:
         point = self._point(lay_out((score - self.level) / self.unit - (self.intercept or 0.0), self.rows) + by_period)
         real, by_row = self.rows >= 0, np.empty(len(score))

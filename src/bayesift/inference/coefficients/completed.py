@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, joined
+from bayesift.inference.coefficients.background import SmallEffects
 from bayesift.inference.coefficients.mixture import Mixture, Stack
 from bayesift.inference.coefficients.noise import DRAWS, draws_by_table
 from bayesift.inference.record import Record
@@ -25,7 +26,7 @@ class CompletedTables:
     def __init__(self, analysis: Analysis, record: Record, choice: Choice, workers: Workers) -> None:
         imputation = analysis.imputation
         assert imputation
-        self._settings, self._record, self._choice = analysis.settings, record, choice
+        self._analysis, self._settings, self._record, self._choice = analysis, analysis.settings, record, choice
         self._refiller = imputation.refiller
         self._tables = imputation.tables if choice == "average" else imputation.tables_given(choice, workers)
         self._draws = draws_by_table(len(self._tables))
@@ -55,15 +56,16 @@ class CompletedTables:
         record, draws, each = self._record, self._draws[table], DRAWS // len(self._tables)
         problem = self.problem(table)
         if self._choice == "average":
-            sample = record.found.sample[table * each : (table + 1) * each]
+            problem, sample = self._analysis.on_table(problem), record.found.sample[table * each : (table + 1) * each]
             numbers = {model: k for k, model in enumerate(dict.fromkeys(sample))}
             found, models = problem.modes_of(list(numbers)), np.array([numbers[model] for model in sample])
         else:
-            found, models = [problem.posterior_of(self._choice)], np.zeros(each, np.int64)
+            sample, found, models = [], [problem.posterior_of(self._choice)], np.zeros(each, np.int64)
         found = [_recentred(modes, record.centre - problem.centre) for modes in found]
         problem.sd = record.sd
         with Workers(1, False, local=True) as one_thread:
-            return Mixture.picking(problem, found, models, one_thread, draws)
+            part = Mixture.picking(problem, found, models, one_thread, draws)
+        return part.with_background(problem, sample, record.centre)
 
 
 def _recentred(modes: Modes, move: Floats) -> Modes:
@@ -97,4 +99,6 @@ def _joined(parts: list[Mixture], draws: Ints) -> Mixture:
             picks[stack_draws] = numbered + which
             numbered += len(stack.mean)
         stacks.append(joined([stack for stack, _, _ in by_width[width]]))
-    return Mixture(tuple(stacks), picks, np.flatnonzero(is_exact), exact_values[is_exact])
+    backgrounds = [part.background for part in parts if part.background]
+    background = SmallEffects.averaged(backgrounds) if backgrounds else None
+    return Mixture(tuple(stacks), picks, np.flatnonzero(is_exact), exact_values[is_exact], background)

@@ -18,9 +18,11 @@ from bayesift.arrays import Floats, Ints, Model
 from bayesift.data.saved import DesignSizes, require, require_indices, require_shape
 from bayesift.errors import InputError
 from bayesift.inference.coefficients import exact
+from bayesift.inference.coefficients.background import SmallEffects
 from bayesift.inference.coefficients.noise import DRAWS, evenly, normals, places
 from bayesift.inference.coefficients.sparse import INTERCEPT, CoefficientDraws
 from bayesift.runtime.workers import Workers
+from bayesift.scores.background.problem import BackgroundProblem
 
 if TYPE_CHECKING:
     from bayesift.scores.modes import Modes
@@ -79,6 +81,8 @@ class Mixture:
     """The places in `picks` that have such draws, in rising order."""
     exact_values: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     """Those draws, less their distribution's mean, and padded with zeros to one width."""
+    background: SmallEffects | None = None
+    """The effects of the columns that a draw's model lacks."""
 
     @classmethod
     def of_model(cls, problem: Problem, model: Model, workers: Workers | None = None) -> Mixture:
@@ -96,7 +100,21 @@ class Mixture:
         picks = np.array([numbers[model] for model in ordered])[np.arange(DRAWS) * len(ordered) // DRAWS]
         # Where nearly every draw has a model of its own, one scale for each model spreads the scales as well as many.
         shares = evenly(len(numbers)) if problem.is_wide and np.bincount(picks).max() <= DRAWS // 100 else None
-        return cls.picking(problem, fit_all(problem, list(numbers), workers, shares), picks[places()], workers)
+        found = cls.picking(problem, fit_all(problem, list(numbers), workers, shares), picks[places()], workers)
+        return found.with_background(problem, sample, problem.centre)
+
+    def with_background(self, problem: Problem, sample: Sequence[Model], centre: Floats) -> Mixture:
+        """With that of the problem, if it has one. The intercepts are to stay at the columns' `centre`."""
+        if not isinstance(problem, BackgroundProblem):
+            return self
+        background, stacks = SmallEffects.of(problem, sample), []
+        level = np.zeros(len(centre) + 1)
+        level[background.columns] = background.mean / problem.sd[background.columns]
+        level[:-1] *= centre - problem.columns.origin
+        for stack in self.stacks:
+            of_absent = level.sum() - level[stack.columns].sum(axis=1, keepdims=True)
+            stacks.append(replace(stack, mean=stack.mean + (stack.columns == INTERCEPT) * of_absent))
+        return replace(self, stacks=tuple(stacks), background=background)
 
     @classmethod
     def picking(
@@ -122,7 +140,7 @@ class Mixture:
         ]
         stacks = tuple(Stack.of(group.modes, problem.sd) for group in groups)
         normal = cls(stacks, np.unique(picked, return_inverse=True)[1])
-        return normal._corrected(problem, groups, workers, draws)
+        return normal if problem.scorer.has_background else normal._corrected(problem, groups, workers, draws)
 
     def _corrected(
         self, problem: Problem, groups: Sequence[exact.Wanted], workers: Workers, draws: Ints | slice
@@ -156,7 +174,8 @@ class Mixture:
 
     @functools.cached_property
     def columns(self) -> Ints:
-        return np.unique(np.concatenate([stack.columns.ravel() for stack in self.stacks]))
+        small = [self.background.columns] if self.background else []
+        return np.unique(np.concatenate([*(stack.columns.ravel() for stack in self.stacks), *small]))
 
     @functools.cached_property
     def width(self) -> int:
@@ -198,10 +217,12 @@ class Mixture:
                 spread[replaced] = self.exact_values[kept_at[rows[replaced]], :k]
             place[rows, :k] = np.searchsorted(self.columns, stack.columns)[which]
             values[rows, :k] = stack.mean[which] + spread
+            if self.background:
+                values[rows, :k] -= self.background.at(stack.columns[which])[0]
             if stack.nuisance is not None:
                 given = np.column_stack([np.ones(len(rows)), spread, own_noise[rows]])
                 nuisance[rows] = exact.products(stack.nuisance, which, given)
-        return CoefficientDraws(self.columns, place, values, nuisance.T)
+        return CoefficientDraws(self.columns, place, values, nuisance.T, self.background)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require_shape((DRAWS,), self.picks)

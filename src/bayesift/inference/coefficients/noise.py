@@ -33,6 +33,12 @@ def normals(purpose: str, rows: int) -> NDArray[np.float32]:
     return np.concatenate([table, _mirrored(more)])
 
 
+@functools.cache
+def shared_normals(rows: int) -> NDArray[np.float32]:
+    """For the background, whose many columns share them."""
+    return _mirrored(np.random.RandomState(1 + _BALANCED).standard_normal((rows, DRAWS // 2)))
+
+
 def gammas(shape: Floats, normal: NDArray[np.float32]) -> NDArray[np.float32]:
     """Turns each row of standard normals into gamma variables with that row's shape and mean 1."""
     lower = special.gammaincinv(shape, special.ndtr(_NODES)[:, None]) / shape

@@ -6,13 +6,14 @@ Coefficients here are per standard deviation of their column, and the intercept 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Singles
-from bayesift.inference.coefficients.noise import DRAWS
+from bayesift.inference.coefficients.background import STREAMS, SmallEffects
+from bayesift.inference.coefficients.noise import DRAWS, shared_normals
 from bayesift.runtime.jit import kernel
 from bayesift.runtime.simd import SINGLE_LANES, aligned_zeros, load, splat, store
 
@@ -40,7 +41,7 @@ class LinearPredictor(NamedTuple):
 
 @dataclass(frozen=True)
 class CoefficientDraws:
-    """Each draw is a short list of the coefficients that are not zero."""
+    """Each draw is a short list of the coefficients that are not zero or, with a background, that stand out."""
 
     columns: Ints
     """The design columns that any draw uses, in rising order."""
@@ -49,9 +50,21 @@ class CoefficientDraws:
     values: Floats
     nuisance: Floats
     """The family's own parameters, such as cutpoints, by draws."""
+    background: SmallEffects | None = None
+    """It adds to `values`, and to the zeros."""
+
+    def without_background(self) -> CoefficientDraws:
+        """Only the lists, over the columns that they use."""
+        is_used = self.counts > 0
+        place = np.append(np.cumsum(is_used) - 1, is_used.sum())[self.place]
+        return replace(self, columns=self.columns[is_used], place=place, background=None)
 
     @functools.cached_property
     def mean(self) -> Floats:
+        return self._listed_mean + (self.background.at(self.columns)[0] if self.background else 0.0)
+
+    @functools.cached_property
+    def _listed_mean(self) -> Floats:
         sums = np.bincount(self.place.ravel(), self.values.ravel(), len(self.columns) + 1)
         return sums[:-1] / len(self.place)
 
@@ -63,6 +76,10 @@ class CoefficientDraws:
     def dense(self, positions: Ints | None = None) -> Floats:
         """Draws by all of `columns`, or by those at some positions."""
         positions = np.arange(len(self.columns)) if positions is None else positions
+        listed, columns = self._listed(positions), self.columns[positions]
+        return listed + self.background.at(columns)[0] + self.background.noise(columns) if self.background else listed
+
+    def _listed(self, positions: Ints) -> Floats:
         target = np.full(len(self.columns) + 1, len(positions))
         target[positions] = np.arange(len(positions))
         dense = np.zeros((len(self.place), len(positions) + 1))
@@ -73,6 +90,9 @@ class CoefficientDraws:
         """For standardised rows by `columns`. A row's answer owes nothing to the other rows, not even its rounding."""
         x = np.clip(x, -_HUGE, _HUGE, order="C")
         found = LinearPredictor(np.zeros(len(x)), np.empty((len(x), DRAWS), np.float32))
+        if self.background:
+            found.level[:] = np.einsum("rc,c->r", x, self.background.at(self.columns)[0])
+            x = np.hstack([x, self.background.loadings(x, self.columns)])
         _multiply(x, self._packed, found.level, found.spread)
         return found
 
@@ -80,11 +100,17 @@ class CoefficientDraws:
     def _packed(self) -> _Packed:
         is_common = self.counts > _COMMON
         common = np.flatnonzero(is_common)
+        mean = self._listed_mean[common]
+        spread = self._listed(common) - mean
+        if self.background:
+            # The streams of its noise are further columns, which `times` puts after the others.
+            common, mean = np.append(common, len(self.columns) + np.arange(STREAMS)), np.pad(mean, (0, STREAMS))
+            spread = np.hstack([spread, shared_normals(STREAMS).T])
         runs = aligned_zeros(DRAWS // _RUN, len(common), _RUN, dtype=np.float32)
-        runs[:] = (self.dense(common) - self.mean[common]).reshape(len(runs), _RUN, len(common)).transpose(0, 2, 1)
+        runs[:] = spread.reshape(len(runs), _RUN, len(common)).transpose(0, 2, 1)
         draw, slot = np.nonzero(np.append(~is_common, False)[self.place])
         rare_values = self.values[draw, slot].astype(np.float32)
-        return _Packed(common, self.mean[common], runs, self.place[draw, slot], draw.copy(), rare_values)
+        return _Packed(common, mean, runs, self.place[draw, slot], draw.copy(), rare_values)
 
 
 class _Packed(NamedTuple):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesift.arrays import Ints, Model
-from bayesift.data.completion import is_very_wide
 from bayesift.inference.coefficients.completed import CompletedTables
 from bayesift.inference.coefficients.density import SKEWED, Lines, density_of, misfits
 from bayesift.inference.coefficients.marginals import Marginals, well_drawn_columns
@@ -59,9 +58,8 @@ class _Tables:
         gaps = analysis.study.gaps
         self._analysis, self._completed = analysis, None
         if (
-            analysis.imputation
+            analysis.samples_gaps
             and gaps is not None
-            and not is_very_wide(analysis.study)
             and gaps.missing.mean(axis=1).max() > _FEW_GAPS
             and problem.width_of(every_term) * _EVENTS_PER_COLUMN <= problem.family.n_scarce
             and problem.log_bayes_factor(every_term) > -math.inf
@@ -71,7 +69,7 @@ class _Tables:
     def share_out(self, requests: list[_Request]) -> Iterator[tuple[Problem, list[_Request]]]:
         """Each table with its requests. A term's models take the tables in turn, as many as their weights deserve."""
         if self._completed is None:
-            yield self._analysis.expected_problem, requests
+            yield self._analysis.background or self._analysis.expected_problem, requests
             return
         count = min(len(self._completed), _MOST_TABLES)
         total_weight: dict[int, float] = defaultdict(float)
@@ -190,7 +188,7 @@ def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:
     root, fitted = modes.root[which, row], modes.fitted
     scale = np.linalg.norm(root, axis=1)
     normal = Marginals(modes.columns[which, place], modes.weight[which], modes.mean[which, row], scale, modes.df[which])
-    if np.isfinite(modes.df).all():
+    if np.isfinite(modes.df).all() or problem.scorer.has_background:
         return _Parts(normal, Marginals.join([]))
     density = density_of(problem.scorer, fitted)
     steps = np.einsum("cij,cj->ci", fitted.root[which], root[:, : density.k] / scale[:, None])

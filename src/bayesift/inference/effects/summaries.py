@@ -13,6 +13,7 @@ from bayesift.data import limits
 from bayesift.data.names import resolve
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
+from bayesift.inference.coefficients.background import SmallEffects
 from bayesift.inference.coefficients.marginals import Marginals
 from bayesift.inference.coefficients.sparse import INTERCEPT
 from bayesift.inference.draws import mixture
@@ -63,13 +64,27 @@ def draws(state: State, n: int, choice: Choice, terms: Sequence[str] | None, int
     table = _untouched_zeros(len(columns), n)
     draw, slot = np.nonzero(target[used] >= 0)
     table[target[used[draw, slot]], draw] = values[draw, slot]
+    at_zero = (values * np.append(-record.centre, 1.0)[used]).sum(axis=1)
+    if posterior.background:
+        at_zero += _add_background(table, columns, posterior.background, record)
     frame = pd.DataFrame(table.T, columns=_labels(record, columns), copy=False)
     if intercept:
-        at_zero = (values * np.append(-record.centre, 1.0)[used]).sum(axis=1)
         constants = record.regression.constants(at_zero, drawn.nuisance, record.coding.grade_labels)
         for place, (name, own) in enumerate(constants.items()):
             frame.insert(place, name, own, allow_duplicates=True)
     return frame
+
+
+def _add_background(table: Floats, columns: Ints, background: SmallEffects, record: Record) -> Floats:
+    """To draws of some columns. Returns what the intercept at zero gains. Each column has noise of its own."""
+    per_unit = background.mean / record.sd[background.columns]
+    at_zero = np.full(table.shape[1], -per_unit @ record.centre[background.columns])
+    for row, column, mean, sd in zip(table, columns, *background.at(columns), strict=True):
+        if sd:
+            noise = np.random.default_rng([record.seed, column]).normal(0, sd / record.sd[column], len(row))
+            row += mean / record.sd[column] + noise
+            at_zero -= noise * record.centre[column]
+    return at_zero
 
 
 def effect_draws(state: State, term: str, n: int, choice: Choice) -> pd.DataFrame:

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import get_args
 
+import numpy as np
+
 from bayesift.arrays import Floats
 from bayesift.choices import NullHazard
 from bayesift.data.options import check_choice, check_number
@@ -16,6 +18,9 @@ from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplac
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 _N, _G = range(2)
+_VARIANCES = 2.0 ** np.arange(-6, 3)
+TYPICAL_VARIANCE, VARIANCE_SPREAD = 0.3, 1.3
+"""Given a background, its variance has this median, and its logarithm has this standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,31 @@ class Conventional(Evidence):
 
     def recipe(self, family: BoundFamily, k: Floats) -> Recipe:
         return Recipe(1 / self.g, [family.n_units, self.g], _finish, _guess)
+
+
+@dataclass(frozen=True)
+class Background(Conventional):
+    """The conventional prior for the terms that stand out from a background of many small effects.
+
+    Args:
+        g: Widens or narrows the prior of those terms.
+        baseline: As for `Conventional`.
+        scale: Multiplies the background's variance.
+    """
+
+    g: float = 0.25
+    scale: float = 1.0
+    name = "background"
+    closed_form = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("scale", self.scale, above=0)
+
+    def variances(self) -> tuple[Floats, Floats]:
+        """The values that the background's variance may take, and their log prior. Half of that is on 0."""
+        weights = np.exp(-0.5 * (np.log(_VARIANCES / TYPICAL_VARIANCE) / VARIANCE_SPREAD) ** 2)
+        return np.append(0.0, self.scale * _VARIANCES), np.log(np.append(1.0, weights / weights.sum()) / 2)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.data.completion import MOST_MODELLED_COLUMNS
 from bayesift.data.gaps.cells import Gaps
 from bayesift.runtime.workers import Workers
+from bayesift.scores.evidence import Background
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.gaps.imputation import ColumnsInUse, Imputation
@@ -25,6 +26,8 @@ _LEAST_SHARE = 0.02
 """Of the rows. Fewer gaps than this widen an interval by no more than 1%."""
 _MOST_NEIGHBOURS, _SHARE_FOR_NEIGHBOURS = 3, 0.1
 """Each neighbour's slope adds noise to the draws, which weakens the effect. So only a column with many gaps has any."""
+_WITH_BACKGROUND = 10
+"""Each table needs a background of its own, so they are only this many."""
 
 
 def imputation_under(
@@ -49,6 +52,8 @@ def imputation_under(
     imputation = Imputation(narrowed, space, int(settings.seed), settings.for_prediction, in_use)
     with Workers(settings.jobs, False, local=True) as workers:
         imputation.tables = imputation.tables_given(model, workers)
+    if isinstance(problem.evidence, Background):
+        imputation.tables = [imputation.tables[at * len(imputation.tables) // _WITH_BACKGROUND] for at in range(_WITH_BACKGROUND)]
     return imputation
 
 

@@ -18,7 +18,7 @@ from bayesift.arrays import Floats
 from bayesift.data.options import check_number
 from bayesift.messages import Message, Setting, say
 from bayesift.runtime.workers import Workers, is_nested
-from bayesift.scores.evidence import Adaptive
+from bayesift.scores.evidence import Adaptive, Background
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
 from bayesift.search.base import SearchResult, trouble
@@ -44,7 +44,7 @@ _RESTARTS, _STRONGEST_TERMS = 24, 200
 _CHEAP_SECONDS, _CHEAP_SECONDS_WITH_GAPS = 6.0, 1.5
 """Until it has taken this long, a run goes well past its tolerance. With gaps even the smallest table is sampled, and
 its user expects an answer at once."""
-_LONGEST_FIRST_BATCH, _LONGEST_FIRST_BATCH_WITH_GAPS = 32, 12
+_LONGEST_FIRST_BATCH, _LONGEST_FIRST_BATCH_WITH_GAPS, _LONGEST_FIRST_BATCH_WITH_BACKGROUND = 32, 12, 6
 _EVIDENCE_TOLERANCE = 10
 """Times the tolerance, this bounds `Batches.evidence_error`. The default thus asks for 100 independent tables."""
 
@@ -153,6 +153,7 @@ class Driver:
     def _first_length(self) -> int:
         """Sweeps in a batch. Where sweeps are cheap, a run is longer than its tolerance needs."""
         longest = _LONGEST_FIRST_BATCH_WITH_GAPS if self.moves.gaps else _LONGEST_FIRST_BATCH
+        longest = _LONGEST_FIRST_BATCH_WITH_BACKGROUND if self.problem.scorer.has_background else longest
         return int(np.clip(_BATCH_SECONDS / self.seconds_per_sweep, 6, longest))
 
     def _explore(self) -> None:
@@ -203,7 +204,7 @@ class Driver:
         """How many times as long a run with these errors of the inclusion probabilities should be."""
         # The errors are estimates too, so runs go somewhat past the tolerance, and cheap ones further.
         is_cheap = self.seconds < (_CHEAP_SECONDS_WITH_GAPS if self.moves.gaps else _CHEAP_SECONDS)
-        margin = 0.7 if is_cheap and not isinstance(self.problem.evidence, Adaptive) else 0.9
+        margin = 0.7 if is_cheap and not isinstance(self.problem.evidence, Adaptive | Background) else 0.9
         largest = float(error.max()) / margin
         if self.moves.gaps:
             # A sure term's probability does not show whether its gaps have settled, but the Bayes factor follows them.
@@ -223,7 +224,9 @@ class Driver:
         """Where the posterior is so diffuse that its best model may never be visited, climbs towards it."""
         assert self.batches
         draws, count = self.batches.draws(), len(self.states)
-        if len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self._out_of_time:
+        # Beside a background the models are small, however many of them there are.
+        is_diffuse = len(np.unique(draws.keys)) > len(draws.keys) / 2 and not self.problem.scorer.has_background
+        if is_diffuse and not self._out_of_time:
             starts = self.seen.table.ranked(self.rules.slope, 4 * count).terms
             climbs = [[Leg(16, sharpness=2.0, start=s[s != NO_TERM]), Leg(4, sharpness=20.0)] for s in starts]
             self._run_for_models(climbs)

@@ -35,7 +35,8 @@ class Quadratic(Struct):
 
 def quadratic_of(problem: Problem, free: Ints) -> Quadratic:
     model = tuple(free.tolist())
-    if problem.scorer.quadratic or problem.width_of(model) > min(_MOST_COLUMNS, problem.most_columns):
+    is_unsuited = problem.scorer.quadratic or problem.scorer.has_background
+    if is_unsuited or problem.width_of(model) > min(_MOST_COLUMNS, problem.most_columns):
         return Quadratic()
     batch, (k,) = problem.fit_models([model], _ROUGH, precision=np.ones(1))
     has_aliased_columns = k < problem.width_of(model) + problem.scorer.flat

@@ -59,6 +59,10 @@ class Tuner:
         is_worth_testing = len(self._probes) == PROBES and len(free) > _WIDE and self._rows <= _TALL
         self._has_marginal_test = is_plain & is_worth_testing
         self._tail_allowance = tail_allowances(problem)
+        if self._has_marginal_test.any():
+            # The marginal test counts the information that a background takes, and so understates a gain.
+            absorbed = np.maximum.reduceat(problem.absorbed_shares(), problem.study.terms.starts[:-1])
+            self._tail_allowance += absorbed / np.maximum(1 - absorbed, 0.05)
         # One wild value blinds a score test, so its term is always fitted.
         self._is_wild = np.logical_or.reduceat(problem.columns.wild, problem.study.terms.starts[:-1])
         # A score test needs the present model's fit, which is dear if it averages over the prior's scale.
