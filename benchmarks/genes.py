@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import SHARED, heading, main, row, run_r, timed
+from harness import SHARED, heading, kept, main, row, run_r, timed
 
 import bayesift as bs
 
@@ -32,7 +32,7 @@ def early_events(frame):
     """A yes/no outcome: whether the event came by the median event time, for those whose fate is known by then."""
     horizon = frame.time[frame.event == 1].median()
     known = frame[(frame.event == 1) | (frame.time > horizon)].reset_index(drop=True)
-    return known.drop(columns=["time", "event"]).assign(event=1 * (known.time <= horizon))
+    return pd.concat([known.drop(columns=["time", "event"]), 1 * (known.time <= horizon).rename("event")], axis=1)
 
 
 def folds_of(frame):
@@ -137,6 +137,58 @@ def logistic():
     _print_gains({name: early_events(frame) for name, frame in tables().items()}, logistic_gains, "Log score")
 
 
+_PLANTED = {"Three effects": (1, 0), "A diffuse signal": (0, 1), "Both": (1, 1), "Nothing": (0, 0)}
+_EFFECTS, _DIFFUSE_VARIANCE, _GENES, _COPIES = np.array([0.8, -0.7, 0.6]), 0.5, 2000, 10
+
+
+def planted_table(source, truth, seed):
+    """Real genes with a simulated outcome: rows to fit, other patients' rows many times over, and the true terms."""
+    rng, (sparse, diffuse) = np.random.default_rng(seed), _PLANTED[truth]
+    genes = source.drop(columns=["time", "event"]).select_dtypes(float).sample(_GENES, axis=1, random_state=seed)
+    x = ((genes - genes.mean()) / genes.std()).sample(frac=1, random_state=seed).set_axis(range(_GENES), axis=1)
+    small = x.to_numpy() @ rng.normal(size=_GENES)
+    score = sparse * x.to_numpy()[:, :3] @ _EFFECTS + diffuse * small * np.sqrt(_DIFFUSE_VARIANCE / small.var())
+    fitted = 3 * len(x) // 4
+    rows = np.concatenate([np.arange(fitted), np.tile(np.arange(fitted, len(x)), _COPIES)])
+    event, censoring = rng.exponential(np.exp(-score[rows])), rng.exponential(1.5, len(rows))
+    outcome = pd.DataFrame({"time": np.minimum(event, censoring), "event": 1 * (event < censoring)})
+    frame = pd.concat([x.iloc[rows].add_prefix("gene").reset_index(drop=True), outcome], axis=1)
+    return frame[:fitted], frame[fitted:], {"gene0", "gene1", "gene2"} if sparse else set()
+
+
+def _gain(frame, score):
+    return (log_partial_likelihood(frame, score) - log_partial_likelihood(frame, 0 * score)) / frame.event.sum()
+
+
+def planted_results(train, test, true, **options):
+    """The gain, the true and the false terms in the median model, and the expected number of terms."""
+    fit = bs.cox(train, time="time", event="event", **options)
+    genes = test.drop(columns=["time", "event"]).head(len(test) // _COPIES)
+    score, chosen = np.tile(fit.predict(genes)["mean"], _COPIES), set(fit.median_model)
+    return _gain(test, score), len(chosen & true), len(chosen - true), fit.inclusion.probability.sum()
+
+
+def _glmnet_gains(train, test):
+    code = f"""library(survival); set.seed(1); x <- as.matrix(d[setdiff(names(d), c("time", "event"))]); i <- 1:{len(train)}
+    lapply(0:1, function(alpha) as.vector(predict(cv.glmnet(x[i, ], Surv(d$time, d$event)[i], family = "cox",
+        alpha = alpha, nfolds = 5, nlambda = 30, lambda.min.ratio = 0.05 - 0.04 * (1 - alpha)), x[-i, ], s = "lambda.min")))"""
+    scores = run_r(code, pd.concat([train, test.head(len(test) // _COPIES)]), "glmnet")
+    return [_gain(test, np.tile(score, _COPIES)) for score in scores] if scores else [np.nan, np.nan]
+
+
+def planted(seeds=range(100, 106)):
+    """On genes of chop, which played no part in tuning."""
+    source = tables()["chop"]
+    heading("Truth", "Gain", "True terms", "False terms", "Expected terms", "Ridge's gain", "The lasso's")
+    for truth in _PLANTED:
+        rows = []
+        for seed in seeds:
+            train, test, true = planted_table(source, truth, seed)
+            rivals = kept(f"glmnet-planted-{truth}-{seed}", partial(_glmnet_gains, train, test))
+            rows.append([*planted_results(train, test, true), *rivals])
+        row(truth, *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
+
+
 def _unlogged(frame):
     """Raising 2 to each value gives heavy tails."""
     expression = frame.drop(columns=["time", "event"]).select_dtypes(float)
@@ -160,4 +212,4 @@ def convergence():
 
 
 if __name__ == "__main__":
-    main(convergence, survival, logistic)
+    main(convergence, survival, logistic, planted)

@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 SHARED = Path(os.environ.get("BAYESIFT_SHARED", Path(__file__).parents[2] / "shared"))
 
 
@@ -30,6 +32,15 @@ def timed(function, repeats=3):
         result = function()
         times.append(time.perf_counter() - start)
     return statistics.median(times), result
+
+
+def kept(name, compute):
+    """An array that is worked out once, if BAYESIFT_KEPT names a folder to keep it in."""
+    if not (folder := os.environ.get("BAYESIFT_KEPT")):
+        return compute()
+    if not (path := Path(folder, f"{name}.npy")).exists():
+        np.save(path, compute())
+    return np.load(path)
 
 
 def has_r(package):

@@ -7,15 +7,13 @@ or made task by task. Delete its `bayesift-*` files after a change to the librar
 With `rough`, the scores come from short chains, which is much quicker.
 """
 
-import os
 import statistics
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import SHARED, heading, ratio, row, run_r, timed
+from harness import SHARED, heading, kept, ratio, row, run_r, timed
 from scipy import special
 
 import bayesift as bs
@@ -90,14 +88,6 @@ def glmnet_scores(frame, folds):
     code = f"""lapply(1:0, function(alpha) lapply(0:{len(folds) - 1}, function(k)
         as.vector(predict(cv(k, alpha), x, s = "lambda.min"))))"""
     return np.array(_glmnet(frame, folds, code))
-
-
-def kept(name, compute):
-    if not (folder := os.environ.get("BAYESIFT_KEPT")):
-        return compute()
-    if not (path := Path(folder, f"{name}.npy")).exists():
-        np.save(path, compute())
-    return np.load(path)
 
 
 def our_mean(measure, task, frame, folds):

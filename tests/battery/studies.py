@@ -202,6 +202,7 @@ OPTIONS = {
     "budget": Option({"budget": 4}, after=prices),
     "bic": Option({"evidence": "bic"}, excludes=("robust", "width")),
     "robust": Option({"evidence": "robust"}, excludes=("width",), is_slow=True),
+    "background": Option({"background": True}, excludes=("costs", "budget", "bic", "robust")),
     "sampled": Option({"search": bs.Gibbs(sweeps=SWEEPS), "model_prior": bs.Sparse(1)}),
 }
 

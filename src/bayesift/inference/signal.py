@@ -1,4 +1,4 @@
-"""How much the terms explain together, for data in which no single term stands out."""
+"""Whether the data show a background of many small effects, and how much of the signal it holds."""
 
 from __future__ import annotations
 
@@ -6,51 +6,48 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
+from bayesift.inference.coefficients.background import by_width
 from bayesift.inference.state import State, kept
+from bayesift.scores.evidence import Background
 
-_MODELS = 64
-"""The spread is averaged over this many of the sampled models."""
-_ROUGH = 0.1
+_MODELS = 200
+"""So many of the sampled models are looked at."""
+_LEAST_CHANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class JointSignal:
     bayes_factor: float
-    """For some free term mattering, against none. It is a lower bound if no sampled model was empty."""
+    """For a background, against none."""
     spread: float
-    """The posterior median of the linear predictor's standard deviation between rows."""
+    """The standard deviation of the whole linear predictor between rows."""
+    diffuse_share: float | None = None
+    """The background's part of that variance. A file of format 2 lacks it, and speaks of all the terms together."""
 
 
 def signal(state: State) -> JointSignal | None:
-    """None unless the fit expects many weak effects. With costs, the model prior no longer speaks of evidence."""
+    """None for a fit without a background."""
     found = _signal(state) if state.has_data or state.has("signal") else None
     return found if found and found.spread > 0 else None
 
 
 @kept("signal", "This")
 def _signal(state: State) -> JointSignal:
-    analysis = state.analysis
-    problem, found, rules = analysis.problem, analysis.found, analysis.space.rules
-    if not problem.is_diffuse or analysis.space.priced or rules.by_term.any():
+    problem, sample = state.analysis.background, state.record.found.sample
+    if problem is None:
         return JointSignal(1.0, 0.0)
-    sizes = np.arange(rules.max_parents + 1)
-    by_size = rules.by_size[sizes] - special.betaln(sizes + 1, problem.n_free - sizes + 1)
-    prior_odds = math.exp(min(special.logsumexp(by_size[1:]) - by_size[0], 700)) if rules.max_parents else 1.0
-    empty = max(float(found.sizes[0]), 1 / len(found.sample))
-
-    models = found.sample[:: len(found.sample) // _MODELS]
-    variances, varying = np.zeros(len(models)), analysis.study.terms.varying
-    for modes in problem.modes_of(models, _ROUGH):
-        flat = modes.mean.shape[1] - modes.columns.shape[1]
-        for i, columns in enumerate(modes.columns if modes.columns.shape[1] else []):
-            # A changing effect adds nothing to the average over time.
-            steady = ~varying[columns]
-            mean, covariance = (
-                modes.mean[i, flat:] * steady,
-                modes.covariance[i, flat:, flat:] * np.outer(steady, steady),
-            )
-            between_rows = np.cov(analysis.study.x[columns], aweights=analysis.study.outcome.weights)
-            variances[modes.model[i]] += modes.weight[i] * np.sum(between_rows * (np.outer(mean, mean) + covariance))
-    return JointSignal((1 - empty) / empty / prior_odds, math.sqrt(np.median(variances)))
+    likelihood, directions = problem.family.likelihood, problem.expansion.directions
+    weight = likelihood.prior_weight / likelihood.prior_weight.sum()
+    none = diffuse = of_terms = 0.0
+    for own in by_width(problem, sample[:: len(sample) // _MODELS]):
+        none += own.weight @ own.variances[:, 0]
+        known = (own.background.coordinates @ directions) ** 2 @ weight
+        diffuse += own.weight @ (known + own.background.variance @ (directions**2 @ weight))
+        for share, columns, beta in zip(own.weight, own.columns, own.beta, strict=True):
+            of_terms += share * (beta[problem.scorer.flat :] @ likelihood.x[columns[problem.scorer.flat :]]) ** 2 @ weight
+    assert isinstance(problem.evidence, Background)
+    prior_odds = math.expm1(-problem.evidence.variances()[1][0])
+    spread = problem.family.unit_of_score * math.sqrt(diffuse + of_terms)
+    odds = (1 - none) / max(none, _LEAST_CHANCE)
+    return JointSignal(float(odds / prior_odds), spread, float(diffuse / np.maximum(diffuse + of_terms, 1e-300)))

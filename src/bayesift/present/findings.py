@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.arrays import Ints
+from bayesift.arrays import Ints, Model
 from bayesift.data.names import counted, join
 from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
-from bayesift.inference.joint import stand_ins
+from bayesift.inference.joint import COVERAGE, stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.signal import signal
 from bayesift.inference.state import State
@@ -25,6 +25,7 @@ from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
 _SOME_SIGNAL = 3.0
 """The least Bayes factor that is worth a mention as evidence."""
+_MOST_SETS = 5
 _LARGE_GAIN, _LARGE_RATIO = 0.03, 1.05
 """Costs lose much accuracy if they lower the AUC by more than the first, or multiply the RMSE by over the second."""
 _GRADES = (
@@ -99,11 +100,7 @@ def statements(state: State) -> list[Prose]:
     if record.pricing:
         sentences += unaffordable(record.terms, record.pricing.costs, record.pricing.budget)
     sentences += [*_evidence(record), *_diffuse_signal(state), *shapes.statements(state)]
-    for group, probability in stand_ins(state)[:3]:
-        sentences.append(
-            f"{_list(record, group)} are correlated and stand in for each other: the probability that at least one"
-            f" belongs is {percent(probability)}. Read them as one effect, not as separate weak ones."
-        )
+    sentences += [_shared_signal(record, *found) for found in stand_ins(state)[:_MOST_SETS]]
     sentences.append(_best_model(record, state.default_using))
     if record.pricing:
         sentences += _costs(state, record.pricing)
@@ -163,22 +160,36 @@ def _evidence(record: Record) -> list[str]:
 
 
 def _diffuse_signal(state: State) -> list[str]:
-    """What the many terms of small probability say together, unless sure terms already tell the story."""
     record, found = state.record, signal(state)
-    inclusion = record.found.inclusion[ranked(record)]
-    if found is None or inclusion[inclusion > 0.75].sum() > inclusion.sum() / 8:
+    if found is None:
         return []
     odds = "over 100" if found.bayes_factor > 100 else number(found.bayes_factor, 2)
-    if found.bayes_factor < _SOME_SIGNAL:
-        return [f"Taken together, the terms show no clear signal: its Bayes factor against none at all is {odds}."]
     ratio = record.regression.ratio
     size = number(math.exp(found.spread) if ratio else found.spread, 2)
+    whole = f"The {ratio or 'difference'} between rows one standard deviation apart in their score is about {size}."
+    if found.diffuse_share is None:
+        return [f"Taken together, the terms have a Bayes factor of {odds} against no signal at all. {whole}"]
+    meaning = "Every candidate was allowed a small effect, so a term's probability is that it stands out from the rest."
+    if found.bayes_factor < _SOME_SIGNAL:
+        return [f"{meaning} The data show no clear diffuse signal (Bayes factor {odds} against none)."]
     return [
-        f"Taken together, the terms do carry signal (Bayes factor {odds} against none), but it is spread over many"
-        f" that each have a small probability: a typical model holds {inclusion.sum():.0f}. The"
-        f" {ratio or 'difference'} between rows one standard deviation apart in their combined effect is about"
-        f" {size}. Predict with the average over models, since no short list holds it all."
+        f"{meaning} About {min(5 * round(20 * found.diffuse_share), 99)}% of the signal is diffuse: spread thinly over"
+        f" that background (Bayes factor {odds} against none). {whole} Predict with the average over models, since"
+        " only that includes the background."
     ]
+
+
+def _shared_signal(record: Record, group: Model, probability: float) -> str:
+    opening = f"{_list(record, group)} are correlated and stand in for each other:"
+    if probability >= COVERAGE:
+        return (
+            f"{opening} they are the smallest set that holds their signal with {COVERAGE:.0%} probability (a credible"
+            " set). Read them as one effect, not as separate weak ones."
+        )
+    return (
+        f"{opening} the probability that at least one belongs is {percent(probability)}. Read them as one effect, not"
+        " as separate weak ones."
+    )
 
 
 def _best_model(record: Record, using: str) -> str:

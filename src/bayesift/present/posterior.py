@@ -66,6 +66,11 @@ class BasePosterior(Result):
         return joint.variables(self._record)
 
     @cached_property
+    def credible_sets(self) -> pd.DataFrame:
+        """For each sure signal, the fewest correlated `terms` that hold it with a `probability` of 0.95 or more."""
+        return joint.credible_sets(self._state)
+
+    @cached_property
     def models(self) -> pd.DataFrame:
         """The best models, best first: `terms`, `probability`, `log_bayes_factor`, `size`, any `cost`, `mc_error`."""
         return tables.models(self._record)

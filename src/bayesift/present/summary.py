@@ -17,11 +17,12 @@ _MOST_TERMS = 25
 _MOST_MODELS = 5
 _MOST_GAPS = 10
 _BAR = 20
+_EVIDENCES = {"background": "conventional, with a background"}
 
 
 def summary(state: State) -> list[Block]:
     record = state.record
-    method = f"Evidence: {record.evidence}. Model prior: {record.model_prior}."
+    method = f"Evidence: {_EVIDENCES.get(record.evidence, record.evidence)}. Model prior: {record.model_prior}."
     return [
         *(Paragraph(warning, "warning") for warning in record.warnings),
         Paragraph(findings.title(record), "title"),

@@ -18,7 +18,7 @@ from bayesift.scores.evidence import Background
 from bayesift.scores.problem import Problem
 
 _MOST_EXPECTED = 12
-_STANDING_OUT = 0.5
+_STANDING_OUT = 3
 """How many terms are expected to stand out from the background of a wide table."""
 
 
@@ -129,7 +129,8 @@ class AutoPrior(ModelPrior):
         n_free, wide = problem.n_free, problem.breadth
         if wide and isinstance(problem.evidence, Background):
             # Scott-Berger is the sparse prior that expects half of the terms.
-            return Sparse(float(f"{_STANDING_OUT**wide * (n_free / 2) ** (1 - wide):.3g}"))
+            expected = min(_STANDING_OUT, n_free / 2) ** wide * (n_free / 2) ** (1 - wide)
+            return Sparse(float(f"{expected:.3g}"))
         if problem.is_diffuse and n_free > 1:
             return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
         return ScottBerger()

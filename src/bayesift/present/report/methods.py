@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 
 from bayesift.assess.gaps import gap_summary
@@ -12,7 +13,7 @@ from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
-from bayesift.scores.evidence import Adaptive, Bic, Conventional, Expanding, PiMom
+from bayesift.scores.evidence import Adaptive, Background, Bic, Conventional, Expanding, PiMom
 from bayesift.scores.evidence.scale_mixture import LEAST_VARIANCE, SCALE, TAIL
 from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse
 from bayesift.search.strategies import TwoStep
@@ -47,6 +48,8 @@ _SOURCES = {
     " problem. Annals of Statistics 38, 2587–2619. doi:10.1214/10-AOS792",
     "volinsky": "Volinsky CT, Raftery AE (2000). Bayesian information criterion for censored survival models."
     " Biometrics 56, 256–262.",
+    "zhou": "Zhou X, Carbonetto P, Stephens M (2013). Polygenic modeling with Bayesian sparse linear mixed models. PLoS"
+    " Genetics 9, e1003264.",
     "zellner": "Zellner A (1986). On assessing prior distributions and Bayesian regression analysis with g-prior"
     " distributions. In Bayesian Inference and Decision Techniques, 233–243. North-Holland.",
 }
@@ -59,6 +62,7 @@ def methods(fit: BasePosterior, validations: Sequence[ValidationDesign] = ()) ->
         _models(fit),
         _missing_values(fit, cite),
         _evidence(fit, cite),
+        _background(fit, cite),
         _prior(fit, cite),
         methods_sentence(fit._record),
         _costs(fit, cite),
@@ -141,6 +145,7 @@ def _evidence(fit: BasePosterior, cite: Citations) -> str:
     cox, exact = family.has_baseline, family.closed_form and not fit._record.counts.groups
     laplace = "" if fit.search.method == "rjmcmc" else " Marginal likelihoods came from Laplace's approximation."
     evidence = fit._record.settings.evidence
+    exact = exact and evidence.closed_form
     if isinstance(evidence, Bic):
         text = f"Marginal likelihoods were approximated by BIC {cite('schwarz')}"
         text += f", with the number of events as the sample size {cite('volinsky')}." if family.is_survival else "."
@@ -172,6 +177,18 @@ def _evidence(fit: BasePosterior, cite: Citations) -> str:
         null = " under a Weibull null hazard" if cox and evidence.baseline == "weibull" else ""
         detail = f": normal, with mean zero and {width} implied by the information in one observation{null}"
     return f"Coefficients had {prior}{detail}.{' Marginal likelihoods were exact.' if exact else laplace}"
+
+
+def _background(fit: BasePosterior, cite: Citations) -> str:
+    evidence = fit._record.settings.evidence
+    if not isinstance(evidence, Background):
+        return ""
+    variances, log_prior = evidence.variances()
+    return (
+        f"Every candidate also had a small normal effect, as in ridge regression {cite('zhou')}, so that an inclusion"
+        " probability is that of standing out from this background. Its variance was averaged over a prior with"
+        f" {math.exp(log_prior[0]):.0%} on zero and the rest on {variances[1]:.2g} to {variances[-1]:.2g}."
+    )
 
 
 def _prior(fit: BasePosterior, cite: Citations) -> str:

@@ -24,6 +24,8 @@ class Expansion(Struct):
     """0, 1, 2 and so on, for the routines that take a list of rows."""
     eta: Floats
     """Where the likelihood was expanded."""
+    stiffening: Floats
+    """By row: what is added to the curvature there."""
     slope: Floats
     """By row: the quadratic's gradient where there are no terms and no background."""
     directions: Matrix
@@ -39,6 +41,8 @@ class Expansion(Struct):
     """By V and direction: a coordinate's posterior variance, given the terms' coefficients."""
     log_weights: Floats
     """By V: its log prior, less what the coordinates cost."""
+    misfit: Floats
+    """By V: how far the quadratic falls short of the likelihood at a typical model's mode."""
     df: float
     level: float
     """With a dispersion, its degrees of freedom, and the value of the quadratic for which its estimate is right."""

@@ -47,6 +47,8 @@ def _gather(scorer: Scorer, work: Work, fit: Fit, precision: float) -> int:
             own.slot_of[column] = own.n_used = own.n_used + 1
         own.slots[i], own.slopes[i] = own.slot_of[column] - 1, dot(x, expansion.slope, family.n)
         family.curve(family, own.point, x, work.curved)
+        for at in range(0, family.n, LANES):
+            store(work.curved, at, load(work.curved, at) + load(expansion.stiffening, at) * load(x, at))
         cross(family.x, fit.columns, i + 1, family.n, work.curved, work.curved, row, own.beta)
         for j in range(scorer.flat, i + 1):
             row[j] += precision * fit.prior[i][j]
@@ -89,7 +91,8 @@ def _integrate(scorer: Scorer, work: Work, fit: Fit, precision: float) -> float:
             # A model that fits better has a smaller dispersion, as in the t distribution.
             dispersion = 1 - 2 * (value - expansion.level) / expansion.df
             value = -0.5 * expansion.df * math.log(max(dispersion, _LEAST_DISPERSION))
-        own.weights[v] = value + expansion.log_weights[v] - half_log_determinant(own.by_variance[v].factor, fit.k)
+        own.weights[v] = value - half_log_determinant(own.by_variance[v].factor, fit.k)
+        own.weights[v] += expansion.log_weights[v] + expansion.misfit[v]
         peak = max(peak, own.weights[v])
     for v in range(expansion.n_variances):
         own.weights[v] = math.exp(own.weights[v] - peak)
@@ -134,7 +137,9 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
     integrated = _integrate(scorer, work, fit, precision)
     if not abs(integrated) < math.inf:
         return False
-    gain = integrated - _hold_at_mean(scorer, work, fit)
+    # The exact fit makes up for the quadratic's misfit, which must not count twice.
+    misfit = dot(work.absorber.weights, scorer.expansion.misfit, scorer.expansion.n_variances)
+    gain = integrated - misfit - _hold_at_mean(scorer, work, fit)
     fit.quadratic_evidence = integrated + _log_prior_constant(scorer, fit, precision)
     fit.precision, work.cold, work.decrement = precision, True, math.inf
     work.floor = scorer.family.evaluate(scorer.family, work.offset, fit.point)

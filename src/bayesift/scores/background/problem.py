@@ -21,10 +21,14 @@ from bayesift.scores.evidence import Background
 from bayesift.scores.problem import Problem
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter
 
-_MOST_EXPANSIONS, _MOST_STEPS = 8, 12
+_MOST_EXPANSIONS, _MOST_STEPS = 8, 20
+_CONVERGED, _NEGLIGIBLE = 0.02, 15.0
+"""Both are in log probability."""
 _SETTLED, _SETTLED_PARAMETERS = 0.2, 0.03
 """An expansion serves once the mode is this near it, as a root mean square of the linear predictor, and once the
 family's own parameters change the log of the information by this little."""
+_SURPRISING = 1.0
+"""A row is so if a Newton step of its own would move its linear predictor by more than this."""
 _CELLS_AT_ONCE = 2_000_000
 _MOST_STRONG_DIRECTIONS = 64
 
@@ -69,7 +73,7 @@ def with_background(problem: Problem, model: Model, improve: Callable[[Problem, 
     centre: Centre | None = Centre(terms, np.zeros(len(basis.vectors)), parameters)
     for _ in range(_MOST_EXPANSIONS):
         if centre is not None:
-            expanded = BackgroundProblem(problem, basis, centre)
+            expanded = BackgroundProblem(problem, basis, centre, model)
             expanded.typical_model = model = improve(expanded, model) if improve else model
             centre = expanded.better_centre()
     return expanded
@@ -81,11 +85,9 @@ class BackgroundProblem(Problem):
     The whole effect of a model's column is its own coefficient plus its share of the background.
     """
 
-    typical_model: Model = ()
-
-    def __init__(self, plain: Problem, basis: Basis, centre: Centre) -> None:
+    def __init__(self, plain: Problem, basis: Basis, centre: Centre, typical_model: Model) -> None:
         vars(self).update(vars(plain))
-        self.plain, self.basis, self._centre = plain, basis, centre
+        self.plain, self.basis, self._centre, self.typical_model = plain, basis, centre, typical_model
         likelihood = holding(plain.family.likelihood, centre.parameters)
         self.family = replace(plain.family, likelihood=likelihood)
         self._expand()
@@ -94,6 +96,7 @@ class BackgroundProblem(Problem):
         scorer.family, scorer.expansion, scorer.has_background = likelihood, self.expansion, True
         scorer.converge, scorer.guess, scorer.reference = kernels.converge, kernels.guess, 0.0
         self.fitter = Fitter(scorer)
+        self._calibrate()
         scorer.reference = self.log_bayes_factor(())
 
     def __reduce__(self) -> tuple[Callable[..., Problem], tuple[object, ...]]:
@@ -104,11 +107,12 @@ class BackgroundProblem(Problem):
         assert isinstance(self.evidence, Background)
         score = centre.terms + centre.coordinates @ vectors
         point, eta = _point_at(likelihood, likelihood.offset + score), likelihood.offset + score
-        curved = _curved(likelihood, point, vectors)
+        stiffening = _stiffening(likelihood, point, eta)
+        curved = _curved(likelihood, point, stiffening, vectors)
         values, axes = np.linalg.eigh(curved @ vectors.T)
         rank, residual = padded(len(values)), point.rows[RESIDUAL, : likelihood.n]
         self._axes = np.pad(axes, ((0, 0), (0, rank - len(values))))
-        information, slope = np.zeros(rank), residual + _curved(likelihood, point, score[None])[0]
+        information, slope = np.zeros(rank), residual + _curved(likelihood, point, stiffening, score[None])[0]
         information[: len(values)] = np.maximum(values, 0.0)
         variances, log_prior = self.evidence.variances()
         strength, directions = 1 + np.outer(variances, information), self._axes.T @ vectors
@@ -117,6 +121,7 @@ class BackgroundProblem(Problem):
             rank=rank,
             numbers=np.arange(max(rank, len(variances))),
             eta=eta,
+            stiffening=stiffening,
             slope=slope,
             directions=directions,
             curved=self._axes.T @ curved,
@@ -127,9 +132,34 @@ class BackgroundProblem(Problem):
             variances=variances,
             posterior=variances[:, None] / strength,
             log_weights=log_prior - np.log(strength).sum(axis=1) / 2,
+            misfit=np.zeros(len(variances)),
             df=self.family.n_bic * self.family.has_dispersion,
             level=((residual + slope) @ score - centre.spent) / 2,
         )
+
+    def _calibrate(self) -> None:
+        """Gives each V the evidence that it has at its own mode, in the typical model.
+
+        The information falls as a larger V fits the rows more closely, above all for a yes/no outcome. One quadratic
+        misses that, and would make V far too small.
+        """
+        batch, expansion = self.fitted([self.typical_model]), self.expansion
+        if not math.isfinite(batch.log_bayes_factor[0]):
+            return
+        columns, squares, n = batch.columns, expansion.directions**2, self.family.likelihood.n
+        at_centre = np.maximum(squares @ (self._weight + expansion.stiffening), 1e-300)
+        search, start, peak = _ModeSearch(self, columns), np.pad(batch.beta, (0, expansion.rank)), -math.inf
+        log_posterior = np.log(np.maximum(batch.variances[0], 1e-300))
+        for v, variance in enumerate(expansion.variances):
+            start, value = search.mode(start, expansion.posterior[v])
+            information = expansion.information * (squares @ search.point.rows[WEIGHT, :n]) / at_centre
+            relief = np.sum(np.log1p(variance * expansion.information) - np.log1p(variance * information)) / 2
+            expansion.misfit[v:] = value - search.quadratic_peak(expansion.posterior[v])
+            expansion.log_weights[v] += relief
+            peak = max(peak, evidence := log_posterior[v] + expansion.misfit[v] + relief)
+            if evidence < peak - _NEGLIGIBLE:
+                break
+        expansion.misfit -= expansion.misfit[0]
 
     def better_centre(self) -> Centre | None:
         """The typical model's mode. None if that is near enough to the present centre."""
@@ -138,7 +168,8 @@ class BackgroundProblem(Problem):
             return None
         expansion, likelihood = self.expansion, self.family.likelihood
         variance = batch.variances[0] @ expansion.posterior
-        terms, coordinates = self._mode(batch.columns, batch.beta, variance)
+        mode, _ = _ModeSearch(self, batch.columns).mode(np.append(batch.beta, expansion.typical), variance)
+        terms, coordinates = mode[: len(batch.beta)] @ likelihood.x[batch.columns], mode[len(batch.beta) :]
         eta = self.plain.family.likelihood.offset + terms + coordinates @ expansion.directions
         # The family's parameters take a step of EM. One standard deviation along every direction stands for the doubt.
         doubt = np.sqrt(variance) @ expansion.directions
@@ -150,39 +181,12 @@ class BackgroundProblem(Problem):
             return None
         return Centre(terms, self._axes @ coordinates, parameters, variance @ expansion.information)
 
-    def _mode(self, columns: Ints, beta: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """The terms' linear predictor and the coordinates, by damped steps that keep the expansion's curvature."""
-        expansion, likelihood, k = self.expansion, self.family.likelihood, len(columns)
-        x, offset, point = likelihood.x[columns], self.plain.family.likelihood.offset, new_point(likelihood)
-        (coupling,), (information,), (prior,) = self._quadratic(columns[None])
-        curvature = information + prior - (coupling * variance) @ coupling.T
-        precision = np.maximum(1 / np.maximum(variance, 1e-12) - expansion.information, 0.0)
-
-        def objective(at: Floats) -> float:
-            value = evaluate(likelihood, offset + at[:k] @ x + at[k:] @ expansion.directions, point)
-            return value - (at[:k] @ prior @ at[:k] + precision @ at[k:] ** 2) / 2
-
-        at = np.concatenate([beta, expansion.typical])
-        value = objective(at)
-        for _ in range(_MOST_STEPS):
-            residual = point.rows[RESIDUAL, : likelihood.n]
-            alone = variance * (expansion.directions @ residual - precision * at[k:])
-            own = np.linalg.solve(curvature, x @ residual - prior @ at[:k] - coupling @ alone)
-            step, before = np.concatenate([own, alone - variance * (own @ coupling)]), value
-            for length in 0.5 ** np.arange(12):
-                if (value := objective(at + length * step)) > before:
-                    at = at + length * step
-                    break
-            if not value > before + 0.01:
-                break
-        return at[:k] @ x, at[k:]
-
-    def _quadratic(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
+    def quadratic(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
         """For models by columns: the couplings to the directions, the information, and the prior's precision."""
         likelihood, flat = self.family.likelihood, self.scorer.flat
         distinct, place = np.unique(columns, return_inverse=True)
         x, place = likelihood.x[distinct], place.reshape(columns.shape)
-        curved = _curved(likelihood, _point_at(likelihood, self.expansion.eta), x)
+        curved = _curved(likelihood, _point_at(likelihood, self.expansion.eta), self.expansion.stiffening, x)
         prior = (x * likelihood.prior_weight)[place] @ x[place].mT * self.scorer.precision[0]
         prior[:, :flat], prior[:, :, :flat] = 0.0, 0.0
         return (x @ self.expansion.curved.T)[place], curved[place] @ x[place].mT, prior
@@ -195,7 +199,7 @@ class BackgroundProblem(Problem):
 
     def _given(self, columns: Ints, variances: Floats) -> Conditional:
         expansion, variance = self.expansion, variances @ self.expansion.posterior
-        coupling, information, prior = self._quadratic(columns)
+        coupling, information, prior = self.quadratic(columns)
         follows = coupling * variance[:, None]
         covariance = np.linalg.inv(information + prior - follows @ coupling.mT)
         slopes = self.family.likelihood.x[columns] @ expansion.slope - follows @ expansion.pull
@@ -239,15 +243,74 @@ class BackgroundProblem(Problem):
         return self.fit_models(models, SEARCH_TOLERANCE)[0]
 
 
+class _ModeSearch:
+    """For one model's coefficients followed by the coordinates, whose priors are given by their posterior variances."""
+
+    def __init__(self, problem: BackgroundProblem, columns: Ints) -> None:
+        self._expansion, self._likelihood = problem.expansion, problem.family.likelihood
+        self._x, self._offset = self._likelihood.x[columns], problem.plain.family.likelihood.offset
+        (self._coupling,), (self._information,), (self._prior,) = problem.quadratic(columns[None])
+        self.point = new_point(self._likelihood)
+        """At the last mode."""
+
+    def mode(self, at: Floats, variance: Floats) -> tuple[Floats, float]:
+        """With its log posterior. The steps keep the expansion's curvature, and are halved until they gain."""
+        directions, k = self._expansion.directions, len(self._x)
+        precision = np.maximum(1 / np.maximum(variance, 1e-12) - self._expansion.information, 0.0)
+
+        def objective(at: Floats, eta: Floats) -> float:
+            penalty = at[:k] @ self._prior @ at[:k] + precision @ at[k:] ** 2
+            return evaluate(self._likelihood, eta, self.point) - penalty / 2
+
+        eta = self._offset + at[:k] @ self._x + at[k:] @ directions
+        value = objective(at, eta)
+        for _ in range(_MOST_STEPS):
+            residual = self.point.rows[RESIDUAL, : len(eta)]
+            slopes = self._x @ residual - self._prior @ at[:k], directions @ residual - precision * at[k:]
+            step = self._step(*slopes, variance)
+            if not step @ np.concatenate(slopes) > _CONVERGED:
+                break
+            move, length = step[:k] @ self._x + step[k:] @ directions, 1.0
+            while not (reached := objective(at + length * step, eta + length * move)) >= value and length:
+                length = length / 2 if length > 1e-3 else 0.0
+            at, eta, value = at + length * step, eta + length * move, reached
+        return at, value
+
+    def quadratic_peak(self, variance: Floats) -> float:
+        """What the expansion makes of that log posterior, up to a constant."""
+        slopes = self._x @ self._expansion.slope, self._expansion.pull
+        return float(self._step(*slopes, variance) @ np.concatenate(slopes)) / 2
+
+    def _step(self, by_column: Floats, by_direction: Floats, variance: Floats) -> Floats:
+        follows = self._coupling * variance
+        curvature = self._information + self._prior - follows @ self._coupling.T
+        own = np.linalg.solve(curvature, by_column - follows @ by_direction)
+        return np.concatenate([own, variance * by_direction - own @ follows])
+
+
 def _point_at(likelihood: Likelihood, eta: Floats) -> Point:
     point = new_point(likelihood)
     evaluate(likelihood, eta, point)
     return point
 
 
-def _curved(likelihood: Likelihood, point: Point, vectors: Floats) -> Floats:
-    """Each vector times minus the second derivative."""
+def _stiffening(likelihood: Likelihood, point: Point, eta: Floats) -> Floats:
+    """A surprising row, such as a very early death, has hardly any curvature where it stands.
+
+    A quadratic would then promise far more from moving it than its likelihood can give. Such a row gets nearly its
+    mean curvature over the way that it would move.
+    """
+    residual, weight = point.rows[[RESIDUAL, WEIGHT], : likelihood.n]
+    newton = np.abs(residual) / np.maximum(weight, 1e-12)
+    way = np.sign(residual) * np.log1p(newton) * (newton > _SURPRISING)
+    fall = residual - _point_at(likelihood, eta + way).rows[RESIDUAL, : likelihood.n]
+    mean = np.divide(fall, way, out=np.zeros(len(way)), where=way != 0)
+    return np.maximum(mean - weight, 0.0) * (1 - _SURPRISING / np.maximum(newton, _SURPRISING))
+
+
+def _curved(likelihood: Likelihood, point: Point, stiffening: Floats, vectors: Floats) -> Floats:
+    """Each vector times the quadratic's curvature."""
     found = aligned_zeros(len(vectors), likelihood.n + LANES)
     for vector, out in zip(np.ascontiguousarray(vectors), found, strict=True):
         curve(likelihood, point, vector, out)
-    return found[:, : likelihood.n]
+    return found[:, : likelihood.n] + vectors * stiffening

@@ -18,9 +18,9 @@ from bayesift.scores.evidence.base import Evidence, Recipe, added_volume, laplac
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 _N, _G = range(2)
-_VARIANCES = 2.0 ** np.arange(-6, 3)
-TYPICAL_VARIANCE, VARIANCE_SPREAD = 0.3, 1.3
-"""Given a background, its variance has this median, and its logarithm has this standard deviation."""
+_NO_BACKGROUND = 0.25
+_VARIANCES = 2.0 ** np.arange(-5, 4)
+"""The prior chance that a background has no variance; and otherwise the values, whose log is standard normal."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ class Background(Conventional):
         check_number("scale", self.scale, above=0)
 
     def variances(self) -> tuple[Floats, Floats]:
-        """The values that the background's variance may take, and their log prior. Half of that is on 0."""
-        weights = np.exp(-0.5 * (np.log(_VARIANCES / TYPICAL_VARIANCE) / VARIANCE_SPREAD) ** 2)
-        return np.append(0.0, self.scale * _VARIANCES), np.log(np.append(1.0, weights / weights.sum()) / 2)
+        """The values that the background's variance may take, and their log prior. The first is 0."""
+        weights = np.exp(-0.5 * np.log(_VARIANCES) ** 2)
+        prior = np.append(_NO_BACKGROUND, (1 - _NO_BACKGROUND) * weights / weights.sum())
+        return np.append(0.0, self.scale * _VARIANCES), np.log(prior)
 
 
 @dataclass(frozen=True)
