@@ -169,9 +169,10 @@ def planted_results(train, test, true, **options):
 
 
 def _glmnet_gains(train, test):
-    code = f"""library(survival); set.seed(1); x <- as.matrix(d[setdiff(names(d), c("time", "event"))]); i <- 1:{len(train)}
-    lapply(0:1, function(alpha) as.vector(predict(cv.glmnet(x[i, ], Surv(d$time, d$event)[i], family = "cox",
-        alpha = alpha, nfolds = 5, nlambda = 30, lambda.min.ratio = 0.05 - 0.04 * (1 - alpha)), x[-i, ], s = "lambda.min")))"""
+    code = f"""library(survival); set.seed(1); x <- as.matrix(d[setdiff(names(d), c("time", "event"))])
+    i <- 1:{len(train)}; y <- Surv(d$time, d$event)[i]
+    lapply(0:1, function(alpha) as.vector(predict(cv.glmnet(x[i, ], y, family = "cox", alpha = alpha,
+        nfolds = 5, nlambda = 30, lambda.min.ratio = 0.05 - 0.04 * (1 - alpha)), x[-i, ], s = "lambda.min")))"""
     scores = run_r(code, pd.concat([train, test.head(len(test) // _COPIES)]), "glmnet")
     return [_gain(test, np.tile(score, _COPIES)) for score in scores] if scores else [np.nan, np.nan]
 

@@ -24,7 +24,7 @@ from bayesift.sklearn import BayesiftRegressor
 
 def test_every_registered_class_is_offered():
     # The expanding prior suits one family alone, so it is reached through "auto".
-    assert set(get_args(choices.EvidenceName)) == set(EVIDENCES) - {"expanding"}
+    assert set(get_args(choices.EvidenceName)) == set(EVIDENCES) - {"expanding", "background"}
     assert set(get_args(choices.SearchName)) == set(SEARCHES)
 
 

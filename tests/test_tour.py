@@ -40,6 +40,13 @@ def test_wide_and_tall_tables(family, n, p):
     assert fit.inclusion.probability.idxmax() == "x0"
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_background_in_every_family(family):
+    frame = table(family, n=101, p=7, rho=0.2, effects=(2.0,))
+    fit = fit_of(frame, family, background=True, search=bs.Gibbs(sweeps=16))
+    assert fit.inclusion.probability.idxmax() == "x0" and len(fit.predict(frame.head(3))) == 3
+
+
 @pytest.mark.parametrize("grain", [2, 10_000])
 def test_every_feature_of_follow_up_from_fit_to_saved_curves(grain, tmp_path):
     frame = follow_up(131, grain=grain)

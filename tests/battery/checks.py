@@ -112,8 +112,10 @@ def children_that_are_out_of_a_model_change_nothing(study, fit):
     if study.keywords.keys() & {"curves", "interactions", "varying"} and "gaps" not in study.options:
         keywords = dict.fromkeys(study.keywords.keys() & {"curves", "interactions", "varying"}, False)
         model = list(study.frame.columns.intersection(["strong", "fair", "ward", "margin", "nodes"]))
-        plain = study.fit(**keywords, max_size=0, evidence=fit._record.settings.evidence)
-        assert fit.log_bayes_factor(model) == pytest.approx(plain.log_bayes_factor(model), abs=0.03)
+        # A background is expanded about the likeliest model, which a limit would change, and a child may.
+        limit, tolerance = ({}, 0.5) if fit.evidence == "background" else ({"max_size": 0}, 0.03)
+        plain = study.fit(**keywords, **limit, evidence=fit._record.settings.evidence)
+        assert fit.log_bayes_factor(model) == pytest.approx(plain.log_bayes_factor(model), abs=tolerance)
 
 
 @check

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from engine import twin
 from engine.tables import FAMILIES, predictors, run, table
-from scipy import special
 
 import bayesift as bs
 
@@ -51,12 +50,14 @@ def test_drawing_coefficients_agrees_with_enumeration(family, evidence):
 
 def test_the_wide_sampler_agrees_with_enumeration_of_small_models():
     frame = table("cox", n=90, p=210, effects=(0.5, 0, -0.5))
-    exact, found = (run(frame, max_size=2, search=search).found for search in ("enumerate", "rjmcmc"))
+    exact, found = (
+        run(frame, max_size=2, search=search, evidence="adaptive").found for search in ("enumerate", "rjmcmc")
+    )
     assert (np.abs(found.inclusion - exact.inclusion) < 4 * found.mc_error + 0.003).all()
 
 
-def test_auto_goes_by_the_shape_of_the_table():
-    narrow, wide = (bs.cox(table("cox", n=40, p=p), time="time", event="y") for p in (10, 100))
+def test_without_a_background_auto_goes_by_the_shape_of_the_table():
+    narrow, wide = (bs.cox(table("cox", n=40, p=p), time="time", event="y", background=False) for p in (10, 100))
     assert (narrow.evidence, narrow.model_prior) == ("conventional", "scott-berger")
     assert (wide.settings["evidence"], wide.settings["model_prior"]) == ("Adaptive()", "Sparse(expected_size=5)")
     assert "Evidence: adaptive" in str(wide)
@@ -76,33 +77,3 @@ def test_a_dominant_column_hides_nothing_and_ordinary_tables_do_not_change():
     np.testing.assert_allclose(found["sd"], errors[1:], rtol=0.05)
     auto, conventional = (run(table("gaussian"), "gaussian", evidence=name).found for name in ("auto", "conventional"))
     np.testing.assert_allclose(auto.inclusion, conventional.inclusion, atol=1e-12)
-
-
-@pytest.fixture(scope="module")
-def pathways():
-    """Hundreds of genes, each a noisy reading of one of a few hidden factors. Two of the factors matter."""
-    rng = np.random.default_rng(6)
-    hidden = rng.standard_normal((700, 12))
-    frame = pd.DataFrame(hidden[:, np.arange(360) % 12] + rng.standard_normal((700, 360))).add_prefix("g")
-    risk = 0.9 * (hidden[:, 0] - hidden[:, 1])
-    return frame.assign(y=rng.logistic(size=700) < risk), special.expit(risk)
-
-
-def test_diffuse_signal_is_predicted_reported_and_saved(pathways, tmp_path):
-    frame, truth = pathways
-    fit = bs.glm(frame[:160], response="y", search=bs.Auto(tolerance=0.02))
-    assert fit.converged
-    predicted = fit.predict(frame[160:])["mean"]
-    assert np.mean((predicted - truth[160:]) ** 2) < 0.5 * truth.var()
-    assert any("do carry signal" in sentence for sentence in fit.findings())
-    fit.save(tmp_path / "fit.bayesift")
-    loaded = bs.load(tmp_path / "fit.bayesift")
-    assert loaded.findings() == fit.findings()
-    np.testing.assert_allclose(loaded.predict(frame[160:])["mean"], predicted)
-
-
-def test_pure_noise_selects_nothing_and_says_so(pathways):
-    frame = pathways[0][:120].assign(y=np.random.default_rng(7).random(120) < 0.4)
-    fit = bs.glm(frame, response="y")
-    assert fit.median_model == ()
-    assert any("no clear signal" in sentence for sentence in fit.findings())

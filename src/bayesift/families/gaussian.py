@@ -56,7 +56,9 @@ def _least_squares(family: Likelihood, eta: Floats, point: Point) -> float:
 def _variance_integrated(family: Likelihood, eta: Floats, point: Point) -> float:
     df = family.constants[0][0]
     if point.holds_dispersion:
-        return -0.5 * (df * math.log(point.dispersion) + _squares(family, eta, point, 1 / point.dispersion) / point.dispersion)
+        return -0.5 * (
+            df * math.log(point.dispersion) + _squares(family, eta, point, 1 / point.dispersion) / point.dispersion
+        )
     point.dispersion = _squares(family, eta, point, 1.0) / df + PERFECT_FIT
     _squares(family, eta, point, 1 / point.dispersion)
     return -0.5 * df * math.log(point.dispersion)

@@ -141,7 +141,9 @@ def _correlations(state: State, terms: Ints) -> Floats:
 def credible_sets(state: State) -> pd.DataFrame:
     record = state.record
     sure = [term for term in range(record.terms.n_candidates) if record.found.inclusion[term] >= COVERAGE]
-    sets = [((term,), record.found.inclusion[term]) for term in sure if term not in record.terms.forced]
+    sets: list[tuple[Model, float]] = [
+        ((term,), record.found.inclusion[term]) for term in sure if term not in record.terms.forced
+    ]
     sets += [found for found in stand_ins(state) if found[1] >= COVERAGE]
     names = pd.Series([record.names(model) for model, _ in sets], dtype=object)
     return pd.DataFrame({"terms": names, "probability": np.array([probability for _, probability in sets], float)})

@@ -41,11 +41,13 @@ def _signal(state: State) -> JointSignal:
     weight = likelihood.prior_weight / likelihood.prior_weight.sum()
     none = diffuse = of_terms = 0.0
     for own in by_width(problem, sample[:: len(sample) // _MODELS]):
-        none += own.weight @ own.variances[:, 0]
+        none += float(own.weight @ own.variances[:, 0])
         known = (own.background.coordinates @ directions) ** 2 @ weight
         diffuse += own.weight @ (known + own.background.variance @ (directions**2 @ weight))
         for share, columns, beta in zip(own.weight, own.columns, own.beta, strict=True):
-            of_terms += share * (beta[problem.scorer.flat :] @ likelihood.x[columns[problem.scorer.flat :]]) ** 2 @ weight
+            of_terms += (
+                share * (beta[problem.scorer.flat :] @ likelihood.x[columns[problem.scorer.flat :]]) ** 2 @ weight
+            )
     assert isinstance(problem.evidence, Background)
     prior_odds = math.expm1(-problem.evidence.variances()[1][0])
     spread = problem.family.unit_of_score * math.sqrt(diffuse + of_terms)

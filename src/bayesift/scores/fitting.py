@@ -21,7 +21,7 @@ from bayesift.runtime.linalg import backward, cholesky, combine, copy, cross, do
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import Matrix, Struct
 from bayesift.scores.aliasing import DEPENDENT, Aliasing, mark_aliased
-from bayesift.scores.background.expansion import Absorber, Expansion
+from bayesift.scores.expansion import Absorber, Expansion
 
 _KEPT, _WANTED = 2, 1
 _MOST_STEPS = 200

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -110,7 +110,7 @@ class Problem:
             names=", ".join(self.study.terms.names[term] for term in self.study.terms.forced),
         )
 
-    def __reduce__(self) -> tuple[type[Problem], tuple[Study, Evidence, str]]:
+    def __reduce__(self) -> tuple[Callable[..., Problem], tuple[object, ...]]:
         return Problem, (self.study, self.evidence, self.ties)
 
     @property

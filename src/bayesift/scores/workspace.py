@@ -14,8 +14,8 @@ from bayesift.runtime.simd import LANES, aligned_zeros, padded
 from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.runtime.workers import stop_flag
 from bayesift.scores.aliasing import new_aliasing
-from bayesift.scores.background.expansion import new_absorber
 from bayesift.scores.evidence.scale_mixture import MIXTURE, MOST_NODES
+from bayesift.scores.expansion import new_absorber
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 
 SEARCH_TOLERANCE = 1e-3

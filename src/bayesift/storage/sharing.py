@@ -39,7 +39,8 @@ SHAREABLE = {
         " Encoder Marks Exemption Piece Costs Payoffs Message Column Setting Member Row InPython"
     ),
     "the parameters of a model": (
-        "Found Trace Pricing Mixture Stack SmallEffects Marginals Rule PointScale ChartItem RiskScale ColumnModel Product"
+        "Found Trace Pricing Mixture Stack SmallEffects Marginals Rule PointScale ChartItem RiskScale ColumnModel"
+        " Product"
     ),
     "statistics of five patients or more": (
         "Counts Variable Ranges Codes Bell Margin GapSummary AssumptionChecks JointSignal SelectionScores"

@@ -13,11 +13,13 @@ from bayesift.scores.problem import Problem
 
 MOST_VECTORS = 1500
 """A table with more rows and more columns than this has a background in the span of so many of its rows."""
+FEW_COLUMNS = 32
+"""With fewer columns the variance falls by their square. Each one's share would otherwise be no small effect."""
 _CELLS_AT_ONCE = 1_000_000
 _NEGLIGIBLE = 1e-9
 
 
-class Basis:
+class BackgroundBasis:
     """Standard normal coordinates on `vectors` give the background whose variance is 1.
 
     Every column of a free candidate has an equal share of that variance. A term's columns are first made uncorrelated,
@@ -36,7 +38,9 @@ class Basis:
             inverse = np.linalg.inv(np.linalg.cholesky(prior_gram(likelihood, self.columns[own])))
             blocks.append((np.repeat(own, len(own)), np.tile(self.columns[own], len(own)), inverse.ravel()))
         rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-        self._mixing = sparse.csr_array((values / math.sqrt(count), (rows, columns)), (count, len(x)))
+        self._mixing = sparse.csr_array(
+            (values / math.sqrt(max(count, FEW_COLUMNS**2 / count)), (rows, columns)), (count, len(x))
+        )
         self._rows: Ints | None = None
         if count <= min(likelihood.n, MOST_VECTORS):
             self.vectors: Floats = self._mixing @ x

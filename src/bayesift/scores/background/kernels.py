@@ -1,6 +1,6 @@
 """One model's evidence with the background integrated out.
 
-Under the quadratic in `expansion.py` that integral has a closed form, which also gives the background's mean. The
+Under the quadratic in `scores/expansion.py` that integral has a closed form, and so has the background's mean. The
 quadratic is poor along a rare or long-tailed column, so the terms are then fitted by the exact likelihood, with the
 background held at that mean. The evidence is that fit's, times what the quadratic gains by letting the background go.
 """
@@ -14,7 +14,7 @@ from bayesift.runtime.jit import routine
 from bayesift.runtime.linalg import backward, cholesky, combine, cross, dot, forward, half_log_determinant
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.scores import fitting
-from bayesift.scores.background.expansion import Absorber, Expansion, Marginal
+from bayesift.scores.expansion import Absorber, Expansion, Marginal
 from bayesift.scores.fitting import Fit, Scorer, Work
 
 _LEAST_DISPERSION = 0.1
@@ -87,12 +87,12 @@ def _integrate(scorer: Scorer, work: Work, fit: Fit, precision: float) -> float:
         if not abs(value) < math.inf:
             own.k = 0
             return math.nan
+        value, own.dispersions[v] = value + expansion.misfit[v], 1.0
         if expansion.df:
             # A model that fits better has a smaller dispersion, as in the t distribution.
-            dispersion = 1 - 2 * (value - expansion.level) / expansion.df
-            value = -0.5 * expansion.df * math.log(max(dispersion, _LEAST_DISPERSION))
-        own.weights[v] = value - half_log_determinant(own.by_variance[v].factor, fit.k)
-        own.weights[v] += expansion.log_weights[v] + expansion.misfit[v]
+            own.dispersions[v] = max(1 - 2 * (value - expansion.level) / expansion.df, _LEAST_DISPERSION)
+            value = -0.5 * expansion.df * math.log(own.dispersions[v])
+        own.weights[v] = value + expansion.log_weights[v] - half_log_determinant(own.by_variance[v].factor, fit.k)
         peak = max(peak, own.weights[v])
     for v in range(expansion.n_variances):
         own.weights[v] = math.exp(own.weights[v] - peak)
@@ -103,8 +103,8 @@ def _integrate(scorer: Scorer, work: Work, fit: Fit, precision: float) -> float:
 
 
 @routine
-def _hold_at_mean(scorer: Scorer, work: Work, fit: Fit) -> float:
-    """Sets the coefficients and the offset to their means. Returns the quadratic's log evidence with that offset."""
+def _hold_at_mean(scorer: Scorer, work: Work, fit: Fit) -> tuple[float, float]:
+    """Sets the coefficients and the offset to their means. Returns the quadratic's objective and volume with them."""
     expansion, own, family = scorer.expansion, work.absorber, scorer.family
     k, rank, factor, variance = fit.k, expansion.rank, own.averaged.factor, own.variance
     for i in range(rank):
@@ -124,7 +124,7 @@ def _hold_at_mean(scorer: Scorer, work: Work, fit: Fit) -> float:
     for j in range(k):
         own.beta[j] = own.slopes[j] - dot(own.couplings[own.slots[j]], own.coordinates, rank)
     cholesky(own.information, factor, 0, k, 0.0)
-    return value + 0.5 * forward(factor, k, own.beta, own.beta) - half_log_determinant(factor, k)
+    return value + 0.5 * forward(factor, k, own.beta, own.beta), -half_log_determinant(factor, k)
 
 
 @routine
@@ -137,15 +137,16 @@ def converge(scorer: Scorer, work: Work, fit: Fit, precision: float, tolerance: 
     integrated = _integrate(scorer, work, fit, precision)
     if not abs(integrated) < math.inf:
         return False
-    # The exact fit makes up for the quadratic's misfit, which must not count twice.
-    misfit = dot(work.absorber.weights, scorer.expansion.misfit, scorer.expansion.n_variances)
-    gain = integrated - misfit - _hold_at_mean(scorer, work, fit)
+    objective, volume = _hold_at_mean(scorer, work, fit)
     fit.quadratic_evidence = integrated + _log_prior_constant(scorer, fit, precision)
     fit.precision, work.cold, work.decrement = precision, True, math.inf
     work.floor = scorer.family.evaluate(scorer.family, work.offset, fit.point)
     if not _converge(scorer, work, fit, precision, tolerance):
         return False
-    fit.objective += gain
+    expansion, own = scorer.expansion, work.absorber
+    # The misfit that the quadratic's evidence has allowed for must not count twice.
+    misfit = fit.objective - objective - expansion.constant - dot(own.weights, expansion.misfit, expansion.n_variances)
+    fit.objective = integrated - volume + misfit / dot(own.weights, own.dispersions, expansion.n_variances)
     return True
 
 

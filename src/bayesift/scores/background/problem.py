@@ -11,24 +11,26 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
-from bayesift.families.base import RESIDUAL, WEIGHT, Likelihood, Point, curve, evaluate, new_point
+from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
 from bayesift.families.holding import holding, likeliest_parameters
-from bayesift.runtime.simd import LANES, aligned_zeros, padded
+from bayesift.runtime.simd import padded
 from bayesift.scores.background import kernels
-from bayesift.scores.background.basis import Basis
-from bayesift.scores.background.expansion import Expansion
+from bayesift.scores.background.basis import BackgroundBasis
+from bayesift.scores.background.curvature import ModeSearch, blocks, point_at, stiffening_at, times_curvature
 from bayesift.scores.evidence import Background
+from bayesift.scores.expansion import Expansion
 from bayesift.scores.problem import Problem
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter
 
-_MOST_EXPANSIONS, _MOST_STEPS = 8, 20
-_CONVERGED, _NEGLIGIBLE = 0.02, 15.0
-"""Both are in log probability."""
+_SHARES_OF_THE_WAY = (1, 1, 1 / 2, 1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6)
+"""From each centre to the mode that it gives. The shares fall, since the mode may swing from side to side."""
+_NEGLIGIBLE = 1e-6
+"""A V with only this share of a smaller one's probability ends the calibration."""
 _SETTLED, _SETTLED_PARAMETERS = 0.2, 0.03
 """An expansion serves once the mode is this near it, as a root mean square of the linear predictor, and once the
 family's own parameters change the log of the information by this little."""
-_SURPRISING = 1.0
-"""A row is so if a Newton step of its own would move its linear predictor by more than this."""
+_MOST_SPENT = 0.8
+"""The share of the rows' degrees of freedom that a background may take from a family's own parameters."""
 _CELLS_AT_ONCE = 2_000_000
 _MOST_STRONG_DIRECTIONS = 64
 
@@ -42,8 +44,6 @@ class Centre(NamedTuple):
     """The background, on the basis."""
     parameters: Floats
     """The family's own."""
-    spent: float = 0.0
-    """The degrees of freedom that the background takes."""
 
 
 class Conditional(NamedTuple):
@@ -58,7 +58,9 @@ class Conditional(NamedTuple):
     """What it adds to the covariance of those sums."""
 
 
-def with_background(problem: Problem, model: Model, improve: Callable[[Problem, Model], Model] | None = None) -> Problem:
+def with_background(
+    problem: Problem, model: Model, improve: Callable[[Problem, Model], Model] | None = None
+) -> Problem:
     """The problem itself, unless its evidence has a background. That is expanded about the mode of a typical model.
 
     `improve` gives a more typical model than the last, under the background so far.
@@ -66,16 +68,17 @@ def with_background(problem: Problem, model: Model, improve: Callable[[Problem, 
     if not isinstance(problem.evidence, Background) or not problem.n_free:
         return problem
     model = improve(problem, model) if improve else model
-    basis, likelihood = Basis(problem), problem.family.likelihood
+    basis, likelihood = BackgroundBasis(problem), problem.family.likelihood
     batch, _ = problem.fit_models([model], SEARCH_TOLERANCE, lenient=True)
     terms = np.nan_to_num(batch.beta) @ likelihood.x[batch.columns]
     parameters = likeliest_parameters(problem.family, likelihood.offset + terms)
-    centre: Centre | None = Centre(terms, np.zeros(len(basis.vectors)), parameters)
-    for _ in range(_MOST_EXPANSIONS):
-        if centre is not None:
-            expanded = BackgroundProblem(problem, basis, centre, model)
-            expanded.typical_model = model = improve(expanded, model) if improve else model
-            centre = expanded.better_centre()
+    centre = Centre(terms, np.zeros(len(basis.vectors)), parameters)
+    for share in _SHARES_OF_THE_WAY:
+        expanded = BackgroundProblem(problem, basis, centre, model)
+        expanded.typical_model = model = improve(expanded, model) if improve else model
+        if (better := expanded.better_centre()) is None:
+            break
+        centre = Centre(*(old + share * (new - old) for old, new in zip(centre, better, strict=True)))
     return expanded
 
 
@@ -85,7 +88,7 @@ class BackgroundProblem(Problem):
     The whole effect of a model's column is its own coefficient plus its share of the background.
     """
 
-    def __init__(self, plain: Problem, basis: Basis, centre: Centre, typical_model: Model) -> None:
+    def __init__(self, plain: Problem, basis: BackgroundBasis, centre: Centre, typical_model: Model) -> None:
         vars(self).update(vars(plain))
         self.plain, self.basis, self._centre, self.typical_model = plain, basis, centre, typical_model
         likelihood = holding(plain.family.likelihood, centre.parameters)
@@ -106,21 +109,27 @@ class BackgroundProblem(Problem):
         likelihood, centre, vectors = self.family.likelihood, self._centre, self.basis.vectors
         assert isinstance(self.evidence, Background)
         score = centre.terms + centre.coordinates @ vectors
-        point, eta = _point_at(likelihood, likelihood.offset + score), likelihood.offset + score
-        stiffening = _stiffening(likelihood, point, eta)
-        curved = _curved(likelihood, point, stiffening, vectors)
+        point, eta = new_point(likelihood), likelihood.offset + score
+        loglik = evaluate(likelihood, eta, point)
+        stiffening = stiffening_at(likelihood, point, eta)
+        curved = times_curvature(likelihood, point, stiffening, vectors)
         values, axes = np.linalg.eigh(curved @ vectors.T)
         rank, residual = padded(len(values)), point.rows[RESIDUAL, : likelihood.n]
         self._axes = np.pad(axes, ((0, 0), (0, rank - len(values))))
-        information, slope = np.zeros(rank), residual + _curved(likelihood, point, stiffening, score[None])[0]
+        information, slope = np.zeros(rank), residual + times_curvature(likelihood, point, stiffening, score[None])[0]
         information[: len(values)] = np.maximum(values, 0.0)
         variances, log_prior = self.evidence.variances()
         strength, directions = 1 + np.outer(variances, information), self._axes.T @ vectors
         self._weight = point.rows[WEIGHT, : likelihood.n]
+        df, at_centre = self.family.n_bic * self.family.has_dispersion, (residual + slope) @ score / 2
+        if len(centre.parameters):
+            # Repeated rows would otherwise be taken to show that there is no noise at all.
+            log_prior[(1 - 1 / strength).sum(axis=1) > _MOST_SPENT * len(self.study.outcome.weights)] = -np.inf
         self.expansion = Expansion(
             rank=rank,
             numbers=np.arange(max(rank, len(variances))),
             eta=eta,
+            constant=loglik - at_centre,
             stiffening=stiffening,
             slope=slope,
             directions=directions,
@@ -133,8 +142,8 @@ class BackgroundProblem(Problem):
             posterior=variances[:, None] / strength,
             log_weights=log_prior - np.log(strength).sum(axis=1) / 2,
             misfit=np.zeros(len(variances)),
-            df=self.family.n_bic * self.family.has_dispersion,
-            level=((residual + slope) @ score - centre.spent) / 2,
+            df=df,
+            level=at_centre - df * (1 - self._dispersion_ratio(eta)) / 2,
         )
 
     def _calibrate(self) -> None:
@@ -148,18 +157,18 @@ class BackgroundProblem(Problem):
             return
         columns, squares, n = batch.columns, expansion.directions**2, self.family.likelihood.n
         at_centre = np.maximum(squares @ (self._weight + expansion.stiffening), 1e-300)
-        search, start, peak = _ModeSearch(self, columns), np.pad(batch.beta, (0, expansion.rank)), -math.inf
-        log_posterior = np.log(np.maximum(batch.variances[0], 1e-300))
+        search = ModeSearch(self.scorer, self.plain.family.likelihood.offset, columns)
+        start = np.pad(batch.beta, (0, expansion.rank))
         for v, variance in enumerate(expansion.variances):
             start, value = search.mode(start, expansion.posterior[v])
+            expansion.misfit[v:] = value - expansion.constant - search.quadratic_peak(expansion.posterior[v])
             information = expansion.information * (squares @ search.point.rows[WEIGHT, :n]) / at_centre
-            relief = np.sum(np.log1p(variance * expansion.information) - np.log1p(variance * information)) / 2
-            expansion.misfit[v:] = value - search.quadratic_peak(expansion.posterior[v])
-            expansion.log_weights[v] += relief
-            peak = max(peak, evidence := log_posterior[v] + expansion.misfit[v] + relief)
-            if evidence < peak - _NEGLIGIBLE:
+            expansion.log_weights[v] += (
+                np.log((1 + variance * expansion.information) / (1 + variance * information)).sum() / 2
+            )
+            chances = self.fitted([self.typical_model]).variances[0, : v + 1]
+            if chances[-1] < _NEGLIGIBLE * chances.max():
                 break
-        expansion.misfit -= expansion.misfit[0]
 
     def better_centre(self) -> Centre | None:
         """The typical model's mode. None if that is near enough to the present centre."""
@@ -168,28 +177,34 @@ class BackgroundProblem(Problem):
             return None
         expansion, likelihood = self.expansion, self.family.likelihood
         variance = batch.variances[0] @ expansion.posterior
-        mode, _ = _ModeSearch(self, batch.columns).mode(np.append(batch.beta, expansion.typical), variance)
+        mode, _ = ModeSearch(self.scorer, self.plain.family.likelihood.offset, batch.columns).mode(
+            np.append(batch.beta, expansion.typical), variance
+        )
         terms, coordinates = mode[: len(batch.beta)] @ likelihood.x[batch.columns], mode[len(batch.beta) :]
         eta = self.plain.family.likelihood.offset + terms + coordinates @ expansion.directions
-        # The family's parameters take a step of EM. One standard deviation along every direction stands for the doubt.
-        doubt = np.sqrt(variance) @ expansion.directions
-        parameters = np.mean([likeliest_parameters(self.plain.family, eta + sign * doubt) for sign in (1, -1)], axis=0)
-        weight = _point_at(holding(self.plain.family.likelihood, parameters), expansion.eta).rows[WEIGHT]
-        change = abs(math.log(weight[: likelihood.n].sum() / self._weight.sum()))
+        parameters = self._better_parameters(eta, variance)
+        change = abs(math.log(self._total_weight(parameters, expansion.eta) / self._weight.sum()))
         distance = math.sqrt(np.average((eta - expansion.eta) ** 2, weights=likelihood.prior_weight))
         if distance * math.sqrt(likelihood.prior_weight.sum()) < _SETTLED and change < _SETTLED_PARAMETERS:
             return None
-        return Centre(terms, self._axes @ coordinates, parameters, variance @ expansion.information)
+        return Centre(terms, self._axes @ coordinates, parameters)
 
-    def quadratic(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
-        """For models by columns: the couplings to the directions, the information, and the prior's precision."""
-        likelihood, flat = self.family.likelihood, self.scorer.flat
-        distinct, place = np.unique(columns, return_inverse=True)
-        x, place = likelihood.x[distinct], place.reshape(columns.shape)
-        curved = _curved(likelihood, _point_at(likelihood, self.expansion.eta), self.expansion.stiffening, x)
-        prior = (x * likelihood.prior_weight)[place] @ x[place].mT * self.scorer.precision[0]
-        prior[:, :flat], prior[:, :, :flat] = 0.0, 0.0
-        return (x @ self.expansion.curved.T)[place], curved[place] @ x[place].mT, prior
+    def _better_parameters(self, eta: Floats, variance: Floats) -> Floats:
+        """By a step of EM, in which one standard deviation along every direction stands for the background's doubt.
+
+        That doubt shrinks with a scale that is still too large, and allowing for it saves most of the steps.
+        """
+        left = 1 - min(variance @ self.expansion.information / self.family.n_bic, _MOST_SPENT)
+        doubt = np.sqrt(variance * min(self._dispersion_ratio(eta) / left, 1.0)) @ self.expansion.directions
+        return np.mean([likeliest_parameters(self.plain.family, eta + sign * doubt) for sign in (1, -1)], axis=0)
+
+    def _dispersion_ratio(self, eta: Floats) -> float:
+        """The dispersion that is likeliest at a linear predictor, over the one that is held."""
+        likeliest = likeliest_parameters(self.plain.family, eta)
+        return self._total_weight(self._centre.parameters, eta) / self._total_weight(likeliest, eta)
+
+    def _total_weight(self, parameters: Floats, eta: Floats) -> float:
+        return float(point_at(holding(self.plain.family.likelihood, parameters), eta).rows[WEIGHT, : len(eta)].sum())
 
     def given(self, columns: Ints, variances: Floats) -> Conditional:
         """For models by columns, with each model's posterior of V."""
@@ -199,7 +214,7 @@ class BackgroundProblem(Problem):
 
     def _given(self, columns: Ints, variances: Floats) -> Conditional:
         expansion, variance = self.expansion, variances @ self.expansion.posterior
-        coupling, information, prior = self.quadratic(columns)
+        coupling, information, prior = blocks(self.scorer, columns)
         follows = coupling * variance[:, None]
         covariance = np.linalg.inv(information + prior - follows @ coupling.mT)
         slopes = self.family.likelihood.x[columns] @ expansion.slope - follows @ expansion.pull
@@ -213,7 +228,7 @@ class BackgroundProblem(Problem):
 
     def whole_effects(self, columns: Ints, beta: Floats, root: Floats, variances: Floats) -> tuple[Floats, Floats]:
         found = self.given(columns, variances)
-        return beta + found.shares, np.linalg.cholesky(root @ root.mT + found.doubt)
+        return beta + found.shares, np.linalg.cholesky(root @ root.mT + found.doubt).astype(float)
 
     def coefficients(self, coordinates: Floats) -> Floats:
         """Of every column of the likelihood, for a background with these coordinates on the directions."""
@@ -241,76 +256,3 @@ class BackgroundProblem(Problem):
 
     def fitted(self, models: Sequence[Model]) -> Batch:
         return self.fit_models(models, SEARCH_TOLERANCE)[0]
-
-
-class _ModeSearch:
-    """For one model's coefficients followed by the coordinates, whose priors are given by their posterior variances."""
-
-    def __init__(self, problem: BackgroundProblem, columns: Ints) -> None:
-        self._expansion, self._likelihood = problem.expansion, problem.family.likelihood
-        self._x, self._offset = self._likelihood.x[columns], problem.plain.family.likelihood.offset
-        (self._coupling,), (self._information,), (self._prior,) = problem.quadratic(columns[None])
-        self.point = new_point(self._likelihood)
-        """At the last mode."""
-
-    def mode(self, at: Floats, variance: Floats) -> tuple[Floats, float]:
-        """With its log posterior. The steps keep the expansion's curvature, and are halved until they gain."""
-        directions, k = self._expansion.directions, len(self._x)
-        precision = np.maximum(1 / np.maximum(variance, 1e-12) - self._expansion.information, 0.0)
-
-        def objective(at: Floats, eta: Floats) -> float:
-            penalty = at[:k] @ self._prior @ at[:k] + precision @ at[k:] ** 2
-            return evaluate(self._likelihood, eta, self.point) - penalty / 2
-
-        eta = self._offset + at[:k] @ self._x + at[k:] @ directions
-        value = objective(at, eta)
-        for _ in range(_MOST_STEPS):
-            residual = self.point.rows[RESIDUAL, : len(eta)]
-            slopes = self._x @ residual - self._prior @ at[:k], directions @ residual - precision * at[k:]
-            step = self._step(*slopes, variance)
-            if not step @ np.concatenate(slopes) > _CONVERGED:
-                break
-            move, length = step[:k] @ self._x + step[k:] @ directions, 1.0
-            while not (reached := objective(at + length * step, eta + length * move)) >= value and length:
-                length = length / 2 if length > 1e-3 else 0.0
-            at, eta, value = at + length * step, eta + length * move, reached
-        return at, value
-
-    def quadratic_peak(self, variance: Floats) -> float:
-        """What the expansion makes of that log posterior, up to a constant."""
-        slopes = self._x @ self._expansion.slope, self._expansion.pull
-        return float(self._step(*slopes, variance) @ np.concatenate(slopes)) / 2
-
-    def _step(self, by_column: Floats, by_direction: Floats, variance: Floats) -> Floats:
-        follows = self._coupling * variance
-        curvature = self._information + self._prior - follows @ self._coupling.T
-        own = np.linalg.solve(curvature, by_column - follows @ by_direction)
-        return np.concatenate([own, variance * by_direction - own @ follows])
-
-
-def _point_at(likelihood: Likelihood, eta: Floats) -> Point:
-    point = new_point(likelihood)
-    evaluate(likelihood, eta, point)
-    return point
-
-
-def _stiffening(likelihood: Likelihood, point: Point, eta: Floats) -> Floats:
-    """A surprising row, such as a very early death, has hardly any curvature where it stands.
-
-    A quadratic would then promise far more from moving it than its likelihood can give. Such a row gets nearly its
-    mean curvature over the way that it would move.
-    """
-    residual, weight = point.rows[[RESIDUAL, WEIGHT], : likelihood.n]
-    newton = np.abs(residual) / np.maximum(weight, 1e-12)
-    way = np.sign(residual) * np.log1p(newton) * (newton > _SURPRISING)
-    fall = residual - _point_at(likelihood, eta + way).rows[RESIDUAL, : likelihood.n]
-    mean = np.divide(fall, way, out=np.zeros(len(way)), where=way != 0)
-    return np.maximum(mean - weight, 0.0) * (1 - _SURPRISING / np.maximum(newton, _SURPRISING))
-
-
-def _curved(likelihood: Likelihood, point: Point, stiffening: Floats, vectors: Floats) -> Floats:
-    """Each vector times the quadratic's curvature."""
-    found = aligned_zeros(len(vectors), likelihood.n + LANES)
-    for vector, out in zip(np.ascontiguousarray(vectors), found, strict=True):
-        curve(likelihood, point, vector, out)
-    return found[:, : likelihood.n] + vectors * stiffening

@@ -46,4 +46,16 @@ EVIDENCES: dict[str, type[Evidence]] = {
     kind.name: kind for kind in (AutoEvidence, Conventional, Adaptive, Robust, Bic, PiMom, Expanding, Background)
 }
 
-__all__ = ["EVIDENCES", "Adaptive", "AutoEvidence", "Background", "Bic", "Conventional", "Evidence", "Expanding", "PiMom", "Robust", "breadth"]
+__all__ = [
+    "EVIDENCES",
+    "Adaptive",
+    "AutoEvidence",
+    "Background",
+    "Bic",
+    "Conventional",
+    "Evidence",
+    "Expanding",
+    "PiMom",
+    "Robust",
+    "breadth",
+]

@@ -53,7 +53,9 @@ def imputation_under(
     with Workers(settings.jobs, False, local=True) as workers:
         imputation.tables = imputation.tables_given(model, workers)
     if isinstance(problem.evidence, Background):
-        imputation.tables = [imputation.tables[at * len(imputation.tables) // _WITH_BACKGROUND] for at in range(_WITH_BACKGROUND)]
+        imputation.tables = [
+            imputation.tables[at * len(imputation.tables) // _WITH_BACKGROUND] for at in range(_WITH_BACKGROUND)
+        ]
     return imputation
 
 

@@ -1,4 +1,4 @@
-"""The log likelihood to second order about one linear predictor, in the form that the kernels read.
+"""For a background: the log likelihood to second order about one linear predictor, as the kernels read it.
 
 The background is `directions` times coordinates that are independent normals with variance V. The directions are
 chosen so that the information about the coordinates is diagonal, which makes every V as cheap as any other.
@@ -24,6 +24,8 @@ class Expansion(Struct):
     """0, 1, 2 and so on, for the routines that take a list of rows."""
     eta: Floats
     """Where the likelihood was expanded."""
+    constant: float
+    """The log likelihood there, less the quadratic."""
     stiffening: Floats
     """By row: what is added to the curvature there."""
     slope: Floats
@@ -78,7 +80,8 @@ class Absorber(Struct):
     beta: Floats
     spare: Floats
     weights: Floats
-    """The posterior probability of each V in the last model."""
+    dispersions: Floats
+    """By V, in the last model: its posterior probability, and the dispersion as a share of the one that is held."""
     variance: Floats
     coordinates: Floats
     """The posterior variance and mean of each coordinate in the last model."""
@@ -107,6 +110,7 @@ def new_absorber(expansion: Expansion, likelihood: Likelihood, width: int) -> Ab
         spare=spare,
         beta=beta,
         weights=np.zeros(padded(expansion.n_variances)),
+        dispersions=np.zeros(expansion.n_variances),
         variance=variance,
         coordinates=coordinates,
     )
