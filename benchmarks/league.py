@@ -20,7 +20,7 @@ import bayesift as bs
 from bayesift.assess.metrics import concordance as harrell
 from bayesift.data.study import Survival
 
-SETTING = {"evidence": "adaptive", "curves": True, "interactions": True}
+SETTING = {"evidence": bs.Background(g=0.06), "curves": True, "interactions": True}
 LEAGUE = SHARED / "data" / "league"
 CLINICAL = {
     "cleveland": ("costs/cleveland.csv", "disease"),

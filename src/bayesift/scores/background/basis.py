@@ -13,8 +13,9 @@ from bayesift.scores.problem import Problem
 
 MOST_VECTORS = 1500
 """A table with more rows and more columns than this has a background in the span of so many of its rows."""
-FEW_COLUMNS = 32
-"""With fewer columns the variance falls by their square. Each one's share would otherwise be no small effect."""
+_FEW_COLUMNS = 16
+"""A column's share of the variance is never that of fewer than twice as many, or it would be no small effect. With
+fewer than this it fades away, since two or three clear effects would themselves pass for a background."""
 _CELLS_AT_ONCE = 1_000_000
 _NEGLIGIBLE = 1e-9
 
@@ -38,9 +39,8 @@ class BackgroundBasis:
             inverse = np.linalg.inv(np.linalg.cholesky(prior_gram(likelihood, self.columns[own])))
             blocks.append((np.repeat(own, len(own)), np.tile(self.columns[own], len(own)), inverse.ravel()))
         rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-        self._mixing = sparse.csr_array(
-            (values / math.sqrt(max(count, FEW_COLUMNS**2 / count)), (rows, columns)), (count, len(x))
-        )
+        share = min(count / _FEW_COLUMNS, 1) ** 3 / max(count, 2 * _FEW_COLUMNS)
+        self._mixing = sparse.csr_array((values * math.sqrt(share), (rows, columns)), (count, len(x)))
         self._rows: Ints | None = None
         if count <= min(likelihood.n, MOST_VECTORS):
             self.vectors: Floats = self._mixing @ x

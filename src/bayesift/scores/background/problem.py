@@ -19,7 +19,7 @@ from bayesift.scores.background.basis import BackgroundBasis
 from bayesift.scores.background.curvature import ModeSearch, blocks, point_at, stiffening_at, times_curvature
 from bayesift.scores.evidence import Background
 from bayesift.scores.expansion import Expansion
-from bayesift.scores.problem import Problem
+from bayesift.scores.problem import Problem, Width
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter
 
 _SHARES_OF_THE_WAY = (1, 1, 1 / 2, 1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6)
@@ -31,6 +31,7 @@ _SETTLED, _SETTLED_PARAMETERS = 0.2, 0.03
 family's own parameters change the log of the information by this little."""
 _MOST_SPENT = 0.8
 """The share of the rows' degrees of freedom that a background may take from a family's own parameters."""
+_SECONDS_PER_CELL = 3e-10
 _CELLS_AT_ONCE = 2_000_000
 _MOST_STRONG_DIRECTIONS = 64
 
@@ -104,6 +105,9 @@ class BackgroundProblem(Problem):
 
     def __reduce__(self) -> tuple[Callable[..., Problem], tuple[object, ...]]:
         return with_background, (self.plain, self.typical_model)
+
+    def seconds_per_fit(self, k: Width) -> Width:
+        return super().seconds_per_fit(k) + _SECONDS_PER_CELL * self.expansion.directions.size
 
     def _expand(self) -> None:
         likelihood, centre, vectors = self.family.likelihood, self._centre, self.basis.vectors
