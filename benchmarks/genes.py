@@ -1,8 +1,9 @@
 """The default analysis on public gene data, against `cv.glmnet`.
 
-python benchmarks/genes.py [convergence] [survival] [logistic]
+python benchmarks/genes.py [convergence] [survival] [logistic] [planted] [sets] [boundary]
 
-Five of the seven tables need the Python package SurvSet, which can be installed with --no-deps.
+Five of the seven tables need the Python package SurvSet, which can be installed with --no-deps. What glmnet gives is kept in
+the folder that BAYESIFT_KEPT names, if it is set.
 """
 
 import importlib.util
@@ -118,15 +119,23 @@ def _with_known_levels(frame, out):
     return new
 
 
+def _rivals(name, frame):
+    scores = kept(f"glmnet-{name}-{len(frame)}", lambda: np.array(list(glmnet_scores(frame).values())))
+    return dict(zip(("ridge", "lasso"), scores, strict=False))
+
+
 def _print_gains(frames, gains_of, measure):
     methods = ["bayesift", "ridge", "lasso"]
     heading("Table", f"{measure}: bayesift", "Ridge", "Lasso", "Brier score: bayesift", "Ridge", "Lasso")
     rows = []
     for name, frame in frames.items():
-        gains = gains_of(frame, glmnet_scores(frame), search=bs.Auto(tolerance=0.03))
+        gains = gains_of(frame, _rivals(name, frame), search=bs.Auto(tolerance=0.03))
         rows.append(np.array([gains.get(method, (np.nan, np.nan)) for method in methods]).T.ravel())
         row(name, *(f"{value:.3f}" for value in rows[-1]))
     row("Mean", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
+    if "dataOvarian1" in frames:
+        gains = gains_of(frames["dataOvarian1"], {}, search=bs.Auto(tolerance=0.03), background=True)["bayesift"]
+        row("dataOvarian1, `background=True`", f"{gains[0]:.3f}", "", "", f"{gains[1]:.3f}", "", "")
 
 
 def survival():
@@ -177,6 +186,35 @@ def _glmnet_gains(train, test):
     return [_gain(test, np.tile(score, _COPIES)) for score in scores] if scores else [np.nan, np.nan]
 
 
+def sets(seeds=range(200, 230)):
+    """How often a credible set holds a true gene, where each of three has five near-copies. The genes are chop's."""
+    source, found = tables()["chop"], []
+    for seed in seeds:
+        train, _, true = planted_table(source, "Both" if seed % 2 else "Three effects", seed)
+        rng = np.random.default_rng(seed)
+        for place, gene in enumerate(sorted(true)):
+            for copy in range(3 + 5 * place, 8 + 5 * place):
+                train[f"gene{copy}"] = train[gene] + rng.uniform(0.1, 0.5) * rng.normal(size=len(train))
+        fit = bs.cox(train, time="time", event="event")
+        found += [(len(terms), not true.isdisjoint(terms)) for terms in fit.credible_sets.terms]
+    sizes, holds = np.array(found).T
+    heading("Signals", "Sets", "Of several genes", "Mean size", "Hold a true gene")
+    row(3 * len(seeds), len(sizes), (sizes > 1).sum(), float(sizes.mean()), f"{holds.mean():.0%}")
+
+
+def boundary(seeds=range(300, 312)):
+    """The largest change in a probability when one more of a table's real genes makes it wide."""
+    source, changes = tables(), []
+    for seed in seeds:
+        frame = source[("nki70", "chop", "dlbcl")[seed % 3]].sample(100, random_state=seed)
+        genes = frame.drop(columns=["time", "event"]).select_dtypes(float).sample(frac=1, axis=1, random_state=seed)
+        terms = [list(genes.columns[: frame.event.sum() + more]) for more in (0, 1)]
+        narrow, wide = (bs.cox(frame[[*own, "time", "event"]], time="time", event="event") for own in terms)
+        changes.append((wide.inclusion.probability - narrow.inclusion.probability).abs().max())
+    heading("Tables", "Median", "Largest")
+    row(len(changes), float(np.median(changes)), float(max(changes)))
+
+
 def planted(seeds=range(100, 106)):
     """On genes of chop, which played no part in tuning."""
     source = tables()["chop"]
@@ -213,4 +251,4 @@ def convergence():
 
 
 if __name__ == "__main__":
-    main(convergence, survival, logistic, planted)
+    main(convergence, survival, logistic, planted, sets, boundary)

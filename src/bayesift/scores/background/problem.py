@@ -198,7 +198,7 @@ class BackgroundProblem(Problem):
 
         That doubt shrinks with a scale that is still too large, and allowing for it saves most of the steps.
         """
-        left = 1 - min(variance @ self.expansion.information / self.family.n_bic, _MOST_SPENT)
+        left = 1 - min(float(variance @ self.expansion.information) / self.family.n_bic, _MOST_SPENT)
         doubt = np.sqrt(variance * min(self._dispersion_ratio(eta) / left, 1.0)) @ self.expansion.directions
         return np.mean([likeliest_parameters(self.plain.family, eta + sign * doubt) for sign in (1, -1)], axis=0)
 
