@@ -2,8 +2,8 @@
 
 python benchmarks/genes.py [convergence] [survival] [logistic] [planted] [sets] [boundary]
 
-Five of the seven tables need the Python package SurvSet, which can be installed with --no-deps. What glmnet gives is kept in
-the folder that BAYESIFT_KEPT names, if it is set.
+Five of the seven tables need the Python package SurvSet, which can be installed with --no-deps. What glmnet gives is
+kept in the folder that BAYESIFT_KEPT names, if it is set.
 """
 
 import importlib.util

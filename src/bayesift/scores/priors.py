@@ -18,8 +18,8 @@ from bayesift.scores.evidence import Background
 from bayesift.scores.problem import Problem
 
 _MOST_EXPECTED = 12
-_STANDING_OUT = 3
-"""How many terms are expected to stand out from the background of a wide table."""
+_STANDING_OUT, _EVENTS_FOR_EACH = 3, 25
+"""How many terms are expected to stand out from a wide table's background, if there are so many events for each."""
 
 
 class ModelPrior(ABC):
@@ -129,7 +129,8 @@ class AutoPrior(ModelPrior):
         n_free, wide = problem.n_free, problem.breadth
         if wide and isinstance(problem.evidence, Background):
             # Scott-Berger is the sparse prior that expects half of the terms.
-            expected = min(_STANDING_OUT, n_free / 2) ** wide * (n_free / 2) ** (1 - wide)
+            few = min(_STANDING_OUT, problem.family.n_scarce / _EVENTS_FOR_EACH)
+            expected = few**wide * (n_free / 2) ** (1 - wide)
             return Sparse(float(f"{expected:.3g}"))
         if problem.is_diffuse and n_free > 1:
             return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
