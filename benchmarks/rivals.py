@@ -4,7 +4,7 @@ import os
 
 from harness import run_r
 
-_BAS_FAMILIES = {"binomial": "binomial()", "poisson": "poisson()"}
+_BAS_FAMILIES = {"binomial": "binomial()", "poisson": "poisson()", "gamma": 'Gamma("log")'}
 
 
 def _each_of_some_models(call, sample):
@@ -24,6 +24,17 @@ def coxph_fit_each_model(frame, time, event, sample=1000):
 def glm_nb_each_model(frame, response, sample=60):
     setup = f'X <- as.matrix(d[names(d) != "{response}"])'
     return run_r(f"{setup}\n{_each_of_some_models(f'glm.nb(d${response} ~ x)', sample)}", frame, "MASS")
+
+
+def polr_each_model(frame, response, sample=60):
+    setup = f'X <- as.matrix(d[names(d) != "{response}"]); y <- factor(d${response})'
+    return run_r(f"{setup}\n{_each_of_some_models('polr(y ~ x)', sample)}", frame, "MASS")
+
+
+def survreg_each_model(frame, time, event, distribution, sample=300):
+    setup = f'X <- as.matrix(d[setdiff(names(d), c("{time}", "{event}"))]); y <- Surv(d${time}, d${event})'
+    call = f'survreg(y ~ x, dist = "{distribution}")'
+    return run_r(f"{setup}\n{_each_of_some_models(call, sample)}", frame)
 
 
 def coxph_full_model(frame):
