@@ -45,9 +45,11 @@ class Design:
     """The models' design columns by rows. A gap holds its expected value or, if the fit does not draw gaps, NaN."""
     cells: Floats | None = None
     """If there are gaps to draw: the source columns by rows, with NaN in the gaps."""
+    shift: Floats | None = None
+    """What each row's cluster adds to its linear predictor, if that is taken as known."""
 
     def take(self, rows: Ints) -> Design:
-        return Design(self.x[:, rows], None if self.cells is None else self.cells[:, rows])
+        return Design(self.x[:, rows], *(None if own is None else own[..., rows] for own in (self.cells, self.shift)))
 
 
 class Draws:
@@ -112,6 +114,16 @@ class Draws:
             return Design(x)
         return self._with_expected_values(x, study.gaps.only(self._builder.sources).observed)
 
+    def design_given(self, study: Study, column: str, cell: float) -> Design:
+        """Of a study's rows, had they all this value in one column. Their gaps keep the values that were drawn."""
+        builder = self._builder
+        if column not in builder.sources:
+            return Design(study.x[self.columns])
+        cells = builder.cells_in(study.frame, study.gaps)
+        cells[builder.sources.index(column)] = cell
+        were_blank = study.gaps.only(builder.sources).missing if study.gaps else None
+        return Design(builder.build(cells, were_blank)[self._among_terms])
+
     def standardised(self, x: Floats, changing: bool = False) -> Floats:
         """Rows by the mixture's columns, for the steady part of the linear predictor or for the changing one.
 
@@ -131,6 +143,8 @@ class Draws:
     def linear_predictor(self, design: Design, changing: bool = False, fillings: int = FILLINGS) -> LinearPredictor:
         """By rows and draws, with the uncertainty that the rows' gaps leave."""
         found = self.mixture.draws.times(self.standardised(design.x, changing))
+        if design.shift is not None and not changing:
+            found.level[:] += design.shift
         if design.cells is None or not np.isnan(design.cells).any():
             return found
         if len(design.cells) > MOST_MODELLED_COLUMNS:

@@ -48,6 +48,8 @@ class State:
         """Why something could not be worked out before saving."""
         self.validations: dict[Any, Any] = {}
         """Those that were run, by their design."""
+        self.effects: dict[Any, Any] = {}
+        """The adjusted effects that were worked out, by their request."""
         self.sensitivity: pd.DataFrame | None = None
         """The latest."""
         self.event = self

@@ -13,6 +13,7 @@ from bayesift.data.names import counted, join
 from bayesift.data.pricing import Costs, ceiling
 from bayesift.data.study import Terms
 from bayesift.errors import InputError
+from bayesift.inference.effects.confounders import adjusted_terms, adjustment
 from bayesift.inference.joint import COVERAGE, stand_ins
 from bayesift.inference.record import Pricing, Record
 from bayesift.inference.signal import signal
@@ -23,6 +24,7 @@ from bayesift.present.document import Prose
 from bayesift.present.render import worded
 from bayesift.present.text import NEARLY_ONE, amount, number, percent
 
+_MOST_CAUTIONS = 4
 _SOME_SIGNAL = 3.0
 """The least Bayes factor that is worth a mention as evidence."""
 _MOST_SETS = 5
@@ -99,7 +101,7 @@ def statements(state: State) -> list[Prose]:
     sentences: list[Prose] = []
     if record.pricing:
         sentences += unaffordable(record.terms, record.pricing.costs, record.pricing.budget)
-    sentences += [*_evidence(record), *_diffuse_signal(state), *shapes.statements(state)]
+    sentences += [*_evidence(record), *_always(state), *_diffuse_signal(state), *shapes.statements(state)]
     sentences += [_shared_signal(record, *found) for found in stand_ins(state)[:_MOST_SETS]]
     sentences.append(_best_model(record, state.default_using))
     if record.pricing:
@@ -154,9 +156,26 @@ def _evidence(record: Record) -> list[str]:
             f"No term is more likely in the model than out of it; the nearest is {_list(record, order[:1])}"
             f" ({percent(values[0])})."
         )
-    if record.terms.forced:
-        sentences.append(f"Kept in every model, and so not tested: {_list(record, record.terms.forced)}.")
     return sentences
+
+
+def _always(state: State) -> list[Prose]:
+    """The terms that are in every model, and any doubt about their adjusted effects."""
+    record, exposures = state.record, adjusted_terms(state)
+    if not record.terms.forced:
+        return []
+    sentence = f"Kept in every model, and so not tested: {_list(record, record.terms.forced)}."
+    if not exposures or record.interrupted:
+        return [sentence]
+    from bayesift.present.adjusted import cautions
+
+    whose = "Its effect is" if len(exposures) == 1 else "Each one's effect is"
+    sentences: list[Prose] = [
+        f"{sentence} {whose} adjusted for what predicts it, as well as for what predicts the outcome."
+    ]
+    for exposure in dict.fromkeys(exposures.values()):
+        sentences += cautions(adjustment(state, exposure), record, record.terms.sources[exposure[0]][0])
+    return sentences[:_MOST_CAUTIONS]
 
 
 def _diffuse_signal(state: State) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bayesift.data.names import resolve
 from bayesift.data.pricing import price_list
-from bayesift.errors import InputError
+from bayesift.errors import InputError, InputWarning
 from bayesift.inference import joint, tables
 from bayesift.inference.draws import Draws
 from bayesift.inference.hazards.steps import curve_limit
@@ -24,6 +25,7 @@ from bayesift.present.result import Result
 from bayesift.present.summary import summary
 
 if TYPE_CHECKING:
+    from bayesift.present.adjusted import AdjustedEffect
     from bayesift.present.characteristics import Characteristics
     from bayesift.present.diagnostics import Diagnostics
     from bayesift.present.points import PointsChart
@@ -161,11 +163,41 @@ class BasePosterior(Result):
         """Effects per a round amount or, along a curve, at a low and a high value against a middling one.
 
         Each row has its `term`, the `probability` of that, and given it the `effect` as a ratio or a difference, with
-        `lower` and `upper`.
+        `lower` and `upper`. In the average, an `always` term has its adjusted effect. A term of a written interaction
+        has a row for each subgroup.
         """
         from bayesift.present.shapes import contrast_table
 
         return contrast_table(self._state, self._state.choice(using), level, terms)
+
+    def adjusted_effect(
+        self,
+        column: str,
+        values: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        by: str | None = None,
+        level: float = 0.95,
+    ) -> AdjustedEffect:
+        """The effect of a treatment or an exposure, adjusted for what predicts the outcome and for what predicts it.
+
+        Args:
+            column: The variable.
+            values: The reference, and then the values to compare with it. By default they are the levels, or for a
+                number a middling and a high round value.
+            times: For survival, when to compare risks, and up to when to count time gained. By default a round time
+                at which a quarter of the patients are still followed.
+            by: A column whose subgroups are to have their own estimates. A number with many values is cut in thirds.
+            level: Of the intervals.
+        """
+        from bayesift.inference.effects.request import EffectRequest
+        from bayesift.inference.effects.standardised import standardised
+        from bayesift.present.adjusted import AdjustedEffect
+
+        request = EffectRequest.of(self.encoder, column, values, times, by, level)
+        found = AdjustedEffect(standardised(self._state, request), self._record)
+        for warning in found.messages:
+            warnings.warn(InputWarning(warning), stacklevel=2)
+        return found
 
     def draws(
         self, n: int = 4000, using: Using = "average", *, terms: Sequence[str] | None = None, intercept: bool = False
@@ -236,6 +268,7 @@ class BasePosterior(Result):
         level: float = 0.95,
         *,
         id: str | None = None,
+        given: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """A row for each row of `new` and each time: `row`, `time`, `survival`, `lower`, `upper`.
 
@@ -245,8 +278,11 @@ class BasePosterior(Result):
 
         With `id`, the rows of `new` that share its value are one patient's path, and give one curve. Each row holds
         from its time in the fit's `entry` column until the next starts.
+
+        With `given`, one time or one for each curve, the patient is known to be free of the event at that time.
+        `times` still count from the start of follow-up.
         """
-        return predictions.curves(self._predictor(using, competing=False), new, times, level, id, "survival")
+        return predictions.curves(self._predictor(using, competing=False), new, times, level, id, given, "survival")
 
     def risk(
         self,
@@ -256,12 +292,23 @@ class BasePosterior(Result):
         level: float = 0.95,
         *,
         id: str | None = None,
+        given: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """The chance of the event by each time, allowing for competing causes: `row`, `time`, `risk`, `lower`, `upper`.
 
         With no other cause it is 1 - `survival`, whose arguments it takes.
         """
-        return predictions.curves(self._predictor(using), new, times, level, id, "risk")
+        return predictions.curves(self._predictor(using), new, times, level, id, given, "risk")
+
+    def survival_time(
+        self, new: object, horizon: float | None = None, using: Using | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """On the index of `new`: the `restricted_mean` and the `median` of `survival`, each with `_lower` and `_upper`.
+
+        The mean is of the time free of the event up to the `horizon`, by default the end of follow-up. A median or a
+        limit that the curve does not reach is missing. A parametric fit has a column `extrapolated`.
+        """
+        return predictions.survival_times(self._predictor(using, competing=False), new, horizon, level)
 
     def equation(self, using: Using = "best", times: ArrayLike | None = None) -> pd.DataFrame:
         """The score to apply by hand: each item's `value` and `how`. For Cox, baseline survival at `times` too."""

@@ -19,7 +19,7 @@ from bayesift.present.text import NEARLY_ONE, amount, percent
 from bayesift.scores.children import RARITY
 
 if TYPE_CHECKING:
-    from bayesift.inference.effects.contrasts import Change
+    from bayesift.inference.effects.contrasts import Change, Subgroup
 
 WORTH_LISTING = 0.05
 """A child with a lower probability is left out of summaries and figures, unless it is asked for."""
@@ -146,13 +146,16 @@ def contrast_table(state: State, choice: Choice, level: float, names: Sequence[s
         with np.errstate(over="ignore"):
             ends = np.exp(ends)
     late = {term: ", last period against first" for term, kind in record.terms.kinds.items() if kind == "varying"}
-    labels = pd.Index(
-        [" × ".join(map(_worded, row.changes)) + late.get(row.term, "") for row in found], dtype=str, name="contrast"
-    )
-    table = pd.DataFrame(ends, labels, ["effect", "lower", "upper"])
+    labels = [" × ".join(map(_worded, row.changes)) + late.get(row.term, "") + _where(row.subgroup) for row in found]
+    table = pd.DataFrame(ends, pd.Index(labels, dtype=str, name="contrast"), ["effect", "lower", "upper"])
     table.insert(0, "probability", [row.probability for row in found])
     table.insert(0, "term", record.names(row.term for row in found))
     return table
+
+
+def _where(subgroup: Subgroup) -> str:
+    values = [f"{name} = {value if isinstance(value, str) else amount(value)}" for name, value in subgroup]
+    return f", where {' and '.join(values)}" if values else ""
 
 
 def _worded(change: Change) -> str:

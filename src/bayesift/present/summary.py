@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
+from bayesift.arrays import Floats, Ints
 from bayesift.data.names import counted
+from bayesift.errors import InputError
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
-from bayesift.messages import Member, say
+from bayesift.messages import Member, say, sentences
 from bayesift.present import findings, shapes
 from bayesift.present.characteristics import gap_blocks
 from bayesift.present.document import Block, Paragraph, Prose, Table, note_blocks
-from bayesift.present.text import NEARLY_ONE, amounts, model_in_words, percent, probability
+from bayesift.present.text import NEARLY_ONE, amounts, interval, model_in_words, percent, probability
 
 _MOST_TERMS = 25
 _MOST_MODELS = 5
 _MOST_GAPS = 10
-_BAR = 20
 _EVIDENCES = {"background": "conventional, with a background"}
+_MOST_EFFECTS = 5
+_WORTH_AN_EFFECT = 0.1
 
 
 def summary(state: State) -> list[Block]:
@@ -28,7 +33,7 @@ def summary(state: State) -> list[Block]:
         Paragraph(findings.title(record), "title"),
         Paragraph(findings.sample_size(record), "subtitle"),
         *(Paragraph(sentence) for sentence in findings.statements(state)),
-        *([_terms(record)] if len(record.terms.forced) < len(record.terms.names) else []),
+        _terms(state),
         _models(record),
         *gap_blocks(state, _MOST_GAPS),
         Paragraph(f"{method} {findings.SearchFacts.of(record).sentence}"),
@@ -36,7 +41,8 @@ def summary(state: State) -> list[Block]:
     ]
 
 
-def _terms(record: Record) -> Table:
+def _terms(state: State) -> Table:
+    record = state.record
     found, pricing, order = record.found, record.pricing, findings.ranked(record)
     footer: Prose = ""
     unlikely = shapes.unlikely_children(record)
@@ -61,17 +67,43 @@ def _terms(record: Record) -> Table:
         )
         order = order[shown]
     order = np.append(order, children[np.argsort(-found.inclusion[children], kind="stable")][:_MOST_TERMS])
-    columns = {
-        "Term": record.names(order),
-        "Probability": [probability(min(value, NEARLY_ONE)) for value in found.inclusion[order]],
-    }
+    order = np.append(record.terms.forced[:_MOST_TERMS], order).astype(np.int64)
+
+    def chances(values: Floats) -> list[str]:
+        return [
+            "always" if term in record.terms.forced else probability(min(values[term], NEARLY_ONE)) for term in order
+        ]
+
+    columns = {"Term": list(record.names(order)), "Probability": chances(found.inclusion)}
     if found.chains:
         columns["Error"] = [f"{value:.3f}" for value in found.mc_error[order]]
     if pricing:
-        columns["If free"] = [probability(min(value, NEARLY_ONE)) for value in pricing.free_inclusion[order]]
+        columns["If free"] = chances(pricing.free_inclusion)
         columns["Cost"] = amounts([pricing.costs.of((term,)) for term in order.tolist()])
-    columns[""] = ["#" * round(_BAR * value) for value in found.inclusion[order]]
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), f"<{'>' * (len(columns) - 2)}#", footer)
+    effects, rows = _effects(state, order[found.inclusion[order] >= _WORTH_AN_EFFECT]), []
+    for cells in zip(*columns.values(), strict=True):
+        first, *others = effects.get(cells[0], [("", "")])
+        rows += [(*cells, *first), *((*[""] * len(cells), *other) for other in others)]
+    reading = "Each effect supposes that the term is in, and has a 95% interval."
+    header = [*columns, (record.regression.ratio or "difference").capitalize(), ""]
+    return Table(header, rows, f"<{'>' * len(columns)}<", sentences([reading, footer] if footer else [reading]))
+
+
+def _effects(state: State, terms: Ints) -> dict[str, list[tuple[str, str]]]:
+    """By term, its first few effects, each with the change that it is for."""
+    try:
+        table = shapes.contrast_table(state, "average", 0.95, state.record.names(terms.tolist()))
+    except InputError:
+        return {}
+    effects = {}
+    for name, own in table.groupby("term", sort=False):
+        changes = [label.removeprefix(str(name)).removeprefix(", ") for label in own.index]
+        lines = list(
+            zip(itertools.starmap(interval, own[["effect", "lower", "upper"]].to_numpy()), changes, strict=True)
+        )
+        more = [("", f"and {len(lines) - _MOST_EFFECTS + 1} more")]
+        effects[str(name)] = lines if len(lines) <= _MOST_EFFECTS else lines[: _MOST_EFFECTS - 1] + more
+    return effects
 
 
 def _models(record: Record) -> Table:

@@ -60,3 +60,24 @@ def literal(value: object) -> str:
             lines.append("")
         lines[-1] += f" {item},"
     return f"{text[0]}\n" + "".join(f"       {line}\n" for line in lines) + f"    {text[-1]}"
+
+
+def interval(estimate: float, lower: float, upper: float) -> str:
+    """As "1.39 (1.15 to 1.68)", with the digits that tell the three apart and no more."""
+    if not math.isfinite(estimate + lower + upper):
+        return "–" if math.isnan(estimate) else "too large to show"
+    if lower > 0 and upper > 10 * lower:
+        # Across several powers of ten, each number has its own two digits.
+        texts = [_two_digits(value) for value in (estimate, lower, upper)]
+    else:
+        decimals = 1 - math.floor(math.log10(upper - lower)) if upper > lower else 2
+        decimals = max(decimals, 2 if 0 < lower < 10 else 0)
+        form = ".3g" if decimals > 7 or max(-lower, upper) >= 1e7 else f"z,.{decimals}f"
+        texts = [f"{value:{form}}" for value in (estimate, lower, upper)]
+    return "{} ({} to {})".format(*texts).replace("-", "−")
+
+
+def _two_digits(value: float) -> str:
+    if not 0.001 <= value <= 1000:
+        return "<0.001" if value < 1 else ">1,000"
+    return f"{value:,.{3 if value < 0.1 else 2 if value < 10 else 1 if value < 100 else 0}f}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bayesift.data.options import choose, read_options
 from bayesift.data.pricing import Costs
@@ -10,10 +10,10 @@ from bayesift.data.study import Wanted
 from bayesift.errors import InputError
 from bayesift.messages import Setting
 from bayesift.options import HazardOptions, ModelOptions, PosteriorOptions, RunOptions
-from bayesift.scores.evidence import EVIDENCES, Evidence
-from bayesift.scores.priors import MODEL_PRIORS, ModelPrior
+from bayesift.scores.evidence import EVIDENCES, Conventional, Evidence
+from bayesift.scores.priors import MODEL_PRIORS, ModelPrior, Uniform
 from bayesift.search.base import Search
-from bayesift.search.strategies import SEARCHES
+from bayesift.search.strategies import SEARCHES, Auto
 
 _PRIORS_WITH_A_NUMBER = {"sparse": "bs.Sparse(5)", "bernoulli": "bs.Bernoulli(0.2)"}
 
@@ -50,3 +50,8 @@ class Settings(ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
         read_options(self)
         if self.cost_weight is not None and self.costs is None:
             raise InputError("A {@cost_weight} needs {@costs}: the price of each candidate.")
+
+    def for_named_models(self) -> Settings:
+        """With nothing to search for, and the prior under which a model's effects are nearly unshrunk."""
+        unpriced = replace(self, costs=None, budget=None, cost_weight=None)
+        return replace(unpriced, max_size=0, evidence=Conventional(), model_prior=Uniform(), search=Auto())

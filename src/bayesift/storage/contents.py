@@ -25,7 +25,9 @@ from bayesift.inference.coefficients.marginals import Marginals
 from bayesift.inference.coefficients.mixture import Mixture
 from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.draws import baseline, cluster_size, dispersion, gap_model, mixture
+from bayesift.inference.effects.confounders import Adjustment, adjusted_terms, adjustment
 from bayesift.inference.effects.rare import all_rare_marginals
+from bayesift.inference.effects.standardised import Standardised
 from bayesift.inference.hazards.baseline import Baseline
 from bayesift.inference.prediction.predictor import Predictor, choice_for
 from bayesift.inference.record import Record
@@ -49,6 +51,7 @@ class Results:
     dispersion: dict[Choice, float] = field(default_factory=dict)
     cluster_size: dict[Choice, float] = field(default_factory=dict)
     points: dict[Choice, PointScale] = field(default_factory=dict)
+    adjustment: dict[Choice, Adjustment] = field(default_factory=dict)
     selection: SelectionScores | None = None
     rare: Marginals | None = None
     stand_ins: list[tuple[Model, float]] | None = None
@@ -90,12 +93,13 @@ class SavedPosterior:
     validations: tuple[ValidationScores, ...] = ()
     sensitivity: pd.DataFrame | None = None
     causes: tuple[SavedPosterior, ...] = ()
+    effects: tuple[Standardised, ...] = ()
 
     @classmethod
     def of(cls, state: State) -> SavedPosterior:
         """`state` must be shareable."""
         causes = tuple(cls._of_cause(other, state) for other in state.competing.values())
-        return dataclasses.replace(cls._of_cause(state, state), causes=causes)
+        return dataclasses.replace(cls._of_cause(state, state), causes=causes, effects=tuple(state.effects.values()))
 
     @classmethod
     def _of_cause(cls, state: State, event: State) -> SavedPosterior:
@@ -108,6 +112,9 @@ class SavedPosterior:
                 saved._keep(
                     state, "points", lambda *_, using=using: point_scale(Predictor.of(state, using)), predictor_choice
                 )
+        for exposure in dict.fromkeys(adjusted_terms(state).values()):
+            saved._keep(state, "adjustment", adjustment, exposure)
+            saved._keep(state, "mixture", mixture, adjustment(state, exposure).model)
         saved._keep_findings(state)
         if state is event:
             saved._keep_comparisons(state)
@@ -179,6 +186,7 @@ class SavedPosterior:
                 state.kept[name,] = value
         state.refused = {refusal.key: refusal.reason for refusal in self.refused}
         state.validations, state.sensitivity = {found.design: found for found in self.validations}, self.sensitivity
+        state.effects = {found.request: found for found in self.effects}
         state.compete_with([cause.state() for cause in self.causes])
         return state
 

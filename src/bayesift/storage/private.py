@@ -15,6 +15,7 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.data.study import Study
 from bayesift.data.values import columns
 from bayesift.inference.decision_record import DecisionRecord
+from bayesift.inference.effects.standardised import Standardised
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.runtime.workers import Workers
@@ -67,13 +68,15 @@ class PrivatePosterior:
     """Both are as the user gave them, since a competing cause makes any automatic choice for itself."""
     validations: tuple[ValidationScores, ...]
     sensitivity: pd.DataFrame | None
+    effects: tuple[Standardised, ...]
 
     @classmethod
     def of(cls, state: State) -> PrivatePosterior:
         analysis = state.data("A private copy")
         given, validations = analysis.settings.as_given or analysis.settings, tuple(state.validations.values())
         rows = SavedStudy.of(analysis.given)
-        return cls(state.record, rows, given.evidence, given.model_prior, validations, state.sensitivity)
+        checks = validations, state.sensitivity, tuple(state.effects.values())
+        return cls(state.record, rows, given.evidence, given.model_prior, *checks)
 
     def state(self) -> State:
         """A search over gaps is run again, with the same seed, since the draws start from where its chains ended."""
@@ -83,6 +86,7 @@ class PrivatePosterior:
         analysis = Analysis(self.rows.restored(), settings, benefit_only=False, found=record.found)
         state = State(replace(record, found=replace(record.found, sample=analysis.found.sample)), analysis)
         state.validations, state.sensitivity = {found.design: found for found in self.validations}, self.sensitivity
+        state.effects = {found.request: found for found in self.effects}
         return state
 
 

@@ -22,6 +22,7 @@ from bayesift.data.study import Study
 from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
+from bayesift.inference.effects.standardised import Standardised, effects_to_show
 from bayesift.inference.hazards.steps import round_ends
 from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import State
@@ -36,7 +37,7 @@ from bayesift.storage.recoding import recoded
 SHAREABLE = {
     "what the user asked for, and the names of things": (
         "SavedPosterior SavedDecision Results Refusal Record DecisionRecord UsedSettings ValidationDesign Terms Coding"
-        " Encoder Marks Exemption Piece Costs Payoffs Message Column Setting Member Row InPython"
+        " Encoder Marks Exemption Piece Costs Payoffs Message Column Setting Member Row InPython EffectRequest"
     ),
     "the parameters of a model": (
         "Found Trace Pricing Mixture Stack SmallEffects Marginals Rule PointScale ChartItem RiskScale ColumnModel"
@@ -44,7 +45,7 @@ SHAREABLE = {
     ),
     "statistics of five patients or more": (
         "Counts Variable Ranges Codes Bell Margin GapSummary AssumptionChecks JointSignal SelectionScores"
-        " ValidationScores"
+        " ValidationScores Adjustment Standardised"
     ),
     "curves on round points": "Baseline Steps Bend Periods Cells Curves",
 }
@@ -80,7 +81,19 @@ def shareable_state(state: State) -> State:
     found = state.validations.items()
     shared.validations = {design: shareable_validation(scores, state.record) for design, scores in found}
     shared.sensitivity = state.sensitivity
+    effects = (_shareable_effect(found, state.record) for found in effects_to_show(state))
+    shared.effects = {found.request: found for found in effects if found}
     return shared
+
+
+def _shareable_effect(found: Standardised, record: BaseRecord) -> Standardised | None:
+    """Without the subgroups and the levels that few patients have. None if the request itself names such a one."""
+    request, table = found.request, found.table[found.table["n"] >= FEWEST_PATIENTS].reset_index(drop=True)
+    names_rare_value = request.values and set(table["value"]) < set(found.table["value"])
+    if table.empty or names_rare_value or request.by in record.coding.identifiers:
+        return None
+    warnings = tuple(warning for warning in found.warnings if "group" not in dict(warning.facts))
+    return replace(found, table=table, warnings=warnings)
 
 
 def _recoded(original: State, labels: dict[str, str]) -> State:

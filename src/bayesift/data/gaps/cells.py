@@ -134,6 +134,10 @@ class TermBuilder:
         encoder = self.encoder
         return cells_of(encoder.values(frame, self._terms), self.sources, encoder.variables, encoder.codebook)
 
+    def cells_in(self, frame: pd.DataFrame, gaps: Gaps | None) -> Floats:
+        """Those of a study, with its gaps as they are filled."""
+        return self.read(frame) if gaps is None else gaps.only(self.sources).cells
+
     def build(self, cells: Floats, were_blank: NDArray[np.bool_] | None = None) -> Floats:
         """NaN where drawn values leave a term undefined, as they may log(a - b). `missing(x)` needs `were_blank`."""
         if self._is_plain:

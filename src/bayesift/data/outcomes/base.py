@@ -99,6 +99,16 @@ class Outcome(ABC):
         return self.weights
 
     @property
+    def patient_shares(self) -> Floats:
+        """The same, with each subject shared out among its rows."""
+        return self.people
+
+    @property
+    def compared_within(self) -> Ints:
+        """Codes for the strata or the matched sets, between which no effect is estimated."""
+        return self.stratum
+
+    @property
     def in_order(self) -> Ints:
         """The rows, with each subject's from the earliest to the latest."""
         return np.arange(len(self.weights))

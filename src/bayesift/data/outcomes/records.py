@@ -51,6 +51,13 @@ class Survival(Outcome):
         return super().in_order if self.subject is None else np.argsort(self.time, kind="stable")
 
     @property
+    def patient_shares(self) -> Floats:
+        if self.subject is None or self.entry is None:
+            return self.weights
+        length = np.maximum(self.time - np.maximum(self.entry, 0), np.finfo(float).tiny)
+        return self.weights * length / np.bincount(self.subject, length)[self.subject]
+
+    @property
     def event_times(self) -> Floats:
         return self.time[self.event]
 
@@ -187,6 +194,10 @@ class Response(Outcome):
     @property
     def stratum(self) -> Ints:  # type: ignore[override]
         return np.zeros(len(self.y), np.int64)
+
+    @property
+    def compared_within(self) -> Ints:
+        return self.stratum if self.matched is None else self.matched
 
     @property
     def shared_group(self) -> Ints | None:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Model
 from bayesift.data.terms.design import Piece
 from bayesift.data.values.variables import Variable
 from bayesift.inference.draws import Draws
+from bayesift.inference.effects.confounders import adjusted_terms, adjustment
 from bayesift.inference.effects.summaries import coefficients
 from bayesift.inference.prediction.bands import summary
 from bayesift.inference.record import Record
@@ -21,9 +23,13 @@ from bayesift.inference.state import Choice, State
 
 WORTH_SHOWING = 0.25
 """A curve with this probability is shown in place of the straight line."""
-_FEWEST_DRAWS = 100
+_FEWEST_DRAWS, _MOST_SUBGROUPS = 100, 24
 _ENDS = ["mean", "lower", "upper"]
 _DOUBLING = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
+
+
+Subgroup = tuple[tuple[str, str | float], ...]
+"""Some variables, each with a value."""
 
 
 class Change(NamedTuple):
@@ -35,6 +41,12 @@ class Change(NamedTuple):
     doubling: bool = False
     value: float | None = None
     reference: float | None = None
+
+
+class _Step(NamedTuple):
+    change: Change
+    before: str | float
+    after: str | float
 
 
 class Contrast(NamedTuple):
@@ -49,38 +61,61 @@ class Contrast(NamedTuple):
     mean: float
     lower: float
     upper: float
+    subgroup: Subgroup = ()
+    """Where the effect depends on other variables, the values of those for which it holds."""
 
 
 def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) -> list[Contrast]:
-    """In the terms' order. A curve has none of its own: it is part of its parent's."""
+    """In the terms' order. A curve has none of its own: it is part of its parent's.
+
+    In the average, an `always` term has its adjusted effect. A fit that was saved without that has the average's own.
+    """
     record = state.record
-    curves = {record.terms.parents[term][0]: term for term, kind in record.terms.kinds.items() if kind == "curve"}
-    parents = {curve: parent for parent, curve in curves.items()}
+    parents = {term: record.terms.parents[term][0] for term, kind in record.terms.kinds.items() if kind == "curve"}
     terms = list(dict.fromkeys(parents.get(term, term) for term in terms))
-    table, found = coefficients(state, choice, level, record.names(terms)), []
+    exposures = adjusted_terms(state) if choice == "average" else {}
+    by_choice: dict[Choice, list[int]] = defaultdict(list)
+    for term in terms:
+        by_choice[adjustment(state, exposures[term]).model if term in exposures else choice].append(term)
+    found = [row for own, chosen in by_choice.items() for row in _contrasts(Draws(state, own), level, chosen)]
+    place = {term: k for k, term in enumerate(terms)}
+    return sorted(found, key=lambda row: place[row.term])
+
+
+def _contrasts(draws: Draws, level: float, terms: list[int]) -> Iterator[Contrast]:
+    record, choice = draws.record, draws.choice
+    curves = {record.terms.parents[term][0]: term for term, kind in record.terms.kinds.items() if kind == "curve"}
+    table = coefficients(draws.state, choice, level, record.names(terms))
     by_term = np.split(table[["p_zero", *_ENDS]].to_numpy(), np.cumsum(np.diff(record.terms.starts)[terms]))
     spreads = np.where(record.continuous(), record.sd, 0.0)[record.terms.starts[:-1]]
     spread_of = dict(zip(record.terms.names, spreads.tolist(), strict=True))
+
+    def is_shown(term: int) -> bool:
+        return record.found.inclusion[term] > WORTH_SHOWING if choice == "average" else term in choice
+
+    # A child pair is centred, so its parents' effects are the average ones. A written interaction is not.
+    written = [term for term in record.terms.parents if term < record.terms.n_candidates and is_shown(term)]
     for term, own in zip(terms, by_term, strict=False):
         probability = 1 - float(own[:, 0].min())
         # A changing effect is quoted for the same change as its parent.
         is_varying = record.terms.kinds.get(term) == "varying"
         quoted = record.terms.parents[term][0] if is_varying else term
-        recipe = record.encoder.recipe_of(quoted)
-        curve = curves.get(term)
-        bends = curve is not None and (
-            record.found.inclusion[curve] > WORTH_SHOWING if choice == "average" else curve in choice
-        )
+        recipe, (name, *others) = record.encoder.recipe_of(quoted), record.terms.sources[term]
+        by_column = itertools.product(*(_changes(record, piece, quoted, spread_of) for piece in reversed(recipe)))
+        changes = [tuple(zip(*reversed(parts), strict=True)) for parts in by_column]
         rows = []
-        if len(recipe) == 1 and (bends or recipe[0].knots) and len(record.terms.sources[term]) == 1:
-            rows = _along_curve(Draws(state, choice), (term,) if curve is None else (term, curve), level)
-        if not rows:
-            by_column = itertools.product(*(_changes(record, piece, quoted, spread_of) for piece in reversed(recipe)))
-            for parts, ends in zip(by_column, own[:, 1:], strict=True):
-                changes, sizes = zip(*reversed(parts), strict=True)
-                rows.append((changes, ends * math.prod(sizes)))
-        found += [Contrast(term, changes, probability, *ends) for changes, ends in rows if not np.isnan(ends[0])]
-    return found
+        if len(recipe) == 1 and not others and not is_varying:
+            bends = term in curves and is_shown(curves[term])
+            moderators = [other for other in written if term in record.terms.parents[other]]
+            straight = [change for (change,), _ in changes if not (bends or recipe[0].knots)]
+            if moderators or not straight:
+                carriers = (term, *([curves[term]] if term in curves else ()), *moderators)
+                rows = _between_values(draws, carriers, _steps(record, name, straight), level)
+        for (parts, sizes), ends in zip(changes, own[:, 1:], strict=True) if not rows else ():
+            rows.append((parts, (), ends * math.prod(sizes)))
+        for parts, subgroup, ends in rows:
+            if not np.isnan(ends[0]):
+                yield Contrast(term, parts, probability, *ends, subgroup=subgroup)
 
 
 def round_step(spread: float) -> float:
@@ -110,20 +145,57 @@ def round_values(about: Variable) -> tuple[float, float, float]:
     return rounded(low, below) if below else middle, middle, rounded(high, above) if above else middle
 
 
-def _along_curve(draws: Draws, terms: tuple[int, ...], level: float) -> list[tuple[tuple[Change, ...], Floats]]:
-    """A low and a high value against a middling one. Nothing if too few of the draws hold the term."""
-    record = draws.record
-    (name,), columns = record.terms.sources[terms[0]], record.columns_of(terms)
-    if not (about := record.encoder.variables[name]).numeric:
-        return []
+def _steps(record: Record, name: str, changes: list[Change]) -> list[_Step]:
+    """The changes as pairs of values or, where they are not plainly such, a low and a high value against the middle."""
+    about = record.encoder.variables[name]
+    if about.levels:
+        return [_Step(Change(name, level=level), about.levels[0], level) for level in about.levels[1:]]
     low, middle, high = round_values(about)
-    values, drawn = [value for value in (low, high) if value != middle], draws.of_columns(columns)
-    if len(drawn := drawn[drawn.any(axis=1)]) < _FEWEST_DRAWS:
+    match changes:
+        case [Change(variable, step=float(step)) as change] if variable == name:
+            return [_Step(change, middle, middle + step)]
+        case [Change(doubling=True) as change]:
+            return [_Step(change, middle, 2 * middle)]
+        case [Change(variable) as change] if variable == name:
+            return [_Step(change, 0.0, 1.0)]
+    others = [value for value in (low, high) if value != middle]
+    return [_Step(Change(name, value=value, reference=middle), middle, value) for value in others]
+
+
+def _between_values(
+    draws: Draws, terms: Model, steps: list[_Step], level: float
+) -> list[tuple[tuple[Change, ...], Subgroup, Floats]]:
+    """The effect of each step in each subgroup, through all these terms. Nothing if too few draws hold the first."""
+    record = draws.record
+    name, *partners = dict.fromkeys(name for term in terms for name in record.terms.sources[term])
+    drawn = draws.of_columns(record.columns_of(terms))
+    if len(drawn := drawn[drawn.any(axis=1)]) < _FEWEST_DRAWS or not steps:
         return []
-    x = record.encoder.encode(pd.DataFrame({name: [middle, *values]}), terms)
-    effects = drawn @ (x[:, 1:] - x[:, :1])
-    ends = summary(effects.T, level).T
-    return [((Change(name, value=value, reference=middle),), row) for value, row in zip(values, ends, strict=True)]
+    by_partner = [_subgroup_values(record, partner) for partner in partners]
+    if len(steps) * math.prod(map(len, by_partner)) > _MOST_SUBGROUPS:
+        by_partner = [values[:1] for values in by_partner]
+    cases = list(itertools.product(steps, itertools.product(*by_partner)))
+    before, after = (
+        record.encoder.encode(
+            pd.DataFrame([(step[end], *own) for step, own in cases], columns=[name, *partners]), terms
+        )
+        for end in (1, 2)
+    )
+    ends = summary((drawn @ (after - before)).T, level).T
+    return [
+        ((step.change,), tuple(zip(partners, own, strict=True)), row)
+        for (step, own), row in zip(cases, ends, strict=True)
+    ]
+
+
+def _subgroup_values(record: Record, name: str) -> list[str | float]:
+    """A factor's levels, or a number's low, middling and high round values."""
+    about, ranges = record.encoder.variables[name], record.encoder.ranges
+    if about.levels:
+        return list(about.levels)
+    if ranges and name in ranges.codes:
+        return list(ranges.codes[name].values)
+    return list(dict.fromkeys(round_values(about)))
 
 
 def _changes(record: Record, piece: Piece, term: int, spread_of: dict[str, float]) -> list[tuple[Change, float]]:

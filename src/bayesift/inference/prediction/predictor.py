@@ -20,6 +20,7 @@ from bayesift.inference.draws import FILLINGS, Design, Draws
 from bayesift.inference.prediction import bands
 from bayesift.inference.prediction.incidence import ROUGH_FILLINGS, THINNING, Incidence, draw_order
 from bayesift.inference.prediction.rows import Rows
+from bayesift.inference.prediction.times import Grid, halfway
 from bayesift.inference.state import Choice, State, Using
 from bayesift.search.causes import RARE
 
@@ -171,6 +172,26 @@ class Predictor:
             size = _DRAWN_AT_ONCE * (THINNING if level is None else 1)
             out = self._in_blocks(rows, len(distinct), size, lambda some: bands.of_risks(incidence.draws(some), level))
         return out if np.array_equal(distinct, times) else out[:, :, place]
+
+    def time_lost(self, rows: Rows, horizon: float, level: float) -> Floats:
+        """The summary of the area under each row's risk, up to the horizon."""
+        grid = Grid.of(self.event.baseline.steps, np.array([horizon]))
+        incidence = Incidence(self.causes, grid.middles)
+
+        def summarise(some: Rows) -> Floats:
+            lost = sum(np.float32(width) * risk for width, risk in zip(grid.widths, incidence.draws(some), strict=True))
+            return bands.summary(np.asarray(lost)[:, None], level)
+
+        return self._in_blocks(rows, 1, _DRAWN_AT_ONCE, summarise)[:, :, 0]
+
+    def median_times(self, rows: Rows, level: float) -> Floats:
+        """When each row's mean risk and its two limits reach one half, which are the quantiles of its median time."""
+        steps = self.event.baseline.steps
+        times = self.default_times() if self.record.regression.has_baseline else np.append(0.0, steps.time)
+        # A hazard that accrues smoothly reaches the half between two of the times.
+        is_smooth = steps.begin is not None or not self.record.regression.has_baseline
+        parts = np.array_split(np.arange(len(rows)), 1 + len(rows) // _CELLS_AT_ONCE)
+        return np.hstack([halfway(self.risks(rows.take(part), times, level), times, is_smooth) for part in parts])
 
     def _in_blocks(self, rows: Rows, n_times: int, size: int, summarise: Callable[[Rows], Floats]) -> Floats:
         """Summaries by subjects and times, from about `size` rows at a time. A subject with a gap may have none."""

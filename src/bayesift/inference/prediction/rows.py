@@ -17,7 +17,7 @@ from bayesift.data.outcomes.coding import Coding
 from bayesift.data.values import cells, columns, dates
 from bayesift.errors import InputError
 from bayesift.inference.draws import Design
-from bayesift.messages import Column, quote
+from bayesift.messages import Column, Setting, quote
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Rows:
         subject, start = subject[order], start[order]
         stop = np.where(np.diff(subject, append=-1) == 0, np.roll(start, -1), np.inf)
         return replace(self.take(order), start=start, stop=stop, subject=subject)
+
+    def since(self, times: Floats) -> Rows:
+        """For subjects who are each known to be free of every cause at their time."""
+        start = times if self.subject is None else times[self.subject]
+        return replace(self, start=start if self.start is None else np.maximum(self.start, start))
 
 
 def read_paths(frame: pd.DataFrame, id: str, coding: Coding) -> tuple[pd.Index, Ints, Floats]:
@@ -97,16 +102,15 @@ def check_level(level: float) -> float:
     return float(level)
 
 
-def check_times(times: ArrayLike) -> Floats:
+def check_times(times: ArrayLike, keyword: str = "times") -> Floats:
     try:
         given = np.atleast_1d(np.asarray(times))
         checked = given.astype(float) if given.dtype.kind in "iufO" else None
     except (TypeError, ValueError):
         checked = None
     if checked is None or checked.ndim != 1:
-        raise InputError(
-            "{@times} must be a list of numbers, in the unit of the time column, not {given}.", given=quote(times)
-        )
+        template = "{keyword} must be a list of numbers, in the unit of the time column, not {given}."
+        raise InputError(template, keyword=Setting(keyword), given=quote(times))
     if len(bad := checked[~(checked >= 0)]):
-        raise InputError("{@times} must be 0 or more, not {given:g}.", given=bad[0])
+        raise InputError("{keyword} must be 0 or more, not {given:g}.", keyword=Setting(keyword), given=bad[0])
     return checked

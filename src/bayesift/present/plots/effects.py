@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -13,18 +12,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle, StepPatch
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bayesift.arrays import Floats
 from bayesift.data.options import check_choice
 from bayesift.errors import InputError
 from bayesift.inference.state import Using
 from bayesift.messages import Member
+from bayesift.present.adjusted import AdjustedEffect
 from bayesift.present.plots import style
 from bayesift.present.plots.base import Names, Plots
 from bayesift.present.plots.style import BLUE, GREY, SMALL
 from bayesift.present.posterior import BasePosterior
-from bayesift.present.text import number
+from bayesift.present.text import interval, number
 
 _DRAWS = 20_000
 _MOST_PANELS, _MOST_ROWS = 36, 40
@@ -104,33 +104,13 @@ class EffectPlots(Plots):
         table = every.head(_MOST_ROWS)
         if table.empty:
             raise InputError("That model holds none of these terms, so there is no effect to draw.")
-        rows, likely = np.arange(len(table)), (table["probability"] > 0.5).to_numpy()
-        ax = style.axes(ax, style.rows_height(len(table), 1.0), grid="x")
-        # An interval that separation leaves boundless runs off the edge, and does not squeeze the others.
-        bounds = (1 / _WIDEST, _WIDEST) if fit.ratio_name else (-np.inf, np.inf)
-        mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in _ENDS)
-        ax.hlines(rows, lower, upper, color=np.where(likely, BLUE, GREY), linewidth=1.4)
-        for end, clipped, arrow in ((lower, lower > table["lower"], "<"), (upper, upper < table["upper"], ">")):
-            ax.plot(end[clipped], rows[clipped], arrow, color=GREY, ms=4, clip_on=False)
-        ax.plot(mean[likely], rows[likely], "o", color=BLUE, ms=5.5, clip_on=False)
-        ax.plot(mean[~likely], rows[~likely], "o", color=GREY, mfc="white", ms=5, clip_on=False)
-        ax.axvline(1 if fit.ratio_name else 0, color=style.ink(ax), linewidth=0.8, zorder=1)
-        if fit.ratio_name:
-            low, high = min(lower.min(), 1), max(upper.max(), 1)
-            pad = (high / low) ** 0.04
-            style.log_axis(ax, max(low / pad, bounds[0]), min(high * pad, bounds[1]))
-        else:
-            ax.xaxis.set_major_locator(MaxNLocator(5))
-            ax.xaxis.set_major_formatter(style.plain)
-        style.name_rows(ax, [_shortened(name) for name in table.index], _LONGEST_ROW)
+        ax = _forest(table, (table["probability"] > 0.5).to_numpy(), fit.ratio_name is not None, level, ax)
         what = (fit.ratio_name or "difference in the mean").capitalize()
         unit = {"round": "", "sd": " per standard deviation or level", "unit": " per unit"}[per]
         more = f" ({len(every) - len(table):,} more not shown)" if len(every) > len(table) else ""
         style.name_axes(ax, f"{what}{unit}{more}")
-        texts = interval(table).tolist()
-        style.value_column(ax, texts, f"Estimate ({100 * level:g}% CrI)")
         if using == "average":
-            offset = 14 + 0.56 * SMALL * max(19, *map(len, texts))
+            offset = 14 + 0.56 * SMALL * max(19, *map(len, intervals(table)))
             style.value_column(ax, [style.chance(p) for p in table["probability"]], "Inclusion", offset)
         return ax
 
@@ -267,21 +247,44 @@ def estimates(
     return shown.assign(probability=1 - table["p_zero"]).set_axis(labels).dropna()
 
 
-def interval(table: pd.DataFrame) -> pd.Series:
-    """Each row as "1.39 (1.15 to 1.68)", with the digits that tell its ends apart."""
-    return pd.Series([_interval(*row) for row in table[_ENDS].itertuples(index=False)], table.index, dtype=str)
+def intervals(table: pd.DataFrame) -> list[str]:
+    return [interval(*row) for row in table[_ENDS].to_numpy()]
 
 
-def _interval(mean: float, lower: float, upper: float) -> str:
-    if not math.isfinite(upper):
-        return "too large to show"
-    width = min(upper - lower, lower) if lower > 0 else upper - lower
-    decimals = 1 - math.floor(math.log10(width)) if width > 0 else 99
-    if upper >= 1 and 0 < lower < 10:
-        decimals = max(decimals, 2)
-    if decimals > 7 or max(-lower, upper) >= 1e7:
-        texts = [f"{value:.3g}" for value in (mean, lower, upper)]
+def adjusted_forest(effect: AdjustedEffect, measure: str, ax: Axes | None) -> Axes:
+    check_choice("measure", measure, tuple(effect.table["measure"].unique()))
+    is_shown = effect.table["measure"] == measure
+    table, labels = effect.table[is_shown].rename(columns={"estimate": "mean"}), effect.labels()[is_shown]
+    differ = [name for name in labels.columns[::-1] if labels[name].nunique() > 1]
+    table = table.set_axis([", ".join(row) or effect.column for row in labels[differ].to_numpy()]).head(_MOST_ROWS)
+    is_ratio = measure == "ratio" and effect._record.regression.ratio is not None
+    ax = _forest(table, np.ones(len(table), bool), is_ratio, effect.level, ax)
+    time, comparison = ("" if name in differ else labels[name].iloc[0] for name in ("Time", "Comparison"))
+    style.name_axes(
+        ax, f"{effect.heading(measure)} {time}".strip() + f": {style.label(f'{effect.column} {comparison}', 44)}"
+    )
+    return ax
+
+
+def _forest(table: pd.DataFrame, is_bold: NDArray[np.bool_], is_ratio: bool, level: float, ax: Axes | None) -> Axes:
+    """A line for each row's `mean`, `lower` and `upper`, and the same in words."""
+    rows, ax = np.arange(len(table)), style.axes(ax, style.rows_height(len(table), 1.0), grid="x")
+    # An interval that separation leaves boundless runs off the edge, and does not squeeze the others.
+    bounds = (1 / _WIDEST, _WIDEST) if is_ratio else (-np.inf, np.inf)
+    mean, lower, upper = (table[name].clip(*bounds).to_numpy() for name in _ENDS)
+    ax.hlines(rows, lower, upper, color=np.where(is_bold, BLUE, GREY), linewidth=1.4)
+    for end, clipped, arrow in ((lower, lower > table["lower"], "<"), (upper, upper < table["upper"], ">")):
+        ax.plot(end[clipped], rows[clipped], arrow, color=GREY, ms=4, clip_on=False)
+    ax.plot(mean[is_bold], rows[is_bold], "o", color=BLUE, ms=5.5, clip_on=False)
+    ax.plot(mean[~is_bold], rows[~is_bold], "o", color=GREY, mfc="white", ms=5, clip_on=False)
+    ax.axvline(1 if is_ratio else 0, color=style.ink(ax), linewidth=0.8, zorder=1)
+    if is_ratio:
+        low, high = min(lower.min(), 1), max(upper.max(), 1)
+        pad = (high / low) ** 0.04
+        style.log_axis(ax, max(low / pad, bounds[0]), min(high * pad, bounds[1]))
     else:
-        vague = 0 < 10 * lower < upper
-        texts = [f"{v:z,.{0 if vague and v >= 100 else max(decimals, 0)}f}" for v in (mean, lower, upper)]
-    return "{} ({} to {})".format(*texts).replace("-", "−")
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+        ax.xaxis.set_major_formatter(style.plain)
+    style.name_rows(ax, [_shortened(name) for name in table.index], _LONGEST_ROW)
+    style.value_column(ax, intervals(table), f"Estimate ({100 * level:g}% CrI)")
+    return ax

@@ -12,7 +12,7 @@ from bayesift.present.document import Block, Formats, Paragraph, table
 from bayesift.present.findings import statements
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, without_unlikely_children
-from bayesift.present.plots.effects import estimates, interval
+from bayesift.present.plots.effects import estimates, intervals
 from bayesift.present.plots.svg import picture
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section, terms_not_shown
@@ -100,7 +100,7 @@ def effects(fit: BasePosterior) -> list[Block]:
     if found.empty:
         return [Paragraph("No allowed model holds a term, so there are no effects to estimate.")]
     what, panels = fit.ratio_name or "difference", min(len(found), _MOST_PANELS)
-    frame = found[["probability"]].set_axis(["Probability"], axis=1).assign(**{what.capitalize(): interval(found)})
+    frame = found[["probability"]].set_axis(["Probability"], axis=1).assign(**{what.capitalize(): intervals(found)})
     caption = f"{what.capitalize()}s with 95% credible intervals, averaged over the models that hold the term."
     caption += _reading(fit, terms)
     formats: Formats = {"Probability": probability, what.capitalize(): str}

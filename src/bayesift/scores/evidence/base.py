@@ -33,6 +33,8 @@ class Evidence(ABC):
     name: ClassVar[str]
     closed_form: ClassVar[bool] = True
     """Whether the Gaussian family's evidence follows from least squares."""
+    keeps_from_zero: ClassVar[bool] = False
+    """Whether a term that is in a model cannot have an effect near zero."""
     uses_curvature: ClassVar[bool] = True
     """Whether the evidence depends on the information at the mode, which must then be found more exactly."""
 

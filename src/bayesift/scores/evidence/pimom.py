@@ -28,7 +28,7 @@ class PiMom(Evidence):
     tau: float = 0.25
     r: float = 1
     name = "pimom"
-    closed_form = False
+    closed_form, keeps_from_zero = False, True
 
     def __post_init__(self) -> None:
         check_number("tau", self.tau, above=0)
