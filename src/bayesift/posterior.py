@@ -70,7 +70,7 @@ class Posterior(BasePosterior):
                 options[name] = run()
         shared = shareable_state(self._state)
         if isinstance(given := options.get("validate"), Validation) and given.design.may_be_kept:
-            shared.validations.setdefault(given.design, shareable_validation(given._numbers, self._record))
+            shared.validations.setdefault(given.design, shareable_validation(given._numbers, shared.record))
         return report_html(Posterior(shared), **options)
 
     def _shared(self) -> SavedPosterior:

@@ -15,7 +15,7 @@ from scipy import special
 from bayesift.arrays import Floats, Ints, joined
 from bayesift.assess import metrics
 from bayesift.assess.metrics import UNKNOWN, Measurement
-from bayesift.data.disclosure import FEWEST_PATIENTS, round_multiples, round_step_below
+from bayesift.data.disclosure import FEWEST_PATIENTS, round_multiples, round_step_below, rounded
 from bayesift.data.study import Response, Survival
 from bayesift.families import binomial
 from bayesift.families.base import BoundFamily
@@ -32,12 +32,23 @@ _CURVE_POINTS, _CURVE_BINS = 30, 500
 _POOLED_ROWS = 2 * FEWEST_PATIENTS
 """A shared decision curve bends only at thresholds with this many rows between them."""
 _MOST_TIMES = 2000
+_SPREAD_BINS = 15
 
 
 def observed_over_expected(table: pd.DataFrame) -> Measurement:
     expected = metrics.mean(*_columns(table, "predicted", "weight")).value
     observed = metrics.mean(*_columns(table, "y", "weight", "censoring_weight"))
     return Measurement(observed.value / expected, observed.error / expected) if expected > 0 else UNKNOWN
+
+
+def spread(table: pd.DataFrame) -> pd.DataFrame:
+    """A histogram of the predictions, on round edges. The most extreme count in the outer bins."""
+    predicted, weight = _columns(table, "predicted", "weight")
+    low, high = np.quantile(predicted, [0.005, 0.995])
+    step = round_step_below(max(high - low, _FLAT) / _SPREAD_BINS)
+    bins, which = np.unique(np.floor(np.clip(predicted, low, high) / step), return_inverse=True)
+    starts, ends = (rounded(edges * step, step) for edges in (bins, bins + 1))
+    return pd.DataFrame({"start": starts, "end": ends, "n": np.bincount(which, weight)})
 
 
 def logistic_slope(table: pd.DataFrame) -> Measurement:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
 from bayesift.data.names import resolve
 from bayesift.data.outcomes.base import lies_within
+from bayesift.data.outcomes.coding import Coding
 from bayesift.data.study import Study
 from bayesift.data.values.columns import factor, reject
 from bayesift.errors import InputError
@@ -80,12 +82,18 @@ class Groups:
 
     @classmethod
     def of(cls, study: Study, by: object) -> Groups:
-        known = study.frame.columns.tolist()
+        """Each can be left out whole."""
+        return cls.among(study.frame, by, study.outcome.unit, study.coding)
+
+    @classmethod
+    def among(cls, frame: pd.DataFrame, by: object, unit: Ints, coding: Coding) -> Groups:
+        """The rows that share a `unit` must be in one group."""
+        known = frame.columns.tolist()
         if not isinstance(by, str):
             raise InputError("{@by} must be the name of a column, such as that of the centre.")
         name = known[resolve([by], known, "column")[0]]
-        levels = factor(study.frame[name])
-        reject(study.frame[name], levels.codes < 0, "Every row needs its group. Fill it in, or drop the row.")
+        levels = factor(frame[name])
+        reject(frame[name], levels.codes < 0, "Every row needs its group. Fill it in, or drop the row.")
         used, codes = np.unique(levels.codes, return_inverse=True)
         if not 2 <= len(used) <= _MOST_GROUPS:
             raise InputError(
@@ -94,11 +102,11 @@ class Groups:
                 column=Column(name),
                 n=len(used),
             )
-        if not lies_within(study.outcome.unit, codes):
-            roles = study.coding.columns
-            unit = "cluster" if "cluster" in roles else "set" if "matched" in roles else "subject"
+        if not lies_within(unit, codes):
+            roles = coding.columns
+            what = "cluster" if "cluster" in roles else "set" if "matched" in roles else "subject"
             raise InputError(
-                "{@by} must keep each {unit}'s rows together, and {column} does not.", unit=unit, column=Column(name)
+                "{@by} must keep each {unit}'s rows together, and {column} does not.", unit=what, column=Column(name)
             )
         return cls(name, codes, tuple(levels.levels[code] for code in used))
 
@@ -123,5 +131,4 @@ class Groups:
 
 def reweighted(study: Study, weights: Floats) -> Study:
     """The rows whose new weight is above zero. The table's own columns are left behind."""
-    part = replace(study, frame=study.frame.iloc[:, :0]).take(weights > 0)
-    return replace(part, outcome=replace(part.outcome, weights=weights[weights > 0]))
+    return replace(study, frame=study.frame.iloc[:, :0]).reweighted(weights)

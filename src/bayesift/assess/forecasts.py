@@ -84,7 +84,9 @@ class ResponseForecaster(Forecaster[Response]):
             densities = metrics.log_chances(np.where(outcome.y > 0, predicted, 1 - predicted))
         else:
             densities = log_densities(predictor, rows, outcome)
-        return Forecast(_table(predicted, outcome), metrics.mean(densities, outcome.weights), outcome.weights.sum())
+        return Forecast(
+            response_table(predicted, outcome), metrics.mean(densities, outcome.weights), outcome.weights.sum()
+        )
 
 
 class GradeForecaster(ResponseForecaster):
@@ -108,16 +110,16 @@ class MatchedForecaster(Forecaster[Response]):
         if n_sets := len(np.unique(matched[is_used])):
             log_likelihood, expected = expected_cases(outcome, score)
             log_score = Measurement(log_likelihood / n_sets, np.nan)
-        table = _table(expected / people, replace(outcome, weights=outcome.weights * is_used))
+        table = response_table(expected / people, replace(outcome, weights=outcome.weights * is_used))
         # For ranking, a set is a stratum in which the cases die at the time at which the controls are censored.
         weights, is_case = np.concatenate([cases, people - cases]), np.repeat([True, False], len(score))
         present = np.flatnonzero(weights)
         set_of = np.unique(np.tile(matched, 2)[present], return_inverse=True)[1]
-        ranked = Survival(np.ones(len(present)), is_case[present], weights[present], set_of)
+        ranked = Survival(np.ones(len(present)), is_case[present], weights[present], set_of, subject=set_of)
         return Forecast(table, log_score, n_sets, (ranked, np.tile(score + rows.offset, 2)[present]))
 
 
-def _table(predicted: Floats, outcome: Response) -> pd.DataFrame:
+def response_table(predicted: Floats, outcome: Response) -> pd.DataFrame:
     """Successes out of trials become weighted rows of yes and no."""
     table = pd.DataFrame({"predicted": predicted, "weight": outcome.weights, "y": outcome.y})
     if outcome.trials is not None:

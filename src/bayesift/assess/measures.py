@@ -44,12 +44,12 @@ class ValidationDesign:
 
 
 def check_request(folds: object, by: object, data: object) -> None:
-    """A validation is in folds, by groups, or on other data."""
+    """A validation is in folds, by groups, or on other data, which may have groups too."""
     if isinstance(folds, pd.DataFrame | os.PathLike | str):
         raise InputError("The first argument is {@folds}. Give another cohort as {@data}.")
     check_number("folds", folds, at_least=2, whole=True)
-    if (folds != FOLDS) + (by is not None) + (data is not None) > 1:
-        raise InputError("Give only one of {@folds}, {@by} and {@data}.")
+    if folds != FOLDS and (by is not None or data is not None):
+        raise InputError("{@folds} are random parts of the study's rows. Leave that out with {@by} or {@data}.")
 
 
 def earlier(
@@ -70,6 +70,8 @@ class Curves:
     net_benefit: pd.DataFrame | None
     pooled_net_benefit: pd.DataFrame | None = None
     """The same without the steps that single patients make, for sharing."""
+    spread: pd.DataFrame | None = None
+    """How many of the first model's predictions, `n`, lie from each round `start` to its `end`."""
 
     @classmethod
     def of(cls, tables: Mapping[str, pd.DataFrame], horizon: float | None, is_risk: bool) -> Curves:
@@ -77,19 +79,21 @@ class Curves:
         groups = {using: calibration.groups(table, horizon, is_risk) for using, table in tables.items()}
         smooth = {using: calibration.curve(table, is_risk) for using, table in tables.items()}
         stacked = _stacked(groups, calibration.GROUP_COLUMNS), _stacked(smooth, calibration.CURVE_COLUMNS)
+        spread = calibration.spread(next(iter(tables.values()))) if tables else None
         if not (is_risk and tables):
-            return cls(*stacked, None)
+            return cls(*stacked, None, spread=spread)
         each = {using: calibration.net_benefit(table, horizon) for using, table in tables.items()}
         treat_all = next(iter(each.values()))["all"]
         exact, pooled = (
             pd.DataFrame({using: own[kind] for using, own in each.items()}) for kind in ("model", "pooled")
         )
-        return cls(*stacked, *(models.assign(all=treat_all, none=0.0) for models in (exact, pooled)))
+        return cls(*stacked, *(models.assign(all=treat_all, none=0.0) for models in (exact, pooled)), spread=spread)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(list(self.calibration) == ["using", *calibration.GROUP_COLUMNS])
         require(list(self.calibration_curve) == ["using", *calibration.CURVE_COLUMNS])
         require(self.net_benefit is None or list(self.net_benefit)[-2:] == ["all", "none"])
+        require(self.spread is None or list(self.spread) == ["start", "end", "n"])
 
 
 def _stacked(frames: Mapping[str, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
@@ -113,11 +117,15 @@ class ValidationScores:
     """What each fold of a decision chose."""
     log_score: float = math.nan
     """That of a decision's probabilities, for a yes/no outcome."""
+    cohort: pd.DataFrame | None = None
+    """For another cohort, by design column: its `mean` and `sd`, the share `missing`, and the `fewest` rows that differ
+    from the rest."""
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(self.scores.size > 0 and self.scores.index.is_unique)
         require(self.errors is None or all(map(pd.Index.equals, self.scores.axes, self.errors.axes)))
         require(self.groups is None or {"group", "using", "n"} <= set(self.groups))
+        require(self.cohort is None or list(self.cohort) == ["mean", "sd", "missing", "fewest"])
         require(self.choices is None or list(self.choices) == ["terms", "cutoff", "utility"])
 
 
@@ -153,8 +161,8 @@ class Scoring:
         for name in by_fold[0]:
             (values, errors), weights = np.array([fold[name] for fold in by_fold]).T, sizes.get(name, for_ranks)
             value, error = metrics.mean_over_folds(values, weights)
-            if not equal and (known := np.isfinite(errors) & (weights > 0)).any():
-                # A few groups can agree by chance, so the error is no less than their rows imply.
+            if (known := np.isfinite(errors) & (weights > 0)).any():
+                # A few folds can agree by chance, so the error is no less than their rows imply.
                 error = np.fmax(error, np.linalg.norm((weights * errors)[known]) / weights[known].sum())
             averaged[name] = Measurement(value, error)
         return self._finished(averaged, forecasts, table)

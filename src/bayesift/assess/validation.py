@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.assess.folds import Folds, Groups, cross_validate, reweighted
 from bayesift.assess.follow_up import FailureTimeForecaster, SurvivalForecaster
 from bayesift.assess.forecasts import Forecast, Forecaster, GradeForecaster, MatchedForecaster, ResponseForecaster
@@ -18,7 +18,7 @@ from bayesift.assess.measures import Curves, Scoring, ValidationDesign, Validati
 from bayesift.data.cohort import Cohort
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted, listing
-from bayesift.data.study import Study
+from bayesift.data.study import Response, Study, Survival
 from bayesift.errors import InputError
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.record import Record
@@ -36,7 +36,7 @@ _FORECASTERS: dict[str, type[Forecaster[Any]]] = {
     "grade": GradeForecaster,
 }
 """By kind of outcome. Any other has a mean response."""
-_MOST_FOLDS = 1000
+_MOST_FOLDS, _MOST_DESCRIBED = 1000, 40
 
 
 def forecaster_for(record: Record) -> type[Forecaster[Any]]:
@@ -128,7 +128,7 @@ def internal(state: State, folds: int, by: object, horizon: float | None, landma
         notes.append(say("The search did not converge in {folds}.", folds=counted(unfinished, "fold")))
     column = groups.column if groups else None
     design = ValidationDesign(len(held), study.n_rows, study.n_events, horizon, column, landmark=forecaster.landmark)
-    found = _scored(design, scoring, forecasts, notes)
+    found = scored(design, scoring, forecasts, notes)
     return found if groups is None else replace(found, groups=_by_group(scoring, forecasts, groups.labels, held))
 
 
@@ -141,7 +141,7 @@ def random_folds(study: Study, folds: int, seed: int) -> list[Floats]:
     return [weights for weights in map(split.held_out, range(split.count)) if weights.any()]
 
 
-def external(state: State, data: object, horizon: float | None, landmark: float | None) -> ValidationScores:
+def external(state: State, data: object, by: object, horizon: float | None, landmark: float | None) -> ValidationScores:
     """On another cohort, which must have the best model's columns. It needs none of the rows that were fitted."""
     record, best = state.record, Predictor.of(state, "best")
     cohort = Cohort(data, record.coding, record.encoder, record.regression.outcome_rule)
@@ -161,21 +161,61 @@ def external(state: State, data: object, horizon: float | None, landmark: float 
     cohort.compare(widest.candidates, predictors.get("average", best).slopes())
     given = {using: predictor.rows(cohort.frame) for using, predictor in predictors.items()}
     used, outcome = cohort.take(np.all([rows.is_known for rows in given.values()], axis=0))
-    forecaster, forecasts = forecaster_for(record).of(record, outcome, horizon, landmark), {}
+    forecaster = forecaster_for(record).of(record, outcome, horizon, landmark)
     strata = cohort.strata_of_fit(outcome)
     if forecaster.horizon is not None and len(np.unique(outcome.patient)) == len(strata):
         # A stratum whose curve ends too soon gives no risk. With several rows a subject, it may be only a first period.
         last_time = best.event.baseline.steps.last_time
         strata = np.where(np.isin(strata, np.flatnonzero(last_time < forecaster.horizon)), len(last_time), strata)
-    for using, predictor in predictors.items():
-        rows = replace(given[using].take(used), stratum=strata)
-        forecasts[using] = [forecaster.forecast(predictor, outcome, rows.take, outcome.weights)]
-    counts = int(outcome.weights.sum()), outcome.n_events
-    design = ValidationDesign(0, *counts, forecaster.horizon, cohort=cohort.name, landmark=forecaster.landmark)
-    return _scored(design, Scoring(record.regression.predicts_risk, forecaster), forecasts, cohort.notes)
+    taken = {using: replace(rows.take(used), stratum=strata) for using, rows in given.items()}
+
+    def forecasts_of(parts: list[Ints]) -> dict[str, list[Forecast]]:
+        """Each part is judged as a cohort of its own."""
+        return {
+            using: [
+                forecaster.forecast(predictor, outcome.take(part), taken[using].take(part).take, outcome.weights[part])
+                for part in parts
+            ]
+            for using, predictor in predictors.items()
+        }
+
+    groups = None if by is None else Groups.among(cohort.frame.iloc[used], by, outcome.unit, record.coding)
+    counts, scoring = (
+        (int(outcome.weights.sum()), outcome.n_events),
+        Scoring(record.regression.predicts_risk, forecaster),
+    )
+    design = ValidationDesign(
+        0, *counts, forecaster.horizon, groups and groups.column, cohort.name, forecaster.landmark
+    )
+    found = scored(design, scoring, forecasts_of([np.arange(len(used))]), cohort.notes)
+    found = replace(found, cohort=_described(widest, cohort.frame.iloc[used], outcome))
+    if groups is None:
+        return found
+    parts = [np.flatnonzero(groups.codes == code) for code in range(len(groups.labels))]
+    return replace(
+        found, groups=_by_group(scoring, forecasts_of(parts), groups.labels, [outcome.weights[p] for p in parts])
+    )
 
 
-def _scored(
+def _described(predictor: Predictor, frame: pd.DataFrame, outcome: Survival | Response) -> pd.DataFrame:
+    """The cohort's values of the likeliest candidates that are one number or one factor."""
+    record, weights = predictor.record, outcome.patient_shares
+    likeliest = sorted(predictor.candidates, key=lambda term: -record.found.inclusion[term])[:_MOST_DESCRIBED]
+    recipes = {term: record.encoder.recipe_of(term) for term in sorted(likeliest)}
+    terms = tuple(term for term, (piece, *others) in recipes.items() if not others and not piece.knots)
+    lines = {}
+    for column, values in zip(record.columns_of(terms), record.encoder.encode(frame, terms), strict=True):
+        if (is_known := ~np.isnan(values)).any():
+            known, own = values[is_known], outcome.people[is_known]
+            mean, fewest = np.average(known, weights=own), weights[is_known] @ (known != np.median(known))
+            sd = np.sqrt(np.average((known - mean) ** 2, weights=own))
+            lines[record.terms.columns[column]] = mean, sd, np.average(~is_known, weights=weights), fewest
+    return pd.DataFrame(
+        list(lines.values()), pd.Index(list(lines), dtype=str), ["mean", "sd", "missing", "fewest"], float
+    )
+
+
+def scored(
     design: ValidationDesign, scoring: Scoring, forecasts: dict[str, list[Forecast]], notes: list[Message]
 ) -> ValidationScores:
     tables = {using: scoring.pooled(parts) for using, parts in forecasts.items()}

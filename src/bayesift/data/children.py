@@ -18,7 +18,7 @@ from bayesift.data.terms.design import Piece, Recipe
 from bayesift.errors import InputError
 from bayesift.messages import quote
 
-_WIDEST_VARYING = 30
+WIDEST_VARYING = 30
 """The most columns in a term whose effect may change."""
 
 
@@ -117,15 +117,15 @@ def with_varying(study: Study, terms: Sequence[int], must_offer: bool) -> Study:
         raise InputError(
             "{@varying} needs at least {n} early events and {n} later ones. Leave it out.", n=FEWEST_EVENTS
         )
-    if must_offer and (wide := [term for term in terms if widths[term] > _WIDEST_VARYING]):
+    if must_offer and (wide := [term for term in terms if widths[term] > WIDEST_VARYING]):
         raise InputError(
             "{name} is in {@varying}, but has more than {most} columns. Give it in {@strata} instead.",
             name=quote(study.terms.names[wide[0]]),
-            most=_WIDEST_VARYING,
+            most=WIDEST_VARYING,
         )
     if periods is None:
         return study
-    study = with_children(study, [_varying(study, term) for term in terms if widths[term] <= _WIDEST_VARYING])
+    study = with_children(study, [_varying(study, term) for term in terms if widths[term] <= WIDEST_VARYING])
     return replace(study, terms=replace(study.terms, periods=periods)) if study.terms.varying.any() else study
 
 

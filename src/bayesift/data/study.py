@@ -140,3 +140,8 @@ class Study:
         gaps = None if self.gaps is None else self.gaps.take(rows)
         x, frame = self.x.take(rows, axis=1), self.frame.iloc[rows]
         return replace(self, outcome=outcome, x=x, frame=frame, gaps=gaps, children_asked=None)
+
+    def reweighted(self, weights: Floats) -> Study:
+        """The rows whose new weight is above zero."""
+        part = self.take(weights > 0)
+        return replace(part, outcome=part.outcome.changed(weights=weights[weights > 0]))

@@ -66,22 +66,39 @@ class AdjustedEffect(Printable):
         """For each row of the table: the time, the comparison and the group in words, where they tell rows apart."""
         table = self.table
         labels = {
-            "Time": ["" if pd.isna(time) else f"by {amount(time)}" for time in table["time"]],
+            "Time": ["" if pd.isna(time) else f"by time {amount(time)}" for time in table["time"]],
             "Comparison": table["value"] + " against " + table["reference"],
             "Group": ["All" if group == EVERYONE else f"{self.by} {group}" for group in table["group"]],
         }
         return pd.DataFrame(labels, table.index).drop(columns=[] if self.by else ["Group"])
 
+    def in_a_sentence(self) -> str:
+        """For all the rows, the first comparison and the last time."""
+        table = self.table[self.table["group"] == EVERYONE]
+        table = table[table["value"] == table["value"].iloc[0]].drop_duplicates("measure", keep="last")
+        if not self._record.regression.ratio:
+            table = table.head(1)
+        labels = self.labels().loc[table.index]
+        parts = [
+            f"the {self.heading(row.measure).lower()} {time}".strip()
+            + f" is {interval(row.estimate, row.lower, row.upper)}"
+            for row, time in zip(table.itertuples(), labels["Time"], strict=True)
+        ]
+        return f"Adjusted for confounding, and for {self.column} {labels['Comparison'].iloc[0]}, {join(parts)}."
+
     def tables(self) -> list[Block]:
         """The estimates, and how to read them."""
-        labels, table = self.labels(), self.table
+        labels, table, reading = self.labels(), self.table, self._reading()
+        if labels["Comparison"].nunique() == 1:
+            reading.insert(0, f"For {self.column} {labels.pop('Comparison').iloc[0]}.")
         names = (table["measure"].map(self.heading) + " " + labels.pop("Time")).str.strip()
         texts = [interval(*ends) for ends in table[["estimate", "lower", "upper"]].to_numpy()]
         header = ["Measure", *labels, f"Estimate ({100 * self.level:g}% interval)"]
+        names = names.mask(names == names.shift(), "")
         rows = list(zip(names, *(labels[name] for name in labels), texts, strict=True))
         return [
             *(Paragraph(warning, "warning") for warning in self.messages),
-            Table(header, rows, "<" * (len(header) - 1) + ">", " ".join(self._reading())),
+            Table(header, rows, "<" * (len(header) - 1) + ">", " ".join(reading)),
             Paragraph(self._adjusted_for()),
         ]
 
@@ -125,7 +142,7 @@ def cautions(adjustment: Adjustment, record: Record, name: str) -> list[Message]
         found.append(
             say(
                 "The groups hardly overlap: {share} of the rows have no like among those with other values of {name}."
-                " Its adjusted effect rests on the model's shape there. Leave out any candidate that is a result of it.",
+                " Its adjusted effect rests on the model's shape there. Leave out any candidate that follows from it.",
                 share=percent(adjustment.unmatched),
                 name=name,
             )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayesift.data.children import WIDEST_VARYING
 from bayesift.data.names import counted, join, listing
 from bayesift.inference.record import Record
 from bayesift.messages import Message, Setting, quote, say, sentences
@@ -19,7 +20,7 @@ from bayesift.search.remarks import OVERDISPERSED
 if TYPE_CHECKING:
     from bayesift.assess.diagnostics import AssumptionChecks
 
-_MOST_ABSENT = 10
+_MOST_ABSENT, _MOST_ADVISED = 10, 6
 _CLEAR_P, _CLEAR_DEVIANCE = 0.001, 10.0
 
 
@@ -69,12 +70,12 @@ def clear_failures(checks: AssumptionChecks, record: Record) -> list[Prose]:
     tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
     present = [term for term in checks.changing if term in tested]
     found = [f"{_changes(present)}, so a hazard ratio is only an average over the follow-up."]
-    failures: list[Prose] = [sentences([*found, _advice(present)])] if present else []
+    failures: list[Prose] = [sentences([*found, _advice(present, record)])] if present else []
     if (tests := checks.proportional_odds) is not None and tests["p"].min() * len(tests) < _CLEAR_P:
         failures.append(_odds_note(tests))
     if checks.deviances and checks.deviances[record.family] - min(checks.deviances.values()) > _CLEAR_DEVIANCE:
         failures.append(_distribution_note(checks.deviances, record.family))
-    return [*failures, *_hidden_effects(checks)]
+    return [*failures, *_hidden_effects(checks, record)]
 
 
 def _odds_note(tests: pd.DataFrame | None) -> str:
@@ -103,8 +104,18 @@ def _global_p(tests: pd.DataFrame) -> str:
     return f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
 
 
-def _advice(terms: list[str]) -> Message:
-    return say("Repeat the analysis with {offer} to estimate how.", offer=Setting("varying", tuple(terms[:6])))
+def _advice(names: list[str], record: Record) -> Prose:
+    """A curve or a pair changes through its parents, which join those that the analysis lets change already."""
+    terms = record.terms
+    named = [terms.names.index(name) for name in names if name in terms.names]
+    wanted = dict.fromkeys(own for term in named for own in (terms.parents[term] if term in terms.kinds else (term,)))
+    offered = [terms.parents[child][0] for child, kind in terms.kinds.items() if kind == "varying"]
+    if not (new := [term for term in wanted if term not in offered]):
+        return "The analysis allows for that."
+    if not (new := [term for term in new if len(record.columns_of([term])) <= WIDEST_VARYING]):
+        return say("A factor with so many levels can be given in {@strata} instead.")
+    offer = Setting("varying", record.names([*offered, *new[:_MOST_ADVISED]]))
+    return say("Repeat the analysis with {offer}, which estimates how.", offer=offer)
 
 
 def _changes(terms: list[str], aside: str = "") -> str:
@@ -112,7 +123,7 @@ def _changes(terms: list[str], aside: str = "") -> str:
     return f"The {noun} of {join(terms, most=6)}{aside} clearly {verb} with time"
 
 
-def _hidden_effects(checks: AssumptionChecks) -> list[Prose]:
+def _hidden_effects(checks: AssumptionChecks, record: Record) -> list[Prose]:
     absent = [term for term in checks.changing if checks.absent_terms is not None and term in checks.absent_terms.index]
     if not absent:
         return []
@@ -120,7 +131,7 @@ def _hidden_effects(checks: AssumptionChecks) -> list[Prose]:
         f"{_changes(absent, ', which the model leaves out,')}. Early and late effects can cancel, so a low"
         " probability does not mean that there is none."
     )
-    return [sentences([hidden, _advice(absent)])]
+    return [sentences([hidden, _advice(absent, record)])]
 
 
 def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
@@ -130,7 +141,7 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
             yield _distribution_note(checks.deviances, record.family)
         else:
             yield _proportional_note(checks.proportional_hazards, record)
-        yield from _hidden_effects(checks)
+        yield from _hidden_effects(checks, record)
         yield from causes.notes_on_checks(record.coding)
         if others := record.coding.other_events:
             codes = join([f"{quote(code)} ({counted(n, 'row')})" for code, n in others.items()])
@@ -155,12 +166,11 @@ def _proportional_note(tests: pd.DataFrame | None, record: Record) -> Prose:
     if not (by_term < 0.05).any():
         return f"No single term of the model shows a sign that its effect changes with time ({p})."
     suspects = by_term.index[by_term < 0.05].tolist()
-    fixed = [term for term in suspects if f"varying({term})" not in record.terms.names]
     finding = (
         f"The effect of {listing(suspects)} may change with time (p < 0.05; {p}). A hazard ratio is then an average"
         " over the follow-up."
     )
-    return sentences([finding, _advice(fixed) if fixed else "The analysis allows for that."])
+    return sentences([finding, _advice(suspects, record)])
 
 
 def _dispersion_note(dispersion: float, remedy: Message | None) -> Prose:

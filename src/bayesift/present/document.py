@@ -41,7 +41,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
-    """For each column "<" or ">", or "#" for a last column of bars, whose lengths are those of its cells."""
+    """For each column "<" or ">"."""
     caption: Prose = ""
     fold: int = 0
     """For a long table set side by side, the columns in each part. A first cell with none beside it is a heading."""

@@ -17,14 +17,16 @@ from bayesift.inference.chart.ranges import Cells
 from bayesift.inference.hazards.steps import curve_limit
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.prediction.rows import as_frame, check_times
+from bayesift.inference.state import State, Using
 from bayesift.present import findings
 from bayesift.present.causes import event_name
 from bayesift.present.document import Block, Paragraph, Section, Table
 from bayesift.present.equation import round_times
 from bayesift.present.render import Printable, as_page, write_page
 from bayesift.present.text import amount, percent
+from bayesift.present.validation import Validation
 
-_WIDTH = 86
+_TERMINAL_WIDTH, _PAGE_WIDTH = 86, 125
 """The characters that the columns of a table share."""
 
 
@@ -37,10 +39,11 @@ class PointsChart(Printable):
         agreement: The share of the training rows for which the chart is within 0.03 of the model.
     """
 
-    def __init__(self, predictor: Predictor, times: ArrayLike | None, units: Mapping[str, str]) -> None:
+    def __init__(self, state: State, using: Using, times: ArrayLike | None, units: Mapping[str, str]) -> None:
         if not isinstance(units, Mapping):
             raise InputError("{@units} must give a unit for each of some columns.")
-        record, self._predictor, self._units = predictor.record, predictor, units
+        self._predictor = predictor = Predictor.of(state, using)
+        record, self._using, self._units = state.record, using, units
         self._times, labels = None, ["Risk"]
         if record.regression.is_survival:
             if record.has_round_curves and not record.counts.last_time:
@@ -68,12 +71,28 @@ class PointsChart(Printable):
         names = ["risk"] if self._times is None else [f"risk by {amount(time)}" for time in self._times]
         return pd.DataFrame(np.column_stack([totals, risks]), frame.index, ["total", *names])
 
+    def validate(self, folds: int = 5, *, horizon: float | None = None, data: object = None) -> Validation:
+        """Score the `chart` as it would be used by hand, beside its `model`, on rows that it was not made from.
+
+        Each of the `folds` repeats the selection and makes its own chart. With `data`, this chart is scored on that
+        cohort instead. For survival, risks are judged by the `horizon`, which by default is the chart's middle time.
+        """
+        from bayesift.assess import chart, measures
+
+        measures.check_request(folds, None, data)
+        state = self._predictor.event.state
+        if horizon is None and self._times is not None:
+            horizon = self._times[(len(self._times) - 1) // 2]
+        if data is None:
+            return Validation(chart.internal(state, self._using, self._times, folds, horizon), state)
+        return Validation(chart.external(self._predictor, self._scale, data, horizon), state)
+
     def write(self, path: str | os.PathLike[str]) -> Path:
         """Write the chart as one HTML page, to be printed."""
         subtitle = findings.sample_size(self._predictor.record)
         return write_page(as_page(self.title, subtitle, [Section("Chart", self.tables())]), path)
 
-    def tables(self) -> list[Block]:
+    def tables(self, width: int = _PAGE_WIDTH) -> list[Block]:
         """The chart without its title."""
         variables = {
             str(variable): list(zip(rows["range"], rows["points"].map(str), strict=True))
@@ -96,12 +115,12 @@ class PointsChart(Printable):
         if names:
             first += f" Units: {'; '.join(f'{name}, {self._units[name]}' for name in names)}."
         return [
-            *([_in_columns(("Value", "Points"), variables, first)] if variables else []),
-            _in_columns(("Total", *shown), {"": totals}, caption),
+            *([_in_columns(("Value", "Points"), variables, first, width)] if variables else []),
+            _in_columns(("Total", *shown), {"": totals}, caption, width),
         ]
 
     def _blocks(self) -> list[Block]:
-        return [Paragraph(self.title, "title"), *self.tables()]
+        return [Paragraph(self.title, "title"), *self.tables(_TERMINAL_WIDTH)]
 
 
 def _risk(value: float) -> str:
@@ -138,12 +157,12 @@ def _label(cells: Cells, first: int, stop: int) -> str:
     return start if end == start else f"{start} to {end}"
 
 
-def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str]]], caption: str) -> Table:
+def _in_columns(header: Sequence[str], parts: Mapping[str, Sequence[Sequence[str]]], caption: str, room: int) -> Table:
     """A long, narrow table folded to fit across a page. Each part has a heading, which a new column repeats."""
     blank, lines = [""] * len(header), [line for part in parts.values() for line in part]
     widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
     width = sum(widths[1:]) + max(widths[0], *map(len, parts)) + 2 * len(header) + 2
-    count = int(np.clip(min(_WIDTH // width, len(lines) // 8), 1, 4))
+    count = int(np.clip(min(room // width, len(lines) // 8), 1, 4))
     height = -(-(len(lines) + (2 * len(parts) + 2 * count if any(parts) else 0)) // count)
     columns: list[list[Sequence[str]]] = [[]]
     for heading, part in parts.items():

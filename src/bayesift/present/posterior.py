@@ -325,7 +325,7 @@ class BasePosterior(Result):
         """
         from bayesift.present.points import PointsChart
 
-        return PointsChart(self._predictor(using), times, units or {})
+        return PointsChart(self._state, using, times, units or {})
 
     def prices(self) -> pd.DataFrame:
         """With costs, by `item`: its `cost`, and a `note` on shared costs and on strata, which are not charged."""
@@ -370,7 +370,8 @@ class BasePosterior(Result):
             horizon: For survival, the time by which risks are judged. By default, about the events' median.
             landmark: For survival, predict at this time, for those then at risk, from the values they then have.
                 By default each subject is predicted at entry.
-            by: Instead of random parts, leave out the rows with each value of this column, such as a centre.
+            by: Instead of random parts, leave out the rows with each value of this column, such as a centre. With
+                `data`, score each such subgroup of that cohort too.
             data: Instead, score the fit as it stands on this cohort, which has the same columns.
         """
         from bayesift.assess import measures, validation
@@ -380,7 +381,7 @@ class BasePosterior(Result):
         if data is None:
             found = validation.internal(self._state, folds, by, horizon, landmark)
         else:
-            found = validation.external(self._state, data, horizon, landmark)
+            found = validation.external(self._state, data, by, horizon, landmark)
         if found.design.may_be_kept:
             self._state.validations[found.design] = found
         return Validation(found, self._state)

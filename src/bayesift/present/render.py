@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayesift.data.files.output import atomic
-from bayesift.messages import Member, Setting, Wording, printable
+from bayesift.data.names import join
+from bayesift.messages import Fact, InPython, Member, Setting, Wording, printable
 from bayesift.present.document import Block, Facts, Items, Paragraph, Prose, Section, Table
 from bayesift.version import __version__
 
@@ -93,7 +94,7 @@ def _shorten(text: str) -> str:
 
 
 def _table_lines(table: Table) -> list[str]:
-    """A last column of words or bars wraps. The others have fixed widths."""
+    """A last column of words wraps. The others have fixed widths."""
     fixed = len(table.align) if table.align.endswith(">") else len(table.align) - 1
     rows = [[printable(cell) for cell in cells] for cells in (table.header, *table.rows)]
     rows = [[*map(_shorten, cells[:fixed]), *cells[fixed:]] for cells in rows]
@@ -129,10 +130,26 @@ def as_page(title: str, subtitle: str, sections: Iterable[Section]) -> str:
         title=title,
         subtitle=subtitle,
         sections=[section for section in sections if section.blocks],
-        wording=str,
+        wording=for_readers,
         version=__version__,
         date=datetime.date.today().isoformat(),
     )
+
+
+def for_readers(fact: Fact) -> str:
+    """A message's fact for someone who has only the page, and may never have run the analysis."""
+    match fact:
+        case Setting(keyword, value):
+            option = f"the option “{keyword.replace('_', ' ')}”"
+            if value is None or value is True:
+                return option
+            values = value if isinstance(value, tuple) else (value,)
+            return f"{option} set to {join([str(own) for own in values]) or 'nothing'}"
+        case Member(code):
+            return f"the fit's “{code.removesuffix('()').replace('_', ' ').replace('.', ' ')}”"
+        case InPython(otherwise=otherwise):
+            return otherwise
+    return str(fact)
 
 
 def write_page(html: str, path: str | os.PathLike[str]) -> Path:

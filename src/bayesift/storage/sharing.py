@@ -79,7 +79,7 @@ def shareable_state(state: State) -> State:
         for first, rest in ((sources[0], sources[1:]), (shared, others)):
             first.compete_with(rest, event=[first, *rest][[state, *state.competing.values()].index(state.event)])
     found = state.validations.items()
-    shared.validations = {design: shareable_validation(scores, state.record) for design, scores in found}
+    shared.validations = {design: shareable_validation(scores, shared.record) for design, scores in found}
     shared.sensitivity = state.sensitivity
     effects = (_shareable_effect(found, state.record) for found in effects_to_show(state))
     shared.effects = {found.request: found for found in effects if found}
@@ -157,7 +157,16 @@ def shareable_validation(found: ValidationScores, record: BaseRecord) -> Validat
     numbers = curves.calibration_curve.drop(columns="using")
     smooth = curves.calibration_curve.assign(**{name: rounded(own, precision) for name, own in numbers.items()})
     benefit = None if curves.pooled_net_benefit is None else curves.pooled_net_benefit.round(_NET_BENEFIT_DECIMALS)
-    curves = Curves(groups, smooth, benefit, benefit)
+    spread = None if curves.spread is None else curves.spread[curves.spread["n"] >= FEWEST_PATIENTS]
+    curves = Curves(groups, smooth, benefit, benefit, None if spread is None else spread.reset_index(drop=True))
+    if (cohort := found.cohort) is not None:
+        cohort = cohort[cohort.index.isin(record.terms.columns) & (cohort["fewest"] >= FEWEST_PATIENTS)]
+        found = replace(
+            found,
+            cohort=cohort.assign(
+                **{name: rounded(cohort[name], cohort["sd"] / _PLOTTED_PARTS) for name in ("mean", "sd")}
+            ),
+        )
     notes = tuple(_without_cells(note, {}) for note in found.notes)
     return replace(found, curves=curves, groups=None if is_by_own_groups else found.groups, notes=notes)
 

@@ -27,7 +27,10 @@ _WANTED_AGREEMENT = 0.97
 _UNITS = (0.3, 0.2, 0.15, 0.12, 0.1, 0.08, 0.065, 0.05, 0.04, 0.03, 0.02)
 """What one point may add to the log odds or the log hazard. The largest that is accurate enough is taken."""
 _RARE_STEP = 3
-"""Among rare values, points go up by this many at a time, which keeps long tails short."""
+"""Among rare values, points go up by at least this many at a time, which keeps long tails short."""
+_GROWTHS = (0.0, 0.1, 0.2, 0.3, 0.5)
+"""Those steps may also be this share of the way from the common values. The least that fits the page is taken."""
+_LINES_ON_A_PAGE = 90
 _FINE_CELLS, _COARSE_CELLS, _MOST_CELLS = 80, 12, 100_000
 _MOST_VARIABLES, _MOST_STRATA, _MOST_TOTALS = 20, 12, 5000
 _CHECKED_ROWS, _CHECKED_TIMES = 2000, 7
@@ -39,6 +42,11 @@ class ChartItem:
 
     cells: tuple[Cells, ...]
     points: Ints
+
+    @property
+    def n_lines(self) -> int:
+        """Neighbouring ranges with the same points share a line."""
+        return self.points.size if self.cells[-1].levels else int(np.count_nonzero(np.diff(self.points, prepend=-1)))
 
     def points_of(self, frame: pd.DataFrame) -> Floats:
         places = resolve([cells.variable for cells in self.cells], frame.columns.tolist(), "column")
@@ -114,9 +122,12 @@ def _coarsest(predictor: Predictor, times: Floats | None = None) -> PointScale:
     parts = [_scores(record, study, terms, score.coefficients) for terms in _interacting(study, score.terms)]
     origin, scales = score.at_centre + float(sum(values.min() for _, values in parts)), []
     for unit in _UNITS:
-        items = [ChartItem(cells, _points(cells, values, unit)) for cells, values in parts]
+        for growth in _GROWTHS:
+            items = [ChartItem(cells, _points(cells, values, unit, growth)) for cells, values in parts]
+            if fits := sum(item.n_lines for item in items) <= _LINES_ON_A_PAGE:
+                break
         scale = PointScale(tuple(item for item in items if item.points.any()), unit, origin, score.scale)
-        if sum(int(item.points.max()) for item in items) > _MOST_TOTALS:
+        if sum(int(item.points.max()) for item in items) > _MOST_TOTALS or (scales and not fits):
             break
         totals = scale.total_of(frame)
         misses = np.abs(scale.risks(predictor, totals, times)[np.arange(len(checked)), strata] - model) > TOLERANCE
@@ -130,14 +141,18 @@ def _coarsest(predictor: Predictor, times: Floats | None = None) -> PointScale:
     return next(scale for scale in scales if scale.agreement >= enough)
 
 
-def _points(cells: tuple[Cells, ...], score: Floats, unit: float) -> Ints:
+def _points(cells: tuple[Cells, ...], score: Floats, unit: float, growth: float) -> Ints:
     exact = (score - score.min()) / unit
     points, is_rare = np.round(exact), cells[-1].is_rare
     if is_rare.any() and not is_rare.all():
         # Each tail's coarser steps start from the nearest common cell, so the points never turn back.
         common = np.flatnonzero(~is_rare)
         nearest = points[..., np.clip(np.arange(len(is_rare)), common[0], common[-1])]
-        points = nearest + _RARE_STEP * np.round((exact - nearest) / _RARE_STEP)
+        away, rungs = np.abs(exact - nearest), [0, _RARE_STEP]
+        while rungs[-1] < min(away.max(), _MOST_TOTALS):
+            rungs.append(rungs[-1] + max(_RARE_STEP, round(growth * rungs[-1])))
+        rung = np.rint(np.interp(away, rungs, np.arange(len(rungs)))).astype(np.int64)
+        points = nearest + np.sign(exact - nearest) * np.array(rungs)[rung]
     return np.maximum(points, 0).astype(np.int64)
 
 

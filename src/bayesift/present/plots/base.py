@@ -17,7 +17,7 @@ from bayesift.present.shapes import unlikely_children
 Names = str | Sequence[str] | None
 
 _MODELS = {"average": "Model average", "best": "Best model", "median": "Median model", "full": "Full model"}
-_COLLECTED = {"chosen": "Chosen variables", "everything": "All variables"}
+_COLLECTED = {"chosen": "Chosen variables", "everything": "All variables", "chart": "Chart", "model": "Its model"}
 
 
 class Plots:

@@ -110,8 +110,9 @@ class EffectPlots(Plots):
         more = f" ({len(every) - len(table):,} more not shown)" if len(every) > len(table) else ""
         style.name_axes(ax, f"{what}{unit}{more}")
         if using == "average":
+            chances = ["always" if row.is_forced else style.chance(row.probability) for row in table.itertuples()]
             offset = 14 + 0.56 * SMALL * max(19, *map(len, intervals(table)))
-            style.value_column(ax, [style.chance(p) for p in table["probability"]], "Inclusion", offset)
+            style.value_column(ax, chances, "Inclusion", offset)
         return ax
 
     def effect(
@@ -231,11 +232,12 @@ def estimates(
 ) -> pd.DataFrame:
     """Effects as readers quote them: ratios, or for a measurement differences, each for a stated step.
 
-    The columns are `probability`, `mean`, `lower` and `upper`, by contrast or else by design column.
+    The columns are `probability`, `is_forced`, `mean`, `lower` and `upper`, by contrast or else by design column.
     """
     check_choice("per", per, ("round", "sd", "unit"))
     if per == "round":
-        return fit.contrasts(using, level, terms=terms).drop(columns="term").rename(columns={"effect": "mean"})
+        table = fit.contrasts(using, level, terms=terms).rename(columns={"effect": "mean"})
+        return table.assign(is_forced=table.pop("term").isin(fit.always))
     table = fit.coefficients(using, level, terms=terms)
     scales = fit.scales.loc[table.index]
     scaled = scales["continuous"] & (per == "sd")
@@ -244,7 +246,8 @@ def estimates(
     with np.errstate(over="ignore"):
         shown = ends.apply(np.exp) if fit.ratio_name else ends
     labels = [f"{name}, per {number(step[name], 3)}" if scaled[name] else name for name in table.index]
-    return shown.assign(probability=1 - table["p_zero"]).set_axis(labels).dropna()
+    is_forced = fit.columns[table.index].isin(fit.always)
+    return shown.assign(probability=1 - table["p_zero"], is_forced=is_forced).set_axis(labels).dropna()
 
 
 def intervals(table: pd.DataFrame) -> list[str]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -20,6 +22,7 @@ from bayesift.present.validation import HEADINGS, BaseValidation
 
 _IDEALS = {"calibration_slope": 1.0, "observed_expected": 1.0, "gain": 0.0}
 _MOST_GROUPS = 60
+_STRIP = 0.14
 
 
 class ValidationPlots:
@@ -32,7 +35,7 @@ class ValidationPlots:
         found = self._checked(validation)
         if found.calibration.empty:
             raise InputError("This validation has no predicted risks to draw.")
-        ax, key = style.axes(ax, 4.5, grid=None, width=4.8), list[style.Entry]()
+        ax, key = style.axes(ax, 5.0, grid=None, width=4.8), list[style.Entry]()
         first = found.calibration["using"].iloc[0]
         for place, (using, curve) in enumerate(found.calibration_curve.groupby("using", sort=False)):
             line = _model_line(ax, curve["predicted"], curve["observed"], place)
@@ -46,9 +49,11 @@ class ValidationPlots:
         limits = (low - 0.03 * (high - low or 1), high + 0.03 * (high - low or 1))
         ax.plot(limits, limits, color=GREY, linewidth=0.8, zorder=1)
         ax.set(xlim=limits, ylim=limits, aspect="equal")
+        if found.spread is not None and len(found.spread):
+            key.append((_spread_below(ax, found.spread), "Spread of predictions"))
         what = "mean" if found.net_benefit is None else _risk(found)
         style.name_axes(ax, f"Predicted {what}", f"Observed {what}")
-        style.legend(ax, [*key, (points, "In groups")], columns=2)
+        style.legend(ax, [*key, (points, "In groups")], columns=3)
         return ax
 
     def net_benefit(self, validation: BaseValidation | None = None, *, ax: Axes | None = None) -> Axes:
@@ -88,10 +93,11 @@ class ValidationPlots:
         ax.hlines(places, values - 1.96 * errors, values + 1.96 * errors, color=BLUE, lw=1.2)
         ax.scatter(values[:-1], places[:-1], 12 + 40 * rows["n"] / rows["n"].max(), color=BLUE, marker="s", zorder=3)
         ax.plot(values[-1], places[-1], "D", color=style.RED, ms=7, zorder=3)
-        style.name_rows(ax, [*rows["group"], "All groups"])
+        style.name_rows(ax, [*(f"{found.design.by} {group}" for group in rows["group"]), "All groups"])
         style.value_column(ax, [f"{n:,}" for n in (*rows["n"], found.design.n_rows)], "Rows")
         ax.xaxis.set_major_formatter(style.plain)
-        style.name_axes(ax, f"{HEADINGS[score]} (95% interval), with the group left out of the analysis")
+        left_out = ", with the group left out of the analysis" if found.design.cohort is None else ""
+        style.name_axes(ax, f"{HEADINGS[score]} (95% interval){left_out}")
         return ax
 
     def _checked(self, validation: object) -> BaseValidation:
@@ -103,6 +109,17 @@ class ValidationPlots:
                 kind=type(validation).__name__,
             )
         return validation
+
+
+def _spread_below(ax: Axes, spread: pd.DataFrame) -> Patch:
+    """A histogram in a strip that is added under the plot, and that has no ticks."""
+    (low, high), ticks = ax.get_ylim(), ax.get_yticks()
+    floor = low - _STRIP * (high - low)
+    heights = 0.9 * (low - floor) * spread["n"] / spread["n"].max()
+    look: dict[str, Any] = {"color": GREY, "alpha": 0.55}
+    ax.bar(spread["start"], heights, spread["end"] - spread["start"], floor, align="edge", ec="white", lw=0.4, **look)
+    ax.set(yticks=ticks[(ticks >= low) & (ticks <= high)], ylim=(floor, high))
+    return Patch(lw=0, **look)
 
 
 def _model_line(ax: Axes, x: ArrayLike, y: ArrayLike, place: int) -> Line2D:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayesift.errors import InputError
 from bayesift.inference.prediction.rows import check_times
+from bayesift.present.document import Paragraph, Section
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report import checks, methods, pricing, profiles, repeat, sections
 from bayesift.present.report.parts import DataDescription, check_section, report_page
@@ -43,21 +44,29 @@ def report_html(
     horizons = [found.horizon for found in validations if found.horizon is not None]
     if chosen is None and horizons and max(horizons) <= (fit.follow_up or 0):
         chosen = np.unique(horizons)
-    parts = [
-        sections.findings(fit),
-        pricing.costs(fit),
-        sections.inclusion(fit),
-        sections.models(fit),
+    paper = [
+        sections.findings(fit, validations),
+        checks.patients(fit, about),
         sections.effects(fit),
+        pricing.costs(fit),
+        *map(checks.validation, validations),
         profiles.predictions(fit, chosen),
         profiles.chart(fit, chosen, units),
+        methods.methods(fit, [found.design for found in validations]),
+    ]
+    appendix = [
+        Section(
+            "Appendix", [Paragraph("The rest is for whoever checks the analysis, repeats it or programs its score.")]
+        ),
+        sections.inclusion(fit),
+        sections.models(fit),
+        sections.coefficients(fit),
+        profiles.equation(fit, chosen),
+        pricing.details(fit),
         checks.diagnostics(fit),
         *([] if sensitivity is None else [checks.sensitivity(fit, sensitivity)]),
-        *map(checks.validation, validations),
-        checks.characteristics(fit),
         checks.data(fit, about),
         checks.convergence(fit),
         repeat.settings(fit),
-        methods.methods(fit, [found.design for found in validations]),
     ]
-    return report_page(fit._record, fit.title, fit.sample_size, parts, title)
+    return report_page(fit._record, fit.title, fit.sample_size, [*paper, *appendix], title)

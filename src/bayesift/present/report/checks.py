@@ -53,20 +53,20 @@ def validation(found: Validation) -> Section:
         name.replace(using, model_name(using)) for name, using in zip(scores, found.scores.index, strict=True)
     ]
     better = [name for name in ("concordance", "AUC", "log score") if name.lower() in map(str.lower, scores.index)]
-    caption = f"Scores with standard errors. Higher is better for {join(better)}, and lower for the"
+    caption = f"Scores with 95% intervals. Higher is better for {join(better)}, and lower for the"
     caption += (
         " Brier score. The last two are 1 at best: a slope below 1 means that predictions are too extreme, and a ratio"
         " below 1 that they are too high."
         if "brier" in found.scores
         else " RMSE."
     )
-    formats = dict.fromkeys(scores.columns, lambda cell: cell.replace("-", "−"))
-    return with_figures(found, [table(scores, caption, formats, index="Score")])
+    formats = dict.fromkeys(scores.columns, str)
+    return with_figures(found, [table(scores, caption, formats, index="Score"), *found.further_tables()])
 
 
-@section("Characteristics")
-def characteristics(fit: BasePosterior) -> list[Block]:
-    return fit.characteristics()._blocks() if fit.has_data else []
+def patients(fit: BasePosterior, about: DataDescription) -> Section:
+    blocks: list[Block] = [Paragraph(about.text)] if about.text else []
+    return Section("Patients", [*blocks, *(attempt(lambda: fit.characteristics()._blocks()) if fit.has_data else [])])
 
 
 def data(fit: BasePosterior, about: DataDescription | None = None) -> Section:
@@ -83,11 +83,7 @@ def data(fit: BasePosterior, about: DataDescription | None = None) -> Section:
     notes: list[Prose] = list(fit._record.notes)
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
-    blocks: list[Block] = [
-        Paragraph(fit.sample_size),
-        *(about or DataDescription()).blocks(record, leading),
-        Facts(facts),
-    ]
+    blocks: list[Block] = [*DataDescription(units=about and about.units).blocks(record, leading), Facts(facts)]
     if missing := gap_blocks(fit._state, MOST_TERMS):
         blocks += [*missing, *attempt(_gap_pattern, fit)]
     if warnings:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from bayesift.assess.gaps import gap_summary
 from bayesift.assess.measures import ValidationDesign
 from bayesift.data.names import counted, join
+from bayesift.inference.effects.confounders import LIKELY, adjusted_terms
 from bayesift.present import causes, clusters
 from bayesift.present.document import Items, Paragraph, Section
 from bayesift.present.posterior import BasePosterior
@@ -28,6 +29,8 @@ _SAMPLERS = {
 _SOURCES = {
     "bayarri": "Bayarri MJ, Berger JO, Forte A, García-Donato G (2012). Criteria for Bayesian model choice with"
     " application to variable selection. Annals of Statistics 40, 1550–1577. doi:10.1214/12-AOS1013",
+    "belloni": "Belloni A, Chernozhukov V, Hansen C (2014). Inference on treatment effects after selection among"
+    " high-dimensional controls. Review of Economic Studies 81, 608–650.",
     "draper": "Draper D, Fouskakis D, Ntzoufras I (2008). Bayesian variable selection in generalized linear models"
     " under cost constraints. ISBA 2008.",
     "garcia": "García-Donato G, Cabras S, Castellanos ME (2023). Model uncertainty quantification in Cox regression."
@@ -73,6 +76,12 @@ def methods(fit: BasePosterior, validations: Sequence[ValidationDesign] = ()) ->
         "Effects are posterior means of the coefficients given inclusion, with equal-tailed 95% credible intervals"
         f" that carry the uncertainty of both model and coefficients{baseline}."
     )
+    if adjusted_terms(fit._state) or fit._state.effects:
+        sentences.append(
+            f"Adjusted effects came from double selection {cite('belloni')}: one model held the terms with an inclusion"
+            f" probability above {LIKELY:g}, those of the best model, and those that predicted the exposure in a"
+            " forward selection. Differences were standardised to the patients of the study."
+        )
     if family.has_baseline and fit.best_model:
         sentences.append(
             f"Proportional hazards were tested in the best model with Schoenfeld residuals {cite('grambsch')}."

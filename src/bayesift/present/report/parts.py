@@ -127,11 +127,11 @@ def with_figures(found: BaseValidation, tables: list[Block]) -> Section:
     design, repeated = found.design, "The whole analysis, selection included, was repeated without each"
     title, plots = "Validation", ValidationPlots()
     how = f"The rows were split into {found.folds} folds. {repeated} fold, and scored on that fold."
-    if design.by is not None:
+    if design.cohort is not None:
+        title, how = "External validation", f"{found.title}. The fit was scored as it stands, with nothing refitted."
+    elif design.by is not None:
         title = f"Validation by {design.by}"
         how = f"The column {quote(design.by)} has {found.folds} groups. {repeated} group, and scored on that group."
-    elif design.cohort is not None:
-        title, how = "External validation", f"{found.title}. The fit was scored as it stands, with nothing refitted."
     blocks = [Paragraph(how), *(Paragraph(note, "note") for note in found.messages), *tables]
     if found.groups is not None:
         captions = {found.group_scores[0]: "How the result holds from group to group."}

@@ -31,15 +31,28 @@ def costs(fit: BasePosterior) -> list[Block]:
     if not fit.has_costs:
         return []
     # The frontier and the path may need more searches, which someone who stopped the first does not want.
-    parts = (_comparison, _prices) if fit.search.interrupted else (_frontier, _comparison, _path, _prices)
-    return [block for part in parts for block in attempt(part, fit)]
+    return [*([] if fit.search.interrupted else attempt(_frontier_figure, fit)), *attempt(_comparison, fit)]
+
+
+@section("Costs in detail")
+def details(fit: BasePosterior) -> list[Block]:
+    parts = (_prices,) if fit.search.interrupted else (_frontier_table, _path, _prices)
+    return [block for part in parts for block in attempt(part, fit)] if fit.has_costs else []
+
+
+def _frontier_figure(fit: BasePosterior) -> list[Block]:
+    caption = (
+        "The best fit that each price can buy. Where the line is steep, a little more money buys much; where it is"
+        " flat, dearer models add little."
+    )
+    return [picture(PosteriorPlots(fit).frontier, caption)]
 
 
 def _prices(fit: BasePosterior) -> list[Block]:
     return prices(fit._record, pricing(fit._record, "The list of prices").costs)
 
 
-def _frontier(fit: BasePosterior) -> list[Block]:
+def _frontier_table(fit: BasePosterior) -> list[Block]:
     frontier = fit.frontier()
     shown = frontier.iloc[corners(frontier["cost"].to_numpy(), frontier["log_bayes_factor"].to_numpy(), _MOST_POINTS)]
     frame = pd.DataFrame(
@@ -47,16 +60,8 @@ def _frontier(fit: BasePosterior) -> list[Block]:
     )
     part = f" These are {len(shown)} of the {len(frontier):,}." if len(shown) < len(frontier) else ""
     found = " that the search found" if fit.search.chains else ""
-    return [
-        picture(
-            PosteriorPlots(fit).frontier,
-            "The best fit that each price can buy. Where the line is steep, a little more money buys much; where it is"
-            " flat, dearer models add little.",
-        ),
-        table(
-            frame, f"The models{found} that no cheaper one beats.{part}", {"Cost": amount, "Log Bayes factor": fixed(2)}
-        ),
-    ]
+    caption = f"The models{found} that no cheaper one beats.{part}"
+    return [table(frame, caption, {"Cost": amount, "Log Bayes factor": fixed(2)})]
 
 
 def _comparison(fit: BasePosterior) -> list[Block]:

@@ -27,11 +27,13 @@ _MOST_LEVELS = 20
 
 
 def predictions(fit: BasePosterior, times: Floats | None) -> Section:
-    blocks = [*attempt(_examples, fit, times), *causes.inclusion_blocks(fit._state)]
+    return Section("Predictions", [*attempt(_examples, fit, times), *causes.inclusion_blocks(fit._state)])
+
+
+def equation(fit: BasePosterior, times: Floats | None) -> Section:
     # A score gives survival, and no risk among several causes can be worked out by hand from that alone.
-    if causes.curve_words(fit.coding).method == "survival":
-        blocks += attempt(_equation, fit, times)
-    return Section("Predictions", blocks)
+    is_of_use = causes.curve_words(fit.coding).method == "survival"
+    return Section("The equation", attempt(_equation, fit, times) if is_of_use else [])
 
 
 def chart(fit: BasePosterior, times: Floats | None, units: Mapping[str, str] | None) -> Section:

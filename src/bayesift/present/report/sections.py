@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from bayesift.data.names import join
 from bayesift.data.terms.expressions import sources
+from bayesift.inference.effects.confounders import adjusted_terms
+from bayesift.inference.effects.standardised import effects_to_show
 from bayesift.messages import quote
-from bayesift.present.document import Block, Formats, Paragraph, table
+from bayesift.present.adjusted import AdjustedEffect
+from bayesift.present.document import Block, Formats, Paragraph, Section, table
 from bayesift.present.findings import statements
 from bayesift.present.plots import PosteriorPlots
 from bayesift.present.plots.base import foremost, likely, without_unlikely_children
@@ -17,25 +22,43 @@ from bayesift.present.plots.svg import picture
 from bayesift.present.posterior import BasePosterior
 from bayesift.present.report.parts import MOST_TERMS, attempt, fixed, model_text, section, terms_not_shown
 from bayesift.present.text import NEARLY_ONE, amount, percent, probability
+from bayesift.present.validation import Validation
 
-_MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES = 10, 20, 8, 4
+_MOST_MODELS, _MOST_EFFECTS, _MOST_PANELS, _MOST_CURVES, _MOST_LEADING = 10, 20, 8, 4, 2
 
 
-@section("Findings")
-def findings(fit: BasePosterior) -> list[Block]:
-    meaning = (
-        "the chance that a term belongs in a model that is worth its price"
-        if fit.has_costs
-        else "the chance, given the data and the priors, that a term belongs in the model alongside the others"
-    )
-    return [
+def findings(fit: BasePosterior, validations: Sequence[Validation] = ()) -> Section:
+    answers = [effect.in_a_sentence() for effect in _adjusted_effects(fit)[:_MOST_LEADING]]
+    sentences = [*dict.fromkeys(answers), *statements(fit._state), *(found.in_a_sentence() for found in validations)]
+    blocks = [
         *(Paragraph(warning, "warning") for warning in fit._record.warnings),
-        *(Paragraph(sentence, "lead") for sentence in statements(fit._state)),
-        picture(
-            lambda: PosteriorPlots(fit).inclusion(top=20),
-            f"The inclusion probability is {meaning}. It tells neither how large an effect is nor that it is causal.",
-        ),
+        *(Paragraph(sentence, "lead") for sentence in sentences),
     ]
+    return Section("Findings", [*blocks, *attempt(_forest, fit)])
+
+
+def _forest(fit: BasePosterior) -> list[Block]:
+    if estimates(fit, terms := _leading_terms(fit)).empty:
+        return []
+    caption = (
+        f"{(fit.ratio_name or 'difference').capitalize()}s with 95% credible intervals, supposing that there is an"
+        f" effect. Inclusion is {_meaning(fit)}."
+    )
+    return [picture(lambda: PosteriorPlots(fit).forest(terms), caption)]
+
+
+def _meaning(fit: BasePosterior) -> str:
+    if fit.has_costs:
+        return "the chance that a term belongs in a model that is worth its price"
+    return "the chance, given the data and the priors, that a term belongs in the model alongside the others"
+
+
+def _leading_terms(fit: BasePosterior) -> list[str]:
+    return foremost(likely(without_unlikely_children(fit, fit.inclusion[["probability"]])), _MOST_EFFECTS)
+
+
+def _adjusted_effects(fit: BasePosterior) -> list[AdjustedEffect]:
+    return [AdjustedEffect(found, fit._record) for found in effects_to_show(fit._state)]
 
 
 @section("Terms")
@@ -54,7 +77,14 @@ def inclusion(fit: BasePosterior) -> list[Block]:
     caption = "Inclusion probabilities. The median model holds the terms above one half, as far as allowed."
     caption += terms_not_shown(fit.inclusion["probability"].drop(shown.index))
     formats: Formats = {"Probability": probability, "Monte Carlo error": fixed(3), "Were everything free": probability}
-    return [*_by_variable(fit), table(frame, caption, {**formats, "Cost alone": amount}, index="Term")]
+    meaning = (
+        f"The inclusion probability is {_meaning(fit)}. It tells neither how large an effect is nor that it is causal."
+    )
+    return [
+        picture(lambda: PosteriorPlots(fit).inclusion(top=_MOST_EFFECTS), meaning),
+        *_by_variable(fit),
+        table(frame, caption, {**formats, "Cost alone": amount}, index="Term"),
+    ]
 
 
 def _by_variable(fit: BasePosterior) -> list[Block]:
@@ -95,29 +125,35 @@ def models(fit: BasePosterior) -> list[Block]:
 
 @section("Effects")
 def effects(fit: BasePosterior) -> list[Block]:
-    terms = foremost(likely(without_unlikely_children(fit, fit.inclusion[["probability"]])), _MOST_EFFECTS)
+    terms = _leading_terms(fit)
     found = estimates(fit, terms).head(2 * _MOST_EFFECTS)
     if found.empty:
         return [Paragraph("No allowed model holds a term, so there are no effects to estimate.")]
-    what, panels = fit.ratio_name or "difference", min(len(found), _MOST_PANELS)
-    frame = found[["probability"]].set_axis(["Probability"], axis=1).assign(**{what.capitalize(): intervals(found)})
-    caption = f"{what.capitalize()}s with 95% credible intervals, averaged over the models that hold the term."
-    caption += _reading(fit, terms)
-    formats: Formats = {"Probability": probability, what.capitalize(): str}
+    what = (fit.ratio_name or "difference").capitalize()
+    chances = found["probability"].clip(upper=NEARLY_ONE).map(probability).mask(found["is_forced"], "always")
+    frame = pd.DataFrame({"Probability": chances, what: intervals(found)})
+    caption = f"{what}s with 95% credible intervals, averaged over the models that hold the term."
+    if adjusted_terms(fit._state):
+        caption += " A term that is in every model is also adjusted for what predicts it."
+    formats: Formats = {"Probability": str, what: str}
     return [
-        Paragraph(
-            "A term either has no effect or has one of some size. These estimates are of that size, supposing that"
-            " there is an effect, so read each beside its probability."
-        ),
-        picture(
-            lambda: PosteriorPlots(fit).forest(terms),
-            f"{what.capitalize()}s with 95% credible intervals, given an effect.",
-        ),
-        table(frame, caption, formats, index="Contrast"),
+        table(frame, caption + _reading(fit, terms), formats, index="Contrast"),
         *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
         *(block for name in _changing(fit)[:_MOST_CURVES] for block in attempt(_against_time, fit, name)),
-        picture(lambda: PosteriorPlots(fit).coefficients(top=panels), "The posterior of the leading coefficients."),
+        *(block for effect in _adjusted_effects(fit) for block in adjusted(effect)),
     ]
+
+
+def adjusted(effect: AdjustedEffect) -> list[Block]:
+    caption = f"The adjusted effect of {effect.column} in each subgroup, with its credible interval."
+    return [*effect._blocks(), *([picture(effect.plot, caption)] if effect.by else [])]
+
+
+@section("Coefficients")
+def coefficients(fit: BasePosterior) -> list[Block]:
+    if not (panels := min(len(estimates(fit, _leading_terms(fit))), _MOST_PANELS)):
+        return []
+    return [picture(lambda: PosteriorPlots(fit).coefficients(top=panels), "The posterior of the leading coefficients.")]
 
 
 def _curve(fit: BasePosterior, name: str) -> list[Block]:
