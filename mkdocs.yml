@@ -36,6 +36,7 @@ nav:
   - Examples:
       - pbc.md
       - costs.md
+      - treatment-effects.md
       - walkthrough-prognosis.md
       - walkthrough-risk-score.md
       - walkthrough-wide.md
@@ -44,6 +45,7 @@ nav:
       - missing-values.md
       - clusters.md
       - results.md
+      - families.md
       - curves.md
       - time-to-event.md
       - validation.md

@@ -60,3 +60,14 @@ def bas(frame, response, family, method, seeds=(1,)):
         set.seed(seed); took <- seconds(fit <- {call}, modelprior = beta.binomial(1, 1), {method}))
         list(seconds = took, inclusion = fit$probne0[-1]) }})"""
     return run_r(code, frame, "BAS")
+
+
+def ate(frame, time, event, treatment, confounders, horizon, resamples=200):
+    """riskRegression's standardised risk difference, with its two kinds of interval. The bootstrap has every core."""
+    code = f"""d${treatment} <- factor(d${treatment})
+    fit <- coxph(Surv({time}, {event}) ~ {" + ".join([treatment, *confounders])}, d, x = TRUE)
+    lapply(c(bootstrap = {resamples}, influence = 0), function(B) {{
+        took <- seconds(found <- ate(fit, treatment = "{treatment}", data = d, times = {horizon}, B = B, seed = 1,
+            mc.cores = if (B) {os.cpu_count()} else 1, verbose = FALSE))
+        list(seconds = took, ends = unlist(found$diffRisk[, c("estimate", "lower", "upper")])) }})"""
+    return run_r(code, frame, "riskRegression")

@@ -1,4 +1,4 @@
-"""What `cox` and `glm` return: the tables of `present/posterior.py`, with figures, a report and a saved file."""
+"""What `cox`, `parametric` and `glm` return: the tables of `present/posterior.py`, with figures, a report and a saved file."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Posterior(BasePosterior):
     `characteristics`, other models than those four, and checks that were not run before saving, which need the data.
 
     Attributes:
-        family: "cox", "binomial", "poisson", "negative-binomial", "gaussian" or "matched".
+        family: "cox", "matched", or the `family` of `glm` or the `distribution` of `parametric`.
         title: Such as "Cox regression of death over time".
         best_model: The most probable model's terms.
         median_model: The terms with probability above one half, or the nearest allowed model.
@@ -40,8 +40,8 @@ class Posterior(BasePosterior):
         versions: Of Python, bayesift and the numerical libraries, when the analysis ran.
         coding: The outcome's columns and labels.
         encoder: How rows are encoded; `encoder.variables` describes each source column.
-        ratio_name: "hazard ratio", "odds ratio", "rate ratio", or None for a linear regression.
-        follow_up: For Cox regression, the last follow-up time; for a loaded fit, the time at which its curves end.
+        ratio_name: Such as "hazard ratio" or "odds ratio"; None for a linear regression.
+        follow_up: For survival, the last follow-up time; for a loaded fit, the time at which its curves end.
         has_data: False for a loaded fit.
         has_costs: Whether there are costs; `budget` and `cost_weight` are None without them.
     """

@@ -66,7 +66,8 @@ def members_give_finite_numbers_or_an_input_error(study, fit):
         lambda: fit.characteristics().table[["n", "missing"]],
     ]
     if study.family in SURVIVAL:
-        required += [lambda: fit.survival(new, TIMES), lambda: fit.risk(new, TIMES, "best")]
+        required += [lambda: fit.survival(new, TIMES), lambda: fit.risk(new, TIMES, "best", given=0.4)]
+        required += [lambda: fit.survival_time(new, 1.0).filter(like="mean")]
     optional = [lambda: fit.ratios(terms=terms)[["ratio"]], lambda: fit.ratios_by_time("strong"), fit.prices]
     for member in [*required, *optional]:
         with contextlib.suppress(*[bs.InputError] * (member in optional)):
@@ -252,6 +253,23 @@ def validation_is_no_kinder_than_new_rows(study, fit):
     for found in (internal, external):
         assert np.isfinite(values(found.scores.drop(columns="calibration_slope", errors="ignore"))).all(), found.scores
     assert internal.scores.loc["best", name] <= external.scores.loc["best", name] + margin
+
+
+@repeat
+def an_adjusted_effect_is_that_of_its_model(study, fit):
+    times = TIMES[1:2] if study.family in SURVIVAL else None
+    effect = fit.adjusted_effect("strong", [0, 0.5], times, by=None if "gaps" in study.options else "fair")
+    assert np.isfinite(effect.table[["estimate", "lower", "upper"]]).all(axis=None), effect.table
+    ratio, *others = effect.table[effect.table.group == "all"].itertuples()
+    slope = 2 * (np.log([ratio.lower, ratio.upper]) if fit.ratio_name else np.array([ratio.lower, ratio.upper]))
+    assert abs(slope.mean() - TRUTH) < np.ptp(slope) + 0.1 and (not others) == (study.family == "matched")
+    if others and not {"gaps", "informative", "causes", "start-stop"} & set(study.options):
+        model = fit._record.names(effect._numbers.adjustment.model)
+        weights = study.frame.get("copies", 1) * study.frame.get("trials", 1) * np.ones(len(study.frame))
+        rows = [study.frame.assign(strong=value) for value in (0.5, 0)]
+        means = [fit.risk(own, times, model).risk if times else responses(fit, own, model)["mean"] for own in rows]
+        plain = np.average(means[0].to_numpy() - means[1].to_numpy(), weights=weights)
+        assert abs(others[0].estimate - plain) < 0.1 * (others[0].upper - others[0].lower)
 
 
 def the_report_says_what_python_does(study, fit):

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.artist import Artist
@@ -13,9 +12,10 @@ from matplotlib.text import Text
 
 import bayesift as bs
 from bayesift.present.plots.costs import corners, model_label
-from bayesift.present.plots.effects import estimates, interval
+from bayesift.present.plots.effects import estimates
 from bayesift.present.plots.margin import spread
 from bayesift.present.plots.svg import to_svg
+from bayesift.present.text import interval
 
 PLOTS = ["inclusion", "models", "size", "coefficients", "forest", "survival", "trace", "frontier", "cost_path"]
 
@@ -110,12 +110,13 @@ def test_forest_scales_numbers_but_not_yes_or_no(pbc):
     [
         ((1.391, 1.149, 1.684), "1.39 (1.15 to 1.68)"),
         ((1.00221, 1.00021, 1.00423), "1.0022 (1.0002 to 1.0042)"),
-        ((26.69, 0.151, 35050.45), "26.69 (0.15 to 35,050)"),
+        ((26.69, 0.151, 35050.45), "26.7 (0.15 to >1,000)"),
+        ((0.0113734, 0.0000021, 5.753086), "0.011 (<0.001 to 5.75)"),
         ((-89.2, -168.4, 13.1), "−89 (−168 to 13)"),
     ],
 )
 def test_intervals_have_the_digits_that_matter(ends, text):
-    assert interval(pd.DataFrame([ends], columns=["mean", "lower", "upper"])).item() == text
+    assert interval(*ends) == text
 
 
 def test_survival(pbc):

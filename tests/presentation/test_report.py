@@ -43,7 +43,7 @@ def test_pbc(pbc, tmp_path):
     path = pbc.report(tmp_path / "pbc.html")
     page = Page(path.read_text(encoding="utf-8"))
     assert list(tmp_path.iterdir()) == [path]
-    assert (page.headings[0], page.headings[-1]) == ("Findings", "Methods")
+    assert page.headings[:3] == ["Findings", "Patients", "Effects"]
     assert all(sentence in page.text for sentence in pbc.findings())
     assert ["edema", "0.641", "", "yes"] in page.rows
     assert ["1", "age, bili, albumin, protime", "0.073", "85.51"] in page.rows
@@ -75,7 +75,7 @@ def test_names_stay_text(hostile):
 
 def test_costs_come_with_the_benefit_only_comparison(priced):
     page, table = Page(priced.report_html()), priced.comparison()
-    assert page.headings[:2] == ["Findings", "Costs"]
+    assert page.headings[3] == "Costs"
     deviances = [f"{value:,.1f}" for value in table["min_deviance"]]
     assert ["Minimum deviance", *deviances, f"+{table['min_deviance_pct'].iloc[1]:.1f}%"] in page.rows
 
@@ -140,7 +140,7 @@ def test_the_methods_fit_the_settings_and_the_code_repeats_them(options, phrases
     paragraph, references = Page(source).text.rpartition("We used")[2].split("References")
     assert all(phrase in paragraph + references for phrase in phrases)
     cited = list(dict.fromkeys(map(int, re.findall(r"\[(\d+)\]", paragraph))))
-    assert cited == list(range(1, source.rpartition("<ol>")[2].count("<li>") + 1))
+    assert cited == list(range(1, source.rpartition("<ol>")[2].partition("</ol>")[0].count("<li>") + 1))
     assert not re.search(r'\b(nan|inf)\b|class="note"', re.sub('src="[^"]*"', "", source))
     names = {"data": table(), "costs": options.get("costs")}
     exec(repeat.call(fit), names)

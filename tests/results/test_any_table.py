@@ -60,8 +60,7 @@ def test_every_member_answers(seed, tmp_path):
         fit.save(tmp_path / "fit")
         loaded = bs.load(tmp_path / "fit")
     assert loaded.inclusion.equals(fit.inclusion) and "nan" not in f"{fit} {loaded}".split()
-    # A saved fit may have more notes, on what it pools.
-    assert family == "cox" or str(loaded).startswith(str(fit))
+    assert family == "cox" or loaded.findings() == fit.findings()
     for using in ("average", "best", "median"):
         effects, predicted = loaded.coefficients(using), loaded.predict(frame, using)
         assert np.isfinite(effects[effects.p_zero < 0.99]).all(axis=None)

@@ -139,10 +139,7 @@ def test_validation_repeats_the_selection():
     expected = np.mean(areas), np.mean((frame.y - risk) ** 2), stats.bernoulli.logpmf(frame.y, risk).mean()
     found = fit.validate(3)
     np.testing.assert_allclose(found.scores.loc["best", ["auc", "brier", "log_score"]], expected, atol=2e-3)
-    briers = [np.mean((frame.y[r.index] - r) ** 2) for r in risks]
-    np.testing.assert_allclose(
-        found.errors.loc["best", ["auc", "brier"]], stats.sem([areas, briers], axis=1), rtol=0.02
-    )
+    assert found.errors.brier["best"] == pytest.approx(stats.sem((frame.y - risk) ** 2), rel=0.02)
     groups = found.calibration.query("using == 'best'")
     assert groups.n.sum() == 150
     assert np.average(groups.observed, weights=groups.n) == pytest.approx(frame.y.mean())

@@ -83,7 +83,7 @@ def test_a_cohort_with_gaps_fewer_columns_or_other_spellings(fit, cohorts):
         (lambda: fit.validate(data=gbsg.drop(columns="nodes")), "no column 'nodes'"),
         (lambda: fit.validate(data=gbsg, horizon=5000), "end of follow-up"),
         (lambda: fit.validate(gbsg), "another cohort as `data`"),
-        (lambda: fit.validate(data=gbsg, by="meno"), "only one of"),
+        (lambda: fit.validate(3, by="meno"), "Leave that out"),
         (lambda: fit.validate(by="pid"), "groups"),
     ]:
         with pytest.raises(bs.InputError, match=message):

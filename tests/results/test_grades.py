@@ -57,7 +57,7 @@ def test_stata_labels_keep_the_order_of_their_codes(tmp_path):
         ({"family": "poisson", "order": NAMES}, "only for the ordinal family"),
         ({"order": NAMES, "cluster": "centre/patient"}, "Nested clusters are not supported"),
         ({"order": NAMES, "terms": "x + (1 | centre/patient)"}, "nested clusters are not supported"),
-        ({"order": NAMES, "weights": "z"}, "Weights are counts"),
+        ({"order": NAMES, "weights": "z"}, "[Ss]ampling"),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(keywords, message):

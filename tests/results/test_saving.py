@@ -103,7 +103,11 @@ def test_a_loaded_fit_gives_the_same_numbers(tmp_path, frame, family, options):
             # Saving pools a baseline hazard and moves a spline's knots; test_privacy.py bounds what that changes.
             same = copy is not loaded or family != "cox" or name in ("inclusion", "models", "compare")
             pd.testing.assert_frame_equal(found, (expected if same else shared)[name], check_exact=True)
-    assert (str(loaded), str(loaded.diagnostics())) == (str(fit), str(fit.diagnostics()))
+    assert (str(loaded), str(loaded.diagnostics())) == (
+        str(bs.Posterior(shareable_state(fit._state))),
+        str(fit.diagnostics()),
+    )
+    assert loaded.findings() == fit.findings()
     assert loaded.log_bayes_factor(fit.best_model) == fit.models.log_bayes_factor[0]
 
 

@@ -84,9 +84,11 @@ def test_a_budget_binds_each_model_and_not_the_average():
     checked = tight.validate(2)
     assert checked.scores.index.tolist() == ["average", "best", "full"]
     assert "full (over budget)" in str(checked)
-    assert "Full model (over budget)" in tight.report_html(validate=checked)
+    assert "Full model (over budget)" in tight.report_html(validate=checked).replace("<br>", "")
     assert "over" not in str(ample.validate(2))
 
 
-def test_no_table_of_terms_when_all_are_forced():
-    assert "Term " not in str(fit_of(table("binomial", 80, 3), "binomial", always=["x0", "x1", "x2"]))
+def test_the_table_of_terms_has_their_effects():
+    fit = fit_of(table("binomial", 80, 3), "binomial", always=["x0"])
+    effect, lower, upper = fit.contrasts(terms=["x0"]).iloc[0, 2:]
+    assert re.search(rf"x0 +always +{effect:.2f} \({lower:.2f} to {upper:.2f}\) +per 1\n", str(fit))

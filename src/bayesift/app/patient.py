@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -147,7 +148,7 @@ class Patient:
         """What each control holds."""
         self.is_carried_over = any(name in entered for name in names)
         if isinstance(fit, bs.Posterior) and self.kind.has_times:
-            self.typed["time_asked"] = self._opening_time(fit)
+            self.typed |= {"time_asked": self._opening_time(fit), "time_given": ""}
 
     def enter(self, control: str, value: str) -> None:
         if control in self.typed:
@@ -216,7 +217,7 @@ class Patient:
         if not isinstance(fit, bs.Posterior):
             html = fill("predict.html", "call", fit, names, fit.predict(row).iloc[0], _percent)
         elif self.kind.predicts == "curve":
-            html = self._survival(fit, row, names, typed["time_asked"], narrow)
+            html = self._survival(fit, row, names, typed, narrow)
         elif self.kind.predicts == "grades":
             chances = fit.predict(row, using=self.models[0]).iloc[:, 1:].itertuples(index=False)
             html = fill("predict.html", "grades", self, names, [Estimate(*grade) for grade in chances], _percent)
@@ -230,9 +231,15 @@ class Patient:
             html, {question.control: "Far from the usual values. Check it and its unit." for question in far}
         )
 
-    def _survival(self, fit: bs.Posterior, row: pd.DataFrame, far: list[str], time: str, narrow: bool) -> str:
-        horizon = number(time, "time_asked", "the time", thousands=True)
-        curve_of, is_risk = getattr(fit, self.curve.method), self.curve.method == "risk"
+    def _survival(
+        self, fit: bs.Posterior, row: pd.DataFrame, far: list[str], typed: Mapping[str, str], narrow: bool
+    ) -> str:
+        horizon = number(typed["time_asked"], "time_asked", "the time", thousands=True)
+        since = typed.get("time_given", "").strip()
+        given = number(since, "time_given", "the time", thousands=True) if since else None
+        if given is not None and not 0 <= given <= horizon:
+            raise Mistake("time_given", "Choose a time from 0 to the one that the answer is for.")
+        curve_of, is_risk = partial(getattr(fit, self.curve.method), given=given), self.curve.method == "risk"
         estimates = []
         if horizon >= 0:
             estimates = [self._estimate(using, curve_of(row, times=[horizon], using=using)) for using in self.models]
@@ -257,13 +264,30 @@ class Patient:
             return axes
 
         curve = picture(draw, f"This patient's {'risk of each cause' if is_risk else 'survival'} over time.")
-        return fill("predict.html", "survival", self, far, estimates, _percent, horizon, curve)
+        lasting = None if is_risk else fit.survival_time(row, using=self.models[0]).iloc[0]
+        return fill(
+            "predict.html", "survival", self, far, estimates, _percent, horizon, curve, given, _lasting(lasting)
+        )
 
     def _estimate(self, using: str, table: pd.DataFrame) -> Estimate:
         worker.check()
         from bayesift.present.plots.base import model_name
 
         return Estimate(model_name(using), *table.iloc[0, -3:].tolist())
+
+
+def _lasting(times: pd.Series | None) -> str:
+    """A row of `survival_time` in words."""
+    if times is None or math.isnan(times["restricted_mean"]):
+        return ""
+    mean = text.interval(*times[["restricted_mean", "restricted_mean_lower", "restricted_mean_upper"]])
+    ends = [
+        "beyond follow-up" if math.isnan(times[name]) else text.number(times[name], 3)
+        for name in ("median", "median_lower", "median_upper")
+    ]
+    median = "{} ({} to {})".format(*ends) if not math.isnan(times["median"]) else ends[0]
+    horizon = text.number(times["horizon"])
+    return f"From the start, the median time to the event is {median}. The mean free of it, up to {horizon}, is {mean}."
 
 
 def _percent(value: float) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,11 @@ from bayesift.choices import outcome_of
 
 if TYPE_CHECKING:
     from bayesift.arrays import Floats
+    from bayesift.present.adjusted import AdjustedEffect
     from bayesift.present.validation import BaseValidation
 
 _MOST_GROUPS, _MOST_GROUPINGS = 50, 300
+_REQUESTS = ("by", "check_time", "times", "description", "exposure", "compared", "effect_by", "effect_times")
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,7 @@ class AppResult:
     groupings: dict[str, str] = field(default_factory=dict)
     """The menu of columns that a validation can leave out one value at a time."""
     codes: dict[str, list[float]] = field(default_factory=dict)
-    requests: dict[str, str] = field(
-        default_factory=lambda: dict.fromkeys(("by", "check_time", "times", "description"), "")
-    )
+    requests: dict[str, str] = field(default_factory=lambda: dict.fromkeys(_REQUESTS, ""))
     """What the controls of the Results and Download steps hold."""
     cohort_validation: BaseValidation | None = None
     """The second cohort's, while that is the validation last asked for."""
@@ -94,8 +95,25 @@ class AppResult:
 
     def times(self) -> Floats | None:
         """Those of the chart and the report, in order. None leaves them to the library."""
-        typed = [text for text in re.split(r";|,?\s+", self.requests["times"]) if text]
-        return np.unique([number(text, "times", "each time", thousands=True) for text in typed]) if typed else None
+        return self._times_in("times")
+
+    def _times_in(self, control: str) -> Floats | None:
+        typed = [text for text in re.split(r";|,?\s+", self.requests[control]) if text]
+        return np.unique([number(text, control, "each time", thousands=True) for text in typed]) if typed else None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The menu of those whose adjusted effect can be asked for, with any that are in every model first."""
+        record = self.fit._record
+        forced = [name for term in record.terms.forced for name in record.terms.sources[term]]
+        return {name: name for name in [*forced, *itertools.islice(self.fit.encoder.variables, _MOST_GROUPINGS)]}
+
+    def adjusted_effect(self) -> AdjustedEffect:
+        assert isinstance(self.fit, bs.Posterior)
+        asked = self.requests
+        values = [value.strip() for value in asked["compared"].split(";") if value.strip()] or None
+        exposure = asked["exposure"] or next(iter(self.variables))
+        return self.fit.adjusted_effect(exposure, values, self._times_in("effect_times"), asked["effect_by"] or None)
 
     def validate(self, **how: Any) -> BaseValidation:
         if typed := self.requests["check_time"].strip():

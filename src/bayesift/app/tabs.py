@@ -25,6 +25,7 @@ KEYS = (
     "rule",
     "models",
     "effects",
+    "treatment",
     "causes",
     "costs",
     "chart",
@@ -77,6 +78,7 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
         "variables": tab("Variables", sections.inclusion),
         "models": tab("Models", sections.models),
         "effects": tab("Effects", sections.effects, sections.coefficients),
+        "treatment": Tab("Treatment effect", lambda: [Section("", sections.adjusted(result.adjusted_effect()))]),
         "causes": Tab("Other causes", partial(_other_causes, fit), headed=True),
         "costs": tab("Costs", pricing.costs, pricing.details),
         "chart": tab("Points chart", lambda fit: profiles.chart(fit, result.times(), result.units)),
@@ -89,6 +91,7 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
         "costs": fit.has_costs,
         "chart": result.has_chart,
         "priors": fit.has_data,
+        "treatment": fit.has_data,
     }
     return {key: tab for key, tab in found.items() if offered.get(key, True)}
 

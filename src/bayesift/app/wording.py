@@ -19,8 +19,9 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _REQUESTS = {
     "horizon": "the time",
     "times": "the times",
-    "by": "“Rows to leave out in turn”",
+    "by": "the choice of groups",
     "data": "a second cohort",
+    "values": "“Values to compare”",
 }
 """The keywords of what is asked of a finished result."""
 _MEMBERS = {

@@ -87,7 +87,8 @@ class Curves:
         exact, pooled = (
             pd.DataFrame({using: own[kind] for using, own in each.items()}) for kind in ("model", "pooled")
         )
-        return cls(*stacked, *(models.assign(all=treat_all, none=0.0) for models in (exact, pooled)), spread=spread)
+        exact, pooled = (models.assign(all=treat_all, none=0.0) for models in (exact, pooled))
+        return cls(*stacked, exact, pooled, spread)
 
     def check_saved(self, sizes: DesignSizes) -> None:
         require(list(self.calibration) == ["using", *calibration.GROUP_COLUMNS])
@@ -135,6 +136,7 @@ class Scoring:
 
     is_risk: bool
     forecaster: Forecaster[Any]
+    is_clustered: bool = False
 
     def pooled(self, forecasts: Sequence[Forecast]) -> pd.DataFrame:
         """The rows that have a prediction, each with its `fold`, its outcome `y` and its `censoring_weight`."""
@@ -142,7 +144,7 @@ class Scoring:
         return self.forecaster.observed(table[table["predicted"].notna()])
 
     def scores(self, forecasts: Sequence[Forecast], table: pd.DataFrame, equal: bool = True) -> dict[str, Measurement]:
-        """`table` is pooled. Errors come from the rows of one forecast, or from the spread of several folds'.
+        """`table` is pooled. Errors come from the rows, or from the spread of the folds where rows give none.
 
         `equal` says that the folds are alike in size. Ranks are compared within a fold, since pooling them would also
         rank the folds' intercepts.
@@ -162,8 +164,9 @@ class Scoring:
             (values, errors), weights = np.array([fold[name] for fold in by_fold]).T, sizes.get(name, for_ranks)
             value, error = metrics.mean_over_folds(values, weights)
             if (known := np.isfinite(errors) & (weights > 0)).any():
-                # A few folds can agree by chance, so the error is no less than their rows imply.
-                error = np.fmax(error, np.linalg.norm((weights * errors)[known]) / weights[known].sum())
+                # A few folds say little of an error, unless they are groups that differ or the rows are clustered.
+                by_rows = float(np.linalg.norm((weights * errors)[known]) / weights[known].sum())
+                error = by_rows if equal and not self.is_clustered else np.fmax(error, by_rows)
             averaged[name] = Measurement(value, error)
         return self._finished(averaged, forecasts, table)
 

@@ -87,6 +87,9 @@ def concordance(outcome: Survival, score: Floats, censoring_weights: Floats | fl
     influence = censoring_weights * (lead - lead_over_events - somers_d * (pairs + events_outlived)) / (2 * total)
     if outcome.subject is None:
         variance = outcome.weights @ influence**2
+    elif np.array_equal(outcome.subject, outcome.stratum):
+        # Both rows of every pair are in one matched set, whose influence would otherwise count the pair twice.
+        variance = np.sum((np.bincount(outcome.subject, outcome.weights * influence) / 2) ** 2)
     else:
         variance = (outcome.weights * influence) @ np.bincount(outcome.subject, influence)[outcome.subject]
     return Measurement((1 + somers_d) / 2, math.sqrt(max(variance, 0)))

@@ -115,7 +115,8 @@ def internal(state: State, folds: int, by: object, horizon: float | None, landma
     refit = Refit(
         groups.hidden_in(study) if groups else study, state.analysis.settings, forecaster, _standard_predictors
     )
-    results, scoring = repeated(refit, held), Scoring(record.regression.predicts_risk, forecaster)
+    scoring = Scoring(record.regression.predicts_risk, forecaster, study.outcome.cluster is not None)
+    results = repeated(refit, held)
 
     notes, forecasts = groups.notes(study) if groups else [], {}
     for using in CHOICES:
@@ -185,7 +186,7 @@ def external(state: State, data: object, by: object, horizon: float | None, land
         Scoring(record.regression.predicts_risk, forecaster),
     )
     design = ValidationDesign(
-        0, *counts, forecaster.horizon, groups and groups.column, cohort.name, forecaster.landmark
+        0, *counts, forecaster.horizon, groups.column if groups else None, cohort.name, forecaster.landmark
     )
     found = scored(design, scoring, forecasts_of([np.arange(len(used))]), cohort.notes)
     found = replace(found, cohort=_described(widest, cohort.frame.iloc[used], outcome))

@@ -18,7 +18,7 @@ from bayesift.options import KEYWORDS
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesift.present.validation import BaseValidation
+    from bayesift.present.render import Printable
 
 _SCHEDULER_SECONDS = 10
 
@@ -73,6 +73,8 @@ def check(output: Output, inputs: list[Path]) -> None:
     read_units(output.units)
     if output.with_data and not output.save:
         raise InputError("--with-data says what --save writes. Give both.")
+    if (output.effect_values or output.effect_by) and not output.effect:
+        raise InputError("--effect-values and --effect-by are for the variable that --effect names. Give that too.")
     paths = [path for path in (output.report, output.save) if path]
     for path in paths:
         check_writable(path, inputs)
@@ -113,11 +115,19 @@ def deliver(result: bayesift.Posterior | bayesift.Decision, output: Output, timi
 
 def _checks(
     result: bayesift.Posterior | bayesift.Decision, output: Output, timing: Timing | None
-) -> Iterator[tuple[str, BaseValidation | pd.DataFrame]]:
+) -> Iterator[tuple[str, Printable | pd.DataFrame]]:
     """Runs each check that was asked for in turn, and gives it under its key in the JSON."""
     if result.interrupted:
         return
     horizon: dict[str, Any] = {"horizon": timing.horizon, "landmark": timing.landmark} if timing else {}
+    if output.effect:
+        if not isinstance(result, bayesift.Posterior):
+            raise InputError("A utility fit has no adjusted effects. Use --effect with cox, parametric or glm.")
+        with terminal.telling_warnings():
+            found = result.adjusted_effect(
+                output.effect, output.effect_values, timing.times if timing else None, output.effect_by
+            )
+        yield "adjusted_effect", found
     if output.sensitivity:
         yield "sensitivity", result.sensitivity()
     if output.validate:

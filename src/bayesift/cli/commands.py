@@ -13,6 +13,7 @@ from cyclopts.validators import Number
 import bayesift
 from bayesift.cli import analysis, saved_fits
 from bayesift.cli.options import (
+    Column,
     CoxFlags,
     Encoding,
     File,
@@ -129,6 +130,9 @@ def predict(
     /,
     *,
     times: Times = None,
+    given: Annotated[float | None, Parameter(metavar="TIME")] = None,
+    survival_time: bool = False,
+    horizon: Annotated[float | None, Parameter(metavar="TIME")] = None,
     using: Names | None = None,
     level: float | None = None,
     keep: Annotated[Names | None, Parameter(metavar="COLUMN")] = None,
@@ -144,6 +148,12 @@ def predict(
         A file written by --save.
     times
         For survival: give survival at these times, or the risk where causes compete.
+    given
+        With --times: for patients who are still free of the event at this time.
+    survival_time
+        For survival: give each row's median survival, and its mean up to --horizon.
+    horizon
+        With --survival-time: where the mean stops counting. Default: the end of follow-up.
     using
         average, best, median or full. Default: average, or best if a budget cannot buy all that the average reads.
     level
@@ -153,7 +163,8 @@ def predict(
     output
         Write the CSV to this file.
     """
-    saved_fits.predict(fit, new, FileReading(sheet=sheet, encoding=encoding), keep or [], output, times, using, level)
+    asked = {"times": times, "given": given, "survival_time": survival_time or None, "horizon": horizon, "level": level}
+    saved_fits.predict(fit, new, FileReading(sheet=sheet, encoding=encoding), keep or [], output, using, asked)
 
 
 @program.command(sort_key=5)
@@ -164,6 +175,7 @@ def validate(
     *,
     horizon: Annotated[float | None, Parameter(metavar="TIME")] = None,
     landmark: Annotated[float | None, Parameter(metavar="TIME")] = None,
+    validate_by: Column | None = None,
     report: File | None = None,
     json: bool = False,
     sheet: Sheet = None,
@@ -179,14 +191,15 @@ def validate(
         For survival: the time by which risks are judged. Default: about the median time of the cohort's events.
     landmark
         For survival: the time at which to predict, from the values known by then. Default: each subject's entry.
+    validate_by
+        Also score each subgroup of the cohort by this column, such as sex or centre.
     report
         Write the fit's HTML report, with this validation and its plots.
     json
         Print one JSON object in place of the summary.
     """
-    saved_fits.validate(
-        fit, file, FileReading(sheet=sheet, encoding=encoding), Timing(horizon=horizon, landmark=landmark), report, json
-    )
+    asked = {"horizon": horizon, "landmark": landmark, "by": validate_by}
+    saved_fits.validate(fit, file, FileReading(sheet=sheet, encoding=encoding), asked, report, json)
 
 
 @program.command(sort_key=6)

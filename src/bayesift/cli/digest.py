@@ -13,10 +13,11 @@ from bayesift.cli.terminal import in_options
 from bayesift.data.names import counted
 from bayesift.decision import Decision
 from bayesift.posterior import Posterior
+from bayesift.present.adjusted import AdjustedEffect
 from bayesift.present.document import Block, Paragraph, Table
 from bayesift.present.render import Printable, as_text
 from bayesift.present.text import amount, model_in_words, number, probability
-from bayesift.present.validation import BaseValidation
+from bayesift.present.validation import BaseValidation, Validation
 
 _VALIDATION = (
     "scores",
@@ -26,6 +27,7 @@ _VALIDATION = (
     "calibration_curve",
     "net_benefit",
     "groups",
+    "cohorts",
     "horizon",
     "folds",
     "notes",
@@ -85,7 +87,10 @@ def _plain(value: object) -> object:
     if isinstance(value, pd.DataFrame):
         return _plain(value.to_dict("records" if value.index.dtype.kind == "i" else "index"))
     if isinstance(value, BaseValidation):
-        return _plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)})
+        intervals = {"intervals": value.intervals.reset_index()} if isinstance(value, Validation) else {}
+        return _plain({name: getattr(value, name) for name in _VALIDATION if hasattr(value, name)} | intervals)
+    if isinstance(value, AdjustedEffect):
+        return _plain({"table": value.table, "confounders": value.confounders["reason"], "warnings": value.warnings})
     if isinstance(value, Mapping | pd.Series):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -95,9 +100,9 @@ def _plain(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def check_as_text(result: Posterior | Decision, check: BaseValidation | pd.DataFrame) -> str:
-    """The text for a validation, or for the table of `--sensitivity`."""
-    if isinstance(check, BaseValidation):
+def check_as_text(result: Posterior | Decision, check: Printable | pd.DataFrame) -> str:
+    """The text for a validation or an effect, or for the table of `--sensitivity`."""
+    if isinstance(check, Printable):
         return worded(check)
     return as_text(_other_priors(check) if isinstance(result, Posterior) else _other_payoffs(check))
 

@@ -186,6 +186,12 @@ class Output:
     """Add cross-validation that repeats the selection in each fold."""
     validate_by: Column | None = None
     """Add validation that leaves out one group of this column, such as a centre, at a time."""
+    effect: Column | None = None
+    """Add the adjusted effect of this treatment or exposure: its ratio, its difference and any time gained."""
+    effect_values: Annotated[Names | None, Parameter(metavar="VALUE")] = None
+    """For --effect: the reference, and then the values to compare with it."""
+    effect_by: Column | None = None
+    """For --effect: also give it in each subgroup of this column."""
     sensitivity: bool = False
     """Add how the answer changes under other priors, or other payoffs."""
     description: Annotated[str | None, Parameter(metavar="TEXT")] = None
@@ -197,7 +203,7 @@ class Output:
 @dataclass(frozen=True, kw_only=True)
 class Timing:
     times: Times = None
-    """The times at which the report gives survival and risk. Default: round numbers."""
+    """The times at which the report gives survival and risk, and --effect compares them. Default: round numbers."""
     horizon: Annotated[float | None, Parameter(metavar="TIME")] = None
     """The time by which validation judges risks. Default: about the median time of the events."""
     landmark: Annotated[float | None, Parameter(metavar="TIME")] = None

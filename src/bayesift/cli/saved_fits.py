@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import bayesift
 from bayesift.choices import ModelChoice, outcome_of
 from bayesift.cli import terminal
-from bayesift.cli.options import FileReading, Timing
+from bayesift.cli.options import FileReading
 from bayesift.cli.values import read_names
 from bayesift.errors import InputError
 from bayesift.messages import Setting
@@ -23,9 +24,8 @@ def predict(
     reading: FileReading,
     keep: list[str],
     output: Path | None,
-    times: list[float] | None,
     using: list[str] | None,
-    level: float | None,
+    asked: Mapping[str, object],
 ) -> None:
     from bayesift.data.files.output import atomic, check_writable, to_csv
     from bayesift.data.names import resolve
@@ -34,12 +34,10 @@ def predict(
         check_writable(output, [path, new])
     fit, frame = bayesift.load(path), bayesift.read_table(new, reading.sheet, reading.encoding)
     kept = frame.iloc[:, resolve(read_names(keep, frame), list(frame.columns), "column")]
-    asked: dict[str, object] = {"times": times, "using": using, "level": level}
-    if using and " ".join(using) in get_args(ModelChoice):
-        asked["using"] = using[0]
+    asked = {**asked, "using": using[0] if using and " ".join(using) in get_args(ModelChoice) else using}
     with terminal.telling_warnings():
         table = _predictions(fit, frame, {name: value for name, value in asked.items() if value is not None})
-    blank = int(table.iloc[:, -1].isna().sum())
+    blank = int(table.get("restricted_mean", table.iloc[:, -1]).isna().sum())
     for place, column in enumerate(kept.columns, start=1):
         table.insert(place, column, kept[column].loc[table["row"]].to_numpy(), allow_duplicates=True)
     text = to_csv(table, index=False)
@@ -49,7 +47,7 @@ def predict(
     else:
         terminal.export(text)
     if blank:
-        late = ", or the time is past the end of follow-up" if times else ""
+        late = ", or the time is past the end of follow-up" if asked["times"] else ""
         terminal.tell(
             f"Note: {blank:,} of {len(table):,} predictions are blank: a value that is needed is missing{late}."
         )
@@ -68,6 +66,12 @@ def _predictions(
                 option=Setting(next(iter(options))),
             )
         return fit.predict(frame).reset_index(names="row")
+    wants_time = options.pop("survival_time", False)
+    for name, is_allowed in {"given": "times" in options, "horizon": wants_time, "times": not wants_time}.items():
+        if name in options and not is_allowed:
+            raise InputError("--given goes with --times, and --horizon with --survival-time. Give one pair or neither.")
+    if wants_time:
+        return fit.survival_time(frame, **options).reset_index(names="row")
     if "times" not in options:
         table = fit.predict(frame, **options)
         return table if "row" in table else table.reset_index(names="row")
@@ -78,7 +82,9 @@ def _predictions(
     return getattr(fit, curve_words(fit.coding).method)(frame, **options)
 
 
-def validate(path: Path, file: Path, reading: FileReading, timing: Timing, report: Path | None, as_json: bool) -> None:
+def validate(
+    path: Path, file: Path, reading: FileReading, asked: Mapping[str, object], report: Path | None, as_json: bool
+) -> None:
     from bayesift.cli import digest
     from bayesift.data.files.output import check_writable
 
@@ -86,10 +92,10 @@ def validate(path: Path, file: Path, reading: FileReading, timing: Timing, repor
         check_writable(report, [path, file])
     fit = bayesift.load(path)
     cohort = bayesift.read_table(file, reading.sheet, reading.encoding)
-    judged_by: dict[str, Any] = {name: value for name, value in vars(timing).items() if value is not None}
+    judged_by: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
     if judged_by and not isinstance(fit, bayesift.Posterior):
         raise InputError(
-            "A utility fit is judged at the horizon that it was made for. Leave out {given}.",
+            "A utility fit is judged on the whole cohort, at the horizon that it was made for. Leave out {given}.",
             given=Setting(next(iter(judged_by))),
         )
     with terminal.telling_warnings():

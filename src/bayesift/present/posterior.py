@@ -282,7 +282,7 @@ class BasePosterior(Result):
         With `given`, one time or one for each curve, the patient is known to be free of the event at that time.
         `times` still count from the start of follow-up.
         """
-        return predictions.curves(self._predictor(using, competing=False), new, times, level, id, given, "survival")
+        return predictions.curves(self._predictor(using, competing=False), new, times, level, id, "survival", given)
 
     def risk(
         self,
@@ -298,7 +298,7 @@ class BasePosterior(Result):
 
         With no other cause it is 1 - `survival`, whose arguments it takes.
         """
-        return predictions.curves(self._predictor(using), new, times, level, id, given, "risk")
+        return predictions.curves(self._predictor(using), new, times, level, id, "risk", given)
 
     def survival_time(
         self, new: object, horizon: float | None = None, using: Using | None = None, level: float = 0.95

@@ -153,12 +153,9 @@ class Validation(BaseValidation):
         ]
         if cohorts["missing"].any():
             columns["Missing here"] = list(map(percent, cohorts["missing"]))
-        sizes = [self._counts.rows, self.design.n_rows], [self._counts.events, self.design.n_events]
-        rows = [
-            (name, *(f"{n:,}" for n in pair), *[""] * (len(columns) - 2))
-            for name, pair in zip(("Rows", "Events"), sizes, strict=True)
-            if None not in pair
-        ]
+        sizes = {"Rows": (self._counts.rows, self.design.n_rows), "Events": (self._counts.events, self.design.n_events)}
+        blanks = [""] * (len(columns) - 2)
+        rows = [(name, f"{here:,}", f"{there:,}", *blanks) for name, (here, there) in sizes.items() if here is not None]
         rows += zip(cohorts.index, *columns.values(), strict=True)
         caption = "The two cohorts side by side: mean (standard deviation), or the share with a level."
         return [Table(["Variable", *columns], rows, "<" + ">" * len(columns), caption)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from shiny import reactive, req, ui
 
+import bayesift as bs
 from bayesift.app import source
 from bayesift.app.page import fill
 from bayesift.app.tabs import KEYS, Tab, tabs
@@ -31,7 +32,7 @@ def wire(visit: Visit) -> None:
             return fill("notices.html", "needs_result")
         panels = []
         for key, tab in current().items():
-            controls = fill("requests.html", key, result) if key in ("validation", "chart") else ""
+            controls = fill("requests.html", key, result) if key in ("validation", "chart", "treatment") else ""
             panels.append(ui.nav_panel(tab.title, ui.HTML(controls), ui.output_ui(f"tab_{key}", class_="report")))
         return fill("notices.html", "heading", result) + str(ui.div(ui.navset_underline(*panels)))
 
@@ -81,7 +82,8 @@ def _wire_requests(visit: Visit) -> None:
             return
 
         def score() -> BaseValidation:
-            return result.validate(data=source.read(upload))
+            by = {"by": result.requests["by"]} if result.requests["by"] and isinstance(result.fit, bs.Posterior) else {}
+            return result.validate(data=source.read(upload), **by)
 
         def show(found: BaseValidation) -> None:
             result.cohort_validation = found

@@ -28,8 +28,9 @@ _UNITS = (0.3, 0.2, 0.15, 0.12, 0.1, 0.08, 0.065, 0.05, 0.04, 0.03, 0.02)
 """What one point may add to the log odds or the log hazard. The largest that is accurate enough is taken."""
 _RARE_STEP = 3
 """Among rare values, points go up by at least this many at a time, which keeps long tails short."""
-_GROWTHS = (0.0, 0.1, 0.2, 0.3, 0.5)
-"""Those steps may also be this share of the way from the common values. The least that fits the page is taken."""
+_GROWTHS = (0.0, 0.1, 0.2, 0.3, 0.5, 0.1)
+"""Those steps may also be this share of the way from the common values. The least that fits the page is taken.
+If none does, accuracy comes first, and the last is."""
 _LINES_ON_A_PAGE = 90
 _FINE_CELLS, _COARSE_CELLS, _MOST_CELLS = 80, 12, 100_000
 _MOST_VARIABLES, _MOST_STRATA, _MOST_TOTALS = 20, 12, 5000
@@ -120,14 +121,14 @@ def _coarsest(predictor: Predictor, times: Floats | None = None) -> PointScale:
     rows = replace(predictor.average_rows(strata), designs=tuple(designs))
     score, model = closest_score(predictor, rows, study.x[:, checked], weights, times)
     parts = [_scores(record, study, terms, score.coefficients) for terms in _interacting(study, score.terms)]
-    origin, scales = score.at_centre + float(sum(values.min() for _, values in parts)), []
+    origin, scales = score.at_centre + float(sum(values.min() for _, values in parts)), list[PointScale]()
     for unit in _UNITS:
         for growth in _GROWTHS:
             items = [ChartItem(cells, _points(cells, values, unit, growth)) for cells, values in parts]
-            if fits := sum(item.n_lines for item in items) <= _LINES_ON_A_PAGE:
+            if sum(item.n_lines for item in items) <= _LINES_ON_A_PAGE:
                 break
         scale = PointScale(tuple(item for item in items if item.points.any()), unit, origin, score.scale)
-        if sum(int(item.points.max()) for item in items) > _MOST_TOTALS or (scales and not fits):
+        if sum(int(item.points.max()) for item in items) > _MOST_TOTALS:
             break
         totals = scale.total_of(frame)
         misses = np.abs(scale.risks(predictor, totals, times)[np.arange(len(checked)), strata] - model) > TOLERANCE

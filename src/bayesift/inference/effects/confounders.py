@@ -27,6 +27,7 @@ _LEVEL, _FALSE_TERMS = 0.05, 0.5
 _EVENTS_PER_COLUMN = 4
 """Predictors of the variable stop joining the model when it is down to this."""
 _COLLINEAR = 1e-8
+_NEARLY_DETERMINED = 0.8
 _TAILS = (0.01, 0.99)
 
 
@@ -119,6 +120,7 @@ class _Regression:
         lengths = np.sqrt(np.einsum("cr,cr->c", self._x, self._x))
         self._x /= np.where(lengths > 0, lengths, 1.0)[:, None]
         self._given, self._responses = x[responses], self._x[responses]
+        self._is_level = [len(np.unique(values)) <= 2 for values in study.x[responses]]
         self._basis, self._loadings = np.zeros((0, len(groups))), np.zeros((len(x), 0))
         self._degrees = self._weights.sum() - groups.max() - 1
 
@@ -143,10 +145,11 @@ class _Regression:
     def unmatched(self) -> float:
         """For the worst response, whose rows are split into those above its median and the rest."""
         fitted, worst = (self._responses - self._residuals(self._responses)) / np.sqrt(self._weights), 0.0
-        for given, index in zip(self._given, fitted.round(10), strict=True):
+        for given, index, is_level in zip(self._given, fitted.round(10), self._is_level, strict=True):
             median = np.median(given)
             is_high = given > median if median < given.max() else given == median
-            if not is_high.all():
+            # A number's slope needs only that it varies enough beside the others.
+            if not is_high.all() and (is_level or self._weights @ index**2 > _NEARLY_DETERMINED):
                 low, high = (np.quantile(index[side], _TAILS) for side in (~is_high, is_high))
                 least, most = np.where(is_high, low[:, None], high[:, None])
                 worst = max(worst, float(np.average((index < least) | (index > most), weights=self._weights)))

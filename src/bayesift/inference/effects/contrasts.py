@@ -113,9 +113,9 @@ def _contrasts(draws: Draws, level: float, terms: list[int]) -> Iterator[Contras
                 rows = _between_values(draws, carriers, _steps(record, name, straight), level)
         for (parts, sizes), ends in zip(changes, own[:, 1:], strict=True) if not rows else ():
             rows.append((parts, (), ends * math.prod(sizes)))
-        for parts, subgroup, ends in rows:
-            if not np.isnan(ends[0]):
-                yield Contrast(term, parts, probability, *ends, subgroup=subgroup)
+        for parts, subgroup, (mean, lower, upper) in rows:
+            if not np.isnan(mean):
+                yield Contrast(term, parts, probability, mean, lower, upper, subgroup)
 
 
 def round_step(spread: float) -> float:

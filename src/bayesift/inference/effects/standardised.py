@@ -144,7 +144,7 @@ def _people(state: State) -> Floats:
     if not state.record.regression.is_survival:
         return outcome.people
     classes = outcome.classes()
-    return np.bincount(classes.rows, classes.weights["all"], len(outcome.weights))
+    return np.bincount(classes.rows, classes.weights["all"], len(outcome.weights)).astype(float)
 
 
 def _patients(outcome: Outcome, is_counted: NDArray[np.bool_]) -> int:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ class Incidence:
 
     def __init__(self, causes: Sequence[Draws], times: Floats, rough: bool = False) -> None:
         self._causes, self._times, self._fillings = causes, times, ROUGH_FILLINGS if rough else FILLINGS
+        self._is_rough = rough
         labels = sorted(cause.state.label for cause in causes)
         self._draws = [draw_order(labels.index(cause.state.label), rough) for cause in causes]
         self._baselines = [cause.baseline for cause in causes]
@@ -44,12 +46,23 @@ class Incidence:
 
     def draws(self, rows: Rows) -> Iterator[Singles]:
         """For each time, the risk by subjects and draws. It is missing past the follow-up of a subject's stratum."""
+        if rows.given is None:
+            return (risk for risk, _ in self._risk_and_free(rows))
+        assert rows.start is not None
+        # Having come so far tells of the patient's blanks and cluster, so a draw counts by how likely that was.
+        before = replace(rows, stop=rows.given if rows.stop is None else np.minimum(rows.stop, rows.given))
+        until = Incidence(self._causes, rows.given.max(keepdims=True), self._is_rough)
+        picks = _resampled(next(until._risk_and_free(before))[1])
+        after = replace(rows, start=np.maximum(rows.start, rows.given))
+        return (np.take_along_axis(risk, picks, axis=1) for risk, _ in self._risk_and_free(after))
+
+    def _risk_and_free(self, rows: Rows) -> Iterator[tuple[Singles, Singles]]:
         strata = pd.Series(rows.stratum).groupby(rows.stratum).indices
         by_stratum = [self._within(stratum, rows.take(members)) for stratum, members in strata.items()]
         restored = np.argsort(np.concatenate(list(strata.values())))
         for parts in zip(*by_stratum, strict=True):
             risk, free = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)[:, restored]
-            yield risk if rows.subject is None else _chained(risk, free, rows.subject)
+            yield (risk, free) if rows.subject is None else _chained(risk, free, rows.subject)
 
     def _within(self, stratum: int, rows: Rows) -> Iterator[tuple[Singles, Singles]]:
         """For each time and by rows and draws: the risk during each row's episode, and the chance of no cause in it."""
@@ -158,7 +171,7 @@ class _Hazard:
         return self._accrual_at(trend)(begin, end)
 
 
-def _chained(risk: Singles, free: Singles, subject: Ints) -> Singles:
+def _chained(risk: Singles, free: Singles, subject: Ints) -> tuple[Singles, Singles]:
     """From episodes to subjects."""
     firsts = np.flatnonzero(np.diff(subject, prepend=-1))
     lengths = np.diff(firsts, append=len(subject))
@@ -167,7 +180,14 @@ def _chained(risk: Singles, free: Singles, subject: Ints) -> Singles:
         going_on = np.flatnonzero(lengths > episode)
         total[going_on] += still_free[going_on] * risk[firsts[going_on] + episode]
         still_free[going_on] *= free[firsts[going_on] + episode]
-    return total
+    return total, still_free
+
+
+def _resampled(weights: Singles) -> Ints:
+    """For each subject, as many draws as there were, picked evenly in proportion to their weights."""
+    running = np.cumsum(weights.astype(float) + 1e-30, axis=1)
+    shares = (np.arange(weights.shape[1]) + 0.5) / weights.shape[1]
+    return np.array([np.searchsorted(own, shares * own[-1]) for own in running])
 
 
 @functools.cache

@@ -33,6 +33,8 @@ class Rows:
     stop: Floats | None = None
     subject: Ints | None = None
     """Both are set by `as_paths`."""
+    given: Floats | None = None
+    """A time at which the row's subject is known to be free of every cause."""
 
     def __len__(self) -> int:
         return len(self.stratum)
@@ -55,8 +57,8 @@ class Rows:
 
     def since(self, times: Floats) -> Rows:
         """For subjects who are each known to be free of every cause at their time."""
-        start = times if self.subject is None else times[self.subject]
-        return replace(self, start=start if self.start is None else np.maximum(self.start, start))
+        start = np.zeros(len(self)) if self.start is None else self.start
+        return replace(self, start=start, given=times if self.subject is None else times[self.subject])
 
 
 def read_paths(frame: pd.DataFrame, id: str, coding: Coding) -> tuple[pd.Index, Ints, Floats]:

@@ -38,8 +38,8 @@ def curves(
     times: ArrayLike | None,
     level: float,
     id: str | None,
-    given: ArrayLike | None,
     of: str,
+    given: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """The "risk" or the "survival", with a row for each time and each row of `new`, or each subject in it."""
     record, frame, level = predictor.record, as_frame(new), check_level(level)

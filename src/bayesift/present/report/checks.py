@@ -83,7 +83,7 @@ def data(fit: BasePosterior, about: DataDescription | None = None) -> Section:
     notes: list[Prose] = list(fit._record.notes)
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes."]
-    blocks: list[Block] = [*DataDescription(units=about and about.units).blocks(record, leading), Facts(facts)]
+    blocks: list[Block] = [*DataDescription(units=about.units if about else None).blocks(record, leading), Facts(facts)]
     if missing := gap_blocks(fit._state, MOST_TERMS):
         blocks += [*missing, *attempt(_gap_pattern, fit)]
     if warnings:

@@ -145,8 +145,11 @@ def effects(fit: BasePosterior) -> list[Block]:
 
 
 def adjusted(effect: AdjustedEffect) -> list[Block]:
-    caption = f"The adjusted effect of {effect.column} in each subgroup, with its credible interval."
-    return [*effect._blocks(), *([picture(effect.plot, caption)] if effect.by else [])]
+    caption = f"The adjusted effect of {effect.column} for each comparison, with its credible interval."
+    return [
+        *effect._blocks(),
+        *([picture(effect.plot, caption)] if len(effect.table[effect.table["measure"] == "ratio"]) > 1 else []),
+    ]
 
 
 @section("Coefficients")
