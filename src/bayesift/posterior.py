@@ -1,4 +1,4 @@
-"""What `cox`, `parametric` and `glm` return: the tables of `present/posterior.py`, with figures, a report and a saved file."""
+"""What `cox`, `parametric` and `glm` return: the tables of `present/posterior.py`, figures, a report and a file."""
 
 from __future__ import annotations
 

@@ -110,7 +110,7 @@ class Visitor:
     def table(self, title, key):
         """The first table of a result's tab, as lists of cells by their first."""
         rows = self.tab(title, key).locator("tbody").first.locator("tr").all_inner_texts()
-        return {first: rest for first, *rest in (row.split("\t") for row in rows)}
+        return {first: rest for first, *rest in (row.replace("\n", " ").split("\t") for row in rows)}
 
     def predict(self):
         """Open the prediction, and return its headline figure's element."""

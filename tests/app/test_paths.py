@@ -1,6 +1,7 @@
 """The whole path, in a real browser. What is on screen is checked against the library called directly."""
 
 import io
+import re
 import runpy
 import zipfile
 
@@ -56,7 +57,7 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
     findings = visitor.run()
     options = {"always": "hormon", "strata": "meno", "exclude": "er", "categorical": "grade"}
     fit = bs.cox(data, time="rfstime", event="status", event_value="relapse", competing=[], **options)
-    expect(findings.locator(".lead")).to_have_text(as_worded(fit))
+    expect(findings.locator(".lead")).to_have_text([re.compile("^Adjusted for confounding"), *as_worded(fit)])
     assert on_screen(visitor) == probabilities(fit, forced=["hormon"])
     assert visitor.table("Models", "models")["1"][0] == ", ".join(fit.best_model)
     expect(visitor.tab("Effects", "effects")).to_contain_text("Hazard ratios")
@@ -85,7 +86,9 @@ def test_cox_from_upload_to_saved_fit(arrive, tmp_path, monkeypatch):
 
     later, saved = arrive(), visitor.download("Saved fit", tmp_path)
     later.page.get_by_label("Open a saved fit").set_input_files(saved)
-    expect(later.shown("findings").locator(".lead")).to_have_text(as_worded(fit))
+    expect(later.shown("findings").locator(".lead")).to_have_text(
+        [re.compile("^Adjusted for confounding"), *as_worded(fit)]
+    )
     assert on_screen(later) == probabilities(fit, forced=["hormon"])
     survival = bs.load(saved).survival(typical, [1000])["survival"][0]
     expect(later.predict()).to_have_text(f"{survival:.1%}")

@@ -161,7 +161,7 @@ def test_seven_thousand_columns(visitor, tmp_path):
     page.get_by_label("Find variables").fill("gene1")
     visitor.press("Leave all out")
     expect(page.locator("#tally")).to_have_text("5,888 candidates, 1 always in, 1,111 left out")
-    expect(visitor.run().locator(".lead").first).to_contain_text("gene6999")
+    expect(visitor.run().locator(".lead").nth(1)).to_contain_text("gene6999")
     visitor.predict()
     assert page.locator(".answers input").count() <= 30
     expect(page.locator(".answers").get_by_label("gene6999")).to_be_visible()

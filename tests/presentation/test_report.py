@@ -141,7 +141,7 @@ def test_the_methods_fit_the_settings_and_the_code_repeats_them(options, phrases
     assert all(phrase in paragraph + references for phrase in phrases)
     cited = list(dict.fromkeys(map(int, re.findall(r"\[(\d+)\]", paragraph))))
     assert cited == list(range(1, source.rpartition("<ol>")[2].partition("</ol>")[0].count("<li>") + 1))
-    assert not re.search(r'\b(nan|inf)\b|class="note"', re.sub('src="[^"]*"', "", source))
+    assert not re.search(r'\b(nan|inf)\b|class="note">(?!This is the effect)', re.sub('src="[^"]*"', "", source))
     names = {"data": table(), "costs": options.get("costs")}
     exec(repeat.call(fit), names)
     pd.testing.assert_frame_equal(names["fit"].inclusion, fit.inclusion)

@@ -55,7 +55,7 @@ class AdjustedEffect(Printable):
         """What a measure is called for this outcome."""
         family = self._record.regression
         if measure == "ratio":
-            return (family.ratio or "slope").capitalize()
+            return (family.ratio or "effect on the mean").capitalize()
         if measure == "restricted_mean":
             return "Mean time gained"
         if family.predicts_risk:

@@ -53,5 +53,5 @@ class Settings(ModelOptions, HazardOptions, PosteriorOptions, RunOptions):
 
     def for_named_models(self) -> Settings:
         """With nothing to search for, and the prior under which a model's effects are nearly unshrunk."""
-        unpriced = replace(self, costs=None, budget=None, cost_weight=None)
+        unpriced = replace(self, costs=None, budget=None, cost_weight=None, background=False)
         return replace(unpriced, max_size=0, evidence=Conventional(), model_prior=Uniform(), search=Auto())
