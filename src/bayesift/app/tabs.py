@@ -78,7 +78,7 @@ def _of_posterior(fit: bs.Posterior, result: AppResult) -> dict[str, Tab]:
         "variables": tab("Variables", sections.inclusion),
         "models": tab("Models", sections.models),
         "effects": tab("Effects", sections.effects, sections.coefficients),
-        "treatment": Tab("Treatment effect", lambda: [Section("", sections.adjusted(result.adjusted_effect()))]),
+        "treatment": Tab("Treatment effect", lambda: [Section("", sections.adjusted(fit, result.adjusted_effect()))]),
         "causes": Tab("Other causes", partial(_other_causes, fit), headed=True),
         "costs": tab("Costs", pricing.costs, pricing.details),
         "chart": tab("Points chart", lambda fit: profiles.chart(fit, result.times(), result.units)),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesift.arrays import Model
 from bayesift.assess.hazard_trends import TEST_COLUMNS, HazardTrends, constant_part, score_test, table_of_tests
+from bayesift.data.children import WIDEST_VARYING
 from bayesift.data.saved import DesignSizes, require
 from bayesift.inference.draws import dispersion
 from bayesift.inference.state import State, kept
@@ -49,6 +50,8 @@ class AssumptionChecks:
     """For an ordinal model with terms, a table like that of proportional hazards."""
     deviances: dict[str, float] = field(default_factory=dict)
     """Where other families suit the same outcome: the model's -2 log likelihood under each."""
+    too_wide: tuple[str, ...] = ()
+    """The terms with too many columns for their effects to be let change with time."""
 
     def check_saved(self, sizes: DesignSizes) -> None:
         for table in (self.proportional_hazards, self.absent_terms, self.proportional_odds):
@@ -77,7 +80,8 @@ def diagnose(state: State, model: Model) -> AssumptionChecks:
         large = every["chisq"] - every["df"] > _CLEAR_SIZE * (study.n_events or 0)
         changing = tuple(every.index[large & (every["p"] * len(every) < _CLEAR_P)])
         changing = tuple(name for name in changing if f"varying({name})" not in study.terms.names)
-    return AssumptionChecks(present, None, absent, changing)
+    too_wide = [study.terms.names[term] for term in np.flatnonzero(np.diff(study.terms.starts) > WIDEST_VARYING)]
+    return AssumptionChecks(present, None, absent, changing, too_wide=tuple(too_wide))
 
 
 def _deviance(problem: Problem, model: Model) -> float:

@@ -1,8 +1,6 @@
-"""An adjusted effect as users get it: its table, what it was adjusted for, what it assumes, and its forest plot."""
+"""An adjusted effect as users get it: its table, what it was adjusted for, and what it assumes."""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -15,9 +13,6 @@ from bayesift.messages import Message, say
 from bayesift.present.document import Block, Paragraph, Table
 from bayesift.present.render import Printable
 from bayesift.present.text import amount, interval, percent
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POOR_OVERLAP = 1 / 3
 _MOST_NAMED = 20
@@ -44,12 +39,6 @@ class AdjustedEffect(Printable):
         self.warnings = [str(message) for message in self.messages]
         self.assumptions = assumptions(self.column)
         self.title = f"Adjusted effect of {self.column}"
-
-    def plot(self, measure: str = "ratio", *, ax: Axes | None = None) -> Axes:
-        """A forest plot of one measure, with a line for each group, time and value."""
-        from bayesift.present.plots.effects import adjusted_forest
-
-        return adjusted_forest(self, measure, ax)
 
     def heading(self, measure: str) -> str:
         """What a measure is called for this outcome."""

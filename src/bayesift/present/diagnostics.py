@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesift.data.children import WIDEST_VARYING
 from bayesift.data.names import counted, join, listing
 from bayesift.inference.record import Record
 from bayesift.messages import Message, Setting, quote, say, sentences
@@ -70,7 +69,7 @@ def clear_failures(checks: AssumptionChecks, record: Record) -> list[Prose]:
     tested = () if checks.proportional_hazards is None else checks.proportional_hazards.index
     present = [term for term in checks.changing if term in tested]
     found = [f"{_changes(present)}, so a hazard ratio is only an average over the follow-up."]
-    failures: list[Prose] = [sentences([*found, _advice(present, record)])] if present else []
+    failures: list[Prose] = [sentences([*found, _advice(present, checks, record)])] if present else []
     if (tests := checks.proportional_odds) is not None and tests["p"].min() * len(tests) < _CLEAR_P:
         failures.append(_odds_note(tests))
     if checks.deviances and checks.deviances[record.family] - min(checks.deviances.values()) > _CLEAR_DEVIANCE:
@@ -104,7 +103,7 @@ def _global_p(tests: pd.DataFrame) -> str:
     return f"global p {'< 0.001' if overall < 0.001 else f'= {overall:.3f}'}"
 
 
-def _advice(names: list[str], record: Record) -> Prose:
+def _advice(names: list[str], checks: AssumptionChecks, record: Record) -> Prose:
     """A curve or a pair changes through its parents, which join those that the analysis lets change already."""
     terms = record.terms
     named = [terms.names.index(name) for name in names if name in terms.names]
@@ -112,7 +111,7 @@ def _advice(names: list[str], record: Record) -> Prose:
     offered = [terms.parents[child][0] for child, kind in terms.kinds.items() if kind == "varying"]
     if not (new := [term for term in wanted if term not in offered]):
         return "The analysis allows for that."
-    if not (new := [term for term in new if len(record.columns_of([term])) <= WIDEST_VARYING]):
+    if not (new := [term for term in new if terms.names[term] not in checks.too_wide]):
         return say("A factor with so many levels can be given in {@strata} instead.")
     offer = Setting("varying", record.names([*offered, *new[:_MOST_ADVISED]]))
     return say("Repeat the analysis with {offer}, which estimates how.", offer=offer)
@@ -131,7 +130,7 @@ def _hidden_effects(checks: AssumptionChecks, record: Record) -> list[Prose]:
         f"{_changes(absent, ', which the model leaves out,')}. Early and late effects can cancel, so a low"
         " probability does not mean that there is none."
     )
-    return [sentences([hidden, _advice(absent, record)])]
+    return [sentences([hidden, _advice(absent, checks, record)])]
 
 
 def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
@@ -140,7 +139,7 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
         if checks.deviances:
             yield _distribution_note(checks.deviances, record.family)
         else:
-            yield _proportional_note(checks.proportional_hazards, record)
+            yield _proportional_note(checks, record)
         yield from _hidden_effects(checks, record)
         yield from causes.notes_on_checks(record.coding)
         if others := record.coding.other_events:
@@ -159,8 +158,8 @@ def _notes(checks: AssumptionChecks, record: Record) -> Iterator[Prose]:
         yield "This outcome cannot be overdispersed. Cross-validation shows whether the model is well calibrated."
 
 
-def _proportional_note(tests: pd.DataFrame | None, record: Record) -> Prose:
-    if tests is None:
+def _proportional_note(checks: AssumptionChecks, record: Record) -> Prose:
+    if (tests := checks.proportional_hazards) is None:
         return "The model has no terms, so it has no hazards to check for proportionality."
     by_term, p = tests["p"].iloc[:-1], _global_p(tests)
     if not (by_term < 0.05).any():
@@ -170,7 +169,7 @@ def _proportional_note(tests: pd.DataFrame | None, record: Record) -> Prose:
         f"The effect of {listing(suspects)} may change with time (p < 0.05; {p}). A hazard ratio is then an average"
         " over the follow-up."
     )
-    return sentences([finding, _advice(suspects, record)])
+    return sentences([finding, _advice(suspects, checks, record)])
 
 
 def _dispersion_note(dispersion: float, remedy: Message | None) -> Prose:

@@ -115,6 +115,23 @@ class EffectPlots(Plots):
             style.value_column(ax, chances, "Inclusion", offset)
         return ax
 
+    def adjusted_effect(self, effect: AdjustedEffect, measure: str = "ratio", *, ax: Axes | None = None) -> Axes:
+        """A forest plot of one measure of what `adjusted_effect()` returned, for each group, time and value."""
+        if not isinstance(effect, AdjustedEffect):
+            raise InputError("Give this plot what {method} returned.", method=Member("adjusted_effect()"))
+        check_choice("measure", measure, tuple(effect.table["measure"].unique()))
+        is_shown = effect.table["measure"] == measure
+        table, labels = effect.table[is_shown].rename(columns={"estimate": "mean"}), effect.labels()[is_shown]
+        differ = [name for name in labels.columns[::-1] if labels[name].nunique() > 1]
+        table = table.set_axis([", ".join(row) or effect.column for row in labels[differ].to_numpy()]).head(_MOST_ROWS)
+        is_ratio = measure == "ratio" and effect._record.regression.ratio is not None
+        ax = _forest(table, np.ones(len(table), bool), is_ratio, effect.level, ax)
+        time, comparison = ("" if name in differ else labels[name].iloc[0] for name in ("Time", "Comparison"))
+        style.name_axes(
+            ax, f"{effect.heading(measure)} {time}".strip() + f": {style.label(f'{effect.column} {comparison}', 44)}"
+        )
+        return ax
+
     def effect(
         self,
         variable: str,
@@ -252,21 +269,6 @@ def estimates(
 
 def intervals(table: pd.DataFrame) -> list[str]:
     return [interval(*row) for row in table[_ENDS].to_numpy()]
-
-
-def adjusted_forest(effect: AdjustedEffect, measure: str, ax: Axes | None) -> Axes:
-    check_choice("measure", measure, tuple(effect.table["measure"].unique()))
-    is_shown = effect.table["measure"] == measure
-    table, labels = effect.table[is_shown].rename(columns={"estimate": "mean"}), effect.labels()[is_shown]
-    differ = [name for name in labels.columns[::-1] if labels[name].nunique() > 1]
-    table = table.set_axis([", ".join(row) or effect.column for row in labels[differ].to_numpy()]).head(_MOST_ROWS)
-    is_ratio = measure == "ratio" and effect._record.regression.ratio is not None
-    ax = _forest(table, np.ones(len(table), bool), is_ratio, effect.level, ax)
-    time, comparison = ("" if name in differ else labels[name].iloc[0] for name in ("Time", "Comparison"))
-    style.name_axes(
-        ax, f"{effect.heading(measure)} {time}".strip() + f": {style.label(f'{effect.column} {comparison}', 44)}"
-    )
-    return ax
 
 
 def _forest(table: pd.DataFrame, is_bold: NDArray[np.bool_], is_ratio: bool, level: float, ax: Axes | None) -> Axes:

@@ -140,15 +140,19 @@ def effects(fit: BasePosterior) -> list[Block]:
         table(frame, caption + _reading(fit, terms), formats, index="Contrast"),
         *(block for name in _curved(fit, terms)[:_MOST_CURVES] for block in attempt(_curve, fit, name)),
         *(block for name in _changing(fit)[:_MOST_CURVES] for block in attempt(_against_time, fit, name)),
-        *(block for effect in _adjusted_effects(fit) for block in adjusted(effect)),
+        *(block for effect in _adjusted_effects(fit) for block in adjusted(fit, effect)),
     ]
 
 
-def adjusted(effect: AdjustedEffect) -> list[Block]:
+def adjusted(fit: BasePosterior, effect: AdjustedEffect) -> list[Block]:
     caption = f"The adjusted effect of {effect.column} for each comparison, with its credible interval."
     return [
         *effect._blocks(),
-        *([picture(effect.plot, caption)] if len(effect.table[effect.table["measure"] == "ratio"]) > 1 else []),
+        *(
+            [picture(lambda: PosteriorPlots(fit).adjusted_effect(effect), caption)]
+            if len(effect.table[effect.table["measure"] == "ratio"]) > 1
+            else []
+        ),
     ]
 
 

@@ -104,6 +104,9 @@ class Imputation:
         else:
             value = self._integrated(leading[at], space.priced, 0.08, workers)
         scores += value - scores[at]
+        # A model without gaps has one exact Bayes factor, wherever it is shown.
+        for k in [k for k, model in enumerate(leading) if not self._has_gaps(model) and not self._for_prediction]:
+            scores[k] = self._problem.log_bayes_factor(leading[k])
         if space.priced == self._space.priced:
             self._scores = dict(zip(leading, scores.tolist(), strict=False)) | self._scores
         best = replace(best, log_bayes_factor=scores)
