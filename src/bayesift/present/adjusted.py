@@ -7,7 +7,7 @@ import pandas as pd
 from bayesift.arrays import Model
 from bayesift.data.names import join
 from bayesift.inference.effects.confounders import Adjustment
-from bayesift.inference.effects.standardised import EVERYONE, Standardised
+from bayesift.inference.effects.standardised import EVERYONE, EffectEstimates
 from bayesift.inference.record import Record
 from bayesift.messages import Message, say
 from bayesift.present.document import Block, Paragraph, Table
@@ -30,7 +30,7 @@ class AdjustedEffect(Printable):
         warnings: Such as that the groups hardly overlap.
     """
 
-    def __init__(self, numbers: Standardised, record: Record) -> None:
+    def __init__(self, numbers: EffectEstimates, record: Record) -> None:
         self._numbers, self._record = numbers, record
         self.column, self.by, self.level = numbers.request.column, numbers.request.by, numbers.request.level
         self.table = numbers.table.drop(columns="n")

@@ -27,7 +27,7 @@ from bayesift.inference.decision_record import DecisionRecord
 from bayesift.inference.draws import baseline, cluster_size, dispersion, gap_model, mixture
 from bayesift.inference.effects.confounders import Adjustment, adjusted_terms, adjustment
 from bayesift.inference.effects.rare import all_rare_marginals
-from bayesift.inference.effects.standardised import Standardised
+from bayesift.inference.effects.standardised import EffectEstimates
 from bayesift.inference.hazards.baseline import Baseline
 from bayesift.inference.prediction.predictor import Predictor, choice_for
 from bayesift.inference.record import Record
@@ -93,7 +93,7 @@ class SavedPosterior:
     validations: tuple[ValidationScores, ...] = ()
     sensitivity: pd.DataFrame | None = None
     causes: tuple[SavedPosterior, ...] = ()
-    effects: tuple[Standardised, ...] = ()
+    effects: tuple[EffectEstimates, ...] = ()
 
     @classmethod
     def of(cls, state: State) -> SavedPosterior:

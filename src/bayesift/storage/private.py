@@ -15,7 +15,7 @@ from bayesift.data.saved import DesignSizes, require, require_indices, require_s
 from bayesift.data.study import Study
 from bayesift.data.values import columns
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.inference.effects.standardised import Standardised
+from bayesift.inference.effects.standardised import EffectEstimates
 from bayesift.inference.record import Record
 from bayesift.inference.state import State
 from bayesift.runtime.workers import Workers
@@ -68,7 +68,7 @@ class PrivatePosterior:
     """Both are as the user gave them, since a competing cause makes any automatic choice for itself."""
     validations: tuple[ValidationScores, ...]
     sensitivity: pd.DataFrame | None
-    effects: tuple[Standardised, ...]
+    effects: tuple[EffectEstimates, ...]
 
     @classmethod
     def of(cls, state: State) -> PrivatePosterior:

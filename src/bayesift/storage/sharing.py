@@ -22,7 +22,7 @@ from bayesift.data.study import Study
 from bayesift.data.terms.encoder import Encoder
 from bayesift.errors import InputError
 from bayesift.inference.decision_record import DecisionRecord
-from bayesift.inference.effects.standardised import Standardised, effects_to_show
+from bayesift.inference.effects.standardised import EffectEstimates, effects_to_show
 from bayesift.inference.hazards.steps import round_ends
 from bayesift.inference.record import BaseRecord
 from bayesift.inference.state import State
@@ -45,7 +45,7 @@ SHAREABLE = {
     ),
     "statistics of five patients or more": (
         "Counts Variable Ranges Codes Bell Margin GapSummary AssumptionChecks JointSignal SelectionScores"
-        " ValidationScores Adjustment Standardised"
+        " ValidationScores Adjustment EffectEstimates"
     ),
     "curves on round points": "Baseline Steps Bend Periods Cells Curves",
 }
@@ -86,7 +86,7 @@ def shareable_state(state: State) -> State:
     return shared
 
 
-def _shareable_effect(found: Standardised, record: BaseRecord) -> Standardised | None:
+def _shareable_effect(found: EffectEstimates, record: BaseRecord) -> EffectEstimates | None:
     """Without the subgroups and the levels that few patients have. None if the request itself names such a one."""
     request, table = found.request, found.table[found.table["n"] >= FEWEST_PATIENTS].reset_index(drop=True)
     names_rare_value = request.values and set(table["value"]) < set(found.table["value"])

@@ -45,7 +45,7 @@ _STILL_FOLLOWED = 0.25
 
 
 @dataclass(frozen=True)
-class Standardised:
+class EffectEstimates:
     """The numbers of an adjusted effect."""
 
     request: EffectRequest
@@ -73,7 +73,7 @@ class _InOwnClusters(Draws):
         return np.zeros(DRAWS, np.float32)
 
 
-def standardised(state: State, request: EffectRequest) -> Standardised:
+def standardised(state: State, request: EffectRequest) -> EffectEstimates:
     """What was worked out before, even before the fit was saved, is not worked out again."""
     if request not in state.effects:
         state.data("This adjusted effect")
@@ -81,7 +81,7 @@ def standardised(state: State, request: EffectRequest) -> Standardised:
     return state.effects[request]
 
 
-def effects_to_show(state: State) -> list[Standardised]:
+def effects_to_show(state: State) -> list[EffectEstimates]:
     """Those that were asked for and, where only a few variables are in every model, each one's usual effect."""
     terms = state.record.terms
     columns = dict.fromkeys(name for term in terms.forced for name in terms.sources[term])
@@ -93,7 +93,7 @@ def effects_to_show(state: State) -> list[Standardised]:
     return list(state.effects.values())
 
 
-def _worked_out(state: State, request: EffectRequest) -> Standardised:
+def _worked_out(state: State, request: EffectRequest) -> EffectEstimates:
     study, terms = state.analysis.study, state.record.terms
     exposure = exposure_of(terms, request.column)
     builder = TermBuilder(study.encoder, exposure)
@@ -135,7 +135,7 @@ def _worked_out(state: State, request: EffectRequest) -> Standardised:
     table = pd.DataFrame(lines, columns=COLUMNS)
     measures = table["measure"].map({"ratio": 0, "difference": 1, "restricted_mean": 2})
     table = table.iloc[np.lexsort((table["time"].fillna(0), measures))].reset_index(drop=True)
-    return Standardised(request, table, adjustment(state, exposure), fits_each_group, tuple(warnings))
+    return EffectEstimates(request, table, adjustment(state, exposure), fits_each_group, tuple(warnings))
 
 
 def _people(state: State) -> Floats:
