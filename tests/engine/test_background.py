@@ -108,6 +108,14 @@ def test_a_linear_background_predicts_as_the_exact_mixed_model_does():
     assert np.mean((predicted.lower < truth) & (truth < predicted.upper)) > 0.85
 
 
+def test_a_dominant_column_does_not_hide_the_background():
+    frame, score, rng = genes(n=300, seed=1)
+    frame["dose"] = rng.standard_normal(len(frame))
+    truth = 100 * frame.dose + score
+    fit = bs.glm(frame.assign(y=truth + 0.5 * rng.standard_normal(300))[:100], response="y", family="gaussian")
+    assert np.mean((fit.predict(frame[100:])["mean"] - truth[100:]) ** 2) < 0.4 * score.var()
+
+
 @pytest.mark.parametrize("family", ["cox", "gaussian"])
 def test_the_sampler_agrees_with_enumeration(family):
     frame = table(family, n=90, p=210, effects=(0.5, 0, -0.5))

@@ -12,6 +12,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.families.base import (
     VALUES,
+    WEIGHT,
     BoundFamily,
     Likelihood,
     Point,
@@ -45,6 +46,21 @@ def holding(likelihood: Likelihood, parameters: Floats) -> Likelihood:
     else:
         held.evaluate, held.at_nuisance = _at_held_dispersion, likelihood.evaluate
     return held
+
+
+def total_weight(family: BoundFamily, parameters: Floats, eta: Floats) -> float:
+    """The rows' information, which is inversely as a dispersion or a squared scale."""
+    likelihood = holding(family.likelihood, parameters)
+    point = new_point(likelihood)
+    evaluate(likelihood, eta, point)
+    return float(point.rows[WEIGHT, : likelihood.n].sum())
+
+
+def dispersion_ratio(family: BoundFamily, parameters: Floats, eta: Floats) -> float:
+    """The dispersion that is likeliest at a linear predictor, over that of some parameters. It is 1 without any."""
+    if not len(parameters):
+        return 1.0
+    return total_weight(family, parameters, eta) / total_weight(family, likeliest_parameters(family, eta), eta)
 
 
 def _at_held_dispersion(family: Likelihood, eta: Floats, point: Point) -> float:

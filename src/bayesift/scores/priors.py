@@ -14,7 +14,7 @@ from bayesift.arrays import Floats
 from bayesift.data.names import Lookup
 from bayesift.data.options import check_number
 from bayesift.errors import InputError
-from bayesift.scores.evidence import Background
+from bayesift.scores.evidence import Adaptive, Background
 from bayesift.scores.problem import Problem
 
 _MOST_EXPECTED = 12
@@ -132,7 +132,7 @@ class AutoPrior(ModelPrior):
             few = min(_STANDING_OUT, problem.family.n_scarce / _EVENTS_FOR_EACH)
             expected = few**wide * (n_free / 2) ** (1 - wide)
             return Sparse(float(f"{expected:.3g}"))
-        if problem.is_diffuse and n_free > 1:
+        if wide and isinstance(problem.evidence, Adaptive) and n_free > 1:
             return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
         return ScottBerger()
 

@@ -24,7 +24,7 @@ from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES
 from bayesift.scores import fitting
 from bayesift.scores.aliasing import find_aliased
-from bayesift.scores.evidence import Adaptive, Conventional, Evidence, breadth
+from bayesift.scores.evidence import Conventional, Evidence, breadth
 from bayesift.scores.modes import Modes, modes_in
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter, first_gains
 
@@ -121,11 +121,6 @@ class Problem:
     @property
     def breadth(self) -> float:
         return breadth(self.family, self.n_free)
-
-    @property
-    def is_diffuse(self) -> bool:
-        """Whether models may hold tens of weak terms."""
-        return self.is_wide and isinstance(self.evidence, Adaptive)
 
     def seconds_per_fit(self, k: Width) -> Width:
         """For k free columns. A fixed yardstick, not a measurement, so that choices made by it repeat anywhere."""

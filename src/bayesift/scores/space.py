@@ -14,7 +14,7 @@ from bayesift.data.pricing import Costs, ceiling
 from bayesift.runtime.jit import kernel, routine
 from bayesift.runtime.structs import Struct, pointer
 from bayesift.scores.children import ChildPrior, child_prior, count_parents, log_child_prior
-from bayesift.scores.evidence import Background
+from bayesift.scores.evidence import Adaptive, Background
 from bayesift.scores.priors import ModelPrior, Sparse
 from bayesift.scores.problem import Problem
 
@@ -116,8 +116,7 @@ class Space:
         is_free = (problem.widths > 0) & ~np.isin(np.arange(self.n_terms), terms.forced)
         free, scarce = np.flatnonzero(is_free), problem.family.n_scarce
         # Under these narrow priors no model can fit anything at all, and a sparse prior keeps the models small.
-        is_narrow = problem.is_diffuse or (isinstance(problem.evidence, Background) and problem.breadth == 1)
-        is_held_small = is_narrow and isinstance(prior, Sparse)
+        is_held_small = isinstance(problem.evidence, Adaptive | Background) and isinstance(prior, Sparse)
         self.default_cap = max_size is None and problem.is_wide and not is_held_small
         cap = problem.n_free if max_size is None else int(max_size)
         max_columns = problem.most_columns - problem.width_of(())

@@ -21,13 +21,13 @@ _NEGLIGIBLE = 1e-9
 
 
 class BackgroundBasis:
-    """Standard normal coordinates on `vectors` give the background whose variance is 1.
+    """Standard normal coordinates on `vectors` give a background with the variance that is given.
 
     Every column of a free candidate has an equal share of that variance. A term's columns are first made uncorrelated,
     so that a factor's reference level does not matter.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, variance: float) -> None:
         likelihood, starts = problem.family.likelihood, problem.scorer.starts
         self._x = x = likelihood.x
         starts = starts[: problem.study.terms.n_candidates + 1]
@@ -39,7 +39,7 @@ class BackgroundBasis:
             inverse = np.linalg.inv(np.linalg.cholesky(prior_gram(likelihood, self.columns[own])))
             blocks.append((np.repeat(own, len(own)), np.tile(self.columns[own], len(own)), inverse.ravel()))
         rows, columns, values = map(np.concatenate, zip(*blocks, strict=True))
-        share = min(count / _FEW_COLUMNS, 1) ** 3 / max(count, 2 * _FEW_COLUMNS)
+        share = variance * min(count / _FEW_COLUMNS, 1) ** 3 / max(count, 2 * _FEW_COLUMNS)
         self._mixing = sparse.csr_array((values * math.sqrt(share), (rows, columns)), (count, len(x)))
         self._rows: Ints | None = None
         if count <= min(likelihood.n, MOST_VECTORS):

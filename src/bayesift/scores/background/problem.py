@@ -12,11 +12,11 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints, Model
 from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
-from bayesift.families.holding import holding, likeliest_parameters
+from bayesift.families.holding import dispersion_ratio, holding, likeliest_parameters, total_weight
 from bayesift.runtime.simd import padded
 from bayesift.scores.background import kernels
 from bayesift.scores.background.basis import BackgroundBasis
-from bayesift.scores.background.curvature import ModeSearch, blocks, point_at, stiffening_at, times_curvature
+from bayesift.scores.background.curvature import ModeSearch, blocks, stiffening_at, times_curvature
 from bayesift.scores.evidence import Background
 from bayesift.scores.expansion import Expansion
 from bayesift.scores.problem import Problem, Width
@@ -69,11 +69,13 @@ def with_background(
     if not isinstance(problem.evidence, Background) or not problem.n_free:
         return problem
     model = improve(problem, model) if improve else model
-    basis, likelihood = BackgroundBasis(problem), problem.family.likelihood
+    family, likelihood = problem.family, problem.family.likelihood
     batch, _ = problem.fit_models([model], SEARCH_TOLERANCE, lenient=True)
     terms = np.nan_to_num(batch.beta) @ likelihood.x[batch.columns]
-    parameters = likeliest_parameters(problem.family, likelihood.offset + terms)
-    centre = Centre(terms, np.zeros(len(basis.vectors)), parameters)
+    eta = likelihood.offset + terms
+    # One dominant term must not make every possible background huge beside the noise that it leaves.
+    basis = BackgroundBasis(problem, dispersion_ratio(family, likeliest_parameters(family, likelihood.offset), eta))
+    centre = Centre(terms, np.zeros(len(basis.vectors)), likeliest_parameters(family, eta))
     for share in _SHARES_OF_THE_WAY:
         expanded = BackgroundProblem(problem, basis, centre, model)
         expanded.typical_model = model = improve(expanded, model) if improve else model
@@ -147,7 +149,7 @@ class BackgroundProblem(Problem):
             log_weights=log_prior - np.log(strength).sum(axis=1) / 2,
             misfit=np.zeros(len(variances)),
             df=df,
-            level=at_centre - df * (1 - self._dispersion_ratio(eta)) / 2,
+            level=at_centre - df * (1 - dispersion_ratio(self.plain.family, centre.parameters, eta)) / 2,
         )
 
     def _calibrate(self) -> None:
@@ -167,9 +169,8 @@ class BackgroundProblem(Problem):
             start, value = search.mode(start, expansion.posterior[v])
             expansion.misfit[v:] = value - expansion.constant - search.quadratic_peak(expansion.posterior[v])
             information = expansion.information * (squares @ search.point.rows[WEIGHT, :n]) / at_centre
-            expansion.log_weights[v] += (
-                np.log((1 + variance * expansion.information) / (1 + variance * information)).sum() / 2
-            )
+            relief = np.log1p(variance * expansion.information) - np.log1p(variance * information)
+            expansion.log_weights[v] += relief.sum() / 2
             chances = self.fitted([self.typical_model]).variances[0, : v + 1]
             if chances[-1] < _NEGLIGIBLE * chances.max():
                 break
@@ -181,13 +182,12 @@ class BackgroundProblem(Problem):
             return None
         expansion, likelihood = self.expansion, self.family.likelihood
         variance = batch.variances[0] @ expansion.posterior
-        mode, _ = ModeSearch(self.scorer, self.plain.family.likelihood.offset, batch.columns).mode(
-            np.append(batch.beta, expansion.typical), variance
-        )
+        search = ModeSearch(self.scorer, self.plain.family.likelihood.offset, batch.columns)
+        mode, _ = search.mode(np.append(batch.beta, expansion.typical), variance)
         terms, coordinates = mode[: len(batch.beta)] @ likelihood.x[batch.columns], mode[len(batch.beta) :]
         eta = self.plain.family.likelihood.offset + terms + coordinates @ expansion.directions
         parameters = self._better_parameters(eta, variance)
-        change = abs(math.log(self._total_weight(parameters, expansion.eta) / self._weight.sum()))
+        change = abs(math.log(total_weight(self.plain.family, parameters, expansion.eta) / self._weight.sum()))
         distance = math.sqrt(np.average((eta - expansion.eta) ** 2, weights=likelihood.prior_weight))
         if distance * math.sqrt(likelihood.prior_weight.sum()) < _SETTLED and change < _SETTLED_PARAMETERS:
             return None
@@ -199,16 +199,9 @@ class BackgroundProblem(Problem):
         That doubt shrinks with a scale that is still too large, and allowing for it saves most of the steps.
         """
         left = 1 - min(float(variance @ self.expansion.information) / self.family.n_bic, _MOST_SPENT)
-        doubt = np.sqrt(variance * min(self._dispersion_ratio(eta) / left, 1.0)) @ self.expansion.directions
+        ratio = dispersion_ratio(self.plain.family, self._centre.parameters, eta)
+        doubt = np.sqrt(variance * min(ratio / left, 1.0)) @ self.expansion.directions
         return np.mean([likeliest_parameters(self.plain.family, eta + sign * doubt) for sign in (1, -1)], axis=0)
-
-    def _dispersion_ratio(self, eta: Floats) -> float:
-        """The dispersion that is likeliest at a linear predictor, over the one that is held."""
-        likeliest = likeliest_parameters(self.plain.family, eta)
-        return self._total_weight(self._centre.parameters, eta) / self._total_weight(likeliest, eta)
-
-    def _total_weight(self, parameters: Floats, eta: Floats) -> float:
-        return float(point_at(holding(self.plain.family.likelihood, parameters), eta).rows[WEIGHT, : len(eta)].sum())
 
     def given(self, columns: Ints, variances: Floats) -> Conditional:
         """For models by columns, with each model's posterior of V."""
