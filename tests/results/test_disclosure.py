@@ -109,6 +109,20 @@ def test_no_marked_patient_is_in_a_file_or_a_report(kind, tmp_path):
         np.testing.assert_allclose(saved.net_benefit[:0.8], external.net_benefit[:0.8], atol=0.05)
 
 
+def test_a_background_is_saved_as_two_numbers_a_column_and_none_is_a_lone_patients(tmp_path):
+    frame = planted(n=131).drop(columns=["time", "status", "ward"])
+    genes = pd.DataFrame(np.random.default_rng(1).normal(size=(131, 150)), frame.index).add_prefix("gene")
+    fit = bs.glm(frame.join(genes), response="y", search=bs.Gibbs(sweeps=20))
+    fit.save(tmp_path / "fit")
+    loaded, (text, numbers) = bs.load(tmp_path / "fit"), in_file(tmp_path / "fit")
+    assert {"dose", "carrier"} <= set(fit.needs()) and {"dose", "carrier"}.isdisjoint(loaded.needs())
+    assert not [word for word in WORDS if word in text] and nearest(numbers, np.array([DOSE])) > 1e-5
+    background = loaded._predictor(None).event.mixture.background
+    assert {values.shape for values in vars(background).values()} == {background.columns.shape}
+    new = frame.join(genes).query("syndrome in ['A', 'B'] and dose == 0 and carrier == 0")
+    np.testing.assert_allclose(loaded.predict(new)["mean"], fit.predict(new)["mean"], atol=0.05)
+
+
 def test_a_validation_by_the_clusters_names_none_of_them(tmp_path):
     fit = fit_of(planted(), "gaussian", terms="age", cluster="ward")
     assert "ward-3" in fit.validate(by="ward").groups.group.tolist()
