@@ -51,6 +51,11 @@ class _Constructors(dict[Any, Any]):
 
 
 def read(path: Path, encoding: str | None) -> pd.DataFrame:
+    return parse(content.unpacked(path), encoding)
+
+
+def parse(data: bytes, encoding: str | None = None) -> pd.DataFrame:
+    """From the bytes that R's `serialize` gives."""
     with needing("files", "An R file"):
         import rdata
 
@@ -68,7 +73,6 @@ def read(path: Path, encoding: str | None) -> pd.DataFrame:
             "haven_labelled": _with_labels,
         }
     )
-    data = content.unpacked(path)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # rdata warns of each class that it reads as its base type.
