@@ -59,7 +59,7 @@ read_options <- function(.plan, ...) {
       give(.plan, keyword, written[[place]])
     } else if (takes_column[place] && NROW(...elt(place)) == nrow(.plan$data)) {
       .plan$written[[keyword]] <- ...elt(place)
-      give(.plan, keyword, ...elt(place), paste0("(", keyword, ")"))
+      give(.plan, keyword, ...elt(place), free_name(keyword, .plan))
     } else {
       options[[keyword]] <- ...elt(place)
     }

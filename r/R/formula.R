@@ -6,6 +6,9 @@ new_plan <- function(data, env) {
 
 is_column <- function(expression, plan) is.name(expression) && as.character(expression) %in% names(plan$data)
 
+# For a column that no expression names.
+free_name <- function(name, plan) utils::tail(make.unique(c(names(plan$data), name)), 1)
+
 quoted <- function(names) paste0("`", names, "`")
 
 # The names of the columns that hold an expression's value. Any that the data lack are made.
@@ -78,7 +81,7 @@ term_text <- function(term, plan) {
   if (f %in% c("/", "%in%", "|")) fail("Write `", label_of(term), "` with + and :, or put its arithmetic inside I().")
   if (f == "(") return(paste0("(", term_text(term[[2]], plan), ")"))
   if (f %in% c("+", "-", "*", ":", "^")) return(paste(vapply(as.list(term)[-1], term_text, "", plan), collapse = f))
-  if (f %in% c("strata", "cluster", "frailty", "offset")) fail("`", label_of(term), "` must stand alone in the formula.")
+  if (f %in% c("strata", "cluster", "frailty", "offset")) fail("`", label_of(term), "` must stand alone.")
   if (f == "ns" && length(term) == 3 && names_of(term)[3] %in% c("", "df")) {
     return(term_text(call("spline", term[[2]], eval(term[[3]], plan$env)), plan))
   }

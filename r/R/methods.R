@@ -80,9 +80,13 @@ plot.bayesift <- function(x, which = NULL, ...) {
 
 plot.bayesift_result <- function(x, ...) draw(function(pixels) ask("picture", list(x, NULL, pixels, ...)))
 
-# The figure fills the device's next panel, keeping its proportions, at 300 dots an inch.
+# The figure fills the device's next panel, and keeps its proportions.
 draw <- function(picture) {
-  image <- png::readPNG(picture(2100), native = TRUE)
+  # A screen or a bitmap scales text cleanly only from twice its own resolution. A page has none, and gets 300 dpi.
+  inches <- graphics::par("fin")
+  is_page <- names(grDevices::dev.cur()) %in% c("pdf", "cairo_pdf", "postscript", "cairo_ps", "svg", "devSVG")
+  dpi <- if (is_page) 300 else 2 * grDevices::dev.size("px")[1] / grDevices::dev.size("in")[1]
+  image <- png::readPNG(picture(inches * dpi), native = TRUE)
   before <- graphics::par(mar = c(0, 0, 0, 0))
   on.exit(graphics::par(before))
   graphics::plot.new()

@@ -1,7 +1,9 @@
 # The left side of a formula, and R's family objects, as Python's keywords.
 
 read_outcome <- function(left, plan, options) {
-  value <- eval(left, plan$data, plan$env)
+  # With `event_value` the status is read as it stands, whatever Surv thinks of its codes.
+  quietly <- if (is.null(options$event_value)) identity else suppressWarnings
+  value <- quietly(eval(left, plan$data, plan$env))
   if (inherits(value, "Surv")) read_survival(left, value, plan, options) else read_response(left, value, plan, options)
 }
 
@@ -12,14 +14,15 @@ read_survival <- function(left, value, plan, options) {
   given <- if (name_of_call(left) == "Surv") as.list(match.call(survival::Surv, left))
   given <- given[intersect(c("time", "time2", "event"), names(given))]
   is_spelt_out <- !is_interval && length(given) == length(keywords)
-  labels <- stats::setNames(if (is_spelt_out) vapply(given, label_of, "") else paste0("(", keywords, ")"), keywords)
+  labels <- if (is_spelt_out) vapply(given, label_of, "") else vapply(keywords, free_name, "", plan)
+  names(labels) <- keywords
   parts <- sapply(keywords, function(keyword) call("surv_part", left, keyword), simplify = FALSE)
   status <- surv_part(value, "event")
   if (is.factor(status)) {
-    if (is.null(options[["event_value"]])) options$event_value <- levels(status)[2]
+    if (is.null(options$event_value)) options$event_value <- levels(status)[2]
     others <- setdiff(intersect(levels(status)[-1], status), options$event_value)
-    if (is.null(options[["competing"]])) options$competing <- as.list(others)
-  } else if (is_spelt_out && !is.null(options[["event_value"]])) {
+    if (is.null(options$competing)) options$competing <- as.list(others)
+  } else if (is_spelt_out && !is.null(options$event_value)) {
     parts$event <- given[[length(given)]]
   } else if (is_spelt_out && any(is.na(status) & !is.na(eval(given[[length(given)]], plan$data, plan$env)))) {
     # Surv turns the 0s of a status coded 0, 1 and 2 into gaps, with no more than a warning.
@@ -50,13 +53,13 @@ read_response <- function(left, value, plan, options) {
   is_binomial <- identical(options$family, "binomial")
   weights <- plan$keywords$weights
   if (NCOL(value) == 2) {
-    name <- if (name_of_call(left) == "cbind") label_of(left[[2]]) else "(successes)"
+    name <- if (name_of_call(left) == "cbind") label_of(left[[2]]) else free_name("successes", plan)
     give(plan, "response", bquote(.(left)[, 1]), name)
-    give(plan, "trials", bquote(rowSums(.(left))), "(trials)")
+    give(plan, "trials", bquote(rowSums(.(left))), free_name("trials", plan))
   } else if (is_binomial && !is.null(weights) && is.numeric(value) && any(value > 0 & value < 1, na.rm = TRUE)) {
     # The response is a share of the weights.
     plan$keywords[c("trials", "weights")] <- list(weights, NULL)
-    give(plan, "response", bquote(round(.(left) * .(plan$written$weights), 6)), "(successes)")
+    give(plan, "response", bquote(round(.(left) * .(plan$written$weights), 6)), free_name("successes", plan))
   } else {
     give(plan, "response", left)
     # The first level of a factor is failure, and every other is success.

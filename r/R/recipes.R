@@ -34,12 +34,17 @@ with_summaries_fixed <- function(expression, data, env) {
   expression
 }
 
-# Whether some of the rows, on their own, get the values that they had among the rest. With rank(x) they do not.
+# Whether the lower and the upper half of the rows, each on its own, get the same values. With rank(x) they do not.
 is_by_row <- function(recipe, data, columns) {
+  agrees <- function(rows) {
+    # A half may lack a level that the expression names. That would be an error on new rows too, and no wrong answer.
+    alone <- try(suppressWarnings(cook(recipe, data[rows, recipe$reads, drop = FALSE])), silent = TRUE)
+    among <- lapply(columns, function(column) as.vector(column[rows]))
+    inherits(alone, "try-error") || isTRUE(all.equal(lapply(alone, as.vector), among))
+  }
   if (!length(recipe$reads)) return(FALSE)
-  rows <- utils::head(order(data[[recipe$reads[1]]]), nrow(data) %/% 2)
-  alone <- tryCatch(suppressWarnings(cook(recipe, data[rows, recipe$reads, drop = FALSE])), error = function(error) NULL)
-  is.null(alone) || isTRUE(all.equal(lapply(alone, as.vector), lapply(columns, function(x) as.vector(x[rows]))))
+  rows <- order(xtfrm(data[[recipe$reads[1]]])[seq_len(nrow(data))])
+  all(vapply(split(rows, seq_along(rows) > length(rows) / 2), agrees, NA))
 }
 
 cook <- function(recipe, data) as_columns(eval(recipe$expression, data, recipe$env), recipe$name)

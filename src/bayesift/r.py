@@ -24,7 +24,7 @@ import pandas as pd
 
 import bayesift as bs
 from bayesift.data.files import rds
-from bayesift.data.names import Lookup, suggestion
+from bayesift.data.names import Lookup, listing, suggestion
 from bayesift.data.terms import formula
 from bayesift.errors import InputError, InputWarning
 from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
@@ -42,7 +42,7 @@ _IN_THE_FORMULA = {
     "after": "an interval in Surv()",
     "response": "the response",
     "trials": "cbind(successes, failures)",
-    "offset": "offset()",
+    "offset": "an offset()",
     "terms": "the formula",
 }
 _FUNCTIONS = {"inclusion": "inclusion(fit)", "validate()": "validate(fit)", "predict": "predict()", "load": "load_fit()"}
@@ -189,8 +189,8 @@ def _members(result: object) -> list[str]:
 
 def _member(result: object, name: str) -> Any:
     if name not in (known := _members(result)):
-        kind, hint = type(result).__name__.lower(), suggestion(name, known, otherwise="")
-        raise InputError("A {kind} has no {name}. {hint}", kind=kind, name=quote(name), hint=hint)
+        hint = suggestion(name, known, otherwise=f"It has {listing(known, len(known))}.")
+        raise InputError("This result has no {name}. {hint}", name=quote(name), hint=hint)
     if name in ("notes", "warnings"):
         ours = {str(message): worded(message, in_r) for message in getattr(result, "messages", ())}
         return [ours.get(text, text) for text in getattr(result, name)]
@@ -198,8 +198,7 @@ def _member(result: object, name: str) -> Any:
 
 
 def _call(result: object, name: str, /, *values: object, **named: object) -> object:
-    returned = _member(result, name)(*values, **named)
-    return str(returned) if isinstance(returned, Path) else returned
+    return _member(result, name)(*values, **named)
 
 
 def _analyse(analysis: str, data: pd.DataFrame, /, **keywords: object) -> Result:
@@ -277,18 +276,18 @@ def _glance(fit: bs.Posterior | bs.Decision) -> pd.DataFrame:
     return pd.DataFrame([row | {"converged": fit.converged}])
 
 
-def _picture(result: Any, which: str | None, pixels: float, /, *values: object, **named: object) -> bytearray:
-    """A figure as a PNG file that is `pixels` wide."""
+def _picture(result: Any, which: str | None, pixels: list[float], /, *values: object, **named: object) -> bytearray:
+    """A figure as a PNG file that just fits in a width and a height in `pixels`."""
     from bayesift.present.plots import style
 
     with style.detached():
         if isinstance(result, Result):
             first = "inclusion" if isinstance(result, bs.Posterior) else "size"
-            drawn = _call(_member(result, "plot"), which or first, *values, **named)
+            drawn = _member(_member(result, "plot"), which or first)(*values, **named)
         else:
-            drawn = _call(result, "plot", *values, **named)
-    figure, file = style.figure_of(drawn), io.BytesIO()  # type: ignore[arg-type]
-    figure.savefig(file, format="png", dpi=pixels / figure.get_figwidth())
+            drawn = _member(result, "plot")(*values, **named)
+    figure, file = style.figure_of(drawn), io.BytesIO()
+    figure.savefig(file, format="png", dpi=min(pixels / figure.get_size_inches()))
     return bytearray(file.getvalue())
 
 
