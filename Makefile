@@ -9,9 +9,9 @@ LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data/test_files.py tests/
 	tests/data/test_studies.py tests/cli/test_trouble.py tests/results/test_saving.py tests/app/test_hosting.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
-test kernels test-bounds test-lowest: export OPENBLAS_NUM_THREADS := 1
+test kernels test-bounds test-lowest test-r: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo app test kernels test-bounds test-lowest test-released lint docs
+.PHONY: demo app test kernels test-bounds test-lowest test-released test-r lint docs
 
 demo: .venv/core
 	$(BIN)/bayesift demo
@@ -35,6 +35,15 @@ test-lowest: .venv-lowest/installed
 
 test-released: .venv/dev
 	$(BIN)/pytest -q tests/released_docs.py
+
+# R CMD check, which runs the package's tests, must end without so much as a note. It is given an empty repository,
+# since it would otherwise look one up on the network.
+test-r: kernels
+	rm -rf .r-check && mkdir -p .r-check/src/contrib && touch .r-check/src/contrib/PACKAGES
+	cd .r-check && echo 'options(repos = c(CRAN = "file://$(CURDIR)/.r-check"))' > .Rprofile && R CMD build ../r
+	cd .r-check && R_PROFILE_USER=$(CURDIR)/.r-check/.Rprofile RETICULATE_PYTHON=$(CURDIR)/$(BIN)/python \
+		LC_ALL=C.UTF-8 _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual bayesift_*.tar.gz
+	grep -qx 'Status: OK' .r-check/bayesift.Rcheck/00check.log
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@
 \usage{
 cox(formula, data, ...)
 parametric(formula, data, ...)
-bayesift::glm(formula, family = NULL, data, ...)
+glm(formula, family = NULL, data, ...)
 maximize_utility(formula, data, ...)
 setting(name, ...)
 }

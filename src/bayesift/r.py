@@ -45,7 +45,12 @@ _IN_THE_FORMULA = {
     "offset": "an offset()",
     "terms": "the formula",
 }
-_FUNCTIONS = {"inclusion": "inclusion(fit)", "validate()": "validate(fit)", "predict": "predict()", "load": "load_fit()"}
+_FUNCTIONS = {
+    "inclusion": "inclusion(fit)",
+    "validate()": "validate(fit)",
+    "predict": "predict()",
+    "load": "load_fit()",
+}
 _TIDY_NAMES = {"mean": "estimate", "ratio": "estimate", "sd": "std.error", "lower": "conf.low", "upper": "conf.high"}
 
 _tables: weakref.WeakKeyDictionary[Result, pd.DataFrame] = weakref.WeakKeyDictionary()

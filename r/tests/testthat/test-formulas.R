@@ -14,8 +14,8 @@ test_that("a Cox fit has Python's numbers", {
 test_that("a multi-state Surv says what is censoring", {
   states <- transform(pbc, status = factor(status, 0:2, c("unknown", "transplant", "dead")))
   fit <- cox(Surv(time, status) ~ age + bili, states, event_value = "dead")
-  same <- "bs.cox(d, time='time', event='status', event_value=2, competing=1, terms='age + bili')"
-  risks <- in_python(paste0(same, ".risk(d.head(2), 1000)['risk']"), pbc)
+  same <- "bs.cox(d, time='time', event='status', event_value='dead', competing='transplant', terms='age + bili')"
+  risks <- in_python(paste0(same, ".risk(d.head(2), 1000)['risk']"), transform(states, status = sub("unknown", "censored", status)))
   expect_equal(predict(fit, pbc[1:2, ], type = "risk", times = 1000)$risk, risks)
 })
 
@@ -46,7 +46,7 @@ test_that("new rows go through R's expressions as the study's rows did", {
   limit <- 20
   made <- with(pbc, data.frame(time, status, poly(age, 2), a = albumin - mean(albumin), b = bili > 2))
   expect_equal(predict(fit, pbc[5, c("age", "albumin", "bili")]), predict(cox(Surv(time, status == 2) ~ ., made), made[5, ]))
-  expect_error(adjusted_effect(fit, "age"), "cannot be followed")
+  expect_error(fit$effect("age"), "cannot be followed")
   expect_error(predict(cox(Surv(time, status == 2) ~ rank(bili), pbc), pbc[1, ]), "depends on other rows")
 })
 
