@@ -37,13 +37,16 @@ test-released: .venv/dev
 	$(BIN)/pytest -q tests/released_docs.py
 
 # R CMD check, which runs the package's tests, must end without so much as a note. It is given an empty repository,
-# since it would otherwise look one up on the network.
+# since it would otherwise look one up on the network. Then the examples in the package's page are run.
+test-r: export RETICULATE_PYTHON := $(CURDIR)/$(BIN)/python
+test-r: export LC_ALL := C.UTF-8
 test-r: kernels
 	rm -rf .r-check && mkdir -p .r-check/src/contrib && touch .r-check/src/contrib/PACKAGES
 	cd .r-check && echo 'options(repos = c(CRAN = "file://$(CURDIR)/.r-check"))' > .Rprofile && R CMD build ../r
-	cd .r-check && R_PROFILE_USER=$(CURDIR)/.r-check/.Rprofile RETICULATE_PYTHON=$(CURDIR)/$(BIN)/python \
-		LC_ALL=C.UTF-8 _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual bayesift_*.tar.gz
+	cd .r-check && R_PROFILE_USER=$(CURDIR)/.r-check/.Rprofile _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual bayesift_*.tar.gz
 	grep -qx 'Status: OK' .r-check/bayesift.Rcheck/00check.log
+	cd .r-check && sed -n '/^```r$$/,/^```$$/{/^```/!p;}' ../docs/coming-from-r.md > page.R
+	cd .r-check && R_LIBS=bayesift.Rcheck Rscript page.R > page.txt
 
 lint: .venv/dev
 	$(BIN)/ruff check

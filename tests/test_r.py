@@ -39,7 +39,7 @@ def test_facts_are_spelt_as_in_r(fact, words):
 def test_a_formula_is_never_run(tmp_path):
     marker = tmp_path / "ran"
     terms = f"~ I(open({str(marker)!r}, 'w'))"
-    reply = answer("analyse", ["glm", bs.datasets.pima()], {"response": "diabetes", "terms": terms})
+    reply = answer("analyse", ["glm", bs.datasets.pima()], {"response": "type", "terms": terms})
     assert "Cannot read the formula" in reply["error"]
     assert not marker.exists()
 

@@ -273,7 +273,7 @@ class _Summary(Printable):
 
 
 def _glance(fit: bs.Posterior | bs.Decision) -> pd.DataFrame:
-    row = {"nobs": fit.n_rows, "nevent": fit.n_events, "family": fit.family, "best.model": fit.best_model}
+    row: dict[str, object] = {"nobs": fit.n_rows, "nevent": fit.n_events, "best.model": fit.best_model}
     if isinstance(fit, bs.Posterior):
         row |= {"best.probability": fit.models["probability"].iloc[0], "evidence": fit.evidence}
     else:
