@@ -33,6 +33,7 @@ analyse <- function(.analysis, .formula, .data, ...) {
   twice <- intersect(names(options), c("terms", names(plan$keywords)))
   if (length(twice)) fail("The formula already says what `", twice[1], "` would. Leave that out.")
   options[names(texts)] <- lapply(texts, with_dot, plan)
+  check_marks(options$missing_values, plan)
   if (is.null(options$progress)) options$progress <- interactive()
   if (isTRUE(options$progress)) options$progress <- show_progress
 
@@ -41,6 +42,18 @@ analyse <- function(.analysis, .formula, .data, ...) {
   if (!is.null(plan$rows)) table <- table[plan$rows, , drop = FALSE]
   fit <- ask("analyse", c(list(.analysis, table), plan$keywords, options))
   new_fit(handle_of(fit), plan$recipes)
+}
+
+# Python empties the marked cells, which is too late for a column that R has made from them.
+check_marks <- function(marks, plan) {
+  for (recipe in plan$recipes) {
+    for (name in setdiff(recipe$reads, names(plan$made))) {
+      own <- if (is.null(names(marks))) marks else marks[names(marks) == name]
+      if (length(own) && any(plan$data[[name]] %in% unlist(own))) {
+        fail("`missing_values` cannot reach '", name, "' inside `", recipe$name, "`. Set those cells to NA.")
+      }
+    }
+  }
 }
 
 # As in R's own models, `subset` and the options that take a column may be expressions in the data.

@@ -28,6 +28,10 @@ bridge <- function() {
 
 # Sends one request, and signals its warnings and its error. `recipes` go with any table, and with any fit returned.
 ask <- function(request, arguments = list(), recipes = list()) {
+  # Only these go by a vector's names. In times = quantile(time), the names mean nothing.
+  for (name in intersect(c("costs", "payoffs", "missing_values", "units"), names(arguments))) {
+    if (is.vector(arguments[[name]])) arguments[[name]] <- as.list(arguments[[name]])
+  }
   sent <- for_python(arguments, recipes)
   is_named <- nzchar(names_of(sent))
   session$started <- Sys.time()
@@ -54,7 +58,8 @@ for_python <- function(x, recipes) {
   if (is.null(x) || is.raw(x) || is.function(x) || inherits(x, "python.builtin.object")) return(x)
   if (is.matrix(x)) x <- unname(split(x, row(x)))
   if (is.factor(x) || inherits(x, c("Date", "POSIXt"))) x <- as.character(x)
-  if (is.list(x) || length(x) != 1 || !is.null(names(x))) return(lapply(x, for_python, recipes))
+  if (is.list(x)) return(lapply(x, for_python, recipes))
+  if (length(x) != 1) return(lapply(as.vector(x), for_python, recipes))
   if (is.na(x)) NaN else as.vector(x)
 }
 

@@ -78,6 +78,7 @@ term_text <- function(term, plan) {
   if (identical(term, quote(.))) return(DOT)
   if (identical(term, 0) || identical(term, quote(-1))) fail("The intercept cannot be removed.")
   if (is.numeric(term)) return(deparse1(term))
+  if (f == "-" && length(term) == 2) fail("`", label_of(term), "` must follow the terms that it is taken from.")
   if (f %in% c("/", "%in%", "|")) fail("Write `", label_of(term), "` with + and :, or put its arithmetic inside I().")
   if (f == "(") return(paste0("(", term_text(term[[2]], plan), ")"))
   if (f %in% c("+", "-", "*", ":", "^")) return(paste(vapply(as.list(term)[-1], term_text, "", plan), collapse = f))

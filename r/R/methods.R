@@ -9,15 +9,16 @@ for_prediction <- function(recipes) Filter(function(recipe) is.null(recipe$is_ou
   member <- ask("member", list(x, name), x[["recipes"]])
   if (!is.function(member)) return(member)
   function(...) {
-    if (name %in% c("adjusted_effect", "effect")) check_free_to_change(x, ..1)
+    if (name %in% c("adjusted_effect", "effect")) check_free_to_change(x, list(...))
     if (name == "validate") ask("call", list(x, name, ...), x[["recipes"]]) else about(x, "call", name, ...)
   }
 }
 
 # Python would change the column, and leave what R has made from it as it was.
-check_free_to_change <- function(fit, column) {
+check_free_to_change <- function(fit, arguments) {
+  column <- Find(is.character, c(arguments[c("column", "variable")], arguments[!nzchar(names_of(arguments))]))
   for (recipe in for_prediction(fit[["recipes"]])) {
-    if (column %in% recipe$reads && column != recipe$name) {
+    if (any(column %in% setdiff(recipe$reads, recipe$name))) {
       fail("The effect of '", column, "' cannot be followed through `", recipe$name, "`. Write that term with I(), ",
            "log() or spline(), or ask for the effect of the term itself.")
     }
@@ -73,20 +74,14 @@ adjusted_effect <- function(fit, column, ...) fit$adjusted_effect(column, ...)
 
 report <- function(fit, file, ...) invisible(fit$report(path.expand(file), ...))
 
-plot.bayesift <- function(x, which = NULL, ...) {
-  if (identical(which, "effect")) check_free_to_change(x, ..1)
-  draw(function(pixels) about(x, "picture", which, pixels, ...))
-}
-
-plot.bayesift_result <- function(x, ...) draw(function(pixels) ask("picture", list(x, NULL, pixels, ...)))
-
 # The figure fills the device's next panel, and keeps its proportions.
-draw <- function(picture) {
+plot.bayesift <- function(x, which = NULL, ...) {
+  if (identical(which, "effect")) check_free_to_change(x, list(...))
   # A screen or a bitmap scales text cleanly only from twice its own resolution. A page has none, and gets 300 dpi.
   inches <- graphics::par("fin")
   is_page <- names(grDevices::dev.cur()) %in% c("pdf", "cairo_pdf", "postscript", "cairo_ps", "svg", "devSVG")
   dpi <- if (is_page) 300 else 2 * grDevices::dev.size("px")[1] / grDevices::dev.size("in")[1]
-  image <- png::readPNG(picture(inches * dpi), native = TRUE)
+  image <- png::readPNG(about(x, "picture", which, inches * dpi, ...), native = TRUE)
   before <- graphics::par(mar = c(0, 0, 0, 0))
   on.exit(graphics::par(before))
   graphics::plot.new()

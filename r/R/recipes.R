@@ -68,7 +68,8 @@ with_recipes <- function(data, recipes) {
     made <- cook(recipe, data)
     columns[names(made)] <- made
   }
-  if (anyDuplicated(names(columns))) fail("Two columns are named '", names(columns)[anyDuplicated(names(columns))], "'.")
+  twice <- names(columns)[duplicated(names(columns))]
+  if (length(twice)) fail("Two columns are named '", twice[1], "'. Rename one.")
   structure(Filter(is_readable, columns), class = "data.frame", row.names = .set_row_names(nrow(data)))
 }
 

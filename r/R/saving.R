@@ -37,7 +37,7 @@ opened <- function(store) {
 handle_of <- function(x) {
   if (inherits(x, "bayesift")) return(opened(x[["store"]]()))
   if (reticulate::py_is_null_xptr(attr(x, "handle"))) {
-    fail("This result kept its tables when it was saved, but cannot be drawn. Work it out again from the fit.")
+    fail("This result kept its tables when it was saved, but no more. Work it out again from the fit.")
   }
   attr(x, "handle")
 }

@@ -43,7 +43,8 @@ report(fit, file, ...)
   \item{type}{\code{"response"} for the mean, or for Cox regression the relative log hazard; \code{"survival"}, which
     is the default with \code{times}; \code{"risk"} for the chance of the event, allowing for competing causes; or
     \code{"time"} for the median and the restricted mean.}
-  \item{which}{The figure, such as \code{"inclusion"}, \code{"forest"} or \code{"survival"}. \code{fit$plot} lists them.}
+  \item{which}{The figure, such as \code{"inclusion"}, \code{"forest"} or \code{"survival"}.
+    \code{fit$plot} lists them.}
   \item{column}{The name of a treatment or an exposure.}
   \item{file}{The path of the HTML report.}
   \item{\dots}{The arguments of the Python method, such as \code{times}, \code{using}, \code{by} or \code{data}.}

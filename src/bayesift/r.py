@@ -29,12 +29,11 @@ from bayesift.data.terms import formula
 from bayesift.errors import InputError, InputWarning
 from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
 from bayesift.options import KEYWORDS
-from bayesift.present.document import Block, table
+from bayesift.present.document import Block
 from bayesift.present.render import Printable, as_text, worded
 from bayesift.present.result import Result
 
 _R_INTEGERS = 2**31
-_MOST_COEFFICIENTS = 25
 _IN_THE_FORMULA = {
     "time": "the time in Surv()",
     "event": "the status in Surv()",
@@ -48,6 +47,7 @@ _IN_THE_FORMULA = {
 _FUNCTIONS = {
     "inclusion": "inclusion(fit)",
     "validate()": "validate(fit)",
+    "adjusted_effect()": "adjusted_effect()",
     "predict": "predict()",
     "load": "load_fit()",
 }
@@ -55,6 +55,17 @@ _TIDY_NAMES = {"mean": "estimate", "ratio": "estimate", "sd": "std.error", "lowe
 
 _tables: weakref.WeakKeyDictionary[Result, pd.DataFrame] = weakref.WeakKeyDictionary()
 """What each fit was given, for `predict` without new rows. It is kept here so that R never saves it."""
+
+
+@dataclasses.dataclass(repr=False)
+class _Summary(Printable):
+    """It prints as its fit does, and has the `coefficients`, as R's own summaries have."""
+
+    _shown: list[Block]
+    coefficients: pd.DataFrame
+
+    def _blocks(self) -> list[Block]:
+        return self._shown
 
 
 def in_r(fact: Fact) -> str:
@@ -233,14 +244,10 @@ def _is_our_term(text: str, columns: Sequence[str]) -> bool:
     return True
 
 
-def _rows(fit: Result) -> pd.DataFrame:
-    if fit not in _tables:
-        raise InputError("A saved fit has no rows of its own to predict for. Give {@newdata}.")
-    return _tables[fit]
-
-
 def _predict(fit: Result, method: str, new: object, /, **named: object) -> object:
-    return _call(fit, method, _rows(fit) if new is None else new, **named)
+    if new is None and fit not in _tables:
+        raise InputError("A saved fit has no rows of its own to predict for. Give {@newdata}.")
+    return _call(fit, method, _tables[fit] if new is None else new, **named)
 
 
 def _text(result: Printable) -> str:
@@ -256,20 +263,8 @@ def _tidy(fit: Result, exponentiate: bool, /, **named: Any) -> pd.DataFrame:
     return tidied.assign(probability=1 - effects["p_zero"]).rename_axis("term").reset_index()
 
 
-class _Summary(Printable):
-    """What a fit prints, and then its `coefficients`."""
-
-    def __init__(self, fit: Result, **named: Any) -> None:
-        self._fit = fit
-        self.coefficients = _tidy(fit, False, **named).set_index("term")
-
-    def _blocks(self) -> list[Block]:
-        shown, caption = self.coefficients, ""
-        if "probability" in shown:
-            shown = shown.nlargest(_MOST_COEFFICIENTS, "probability")
-            caption = "Each estimate is given that its term is in the model. `tidy(fit)` has them all."
-        formats = dict.fromkeys(shown.select_dtypes("number"), "{:z,.3g}".format)
-        return [*self._fit._blocks(), table(shown, caption, formats, index="Coefficient")]
+def _summary(fit: Result, /, **named: object) -> Printable:
+    return _Summary(fit._blocks(), _tidy(fit, False, **named).set_index("term"))
 
 
 def _glance(fit: bs.Posterior | bs.Decision) -> pd.DataFrame:
@@ -281,16 +276,13 @@ def _glance(fit: bs.Posterior | bs.Decision) -> pd.DataFrame:
     return pd.DataFrame([row | {"converged": fit.converged}])
 
 
-def _picture(result: Any, which: str | None, pixels: list[float], /, *values: object, **named: object) -> bytearray:
+def _picture(fit: Result, which: str | None, pixels: list[float], /, *values: object, **named: object) -> bytearray:
     """A figure as a PNG file that just fits in a width and a height in `pixels`."""
     from bayesift.present.plots import style
 
+    first = "inclusion" if isinstance(fit, bs.Posterior) else "size"
     with style.detached():
-        if isinstance(result, Result):
-            first = "inclusion" if isinstance(result, bs.Posterior) else "size"
-            drawn = _member(_member(result, "plot"), which or first)(*values, **named)
-        else:
-            drawn = _member(result, "plot")(*values, **named)
+        drawn = _member(_member(fit, "plot"), which or first)(*values, **named)
     figure, file = style.figure_of(drawn), io.BytesIO()
     figure.savefig(file, format="png", dpi=min(pixels / figure.get_size_inches()))
     return bytearray(file.getvalue())
@@ -323,7 +315,7 @@ _REQUESTS: dict[str, Callable[..., object]] = {
     "members": _members,
     "picture": _picture,
     "predict": _predict,
-    "summary": _Summary,
+    "summary": _summary,
     "text": _text,
     "tidy": _tidy,
 }

@@ -3,11 +3,12 @@ test_that("a Cox fit has Python's numbers", {
   same <- "bs.cox(d, time='time', event='status', event_value=2, competing=[], terms='. - bili + log(bili)',
     strata='trt', always='age')"
   expect_equal(rownames(inclusion(fit)), c("age", "sex", "albumin", "stage", "log(bili)"))
+  coded <- transform(pbc, sex = sex == "f") # A CSV file would lose the order of its levels.
   expect_equal(probabilities(fit), in_python(paste0(same, ".inclusion['probability']"), pbc))
-  age <- in_python(paste0(same, ".coefficients().loc['age', ['mean', 'lower', 'upper']]"), transform(pbc, sex = sex == "f"))
+  age <- in_python(paste0(same, ".coefficients().loc['age', ['mean', 'lower', 'upper']]"), coded)
   expect_equal(unname(c(coef(fit)["age"], confint(fit, "age"))), age)
-  survival <- in_python(paste0(same, ".survival(d.head(3), 365)['survival']"), transform(pbc, sex = sex == "f"))
-  expect_equal(predict(fit, pbc[1:3, ], times = 365)$survival, survival)
+  survival <- in_python(paste0(same, ".survival(d.head(3), 365)['survival']"), coded)
+  expect_equal(predict(fit, pbc[1:3, ], times = c(year = 365))$survival, survival)
   expect_equal(glance(fit)$nevent, 125)
 })
 
@@ -15,7 +16,8 @@ test_that("a multi-state Surv says what is censoring", {
   states <- transform(pbc, status = factor(status, 0:2, c("unknown", "transplant", "dead")))
   fit <- cox(Surv(time, status) ~ age + bili, states, event_value = "dead")
   same <- "bs.cox(d, time='time', event='status', event_value='dead', competing='transplant', terms='age + bili')"
-  risks <- in_python(paste0(same, ".risk(d.head(2), 1000)['risk']"), transform(states, status = sub("unknown", "censored", status)))
+  levels(states$status)[1] <- "censored"
+  risks <- in_python(paste0(same, ".risk(d.head(2), 1000)['risk']"), states)
   expect_equal(predict(fit, pbc[1:2, ], type = "risk", times = 1000)$risk, risks)
 })
 
@@ -36,7 +38,8 @@ test_that("each form of outcome means what it means to R's own fits", {
 
   counts <- bayesift::glm(cbind(ncases, ncontrols) ~ as.numeric(alcgp), binomial(), esoph)
   expect_near(counts, stats::glm(cbind(ncases, ncontrols) ~ as.numeric(alcgp), binomial(), esoph))
-  shares <- bayesift::glm(ncases / n ~ as.numeric(alcgp), binomial, transform(esoph, n = ncases + ncontrols), weights = n)
+  totals <- transform(esoph, n = ncases + ncontrols)
+  shares <- bayesift::glm(ncases / n ~ as.numeric(alcgp), binomial, totals, weights = n)
   expect_equal(coef(shares), coef(counts))
 })
 
@@ -45,14 +48,17 @@ test_that("new rows go through R's expressions as the study's rows did", {
   fit <- cox(Surv(time, status == 2) ~ poly(age, 2) + I(albumin - mean(albumin)) + I(bili > limit), pbc)
   limit <- 20
   made <- with(pbc, data.frame(time, status, poly(age, 2), a = albumin - mean(albumin), b = bili > 2))
-  expect_equal(predict(fit, pbc[5, c("age", "albumin", "bili")]), predict(cox(Surv(time, status == 2) ~ ., made), made[5, ]))
-  expect_error(fit$effect("age"), "cannot be followed")
+  by_hand <- cox(Surv(time, status == 2) ~ ., made)
+  expect_equal(predict(fit, pbc[5, c("age", "albumin", "bili")]), predict(by_hand, made[5, ]))
+  expect_error(adjusted_effect(fit, "age"), "cannot be followed")
   expect_error(predict(cox(Surv(time, status == 2) ~ rank(bili), pbc), pbc[1, ]), "depends on other rows")
+  expect_error(cox(Surv(time, status == 2) ~ scale(stage), pbc, missing_values = list(stage = 4)), "cannot reach")
 })
 
 test_that("levels, labels, dates and gaps arrive intact", {
   table <- with(pbc, tibble::tibble(
-    time, death = status == 2, `é x` = factor(stage, 4:1, c("IV", "III", "II", "I")), seen = as.Date("2020-01-01") + time,
+    time, death = status == 2, `é x` = factor(stage, 4:1, c("IV", "III", "II", "I")),
+    seen = as.Date("2020-01-01") + time,
     sex = haven::labelled(as.numeric(sex), c(male = 1, female = 2)), age = replace(age, 1:3, NA)
   ))
   fit <- cox(Surv(time, death) ~ ., table, missing = "drop")
@@ -62,7 +68,8 @@ test_that("levels, labels, dates and gaps arrive intact", {
 })
 
 test_that("a decision has Python's numbers", {
-  decision <- maximize_utility(am ~ mpg + hp, mtcars, costs = c(mpg = 1, hp = 2), payoffs = c(0, -50, -50, 0), splits = 10)
+  payoffs <- c(0, -50, -50, 0)
+  decision <- maximize_utility(am ~ mpg + hp, mtcars, costs = c(mpg = 1, hp = 2), payoffs = payoffs, splits = 10)
   same <- "bs.maximize_utility(d, response='am', terms='mpg + hp', costs={'mpg': 1, 'hp': 2}, payoffs=(0, -50, -50, 0),
     splits=10).models['utility']"
   expect_equal(decision$models$utility, in_python(same, mtcars))

@@ -5,7 +5,8 @@ test_that("attaching the package leaves glm alone", {
 })
 
 test_that("errors and warnings are R's, in R's words", {
-  expect_error(cox(Surv(time, status) ~ age, pbc, event_value = 2), "competing = list()", fixed = TRUE, class = "bayesift_error")
+  error <- expect_error(cox(Surv(time, status) ~ age, pbc, event_value = 2), class = "bayesift_error")
+  expect_match(conditionMessage(error), "competing = list()", fixed = TRUE)
   expect_error(suppressWarnings(cox(Surv(time, status) ~ age, pbc)), "status == 2")
   expect_error(bayesift::glm(am ~ mpg, binomial("probit"), mtcars), "link probit")
   expect_warning(predict(fit, transform(pbc[1, ], bili = 5400)), "in row 1", class = "bayesift_warning")
@@ -13,7 +14,8 @@ test_that("errors and warnings are R's, in R's words", {
 
 test_that("checks are lists of tables, and figures go to the device", {
   expect_s3_class(validate(fit, data = pbc[1:200, ])$scores, "data.frame")
-  expect_output(print(summary(fit)), "std.error")
+  expect_s3_class(adjusted_effect(fit, "sex")$table, "data.frame")
+  expect_output(print(summary(fit)), "Best models")
   grDevices::png(file <- tempfile(), 400, 300)
   plot(fit)
   grDevices::dev.off()
