@@ -4,6 +4,11 @@
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 package <- dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE)))
 
+# R puts the system's libraries first, so a Python from pyenv or conda would load the system's libpython, not its own.
+paths <- strsplit(Sys.getenv("LD_LIBRARY_PATH"), ":")[[1]]
+is_system <- grepl("^/usr/lib(64)?(/[^/]*-linux-gnu)?$", paths)
+Sys.setenv(LD_LIBRARY_PATH = paste(paths[!is_system], collapse = ":"))
+
 run <- function(command, ...) {
   if (system2(command, shQuote(c(...))) != 0) stop("This failed: ", paste(command, ...), call. = FALSE)
 }
@@ -43,6 +48,7 @@ if (length(lacking)) {
 }
 run(file.path(R.home("bin"), "R"), "CMD", "INSTALL", paste0("--library=", .libPaths()[1]), package)
 
+setwd(tempdir()) # In the clone, reticulate would take pyproject.toml for a sign of Poetry.
 message("Trying it. The first analysis compiles, once.")
 fit <- bayesift::cox(Surv(time, status) ~ age + sex, data = survival::lung)
 print(bayesift::inclusion(fit))

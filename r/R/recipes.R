@@ -19,7 +19,8 @@ new_recipe <- function(expression, data, env, name = label_of(expression)) {
   is_kept <- vapply(used, function(x) is.function(x) || is.atomic(x) && !NROW(x) %in% c(0, nrow(data)), NA)
   recipe$env <- list2env(used[is_kept], parent = globalenv())
   columns <- as_columns(value, name)
-  recipe$is_by_row <- is_by_row(recipe, data, columns)
+  # An expression that new rows cannot use is not kept, since it may spell out a value for each patient.
+  if (!is_by_row(recipe, data, columns)) recipe <- recipe[c("name", "reads")]
   list(recipe = recipe, columns = columns)
 }
 
@@ -62,7 +63,7 @@ with_recipes <- function(data, recipes) {
   columns <- as.list(data)
   for (recipe in recipes) {
     if (!length(recipe$reads) || !all(recipe$reads %in% names(data))) next
-    if (!recipe$is_by_row) {
+    if (is.null(recipe$expression)) {
       fail("`", recipe$name, "` depends on other rows, so new rows cannot get it. Make it a column of the data.")
     }
     made <- cook(recipe, data)

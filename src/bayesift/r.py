@@ -172,8 +172,8 @@ def _for_r_list(parts: Mapping[Any, object]) -> dict[str, object]:
 
 
 def _for_r_frame(frame: pd.DataFrame) -> dict[str, object]:
-    """The index gives the row names, unless it only counts the rows or cannot tell them apart."""
-    if frame.index.nlevels > 1 or not frame.index.is_unique:
+    """The index gives the row names, unless it counts the rows, repeats itself, or is numbers to compute with."""
+    if frame.index.nlevels > 1 or not frame.index.is_unique or frame.index.dtype.kind == "f":
         frame = frame.reset_index()
     columns = [_for_r_vector(column.tolist()) for _, column in frame.items()]
     rows = None if frame.index.equals(pd.RangeIndex(len(frame))) else _for_r_vector(frame.index.tolist())

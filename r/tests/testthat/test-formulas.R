@@ -33,13 +33,16 @@ test_that("each form of outcome means what it means to R's own fits", {
   formula <- survival::Surv(from, to, type = "interval2") ~ log(bili)
   expect_near(parametric(formula, years), survival::survreg(formula, years))
 
+  # These models are too simple for their tables, which the fit's own warning says.
   formula <- Claims ~ as.numeric(Age) + offset(log(Holders))
-  expect_near(bayesift::glm(formula, poisson, MASS::Insurance), stats::glm(formula, poisson, MASS::Insurance))
+  expect_warning(rates <- bayesift::glm(formula, poisson, MASS::Insurance), "dispersion")
+  expect_near(rates, stats::glm(formula, poisson, MASS::Insurance))
 
-  counts <- bayesift::glm(cbind(ncases, ncontrols) ~ as.numeric(alcgp), binomial(), esoph)
-  expect_near(counts, stats::glm(cbind(ncases, ncontrols) ~ as.numeric(alcgp), binomial(), esoph))
+  formula <- cbind(ncases, ncontrols) ~ as.numeric(alcgp)
+  expect_warning(counts <- bayesift::glm(formula, binomial(), esoph), "dispersion")
+  expect_near(counts, stats::glm(formula, binomial(), esoph))
   totals <- transform(esoph, n = ncases + ncontrols)
-  shares <- bayesift::glm(ncases / n ~ as.numeric(alcgp), binomial, totals, weights = n)
+  expect_warning(shares <- bayesift::glm(ncases / n ~ as.numeric(alcgp), binomial, totals, weights = n), "dispersion")
   expect_equal(coef(shares), coef(counts))
 })
 

@@ -24,11 +24,14 @@ test_that("checks are lists of tables, and figures go to the device", {
 })
 
 test_that("saveRDS keeps a working fit, and rows only if asked to", {
+  counts <- c(3, 1, 2, 1)
   marked <- local({
     own <- transform(pbc, bili = replace(bili, 7, 1.23456789))
-    cox(Surv(time, status == 2) ~ poly(age, 2) + sex + bili, own, weights = rep(1, 312), subset = age > 0)
+    cox(Surv(time, status == 2) ~ poly(age, 2) + sex + bili, own, weights = rep(counts, 78), subset = age > 0)
   })
-  expect_length(grepRaw(writeBin(1.23456789, raw(), endian = "big"), serialize(marked, NULL), fixed = TRUE), 0)
+  for (values in list(1.23456789, counts)) {
+    expect_length(grepRaw(writeBin(values, raw(), endian = "big"), serialize(marked, NULL), fixed = TRUE), 0)
+  }
   saveRDS(marked, file <- tempfile())
   expect_false(readRDS(file)$has_data)
   printed <- in_new_process(sprintf("cat(predict(readRDS('%s'), survival::pbc[1, ])$mean)", file))
