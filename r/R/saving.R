@@ -18,7 +18,8 @@ pack <- function(store) {
   store$saved <- tryCatch(
     ask("as_bytes", list(opened(store), with_data)),
     error = function(error) {
-      warning("The bayesift fit is not kept. ", conditionMessage(error), call. = FALSE)
+      reason <- sub("give with_data = TRUE", "set options(bayesift.with_data = TRUE)", conditionMessage(error))
+      warning("The bayesift fit is not kept. ", reason, call. = FALSE)
       NULL
     }
   )
