@@ -62,7 +62,7 @@ def test_the_event_is_asked_again_when_a_new_file_codes_it_otherwise():
         ({"max_size": "-1"}, "max_size"),
         ({"model_prior": "sparse", "expected_size": "50"}, "expected_size"),
         ({"pricing": "weigh", "other_cost": "1", "cost_weight": "-1"}, "cost_weight"),
-        ({"pricing": "budget", "other_cost": "1", "budget": "1,000"}, "budget"),
+        ({"pricing": "budget", "other_cost": "1", "budget": "1,250"}, "budget"),
         ({"pricing": "weigh", "other_cost": "1", "cost:3": "-2"}, "cost:3"),
         ({**UTILITY, "kind": "count"}, "pricing"),
         ({**UTILITY, "kind": "survival"}, "horizon"),
@@ -102,7 +102,7 @@ def test_advice_names_the_pages_controls_and_leaves_quoted_names_alone():
         ),
         ({"interactions": "on", "evidence": "adaptive", "role:4": "out"}, ["age", "nodes", "age:nodes"]),
         ({"kind": "count", "outcome": "nodes", "role:0": "out", "role:1": "out"}, ["age", "meno"]),
-        ({"kind": "measurement", "outcome": "age", "offset": "meno", "role:0": "out"}, ["status", "nodes"]),
+        ({"kind": "measurement", "outcome": "age", "offset": "meno", "role:0": "out"}, ["nodes"]),
     ],
 )
 def test_the_code_repeats_the_call_and_the_result_can_be_shown(entries, terms):

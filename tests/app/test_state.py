@@ -168,11 +168,11 @@ def test_a_proxy_page_is_not_printed(visitor, tmp_path):
     expect(page.locator("#problem-data")).to_contain_text("did not reach bayesift")
 
 
-def test_a_phone_gets_readable_figures_and_a_sign_of_more(arrive):
+def test_a_phone_gets_whole_figures_that_can_be_read(arrive):
     visitor = arrive(width=390, height=800)
     visitor.example("Diabetes")
     figure = visitor.run().locator("figure")
-    expect(figure).to_have_class("overflows")
-    # A figure is 7 inches wide, and its smallest text is 8 points.
-    assert figure.locator("img").bounding_box()["width"] * 8 / (7 * 72) >= 9
+    assert figure.evaluate("figure => figure.scrollWidth <= figure.clientWidth")
+    # The smallest text is 8 points, and the browser counts 4 pixels to 3 points.
+    assert figure.locator("img").evaluate("image => image.width / image.naturalWidth") * 8 * 4 / 3 >= 7.5
     assert visitor.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -12,7 +12,7 @@ from bayesift.app.fields import COLUMN_FIELDS, FIELDS, PAYOFFS, SETTING_FIELDS
 from bayesift.app.form import Form
 from bayesift.app.prices import cost
 from bayesift.app.source import Source
-from bayesift.app.wording import Mistake, control_of, in_words, number
+from bayesift.app.wording import Mistake, control_of, cures, in_words, listed, number
 from bayesift.choices import FAMILY_LISTINGS, keyword_for
 from bayesift.data.names import suggestion
 from bayesift.data.values.marks import typed_marks
@@ -42,11 +42,14 @@ class Call:
         try:
             return getattr(bs, self.function)(self.source.frame, progress=worker.progress, **self.keywords)
         except InputError as error:
-            raise Mistake(self._control(error.message), in_words(error)) from None
+            raise Mistake(self._control(error.message), in_words(error), cures(error.message)) from None
 
     def _control(self, message: Message) -> str:
         """The control that is at fault."""
         subject = message.subject
+        term = dict(message.facts).get("term")
+        if term and "".join(str(term).strip("'\"").split()) in "".join(str(self.keywords.get("terms", "")).split()):
+            return "formula"
         if isinstance(subject, Setting) and subject.keyword in _SET_BY_VARIABLE:
             subject = next((part for part in message.parts() if isinstance(part, Column)), None)
             if subject is None:
@@ -124,7 +127,7 @@ def _outcome(form: Form) -> dict[str, object]:
         keywords |= form.outcome_values.keywords(form.kind.has_times)
     keywords |= {name: family for name, family in keyword_for(form.family).items() if name in KEYWORDS[form.function]}
     if form.applies("order") and form["order"].strip():
-        keywords["order"] = _listed(form["order"])
+        keywords["order"] = listed(form["order"])
     return keywords | _by_keyword(chosen)
 
 
@@ -210,17 +213,10 @@ def _value(form: Form, name: str) -> object:
         case "offer" | "switch":
             return bool(form[name])
         case "candidates" | "values":
-            return _listed(form[name])
+            return listed(form[name])
         case "marks":
             try:
-                return typed_marks(_listed(form[name]), form.source.frame)
+                return typed_marks(listed(form[name]), form.source.frame)
             except InputError as error:
                 raise Mistake(name, in_words(error)) from None
     return form[name]
-
-
-def _listed(typed: str) -> list[str]:
-    """From text such as "999; age=0". "None" is the empty list, which may say more than a blank does."""
-    if typed.strip().casefold() == "none":
-        return []
-    return [part.strip() for part in typed.split(";") if part.strip()]

@@ -2,86 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Iterable
 from typing import cast
 
 from bayesift.app import guesses
 from bayesift.app.fields import COLUMN_FIELDS, FIELDS, ROLES, SETTING_FIELDS
+from bayesift.app.outcome_values import VALUE_CONTROLS, OutcomeValues
 from bayesift.app.prices import PriceList
 from bayesift.app.source import Source, TableColumn
-from bayesift.app.wording import Mistake
+from bayesift.app.wording import listed
 from bayesift.choices import FAMILY_LISTINGS, OUTCOME_LISTINGS, OutcomeKind, OutcomeListing, families_for
 from bayesift.data.names import Lookup
-from bayesift.data.outcomes.coding import Status, plain_causes
 from bayesift.data.terms import formula
 from bayesift.errors import InputError
 from bayesift.messages import quote
 from bayesift.options import KEYWORDS
-
-VALUE_CONTROLS = ("event_value", "competing", "no_competing")
-_MOST_LEVELS = 20
-"""Of a column whose values are offered as the event."""
-
-
-class OutcomeValues:
-    """Which of the outcome's values mean the event, and which are competing causes, as the visitor ticks them."""
-
-    def __init__(self, source: Source, name: str) -> None:
-        self._source, self._name = source, name
-        column = source.columns.get(name)
-        self.levels = source.levels(name) if column and 0 < column.distinct <= _MOST_LEVELS else {}
-        self.events = guesses.event_values(name, self.levels)
-        self._competing: set[str] | None = None
-        """None until the visitor has said which values are other causes."""
-
-    def carry_over(self, earlier: OutcomeValues) -> None:
-        """Keep what was ticked for an earlier table, if its column has the same name and values."""
-        if self._name == earlier._name and self.levels.keys() == earlier.levels.keys():
-            self.events, self._competing = earlier.events, earlier._competing
-
-    def enter(self, control: str, position: str, checked: bool) -> None:
-        """`control` is one of `VALUE_CONTROLS`."""
-        if control == "no_competing":
-            self._competing = set() if checked else None
-            return
-        level = {list(self.levels)[int(position)]}
-        if control == "event_value":
-            self.events = self.events | level if checked else self.events - level
-            self._competing = None
-        else:
-            causes = self.causes() or set()
-            self._competing = causes | level if checked else causes - level
-
-    def other_levels(self) -> list[str]:
-        """The values beside the event, if one of them may be another cause."""
-        others = [level for level in self.levels if level not in self.events]
-        return others if self.events and (len(others) > 1 or self._plain_causes() is None) else []
-
-    def causes(self) -> set[str] | None:
-        """The values that compete: as entered, or else as the library takes them. None if it would ask."""
-        return self._plain_causes() if self._competing is None else self._competing
-
-    def _plain_causes(self) -> set[str] | None:
-        try:
-            status = Status(self._source.frame[self._name], sorted(self.events), [], ends_follow_up=True)
-            names = status.factor.levels
-            return {names[level] for level in plain_causes(status, status.factor.codes[~status.missing])}
-        except InputError:
-            return None
-
-    def keywords(self, has_times: bool) -> dict[str, object]:
-        """What the library is told. Raises a Mistake if the event is not known."""
-        if not self.levels:
-            raise Mistake("outcome", f"Choose a column that says whether the event happened, not {quote(self._name)}.")
-        events = [level for level in self.levels if level in self.events]
-        if not events:
-            raise Mistake("event_value", "Tick the value that means that the event happened.")
-        keywords: dict[str, object] = {"event_value": events if len(events) > 1 else events[0]}
-        if has_times and self.other_levels() and self._competing is not None:
-            keywords["competing"] = [level for level in self.other_levels() if level in self._competing]
-        return keywords
 
 
 class Form:
@@ -94,18 +30,52 @@ class Form:
         self.categorical: set[str] = set()
         self.prices = PriceList()
         self.is_carried_over = False
-        self.outcome_values = OutcomeValues(source, self["outcome"])
+        self.lost: list[str] = []
+        """What was entered for the last table and has no place in this one."""
+        self._settled_outcome = {self.guessed.get("outcome", "")} if self.kind.has_events else set[str]()
+        """The columns that have been taken for the outcome, by a guess of an event or by a run."""
+        self.outcome_values = self._read_outcome()
+
+    def _read_outcome(self) -> OutcomeValues:
+        return OutcomeValues(self.source, self["outcome"], listed(self["missing_values"]))
+
+    def confirm(self) -> None:
+        """An outcome that is run counts as entered, so that no later guess takes its place."""
+        self.entered = self.guessed | self.entered
+        self._settled_outcome.add(self["outcome"])
 
     def moved_to(self, source: Source) -> Form:
-        """The form for another table. A corrected copy keeps what was entered, while guesses are made again."""
+        """The form for another table. A corrected copy keeps what was entered, under any new names of its columns."""
         form = Form(source)
         # An example's settings, such as its payoffs, must not pass for the visitor's own.
         if self.source.is_example or not guesses.is_corrected_copy(source.frame, self.source.frame):
             return form
-        form.entered, form.roles, form.categorical = dict(self.entered), dict(self.roles), set(self.categorical)
-        form.prices, form.is_carried_over = copy.deepcopy(self.prices), True
-        form.outcome_values = OutcomeValues(source, form["outcome"])
-        form.outcome_values.carry_over(self.outcome_values)
+        names = guesses.new_names(source.frame, self.source.frame)
+        outcome = [self[control] for control in ("outcome", "time") if self[control] and self.applies(control)]
+        if outcome and not names.keys() & outcome:
+            return form
+        for control, value in self.entered.items():
+            is_column = control in COLUMN_FIELDS and value in self.source.columns
+            form.entered[control] = names.get(value, "") if is_column else value
+            if is_column and value not in names:
+                form.lost.append(f"{quote(value)} as “{FIELDS[control].label}”")
+        form.lost += [
+            f"{quote(name)} as “{ROLES[role]}”"
+            for name, role in self.roles.items()
+            if name not in names and role != "out"
+        ]
+        form.roles = {names[name]: role for name, role in self.roles.items() if name in names}
+        form.categorical = {names[name] for name in self.categorical if name in names}
+        form._settled_outcome = {names[name] for name in self._settled_outcome if name in names}
+        form.prices, form.is_carried_over = self.prices.renamed(names), True
+        # Ticks are for one column, so where the visitor has ticked, its guess stands too.
+        if self.outcome_values.events and self["outcome"] in names:
+            form.entered = {control: names.get(value, value) for control, value in self.guessed.items()} | form.entered
+        form.outcome_values = form._read_outcome()
+        if form["outcome"] == names.get(self["outcome"]):
+            form.lost += [
+                f"the tick on {quote(level)}" for level in form.outcome_values.carry_over(self.outcome_values)
+            ]
         return form
 
     def __getitem__(self, name: str) -> str:
@@ -117,7 +87,10 @@ class Form:
         if name in FIELDS and (value in FIELDS[name].choices or not FIELDS[name].choices):
             self.entered[name] = value
             if name == "outcome":
-                self.outcome_values = OutcomeValues(self.source, value)
+                self.outcome_values = self._read_outcome()
+            elif name == "missing_values":
+                earlier, self.outcome_values = self.outcome_values, self._read_outcome()
+                self.outcome_values.carry_over(earlier)
         elif name in VALUE_CONTROLS:
             self.outcome_values.enter(name, position, checked)
         elif name == "shared_name":
@@ -197,7 +170,8 @@ class Form:
 
     def set_aside(self) -> dict[str, str]:
         """Columns that had a part in another kind of analysis, with its name. They do not become candidates unasked."""
-        parts = {self[name]: FIELDS[name].label for name in COLUMN_FIELDS if self[name] and not self.applies(name)}
+        parts = dict.fromkeys(self._settled_outcome - {"", *self.outcome_columns().values()}, FIELDS["outcome"].label)
+        parts |= {self[name]: FIELDS[name].label for name in COLUMN_FIELDS if self[name] and not self.applies(name)}
         parts = {column: label for column, label in parts.items() if self.roles.get(column) in (None, "strata")}
         if not self.takes_strata:
             parts |= {column: ROLES["strata"] for column, role in self.roles.items() if role == "strata"}

@@ -124,11 +124,12 @@ class Patient:
         fit: bs.Posterior | bs.Decision,
         entered: dict[str, str],
         codes: Mapping[str, Sequence[float]] | None = None,
+        times: dict[str, str] | None = None,
     ) -> None:
-        """`entered` has values typed earlier, by column, and is kept up to date. `codes` are those seen in the data."""
+        """`entered` and `times` have what was typed earlier, and are kept up to date. `codes` are seen in the data."""
         from bayesift.present.causes import curve_words
 
-        self._entered = entered
+        self._entered, self._times = entered, {} if times is None else times
         self.fit, self.is_decision = fit, not isinstance(fit, bs.Posterior)
         self.kind = outcome_of(fit.family)
         self.curve = curve_words(fit.coding)
@@ -148,11 +149,13 @@ class Patient:
         """What each control holds."""
         self.is_carried_over = any(name in entered for name in names)
         if isinstance(fit, bs.Posterior) and self.kind.has_times:
-            self.typed |= {"time_asked": self._opening_time(fit), "time_given": ""}
+            self.typed |= {"time_asked": self._opening_time(fit), "time_given": ""} | self._times
 
     def enter(self, control: str, value: str) -> None:
         if control in self.typed:
             self.typed[control] = value
+            if control.startswith("time_"):
+                self._times[control] = value
             self._entered.update({question.name: value for question in self.questions if question.control == control})
 
     def _opening(self, question: Question) -> str:
@@ -178,7 +181,9 @@ class Patient:
             self.models = ["best"]
             return fit.typical("best")
         self.models = ["average", "best"]
-        if len(fit.encoder.variables) > _MOST_FOR_FULL:
+        if (pricing := fit._record.pricing) and pricing.full_is_over_budget:
+            self.note = "The full model is over the budget, so it is not shown."
+        elif len(fit.encoder.variables) > _MOST_FOR_FULL:
             self.note = "There are too many variables to compare with the full model."
         else:
             try:
@@ -215,7 +220,7 @@ class Patient:
         far = [question for question in self.questions if question.is_far(row[question.name].iloc[0])]
         names = [question.name for question in far]
         if not isinstance(fit, bs.Posterior):
-            html = fill("predict.html", "call", fit, names, fit.predict(row).iloc[0], _percent)
+            html = fill("predict.html", "call", fit, names, *_called(fit, row))
         elif self.kind.predicts == "curve":
             html = self._survival(fit, row, names, typed, narrow)
         elif self.kind.predicts == "grades":
@@ -274,6 +279,15 @@ class Patient:
         from bayesift.present.plots.base import model_name
 
         return Estimate(model_name(using), *table.iloc[0, -3:].tolist())
+
+
+def _called(decision: bs.Decision, row: pd.DataFrame) -> tuple[pd.Series, str]:
+    """The prediction, and its probability with enough digits to tell it from the cutoff."""
+    predicted = decision.predict(row).iloc[0]
+    chance, distance = predicted["probability"], abs(predicted["probability"] - decision.cutoff)
+    if not 0 < distance < 0.001:
+        return predicted, _percent(chance)
+    return predicted, f"{chance:.{min(-math.floor(math.log10(100 * distance)), 8)}%}"
 
 
 def _lasting(times: pd.Series | None) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -44,6 +44,16 @@ class PriceList:
                     prices.shared.append(SharedCost(row.group, _typed(row.group_cost)))
                 prices.shares[names[position]] = places[row.group]
         return prices, unmatched
+
+    def renamed(self, names: Mapping[str, str]) -> PriceList:
+        """For a corrected table, given each old column's name in it."""
+        own = {names[name]: typed for name, typed in self.own.items() if name in names}
+        shares = {names[name]: place for name, place in self.shares.items() if name in names}
+        return PriceList(own, [replace(group) for group in self.shared], shares)
+
+    def remove_shared(self, place: int) -> None:
+        del self.shared[place]
+        self.shares = {name: own - (own > place) for name, own in self.shares.items() if own != place}
 
     def for_library(self, paid: Sequence[TableColumn], rest: float | None) -> dict[str, float] | pd.DataFrame:
         """The `costs` of these columns. `rest` is the cost of each that has none of its own."""

@@ -94,11 +94,6 @@ class Source:
     def file_notes(self) -> list[Message]:
         return provenance.file_notes(self.frame)
 
-    def levels(self, name: str) -> dict[str, int]:
-        """A column's values, as an analysis would read them, with their rows."""
-        factor = columns.factor(self.frame[name])
-        return dict(zip(factor.levels, factor.counts().tolist(), strict=True))
-
     def codes(self) -> dict[str, list[float]]:
         """The values of the numeric columns that have only a few."""
         few = [c.name for c in self.columns.values() if c.kind == "number" and c.distinct <= _MOST_IN_MENU]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 Fit = TypeVar("Fit")
 
+_PHONE_INCHES = 5.0
 KEYS = (
     "findings",
     "variables",
@@ -44,13 +46,16 @@ class Tab:
     meanwhile: Tab | None = None
     """What to show while the sections are worked out. It must be quick."""
 
-    def html(self) -> str:
+    def html(self, narrow: bool = False) -> str:
+        from bayesift.present.plots.svg import no_wider_than
+
         blocks: list[Block] = []
-        for section in self.sections():
-            worker.check()
-            if section.blocks and self.headed:
-                blocks.append(Paragraph(section.title, "title"))
-            blocks += section.blocks
+        with no_wider_than(_PHONE_INCHES if narrow else math.inf):
+            for section in self.sections():
+                worker.check()
+                if section.blocks and self.headed:
+                    blocks.append(Paragraph(section.title, "title"))
+                blocks += section.blocks
         return as_html(blocks or [Paragraph("There is nothing to show here yet.", "note")], on_page)
 
 

@@ -156,7 +156,12 @@ class Visit:
 
     def _give_way(self) -> None:
         """Another page has taken up the visit, as a duplicate of this tab does."""
-        self._closing = asyncio.create_task(self.session.close())
+
+        async def close() -> None:
+            await self.session.send_custom_message("replaced", {})
+            await self.session.close()
+
+        self._closing = asyncio.create_task(close())
 
     def _end(self) -> None:
         self._open_visits.leave(self.state, self._give_way)
@@ -195,8 +200,10 @@ class Visit:
 
     def complain(self, error: Exception, control: str) -> None:
         """Show an error beside its own control if it has one, and otherwise beside `control`."""
-        control = error.control if isinstance(error, Mistake) else control
-        self.tell("remark" if isinstance(error, Stopped) else "problem", control=control, text=in_words(error))
+        control, cures = (error.control, error.cures) if isinstance(error, Mistake) else (control, ())
+        self.tell(
+            "remark" if isinstance(error, Stopped) else "problem", control=control, text=in_words(error), cures=cures
+        )
 
     def on(self, name: str) -> Callable[[Callable[[Any], None]], object]:
         """Decorates what happens when the page sends the input `name`."""
@@ -219,12 +226,13 @@ class Visit:
         then: Callable[[Value], object],
         otherwise: Callable[[Exception], object] | None = None,
         at_once: bool = False,
+        lane: str = "work",
     ) -> None:
         """Do slow work, in place of any earlier work under this key. By default errors go beside control `key`."""
 
         async def task() -> None:
             try:
-                outcome: Any = await self.workers["work"].do(title, work, at_once)
+                outcome: Any = await self.workers[lane].do(title, work, at_once)
                 follow: Callable[[Any], object] = then
             except (InputError, Failure) as error:
                 outcome, follow = error, otherwise or (lambda error: self.complain(error, key))

@@ -6,16 +6,18 @@ In a message, `missing="median"` becomes the choice of that meaning in its menu.
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from typing import TypedDict
 
 import pandas as pd
 
-from bayesift.app.fields import ASKED_OTHERWISE, CONTROLS, FIELDS
+from bayesift.app.fields import ASKED_OTHERWISE, CONTROLS, FIELDS, SETTING_FIELDS
 from bayesift.choices import FAMILY_LISTINGS
 from bayesift.data.values import columns
 from bayesift.errors import InputError
-from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
+from bayesift.messages import Fact, InPython, Member, Message, Row, Setting, quote
 
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _REQUESTS = {
     "horizon": "the time",
     "times": "the times",
@@ -77,17 +79,66 @@ def in_words(error: Exception) -> str:
     return text[:1].upper() + text[1:]
 
 
+class Cure(TypedDict):
+    """A button beside an error, which enters the value that the message advises."""
+
+    control: str
+    value: str
+    label: str
+
+
+def cures(message: Message) -> list[Cure]:
+    found = []
+    for setting in message.parts():
+        if isinstance(setting, Setting) and setting.value is not None:
+            control, value = control_of(setting.keyword), setting.value
+            typed = ("; ".join(map(str, value)) or "none") if isinstance(value, tuple) else str(value)
+            if (field := SETTING_FIELDS.get(control)) and (typed in field.choices or not field.choices):
+                found.append(Cure(control=control, value=typed, label=f"Set {_setting(setting)}"))
+    return found
+
+
 class Mistake(InputError):
     """`text` is in the page's words."""
 
-    def __init__(self, control: str, text: str) -> None:
+    def __init__(self, control: str, text: str, cures: Sequence[Cure] = ()) -> None:
         super().__init__("{text}", text=text)
-        self.control = control
+        self.control, self.cures = control, cures
+
+
+def listed(typed: str) -> list[str]:
+    """From text such as "999; age=0". "None" is the empty list, which may say more than a blank does."""
+    if typed.strip().casefold() == "none":
+        return []
+    return [part.strip() for part in typed.split(";") if part.strip()]
+
+
+def times(text: str, control: str, last: float) -> list[float]:
+    """From a list such as "365; 1825" or "365,1825", none of which may pass the `last` time."""
+    found = []
+    for part in filter(None, re.split(r";|,?\s+", text)):
+        if _THOUSANDS.fullmatch(part) and int(part.replace(",", "")) <= last:
+            found.append(float(part.replace(",", "")))
+        elif re.fullmatch(r"[1-9]\d*,\d\d?", part):
+            raise Mistake(
+                control, f"Write {part.replace(',', '.')} or {part.replace(',', '; ')}: {part} could be either."
+            )
+        else:
+            found += [
+                number(own, control, "each time") for own in ([part] if part[:2] == "0," else part.split(",")) if own
+            ]
+    if not all(0 < time <= last for time in found):
+        raise Mistake(control, f"Choose times above 0 and within the follow-up, which ends at {last:,.10g}.")
+    return sorted(set(found))
 
 
 def number(text: str, control: str, what: str, thousands: bool = False) -> float:
-    """A typed number, read as a file's cell would be: 1.5 and 1,5 are alike. 1,825 is unclear unless `thousands`."""
-    text = text.strip().replace("−", "-")
+    """A typed number or sum of money, read as a file's cell would be: 1.5 and 1,5 are alike.
+
+    1,825 is unclear, unless `thousands` says so or it is in dollars or pounds. No one writes fifty as 50,000.
+    """
+    thousands = thousands or bool(re.search(r"[$£]|,000$", text.strip()))
+    text = re.sub(r"\s*[$£€¥]\s*", "", text.strip()).replace("−", "-")
     if _THOUSANDS.fullmatch(text):
         if thousands:
             return int(text.replace(",", ""))

@@ -18,7 +18,7 @@ from bayesift.errors import InputError
 Value = TypeVar("Value")
 Status = dict[str, str | float | None] | None
 
-LANES = ("work", "download")
+LANES = ("work", "files", "download")
 """Each has a thread, a progress bar and a Cancel of its own."""
 _TICK = 0.2
 _QUIET = 0.5

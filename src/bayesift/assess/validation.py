@@ -14,7 +14,15 @@ from bayesift.arrays import Floats, Ints
 from bayesift.assess.folds import Folds, Groups, cross_validate, reweighted
 from bayesift.assess.follow_up import FailureTimeForecaster, SurvivalForecaster
 from bayesift.assess.forecasts import Forecast, Forecaster, GradeForecaster, MatchedForecaster, ResponseForecaster
-from bayesift.assess.measures import Curves, Scoring, ValidationDesign, ValidationScores, earlier, values_and_errors
+from bayesift.assess.measures import (
+    FOLDS,
+    Curves,
+    Scoring,
+    ValidationDesign,
+    ValidationScores,
+    earlier,
+    values_and_errors,
+)
 from bayesift.data.cohort import Cohort
 from bayesift.data.disclosure import FEWEST_PATIENTS
 from bayesift.data.names import counted, listing
@@ -100,6 +108,8 @@ def _standard_predictors(state: State) -> dict[str, Predictor]:
 def internal(state: State, folds: int, by: object, horizon: float | None, landmark: float | None) -> ValidationScores:
     """In folds or by groups. What was run before, even before the fit was saved, is not run again."""
     record = state.record
+    if by is None and folds == FOLDS:
+        folds = max(min(folds, record.counts.groups or folds), 2)
     if state.has_data:
         forecaster = forecaster_for(record).of(record, state.analysis.study.outcome, horizon, landmark)
         horizon = forecaster.horizon

@@ -5,8 +5,10 @@ const byId = (id) => document.getElementById(id);
 const isVisible = (element) => Boolean(element?.getClientRects().length);
 const send = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
 const VISIT = `bayesift:${location.pathname}`;
+const BROKEN = `${VISIT}:broken`;
 let hasOwnData = false;
 let lastTable = null;
+let isReplaced = false;
 
 // Shiny sends this when it connects, so that a reloaded page takes up its visit again.
 byId("resume").value = sessionStorage.getItem(VISIT) ?? "";
@@ -35,13 +37,25 @@ function clearMessages(within, kinds = ".problem, .remark, .caution") {
   }
 }
 
-function showProblem({ control, text, quietly }) {
+// A cure enters the value that a message advises, as if the visitor had typed it.
+function offerCure(place, { control, value, label }) {
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: label });
+  button.addEventListener("click", () => {
+    byId(`field-${control}`).value = value;
+    byId(`field-${control}`).dispatchEvent(new Event("input", { bubbles: true }));
+    byId("field-run").focus();
+  });
+  place.append(button);
+}
+
+function showProblem({ control, text, quietly, cures = [] }) {
   if (quietly) return showMessage(control, text);
   const step = (byId(`problem-${control}`) ?? byId("setup")).closest(".tab-pane").dataset.value;
   showStep(step);
   byId(`problem-${control}`)?.closest("details")?.setAttribute("open", "");
   if (step === "setup" && !isVisible(byId(`problem-${control}`)?.parentElement)) control = "run";
   showMessage(control, text);
+  for (const cure of cures) offerCure(byId(`problem-${control}`), cure);
   const field = byId(`field-${control}`);
   (field.querySelector("input:checked") ?? field.querySelector("input") ?? field).focus({ preventScroll: true });
   byId(`problem-${control}`).scrollIntoView({ block: "center" });
@@ -89,6 +103,7 @@ async function upload(slot, file, encoding = "") {
 
 const on = (kind, handle) => Shiny.addCustomMessageHandler(kind, handle);
 const connected = new Promise((resolve) => on("visit", (visit) => resolve(visit.token)));
+on("replaced", (_) => (isReplaced = true));
 on("status", showStatus);
 on("problem", showProblem);
 on("remark", ({ control, text, kind }) => showMessage(control, text, kind ?? "remark"));
@@ -168,6 +183,10 @@ const reportWidth = () => Shiny.setInputValue("narrow", window.innerWidth < 560)
 connected.then((token) => {
   if (token === sessionStorage.getItem(VISIT)) showStep(stepInAddress());
   else history.replaceState(null, "", `#${document.querySelector("#step .active").dataset.value}`);
+  if (sessionStorage.getItem(BROKEN) && token !== sessionStorage.getItem(VISIT)) {
+    showMessage("data", "The connection was lost for too long, so your files were deleted. Please choose them again.", "caution");
+  }
+  sessionStorage.removeItem(BROKEN);
   sessionStorage.setItem(VISIT, token);
   reportWidth();
   window.addEventListener("resize", reportWidth);
@@ -177,4 +196,14 @@ window.addEventListener("pageshow", ({ persisted }) => persisted && location.rel
 $(document).on("shiny:disconnected", () => {
   hasOwnData = false;
   for (const bar of document.querySelectorAll(".bar")) bar.hidden = bar.id !== "ended";
+  setTimeout(reconnect, 1000);
 });
+
+// As soon as the server answers again, a reload takes up the visit, unless another tab has done that.
+async function reconnect() {
+  if (isReplaced) return;
+  const response = await fetch("static/icon.svg", { cache: "no-store" }).catch(() => null);
+  if (!response?.ok) return setTimeout(reconnect, 1000);
+  sessionStorage.setItem(BROKEN, "yes");
+  location.reload();
+}

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import bayesift as bs
 from bayesift.app import source
 from bayesift.app.form import Form
+from bayesift.app.guesses import is_corrected_copy
 from bayesift.app.page import fill
 from bayesift.app.prices import PriceList
 from bayesift.app.result import AppResult
 from bayesift.app.transfer import Upload
-from bayesift.app.visit import Edit, Signal, Visit
+from bayesift.app.visit import Edit, Signal, Value, Visit
 from bayesift.data.files import reading
 from bayesift.data.pricing import read_prices
 
@@ -27,14 +30,23 @@ def wire(visit: Visit) -> None:
     def read() -> None:
         upload, earlier = visit.files.uploads["data"], visit.form()
         table = partial(source.uploaded, upload, state.sheet, state.encoding)
-        visit.start("data", "Reading the file", lambda: earlier.moved_to(table()) if earlier else Form(table()), adopt)
+        start(lambda: earlier.moved_to(table()) if earlier else Form(table()), adopt)
 
-    def list_sheets(path: Path) -> tuple[list[str], str]:
-        """A workbook of several sheets, and the one to read: that chosen before, if it has it."""
+    def start(work: Callable[[], Value], then: Callable[[Value], object]) -> None:
+        """A file is read at once, even while an analysis runs."""
+        visit.start("data", "Reading the file", work, then, lane="files")
+
+    def list_sheets(earlier: Form | None, path: Path) -> tuple[list[str], str]:
+        """A workbook of several sheets, and the one to read: that chosen before, if this is a corrected copy."""
         names = reading.sheets(path)
         if len(names) < 2:
             return [], ""
-        return names, state.sheet if state.sheet in names else reading.default_sheet(path)
+        usual = reading.default_sheet(path)
+        if earlier and state.sheet in names and state.sheet != usual:
+            with suppress(bs.InputError):
+                if is_corrected_copy(bs.read_table(path, state.sheet), earlier.source.frame):
+                    return names, state.sheet
+        return names, usual
 
     @visit.on("data")
     def uploaded(choices: dict[str, str]) -> None:
@@ -50,7 +62,7 @@ def wire(visit: Visit) -> None:
         state.sheets = []
         state.encoding = choices["encoding"] if choices["encoding"] in source.ENCODINGS else ""
         file_changed.send()
-        visit.start("data", "Reading the file", lambda: upload.read(list_sheets, keep=True), listed)
+        start(partial(upload.read, partial(list_sheets, visit.form()), keep=True), listed)
 
     @visit.on("sheet")
     def sheet(edit: Edit) -> None:
@@ -63,12 +75,15 @@ def wire(visit: Visit) -> None:
         if upload := visit.files.uploads.pop("data", None):
             upload.path.unlink(missing_ok=True)
         file_changed.send()
-        visit.start("data", "Opening the example", partial(_example, key), adopt)
+        start(partial(_example, key), adopt)
 
     def open_fit(upload: Upload, control: str) -> None:
         code, basis = f"import bayesift as bs\n\nfit = bs.load({upload.name!r})\nprint(fit)\n", visit.basis()
         visit.start(
-            control, "Opening the fit", lambda: AppResult(upload.read(bs.load), upload.name, code, basis), visit.present
+            control,
+            "Opening the fit",
+            lambda: AppResult.of_fit(upload.read(bs.load), upload.name, code, basis),
+            visit.present,
         )
 
     @visit.on("fit")

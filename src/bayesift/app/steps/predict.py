@@ -22,7 +22,7 @@ def wire(visit: Visit) -> None:
         result = visit.result()
         req(result)
         assert result is not None
-        return partial(Patient, result.fit, result.patient, result.codes)
+        return partial(Patient, result.fit, result.patient, result.codes, result.asked_times)
 
     patient = visit.later("patient", "Preparing predictions", prepare)
 

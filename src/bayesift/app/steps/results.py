@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from shiny import reactive, req, ui
 
-import bayesift as bs
 from bayesift.app import source
 from bayesift.app.page import fill
+from bayesift.app.result import AppResult
 from bayesift.app.tabs import KEYS, Tab, tabs
-from bayesift.app.visit import Edit, Visit, Waiting
+from bayesift.app.transfer import Upload
+from bayesift.app.visit import Edit, Signal, Visit, Waiting
 from bayesift.app.wording import on_page
 from bayesift.messages import Setting, sentences
 
@@ -38,7 +39,7 @@ def wire(visit: Visit) -> None:
 
     def plan(key: str) -> Callable[[], str]:
         req(key in current())
-        return current()[key].html
+        return partial(current()[key].html, bool(visit.session.input["narrow"]()))
 
     def content(key: str, finished: Callable[[], str]) -> str:
         try:
@@ -64,6 +65,8 @@ def wire(visit: Visit) -> None:
 
 
 def _wire_requests(visit: Visit) -> None:
+    cohorts_changed = Signal()
+
     @visit.on("request")
     def request(edit: Edit) -> None:
         if (result := visit.result()) and edit["control"] in result.requests:
@@ -75,22 +78,45 @@ def _wire_requests(visit: Visit) -> None:
             result.cohort_validation = None
             visit.redo("tab_validation")
 
-    @visit.on("cohort")
-    def cohort(_: object) -> None:
-        result, upload = visit.result(), visit.files.uploads["cohort"]
-        if result is None:
-            return
-
-        def score() -> BaseValidation:
-            by = {"by": result.requests["by"]} if result.requests["by"] and isinstance(result.fit, bs.Posterior) else {}
-            return result.validate(data=source.read(upload), **by)
+    def score(result: AppResult, upload: Upload | None) -> None:
+        def work() -> BaseValidation:
+            if upload is not None:
+                result.cohort = source.read(upload)
+            return result.score_cohort()
 
         def show(found: BaseValidation) -> None:
             result.cohort_validation = found
             far = [message for message in found.messages if getattr(message, "about", None) == Setting("data")]
             visit.tell("remark", control="cohort", text=sentences(far).worded(on_page), kind="caution")
+            cohorts_changed.send()
             visit.redo("tab_validation")
 
         # A cross-validation that is still under way would keep the cohort waiting.
         visit.workers["work"].cancel()
-        visit.start("cohort", "Scoring the cohort", score, show)
+        visit.start("cohort", "Scoring the cohort", work, show)
+
+    @visit.on("cohort")
+    def cohort(_: object) -> None:
+        if result := visit.result():
+            score(result, visit.files.uploads["cohort"])
+
+    @visit.on("rescore")
+    def rescore(_: object) -> None:
+        if (result := visit.result()) and result.cohort is not None:
+            score(result, None)
+
+    @visit.on("forget")
+    def forget(_: object) -> None:
+        if result := visit.result():
+            result.forget_cohorts()
+            result.cohort = result.cohort_validation = None
+            visit.tell("remark", control="cohort", text="")
+            cohorts_changed.send()
+            visit.redo("tab_validation")
+
+    def cohort_buttons() -> str:
+        cohorts_changed.listen()
+        result = visit.result()
+        return fill("requests.html", "cohort_buttons", result) if result and result.has_cohorts else ""
+
+    visit.output("cohort_buttons", cohort_buttons, eager=True)

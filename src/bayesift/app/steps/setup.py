@@ -9,7 +9,7 @@ from shiny import reactive
 
 from bayesift.app.call import Call
 from bayesift.app.fields import COLUMN_FIELDS
-from bayesift.app.form import VALUE_CONTROLS
+from bayesift.app.outcome_values import VALUE_CONTROLS
 from bayesift.app.page import fill
 from bayesift.app.result import AppResult
 from bayesift.app.steps.variables import PAGE, VariableList
@@ -41,9 +41,9 @@ def wire(visit: Visit) -> None:
         control = change["control"]
         visit.open_form().enter(control, str(change["value"]), bool(change["checked"]))
         visit.edited.send()
-        if control == "outcome":
+        if control in ("outcome", "missing_values"):
             outcome.send()
-        if control.partition(":")[0] in ("outcome", *VALUE_CONTROLS):
+        if control.partition(":")[0] in ("outcome", "missing_values", *VALUE_CONTROLS):
             causes.send()
         if control.partition(":")[0] in _SHAPE_THE_LIST:
             variables.listed.send()
@@ -73,6 +73,7 @@ def _wire_run(visit: Visit, reveal: Callable[[str], None]) -> None:
         except Mistake as mistake:
             refuse(mistake)
             return
+        visit.open_form().confirm()
         visit.start("run", "Running", partial(AppResult.of_run, call, visit.basis()), finish, refuse, at_once=True)
 
     @visit.on("unfinished")

@@ -30,6 +30,7 @@ class VariableList:
         visit.on("assign")(self._assign)
         visit.on("costs")(self._price)
         visit.on("share")(self._add_shared_cost)
+        visit.on("unshare")(self._remove_shared_cost)
 
         @reactive.effect(priority=1)
         @reactive.event(visit.form)
@@ -77,6 +78,11 @@ class VariableList:
         self._shared.send()
         self._changed()
 
+    def _remove_shared_cost(self, place: str) -> None:
+        self._visit.open_form().prices.remove_shared(int(place))
+        self._shared.send()
+        self._changed()
+
     def _price(self, _: object) -> None:
         upload, form = self._visit.files.uploads["costs"], self._visit.open_form()
 
@@ -97,9 +103,8 @@ class VariableList:
                 text += f" Your data have no column {listing(unmatched, word='or')}."
             self._visit.tell("remark", control="costs", text=text)
 
-        self._visit.start(
-            "costs", "Reading the costs", lambda: upload.read(partial(read_prices, keep_blank=True)), take
-        )
+        read = partial(upload.read, partial(read_prices, keep_blank=True))
+        self._visit.start("costs", "Reading the costs", read, take, lane="files")
 
     def _changed(self) -> None:
         self._visit.edited.send()

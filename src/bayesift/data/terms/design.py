@@ -97,7 +97,7 @@ class Piece:
             place = columns.place(values.index, row if values.rows is None else values.rows[row])
             raise InputError(
                 "{term} has no finite value in {row}, where {where}. A logarithm needs values above 0, a root values "
-                "of at least 0, and a divisor must not be 0. Correct the cell, or change the term, as in log(x + 1).",
+                "of at least 0, and a divisor must not be 0. Change the term, as in log(x + 1), or correct the cell.",
                 about=Column(sources[0]),
                 term=quote(self.label),
                 row=place,

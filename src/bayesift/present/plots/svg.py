@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import io
+import math
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -20,6 +23,17 @@ Draw = Callable[[], Axes | Figure]
 _POINTS = 72
 _METADATA = ("Creator", "Date", "Format", "Type")
 _one_at_a_time = threading.RLock()
+_widest: ContextVar[float] = ContextVar("widest", default=math.inf)
+
+
+@contextmanager
+def no_wider_than(inches: float) -> Iterator[None]:
+    """For a small screen, on which a figure of the usual width could not be read."""
+    token = _widest.set(inches)
+    try:
+        yield
+    finally:
+        _widest.reset(token)
 
 
 class _Renderer(RendererSVG):
@@ -56,6 +70,7 @@ def to_svg(draw: Draw) -> str:
     with _one_at_a_time, detached(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = figure_of(draw())
+        figure.set_figwidth(min(figure.get_figwidth(), _widest.get()))
         renderer = _Canvas(figure, file).get_renderer()
         figure.draw(renderer)
         renderer.finalize()

@@ -44,6 +44,10 @@ def report_html(
     horizons = [found.horizon for found in validations if found.horizon is not None]
     if chosen is None and horizons and max(horizons) <= (fit.follow_up or 0):
         chosen = np.unique(horizons)
+    if chosen is not None and fit._record.regression.has_baseline:
+        # The caption of the curves says where they end.
+        within = chosen[chosen <= (fit.follow_up or 0)]
+        chosen = within if len(within) else None
     paper = [
         sections.findings(fit, validations),
         checks.patients(fit, about),

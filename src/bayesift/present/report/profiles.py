@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from bayesift.arrays import Floats
 from bayesift.data.disclosure import POOLED_LEVEL
@@ -36,7 +37,7 @@ def equation(fit: BasePosterior, times: Floats | None) -> Section:
     return Section("The equation", attempt(_equation, fit, times) if is_of_use else [])
 
 
-def chart(fit: BasePosterior, times: Floats | None, units: Mapping[str, str] | None) -> Section:
+def chart(fit: BasePosterior, times: ArrayLike | None, units: Mapping[str, str] | None) -> Section:
     title = "A chart of points"
     if not fit.best_model or not fit._record.regression.predicts_risk:
         return Section(title, [])

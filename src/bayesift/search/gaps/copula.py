@@ -51,7 +51,7 @@ class _Coordinate(NamedTuple):
 
     @property
     def known_scores(self) -> Floats:
-        """EffectEstimates, and NaN in the gaps."""
+        """Standardised, and NaN in the gaps."""
         known = self.start[~self.missing]
         return np.where(self.missing, np.nan, (self.start - known.mean()) / (known.std() or 1.0))
 
