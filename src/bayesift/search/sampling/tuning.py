@@ -90,8 +90,10 @@ class Tuner:
     def tuning(self, inclusion: Floats, guessed_inclusion: Floats, seen: Visits) -> Tuning:
         """From the estimates so far and the best models seen."""
         rules, tall = self._rules, self._rows > _TALL and not self._quadratic.exists
-        pairs = self.switches.correlated_pairs(inclusion, are_cheap=self._joint)
-        if self._joint:
+        # Beside a background, too, the weak terms are many and a full test of one costs nearly as much as a move.
+        is_thrifty = self._joint or (self._problem.scorer.has_background and self._has_marginal_test.any())
+        pairs = self.switches.correlated_pairs(inclusion, are_cheap=bool(is_thrifty))
+        if is_thrifty:
             visit_rate, test_rate = self._joint_rates(inclusion)
         else:
             paired = np.array(list(pairs), dtype=np.int64).ravel()
