@@ -28,6 +28,10 @@ CLINICAL = {
     "pima": ("glm/pima532.csv", "type"),
     "spambase": ("glm/spambase.csv.gz", "type"),
 }
+TUNED = ["CarpenterFdaData", "dataFTR", "e1684", "kidtran", "lung", "mgus", "uis", "whas"]
+"""The tasks on which the setting's g was chosen."""
+_PLAIN = {"evidence": "auto", "background": True, "curves": False, "interactions": False, "search": "gibbs"}
+"""The setting for the clinical tables."""
 _ROUGH_SEARCH = bs.Auto(sweeps=100, chains=2)
 _SLOW_TASKS = ("check_times", "wa_churn")
 """These take us minutes. Unless they are named, they are not timed, and count in the medians as lost."""
@@ -92,6 +96,7 @@ def glmnet_scores(frame, folds):
 
 def our_mean(measure, task, frame, folds):
     options = {"search": _ROUGH_SEARCH} if "rough" in sys.argv else {}
+    options |= _PLAIN if task in CLINICAL else {}
     scores = [kept(f"bayesift-{task}-{k}", partial(our_scores, frame, out, **options)) for k, out in enumerate(folds)]
     return np.mean([measure(frame[out], score) for out, score in zip(folds, scores, strict=True)])
 
@@ -123,9 +128,11 @@ def concordance():
         ours[task] = our_mean(concordance_of, task, frame, folds)
         values = ours[task], *learners.loc[task, ["CPH", "GAM", best]], learners.loc[task].max()
         row(task, f"{len(frame):,}", *(f"{value:.4f}" for value in values))
-    heading("Place", "Learner", "Mean concordance")
-    for place, (name, mean) in enumerate(learners.assign(bayesift=ours).mean().sort_values(ascending=False).items(), 1):
-        row(place, name, f"{mean:.4f}")
+    heading("Place", "Learner", "Mean concordance", "On the tasks that tuned bayesift", "On the others")
+    scores = learners.assign(bayesift=ours)
+    parts = [scores, scores[scores.index.isin(TUNED)], scores[~scores.index.isin(TUNED)]]
+    for place, name in enumerate(scores.mean().sort_values(ascending=False).index, 1):
+        row(place, name, *(f"{part[name].mean():.4f}" for part in parts))
 
 
 def log_score():
@@ -161,7 +168,7 @@ def speed():
     """One fit to each task's first training set."""
     heading("Task", "Rows", "bayesift, s", "cv.glmnet, s", "Ratio", "gam, s", "Ratio")
     lung, _ = table("lung")
-    for search in ("enumerate", "gibbs", "rjmcmc"):
+    for search in ("enumerate", "gibbs"):
         fit(lung[["time", "status", "age", "sex", "wt.loss"]], search=search, **SETTING)
     ratios = []
     for task in chosen(published().index):

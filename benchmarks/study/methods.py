@@ -14,6 +14,7 @@ from .scenarios import table
 METHODS = {
     "auto": "Default",
     "conventional": "Conventional",
+    "adaptive": "Adaptive",
     "robust": "Robust",
     "pimom": "piMOM",
     "bic": "BIC",
@@ -29,8 +30,9 @@ def trial(scenario, replicate, method, sweeps):
         estimate, at_end = lasso(train)
         selected, risk, measures = estimate != 0, test.x @ estimate, {"at_end": at_end}
     else:
-        # The default runs until it converges. On wide data the others can take minutes, so they get a count of sweeps.
-        search = bs.Auto(max_seconds=None) if method == "auto" else bs.Gibbs(sweeps=sweeps, max_seconds=None)
+        # Two run until they converge. On wide data the others can take minutes, so they get a count of sweeps.
+        converges = method in ("auto", "adaptive")
+        search = bs.Auto(max_seconds=None) if converges else bs.Gibbs(sweeps=sweeps, max_seconds=None)
         data = table(train.x, time=train.time, event=train.event)
         started = time.process_time()
         fit = bs.cox(data, time="time", event="event", evidence=method, search=search, jobs=1, progress=False)

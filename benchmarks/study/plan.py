@@ -17,7 +17,7 @@ class Block:
 
 # On narrow tables the default is the conventional prior. On wide ones the robust prior's models grow huge.
 NARROW = ("auto", "robust", "pimom", "bic", "lasso")
-WIDE = ("auto", "conventional", "pimom", "lasso")
+WIDE = ("auto", "adaptive", "conventional", "pimom", "lasso")
 FULL = [
     Block(scenarios(30), 25, 128, NARROW),
     Block(scenarios(1000), 12, 64, (*WIDE, "bic")),

@@ -20,7 +20,7 @@ _HOMES = {
     "posterior": ("Posterior",),
     "loading": ("load",),
     "scores.evidence": ("Adaptive", "Background", "Bic", "Conventional", "PiMom", "Robust"),
-    "scores.priors": ("Bernoulli", "Sparse"),
+    "scores.priors": ("Bernoulli", "Sparse", "ThinTailed"),
     "scores.utility.payoffs": ("Payoffs",),
     "search.sampling.samplers": ("Gibbs", "Mc3", "RjMcmc", "Tempered"),
     "search.strategies": ("Auto", "TwoStep"),
@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from bayesift.scores.evidence import Robust as Robust
     from bayesift.scores.priors import Bernoulli as Bernoulli
     from bayesift.scores.priors import Sparse as Sparse
+    from bayesift.scores.priors import ThinTailed as ThinTailed
     from bayesift.scores.utility.payoffs import Payoffs as Payoffs
     from bayesift.search.sampling.samplers import Gibbs as Gibbs
     from bayesift.search.sampling.samplers import Mc3 as Mc3

@@ -18,6 +18,7 @@ from bayesift.scores.evidence import Adaptive, Background
 from bayesift.scores.problem import Problem
 
 _MOST_EXPECTED = 12
+_RISING_UNTIL = 5
 _STANDING_OUT, _EVENTS_FOR_EACH = 3, 25
 """How many terms are expected to stand out from a wide table's background, if there are so many events for each."""
 
@@ -117,6 +118,19 @@ class Sparse(ModelPrior):
 
 
 @dataclass(frozen=True)
+class ThinTailed(Sparse):
+    """The sparse prior, except that the odds of one more term stop rising at twice the expected size, or at five.
+
+    Among thousands of columns, very many models of some twenty noise terms fit almost perfectly. This keeps them out.
+    """
+
+    def by_size(self, p: int, largest: int) -> Floats:
+        k = np.arange(largest)
+        held_back = np.log((k + 1) / (np.minimum(k, max(2 * self.expected_size, _RISING_UNTIL)) + 1))
+        return super().by_size(p, largest) - np.append(0.0, np.cumsum(held_back))
+
+
+@dataclass(frozen=True)
 class AutoPrior(ModelPrior):
     """Scott-Berger, except on a table with more free terms than events, under a background or the adaptive evidence.
 
@@ -131,7 +145,7 @@ class AutoPrior(ModelPrior):
             # Scott-Berger is the sparse prior that expects half of the terms.
             few = min(_STANDING_OUT, problem.family.n_scarce / _EVENTS_FOR_EACH)
             expected = few**wide * (n_free / 2) ** (1 - wide)
-            return Sparse(float(f"{expected:.3g}"))
+            return ThinTailed(float(f"{expected:.3g}"))
         if wide and isinstance(problem.evidence, Adaptive) and n_free > 1:
             return Sparse(min(max(round(math.sqrt(n_free) / 2), 1), _MOST_EXPECTED))
         return ScottBerger()

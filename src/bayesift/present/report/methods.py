@@ -16,7 +16,7 @@ from bayesift.present.shapes import methods_sentence
 from bayesift.present.text import amount
 from bayesift.scores.evidence import Adaptive, Background, Bic, Conventional, Expanding, PiMom
 from bayesift.scores.evidence.scale_mixture import LEAST_VARIANCE, SCALE, TAIL
-from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse
+from bayesift.scores.priors import Bernoulli, ScottBerger, Sparse, ThinTailed
 from bayesift.search.strategies import TwoStep
 
 _SAMPLERS = {
@@ -206,6 +206,7 @@ def _prior(fit: BasePosterior, cite: Citations) -> str:
         text = f"Every model size was equally likely a priori, which adjusts for multiplicity {cite('scott')}."
     elif isinstance(prior, Sparse):
         text = f"The prior on models was beta-binomial, with an expected size of {prior.expected_size:g}."
+        text += " Its tail was thinned, against large models of noise." * isinstance(prior, ThinTailed)
     elif isinstance(prior, Bernoulli):
         chance = prior.probability
         each = "a probability of its own" if isinstance(chance, Mapping) else f"probability {chance:g}"
