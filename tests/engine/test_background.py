@@ -11,7 +11,7 @@ from scipy import special
 import bayesift as bs
 
 G = 0.25
-VARIANCES = np.append(0, 2.0 ** np.arange(-5, 4))
+VARIANCES = np.append(0, 2.0 ** np.array([-4, -3, -2, -1, 0, 1, 2, 3, 5, 7, 9]))
 _WEIGHTS = np.exp(-0.5 * np.log(VARIANCES[1:]) ** 2)
 PRIOR = np.append(0.25, 0.75 * _WEIGHTS / _WEIGHTS.sum())
 QUICK = bs.Auto(tolerance=0.03)

@@ -19,8 +19,9 @@ from bayesift.scores.fitting import Fit, Scorer, Work
 
 _N, _G = range(2)
 _NO_BACKGROUND = 0.25
-_VARIANCES = 2.0 ** np.arange(-5, 4)
-"""The prior chance that a background has no variance; and otherwise the values, whose log is standard normal."""
+_VARIANCES = 2.0 ** np.array([-4, -3, -2, -1, 0, 1, 2, 3, 5, 7, 9])
+"""The prior chance that a background has no variance; and otherwise the values, whose log is standard normal.
+The largest are for large counts that vary more than their family allows, which a flood of terms would otherwise fit."""
 
 
 @dataclass(frozen=True)
