@@ -65,12 +65,15 @@ def print_trials(frame):
 def print_differences(frame):
     """Methods share their data sets, so differences are taken first. Each replicate then averages its scenarios."""
     measures = MEASURES | {"cover_effect_average": ("Coverage, %", 100, 1)}
-    title("Each method minus the default", "p", "Method", *(text for text, *_ in measures.values()))
+    title("Each method minus a reference", "p", "Method", *(text for text, *_ in measures.values()))
     values = frame.set_index(["method", "p", "replicate", "scenario"])[list(measures)].astype(float).sort_index()
     values.loc[values.index.get_level_values("scenario") == "no signal", ["true", "concordance"]] = np.nan
     for p in frame["p"].unique():
-        for method, label in list(_run_in(frame[frame["p"] == p]).items())[1:]:
-            gaps = (values.loc[method, p] - values.loc["auto", p]).groupby("replicate").mean()
+        methods = _run_in(frame[frame["p"] == p])
+        reference = "adaptive" if "adaptive" in methods else "auto"
+        del methods[reference]
+        for method, label in methods.items():
+            gaps = (values.loc[method, p] - values.loc[reference, p]).groupby("replicate").mean()
             row(f"{p:,}", label, *(estimate(gaps[name], factor, 2) for name, (_, factor, _) in measures.items()))
 
 
