@@ -6,6 +6,7 @@ theme:
   features: [content.code.copy, navigation.sections, navigation.footer]
 exclude_docs: |
   *.py
+  package-readme.md
   __pycache__/
 markdown_extensions:
   - tables

@@ -14,7 +14,7 @@ sys.path.insert(0, str(HERE.parents[1] / "tests"))
 from test_docs import run_page  # noqa: E402
 
 matplotlib.rcParams["savefig.dpi"] = 130
-for page in [HERE.parent / "pbc.md", *HERE.parent.glob("walkthrough-*.md")]:
+for page in [HERE.parent / "pbc.md", HERE.parent / "treatment-effects.md", *HERE.parent.glob("walkthrough-*.md")]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         list(run_page(page))
         for picture in Path().glob("*.png"):
