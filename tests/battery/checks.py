@@ -14,6 +14,7 @@ from battery.studies import ERRORS, SURVIVAL, TRUTH, Study, split_follow_up
 
 import bayesift as bs
 from bayesift.cli import main
+from bayesift.families.links import LOG
 
 SMALL, LARGE = 240, 2000
 TIMES = [0.2, 0.6, 1.0]
@@ -212,6 +213,9 @@ def a_budget_buys_all_that_is_read(study, fit):
 def a_blank_widens_an_interval(study, fit):
     known = new_rows(study).assign(strong=0.0, fair=0.0)
     full, blank = responses(fit, known), responses(fit, known.assign(strong=np.nan))
+    if fit._record.regression.link is LOG:
+        # The other columns move a blank's expected value, and an interval for a positive mean scales with that mean.
+        full, blank = np.log(full[["lower", "upper"]]), np.log(blank[["lower", "upper"]])
     widening = (blank.upper - blank.lower) - (full.upper - full.lower)
     assert (widening > 0).all() if "strong" in fit.needs() else (widening == 0).all()
 

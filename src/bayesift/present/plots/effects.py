@@ -80,6 +80,8 @@ class EffectPlots(Plots):
         if ax is None:
             scale = f"log {fit.ratio_name}" if fit.ratio_name else "change in the mean"
             words = f"Bar: probability of no effect. Histogram: {scale} per unit, given an effect."
+            if fit.evidence == "background":
+                words = f"Bar: probability of not standing out. Histogram: {scale} per unit, if it does."
             figure.supxlabel(words, fontsize=style.SIZE, color=style.INK)
         return figure
 
