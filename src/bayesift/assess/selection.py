@@ -15,14 +15,14 @@ from bayesift.assess.validation import Refit, forecaster_for, random_folds, repe
 from bayesift.errors import InputError
 from bayesift.inference.coefficients.mixture import Mixture
 from bayesift.inference.coefficients.noise import DRAWS
-from bayesift.inference.draws import Draws
+from bayesift.inference.draws import Draws, mixture
 from bayesift.inference.prediction.predictor import Predictor
 from bayesift.inference.state import State, kept
 from bayesift.scores.problem import Problem
 
 WITH_COSTS, WITHOUT_COSTS = "cost-benefit", "benefit only"
 
-_DEVIANCE_CELLS, _FEWEST_DRAWS = 200_000_000, 200
+_DEVIANCE_CELLS, _FEWEST_DRAWS = 50_000_000, 200
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,17 @@ def log_score(state: State, label: str) -> float:
 
 @kept("deviances", "Scoring this model")
 def kept_deviances(state: State, model: Model) -> Floats:
-    return deviances(state.analysis.expected_problem, model)
+    analysis = state.analysis
+    return deviances(analysis.expected_problem, model, None if analysis.imputation else mixture(state, model))
 
 
-def deviances(problem: Problem, model: Model) -> Floats:
+def deviances(problem: Problem, model: Model, posterior: Mixture | None = None) -> Floats:
     """The least and the median, over the posterior's draws, of -2 times the log likelihood."""
     modes, count = (
         problem.posterior_of(model),
         int(np.clip(_DEVIANCE_CELLS // problem.study.x.shape[1], _FEWEST_DRAWS, DRAWS)),
     )
-    columns, drawn = modes.columns[0], Mixture.of_model(problem, model).draws.values[:count]
+    columns, drawn = modes.columns[0], (posterior or Mixture.of_model(problem, model)).draws.values[:count]
     intercepts, slopes = np.hsplit(drawn, [drawn.shape[1] - len(columns)])
     dispersion = None if modes.dispersion is None else float(modes.weight @ modes.dispersion)
     intercept = intercepts[:, 0] if intercepts.size else None

@@ -41,6 +41,9 @@ Width = TypeVar("Width", float, np.floating, Floats)
 class Problem:
     """Safe to share between threads. Tasks for other processes carry only its `fitter`."""
 
+    is_for_means = False
+    """Whether only the means of its predictions will be read, as in a fold."""
+
     def __init__(self, study: Study, evidence: Evidence | None = None, ties: str = "efron") -> None:
         self.study, self.evidence, self.ties = study, evidence or Conventional(), ties
         self._lay_out()

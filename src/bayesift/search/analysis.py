@@ -65,6 +65,7 @@ class Analysis:
             asked = ChildRequest(settings.curves, settings.interactions, settings.varying, settings.informative or ())
             study = with_chosen_children(study, asked, settings.ties, must_offer=is_first)
             self.problem = Problem(study, evidence, settings.ties)
+        self.problem.is_for_means = settings.for_prediction
         self.given = study
         """With its children, but with nothing that the search learnt."""
         if settings.costs is not None:

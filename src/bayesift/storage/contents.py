@@ -37,7 +37,7 @@ from bayesift.messages import Message, say
 
 _SEARCH_SECONDS = 2.0
 """What takes more searches is saved only if those are about this quick, or if it has been worked out already."""
-_MANY_ROWS = 100_000
+_MANY_ROWS, _ROWS_FOR_FOLDS = 100_000, 20_000
 
 
 @dataclass
@@ -168,6 +168,7 @@ class SavedPosterior:
                 self._keep(state, "deviances", kept_deviances, model)
         # A wide table's search spends its time on screening, which the yardstick does not count.
         is_quick = FOLDS * seconds < _SEARCH_SECONDS and not state.analysis.problem.is_wide
+        is_quick = is_quick and record.counts.rows <= _ROWS_FOR_FOLDS
         # The summary quotes the scores of a selection that costs have changed.
         if state.has("selection") or is_quick or (prices and best != prices.free_best):
             self._keep(state, "selection", selection_scores)

@@ -93,6 +93,7 @@ class ColumnModel:
         place = {name: k for k, name in enumerate(self.names)}
         modelled = [(k, place[name]) for k, name in enumerate(names) if name in place]
         spans = {k: np.arange(starts[own], starts[own + 1]) for k, own in modelled}
+        coordinates = np.concatenate([np.zeros(0, np.int64), *spans.values()])
         scores = self._known_scores(cells[:, rows], builder, spans)
         reliability = np.array([*(margin.reliability for margin in self.margins), *np.ones(len(self.products))])
         informs = ~np.isnan(scores) & (reliability[:, None] > 1e-9)
@@ -100,19 +101,29 @@ class ColumnModel:
         pattern_of = np.unique(patterns, axis=0, return_inverse=True)[1].ravel()
         order, noise = np.argsort(pattern_of, kind="stable"), _even_normals(len(self.margins), count)
         size = max(1, _CELLS_AT_ONCE // (count * len(names)))
-        for members in np.split(order, np.flatnonzero(np.diff(pattern_of[order])) + 1) if len(rows) else ():
-            lacking = [k for k in spans if np.isnan(cells[k, rows[members[0]]])]
-            unknown = np.concatenate([np.zeros(0, np.int64), *(spans[k] for k in lacking)])
-            seen = np.flatnonzero(informs[:, members[0]])
-            slopes, root = self._regression(unknown, seen, reliability[seen])
-            for part in np.split(members, range(size, len(members), size)):
-                normals = (slopes @ scores[np.ix_(seen, part)])[:, :, None] + (root @ noise[unknown])[:, None]
-                drawn = {at: self.margins[at].value_at(z) for at, z in zip(unknown.tolist(), normals, strict=True)}
-                filled = np.repeat(cells[:, rows[part], None], count, axis=2)
-                for k in lacking:
-                    filled[k] = margins.joined(np.array([drawn[at] for at in spans[k].tolist()]))
-                x = _built(builder, filled.reshape(len(names), -1), np.repeat(is_blank[:, rows[part]], count, axis=1))
-                yield rows[part], _defined(x.reshape(-1, len(part), count))
+        for batch in np.split(order, range(size, len(order), size)) if len(rows) else ():
+            own = cells[:, rows[batch]]
+            is_unknown = np.zeros((len(self.margins), len(batch)), bool)
+            for k, span in spans.items():
+                is_unknown[span] = np.isnan(own[k])
+            # Rows that share a pattern share a regression, and all else is done for the whole batch at once.
+            normals = {at: np.empty((len(batch), count)) for at in np.flatnonzero(is_unknown.any(axis=1)).tolist()}
+            for alike in np.split(np.arange(len(batch)), np.flatnonzero(np.diff(pattern_of[batch])) + 1):
+                unknown, seen = (
+                    coordinates[is_unknown[coordinates, alike[0]]],
+                    np.flatnonzero(informs[:, batch[alike[0]]]),
+                )
+                slopes, root = self._regression(unknown, seen, reliability[seen])
+                drawn = (slopes @ scores[np.ix_(seen, batch[alike])])[:, :, None] + (root @ noise[unknown])[:, None]
+                for at, z in zip(unknown.tolist(), drawn, strict=True):
+                    normals[at][alike] = z
+            filled = np.repeat(own[:, :, None], count, axis=2)
+            for k, span in spans.items():
+                if (lacks := np.isnan(own[k])).any():
+                    parts = [self.margins[at].value_at(normals[at][lacks]) for at in span.tolist()]
+                    filled[k, lacks] = margins.joined(np.array(parts))
+            x = _built(builder, filled.reshape(len(names), -1), np.repeat(is_blank[:, rows[batch]], count, axis=1))
+            yield rows[batch], _defined(x.reshape(-1, len(batch), count))
 
     def fill(self, x: Floats, builder: TermBuilder, cells: Floats, variables: Variables) -> None:
         """Overwrites the builder's design columns, on the rows with gaps, with their expected values."""

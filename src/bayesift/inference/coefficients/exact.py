@@ -79,9 +79,18 @@ def misleading(problem: Problem, groups: Sequence[Wanted], workers: Workers) -> 
 
 
 def departures_from_modes(
-    problem: Problem, groups: Sequence[Wanted], noise: Sequence[Floats], workers: Workers
+    problem: Problem, groups: Sequence[Wanted], noise: Sequence[Floats], workers: Workers, repeats: int = 1
 ) -> list[Floats]:
-    """For each group, exact draws less their modes, on the user's scale. Each has a row of normals in `noise`."""
+    """For each group, exact draws less their modes, on the user's scale. Each has a row of normals in `noise`.
+
+    Where only means will be read, each draw may serve for several `repeats`.
+    """
+    if repeats > 1:
+        fewer, sources, places = zip(*(_thinned(group, repeats) for group in groups), strict=True)
+        found = departures_from_modes(
+            problem, fewer, [own[rows] for own, rows in zip(noise, sources, strict=True)], workers
+        )
+        return [own[rows] for own, rows in zip(found, places, strict=True)]
     tasks: list[tuple[Wanted, Floats, int]] = []
     owners = []
     for place, (group, normals) in enumerate(zip(groups, noise, strict=True)):
@@ -96,6 +105,15 @@ def departures_from_modes(
         drawn[owners[done]].append(values)
         workers.report(done / len(tasks))
     return [np.concatenate(parts) for parts in drawn]
+
+
+def _thinned(group: Wanted, repeats: int) -> tuple[Wanted, Ints, Ints]:
+    """The group with each mode's first few draws alone, where those were, and which of them stands for each draw."""
+    counts = -(-group.counts // repeats)
+    mode = np.repeat(np.arange(len(counts)), group.counts)
+    turn = np.arange(len(mode)) - (np.cumsum(group.counts) - group.counts)[mode]
+    places = (np.cumsum(counts) - counts)[mode] + turn % counts[mode]
+    return Wanted(group.modes, counts), np.flatnonzero(turn < counts[mode]), places
 
 
 def _in_parts(group: Wanted) -> Iterator[Wanted]:

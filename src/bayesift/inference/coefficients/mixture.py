@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from bayesift.scores.problem import Problem
 
 _ALL = slice(None)
+_REPEATS = 5
+"""Where only means will be read, one exact draw serves for so many."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,9 @@ class Mixture:
                 rows.append(own[flags[which]])
         noises = [noise[own, : group.modes.mean.shape[1]] for own, group in zip(rows, wanted, strict=True)]
         values = np.zeros(noise.shape, np.float32)
-        departures = exact.departures_from_modes(problem, wanted, noises, workers)
+        departures = exact.departures_from_modes(
+            problem, wanted, noises, workers, _REPEATS if problem.is_for_means else 1
+        )
         for own, group, away in zip(rows, wanted, departures, strict=True):
             unit = np.repeat(_columns_and_units(group.modes, problem.sd)[1], group.counts, axis=0)
             values[own, : away.shape[1]] = away * unit
