@@ -21,7 +21,7 @@ from bayesift.scores.problem import Problem
 DESIGN_EFFECT_POWER = 0.625
 """A Bayes factor charges a term half the log of the information about it, so noise about which dependent rows say
 little would get in more easily. Prior odds therefore fall by this power of the design effect. One half would even out
-the charges, and the rest is a margin that docs/methods.md measures."""
+the charges, and the rest is a margin that docs/benchmarks.md measures."""
 
 
 class Rules(Struct):
