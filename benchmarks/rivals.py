@@ -64,7 +64,7 @@ def bas(frame, response, family, method, seeds=(1,)):
 
 def ate(frame, time, event, treatment, confounders, horizon, resamples=200):
     """riskRegression's standardised risk difference, with its two kinds of interval. The bootstrap has every core."""
-    code = f"""d${treatment} <- factor(d${treatment})
+    code = f"""library(survival); d${treatment} <- factor(d${treatment})
     fit <- coxph(Surv({time}, {event}) ~ {" + ".join([treatment, *confounders])}, d, x = TRUE)
     lapply(c(bootstrap = {resamples}, influence = 0), function(B) {{
         took <- seconds(found <- ate(fit, treatment = "{treatment}", data = d, times = {horizon}, B = B, seed = 1,
