@@ -48,7 +48,7 @@ def test_progress_is_one_output_that_is_redrawn_and_then_cleared(notebook):
     assert {message["msg_type"] for message in [*redrawn, cleared]} == {"update_display_data"}
     assert "<progress" in redrawn[0]["content"]["data"]["text/html"]
     assert cleared["content"]["data"] == {"text/plain": ""}
-    (shown,) = run(client, "fit")
+    (shown,) = run(client, "bs.runtime.progress._DELAY = 60\nfit")
     assert "<table" in shown["content"]["data"]["text/html"]
 
 
