@@ -154,6 +154,19 @@ def test_rare_levels_are_predicted_as_one_with_a_warning(tmp_path):
     np.testing.assert_allclose(found, by_hand.predict(frame[is_rare].assign(syndrome="Z"), "full"), atol=1e-6)
 
 
+@pytest.mark.parametrize("cell", [("a", "u"), ("b", "u"), ("b", "v")])
+def test_an_interaction_does_not_give_the_outcome_of_a_patient_alone_in_a_cell(cell, tmp_path):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"arm": rng.choice(["a", "b"], 200), "site": rng.choice(["u", "v"], 200)})
+    frame["y"] = rng.normal(size=200)
+    in_cell = (frame.arm == cell[0]) & (frame.site == cell[1])
+    alone = frame[in_cell].head(1).assign(y=9.0)
+    fit = bs.glm(pd.concat([frame[~in_cell], alone]), response="y", family="gaussian", terms="arm * site")
+    assert fit.predict(alone, using="full")["mean"].item() > 7
+    fit.save(tmp_path / "fit")
+    assert bs.load(tmp_path / "fit").predict(alone, using="full")["mean"].item() < 1.5
+
+
 def test_counts_of_identical_rows_are_patients(tmp_path):
     table = pd.DataFrame({"group": list("aabbcc"), "y": [0, 1] * 3, "n": [40, 10, 30, 30, 9, 50]})
     fit = fit_of(table, "binomial", weights="n")

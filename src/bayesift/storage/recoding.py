@@ -245,13 +245,24 @@ def _without_thin_cells(study: Study, patients: Patients) -> tuple[Study, list[s
         recipe, own = study.encoder.recipes.get(name, ()), slice(*terms.starts[term : term + 2])
         if len(recipe) > 1 or any(not piece.levels for piece in recipe):
             is_thin[own] = patients.singles_out(study.x[own])[0]
-        if terms.kinds.get(term) == "pair":
-            # A pair's columns are centred, so each of them is different in every cell of its parents' levels.
-            parents = study.x[np.isin(terms.owners, terms.parents[term])]
-            if all(len(np.unique(column)) <= 2 for column in parents):
-                cell = np.unique(parents, axis=1, return_inverse=True)[1].ravel()
-                is_thin[own] = patients.by_group(cell, cell.max() + 1).min() < FEWEST_PATIENTS
+        is_pair = terms.kinds.get(term) == "pair"
+        if is_pair or len(recipe) > 1:
+            # The main effects and the intercept give away a thin cell that has no column of its own. A pair's columns
+            # are centred, so none of its cells has one.
+            in_thin_cell = _in_thin_cell(study, term, patients)
+            is_thin[own] |= in_thin_cell.any() if is_pair else (~study.x[own][:, in_thin_cell].any(axis=0)).any()
     if not is_thin.any() or study.x.shape[1] < 2 * FEWEST_PATIENTS:
         return study, []
     names = [terms.names[term] for term in np.unique(terms.owners[is_thin])]
     return replace(study, x=np.where(is_thin[:, None], 0.0, study.x)), names
+
+
+def _in_thin_cell(study: Study, term: int, patients: Patients) -> NDArray[np.bool_]:
+    """For each row: whether the term crosses levels, and under five patients have this row's."""
+    sources = set(study.terms.sources[term])
+    margins = [k for k, own in enumerate(study.terms.sources) if k != term and own and sources.issuperset(own)]
+    indicators = [column for column in study.x[np.isin(study.terms.owners, margins)] if len(np.unique(column)) <= 2]
+    if not indicators:
+        return np.zeros(study.x.shape[1], bool)
+    cell = np.unique(indicators, axis=1, return_inverse=True)[1].ravel()
+    return (patients.by_group(cell, cell.max() + 1) < FEWEST_PATIENTS)[cell]
