@@ -7,6 +7,7 @@ from support import run_r
 
 import bayesift as bs
 from bayesift.assess.folds import Folds
+from bayesift.inference.coefficients import mixture
 
 TERMS = ["age", "size", "nodes", "pgr"]
 
@@ -23,12 +24,17 @@ def left_out(frame, analyse, predict):
     return found[names].tolist(), pd.concat(parts)
 
 
-def test_logistic():
-    found, rows = left_out(
+def test_logistic(monkeypatch):
+    study = (
         bs.datasets.gbsg(),
         lambda rows: bs.glm(rows, response="status", terms=TERMS),
         lambda fit, rows: {"p": fit.predict(rows, using="full")["mean"]},
     )
+    # A fold takes fewer exact draws than a fit does, which may move a score by a small part of its error.
+    with_fewer, _ = left_out(*study)
+    monkeypatch.setattr(mixture, "_REPEATS", 1)
+    found, rows = left_out(*study)
+    assert (np.abs(np.subtract(with_fewer, found))[::2] < np.array(found[1::2]) / 10).all()
     code = """o <- mean(d$status); slope <- coef(summary(glm(status ~ qlogis(p), binomial, d)))[2, 1:2]
     unname(c(slope, c(o, sqrt(o * (1 - o) / nrow(d))) / mean(d$p)))"""
     np.testing.assert_allclose(found, run_r(code, rows), rtol=1e-4)

@@ -74,7 +74,7 @@ def _far_numbers(
         if is_sample and is_shifted and slope * abs(median - typical) > _NOTICEABLE:
             template = "In the cohort, {column} is typically {median:,.2g}, where in the study {usual}. Check its unit."
             yield Finding("warn", say(template, column=Column(names[k]), median=float(f"{median:.2g}"), usual=usual))
-        elif (rows := far[k] & (slope * np.abs(numbers[k] - typical) > _NOTICEABLE)).any():
+        elif (rows := far[k] & (np.abs(numbers[k] - typical) > _NOTICEABLE / slope)).any():
             message = say(
                 "Column {column} has {example} in {row}{more}, outside the data that the fit has seen, where {usual}."
                 " Check the value and its unit: that prediction is an extrapolation.",
