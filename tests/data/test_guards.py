@@ -290,3 +290,15 @@ def test_honest_columns_are_kept_in_silence(seed):
     table = with_outcome(frame, eta, family, seed)
     found = study(table.assign(time=table.time + 100) if family == "cox" else table, family)
     assert (found.terms.names, found.warnings, len(found.notes)) == (tuple(frame), (), family == "ordinal")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("family", ["cox", "binomial"])
+def test_the_missing_value_of_r_is_an_ordinary_blank(family):
+    """It is a signalling NaN, which must not make a column look empty."""
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(size=(2, N))
+    eta = np.log(values[0]) / 2
+    values.view(np.uint64)[:, rng.random(N) < 0.1] = 0x7FF00000000007A2
+    table = with_outcome(pd.DataFrame({"a": values[0], "b": values[1]}), eta, family, 0)
+    np.testing.assert_array_equal(study(table, family).x, study(table.mask(table.isna()), family).x)

@@ -216,7 +216,13 @@ def _named(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.copy(deep=False)
         for k in np.flatnonzero([kind in arrow for kind in frame.dtypes.tolist()]).tolist():
             frame.isetitem(k, frame.iloc[:, k].array.__arrow_array__().to_pandas(date_as_object=False).array)
-    return frame
+    return _with_quiet_gaps(frame)
+
+
+def _with_quiet_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    """R's NA is a signalling NaN. Arithmetic warns of those, and `fmin` and `fmax` do not pass over them."""
+    gaps = frame.isna().to_numpy(dtype=bool) & np.array([kind.kind == "f" for kind in frame.dtypes.tolist()], bool)
+    return frame.mask(gaps) if gaps.any() else frame
 
 
 def _needs_pandas_type(dtype: object) -> bool:
