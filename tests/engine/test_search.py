@@ -144,6 +144,18 @@ def test_errors_are_honest(evidence):
     assert np.abs(models).max() < 4
 
 
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("family", ["cox", "binomial"])
+def test_poor_guesses_do_not_bias_the_sampler(family, background):
+    frame = table(family, n=150, p=8, rho=0.85, effects=(0.9, 0, 0, -0.6, 0, 0.4))
+    # A quadratic misjudges long tails and rare values, whether a term comes, goes or is swapped.
+    frame = frame.assign(x1=np.exp(frame.x1), x3=1 * (frame.x3 > 1), x4=1 * (frame.x4 > 1.3), x5=frame.x5**3)
+    exact = run(frame, family, background=background, search="enumerate").found
+    found = run(frame, family, background=background, search=bs.Gibbs(sweeps=40_000)).found
+    assert found.mc_error.max() < 0.003
+    assert (np.abs(found.inclusion - exact.inclusion) < 4 * found.mc_error + 2e-4).all()
+
+
 @pytest.mark.parametrize("search", SAMPLERS)
 def test_samplers_cross_between_islands(search):
     """The budget buys one dear column or the three cheap ones that it sums, and nothing between is any good."""

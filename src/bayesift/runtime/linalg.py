@@ -10,7 +10,7 @@ from bayesift.runtime.simd import LANES, load, splat, store, totals
 from bayesift.runtime.structs import Matrix
 
 # Rows are taken in runs, so that whatever is read again is still in the cache.
-_SHORT_RUN, _LONG_RUN = 1024, 8192
+_SHORT_RUN, _LONG_RUN = 512, 8192
 
 
 @inline

@@ -143,7 +143,10 @@ class Scorer(Struct):
     finish: Callable[[Scorer, Work, Fit], float]
     """After `begin`: the log evidence, or NaN."""
     guess: Callable[[Scorer, Work, Fit, Fit], float]
-    """After `begin` has added a term to a parent: roughly the log Bayes factor between them."""
+    """After `begin` has added a term to a parent: roughly the log Bayes factor between them.
+
+    Where the conventional prior goes with Laplace's method, terms may have been dropped too.
+    """
     barrier: Callable[[Scorer, Work, Fit], float]
     """The log kernel of a prior that is a product over the coefficients, and that vanishes somewhere.
 

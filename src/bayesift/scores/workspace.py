@@ -15,7 +15,7 @@ from bayesift.runtime.structs import Matrix, Struct, pointer
 from bayesift.runtime.workers import stop_flag
 from bayesift.scores.aliasing import new_aliasing
 from bayesift.scores.evidence.scale_mixture import MIXTURE, MOST_NODES
-from bayesift.scores.expansion import new_absorber
+from bayesift.scores.expansion import N_VARIANCES, new_absorber
 from bayesift.scores.fitting import Fit, Scorer, Work, score
 
 SEARCH_TOLERANCE = 1e-3
@@ -39,7 +39,7 @@ class Fitter:
         work.stop, work.tolerance, work.lenient = stop_flag(), tolerance, lenient
         work.stalled = work.failed = 0
         if self.scorer.has_background:
-            work.absorber.k = 0
+            work.absorber.k = work.absorber.shortfall[:] = 0
         return self._local.space
 
     def fit(
@@ -58,7 +58,7 @@ class Fitter:
             dispersion=dispersion,
             looseness=looseness,
             mixture=np.zeros((size, MIXTURE)),
-            variances=np.zeros((size, self.scorer.expansion.n_variances if self.scorer.has_background else 0)),
+            variances=np.zeros((size, N_VARIANCES if self.scorer.has_background else 0)),
             widths=widths,
             columns=np.zeros(widths.sum(), dtype=np.int64),
             beta=np.zeros(widths.sum()),
@@ -177,7 +177,7 @@ def fit_batch(scorer: Scorer, work: Work, empty: Fit, leader: Fit, follower: Fit
         batch.loglik[i], batch.dispersion[i], batch.widths[i] = fit.loglik, fit.point.dispersion, fit.k
         for j in range(MIXTURE):
             batch.mixture[i][j] = work.mixture[j]
-        for j in range(scorer.expansion.n_variances if scorer.has_background else 0):
+        for j in range(N_VARIANCES if scorer.has_background else 0):
             batch.variances[i][j] = work.absorber.weights[j]
         for j in range(fit.k):
             batch.columns[at + j], batch.beta[at + j] = fit.columns[j], fit.beta[j] + fit.step[j]

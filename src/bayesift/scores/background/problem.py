@@ -18,7 +18,7 @@ from bayesift.scores.background import kernels
 from bayesift.scores.background.basis import BackgroundBasis
 from bayesift.scores.background.curvature import ModeSearch, blocks, stiffening_at, times_curvature
 from bayesift.scores.evidence import Background
-from bayesift.scores.expansion import Expansion
+from bayesift.scores.expansion import N_VARIANCES, Expansion
 from bayesift.scores.problem import Problem, Width
 from bayesift.scores.workspace import SEARCH_TOLERANCE, Batch, Fitter
 
@@ -125,6 +125,7 @@ class BackgroundProblem(Problem):
         information, slope = np.zeros(rank), residual + times_curvature(likelihood, point, stiffening, score[None])[0]
         information[: len(values)] = np.maximum(values, 0.0)
         variances, log_prior = self.evidence.variances()
+        assert len(variances) == N_VARIANCES
         strength, directions = 1 + np.outer(variances, information), self._axes.T @ vectors
         self._weight = point.rows[WEIGHT, : likelihood.n]
         df, at_centre = self.family.n_bic * self.family.has_dispersion, (residual + slope) @ score / 2
@@ -143,9 +144,9 @@ class BackgroundProblem(Problem):
             information=information,
             pull=directions @ slope,
             typical=centre.coordinates @ self._axes,
-            n_variances=len(variances),
             variances=variances,
             posterior=variances[:, None] / strength,
+            gain=(variances[:, None] / strength) @ (directions @ slope) ** 2 / 2,
             log_weights=log_prior - np.log(strength).sum(axis=1) / 2,
             misfit=np.zeros(len(variances)),
             df=df,

@@ -120,9 +120,25 @@ def _finish(scorer: Scorer, work: Work, fit: Fit) -> float:
     return fit.objective + 0.5 * (fit.k - scorer.flat) * math.log(fit.precision) + laplace_volume(fit)
 
 
+@inline
+def _objective_without(work: Work, parent: Fit, fit: Fit) -> float:
+    """After `begin` has dropped some of the parent's columns: the objective at the mode, by the parent's quadratic."""
+    loglik = parent.loglik
+    for i in range(parent.k - work.kept):
+        one = work.dropped[i]
+        slope = parent.gradient[one] + 0.5 * parent.information[one][one] * parent.beta[one]
+        for j in range(i):
+            slope += parent.information[one][work.dropped[j]] * parent.beta[work.dropped[j]]
+        loglik -= slope * parent.beta[one]
+    return loglik - 0.5 * fit.precision * fit.form + 0.5 * work.decrement
+
+
 def _guess(scorer: Scorer, work: Work, parent: Fit, fit: Fit) -> float:
     if scorer.quadratic:
         n, g = scorer.settings[_N], scorer.settings[_G]
         before, after = unexplained(scorer, parent.objective), unexplained(scorer, parent.objective + work.gain)
         return zellner(n, fit.k, after, g) - zellner(n, parent.k, before, g)
+    if work.cold:
+        change = 0.5 * (fit.k - parent.k) * math.log(fit.precision) + laplace_volume(fit) - laplace_volume(parent)
+        return _objective_without(work, parent, fit) - parent.objective + change
     return work.gain + 0.5 * (fit.k - work.kept) * math.log(fit.precision) + added_volume(work, fit)

@@ -18,6 +18,8 @@ from bayesift.scores.space import Rules, weigh
 from bayesift.search.sampling.quadratic import Quadratic, quadratic_guess
 
 NOTHING = -1
+GENEROSITY = 1.6
+"""A model is fitted this many times as often as a guess says that the chain would move to it."""
 _GUESS_SALT = 0x2545F4914F6CDD1D
 
 
@@ -71,9 +73,12 @@ class Tuning(Struct):
     """The chance that a sweep considers dropping a present term."""
     screen: int
     """Whether a score test decides which of the visited terms are fitted."""
+    screen_any: int
+    """Whether a guess stands before the fits that drop or swap a term as well."""
     quadratic: Quadratic
     floor: Floats
-    """The least chance of a fit that the test can give."""
+    review_floor: Floats
+    """The least chance of a fit that a guess can give, for an absent term and for a present one."""
     tail_allowance: Floats
     """By what share the test may understate a term's gain in likelihood, as it does for heavy tails."""
     occam_penalty: float
@@ -247,16 +252,32 @@ def fit_of(chain: Chain, model: Walker) -> Fit:
 
 
 @routine
-def guessed_log_bayes_factor(chain: Chain, without: Walker, holding: Walker, term: int) -> float:
-    """A score test's view of a term. It depends only on the model without the term."""
-    key = without.key + chain.tuning.term_keys[term] * _GUESS_SALT
+def _quadratic_evidence(chain: Chain, model: Walker) -> float:
+    """With a background, the guess at a model needs no fit of any other."""
+    key = model.key + _GUESS_SALT
+    if not is_cached(chain, key):
+        scorer, value, chain.guesses = chain.scorer, -math.inf, chain.guesses + 1
+        if scorer.begin(scorer, chain.work, chain.current, chain.spare, model.terms, model.size):
+            scorer.guess(scorer, chain.work, chain.current, chain.spare)
+            value = chain.spare.quadratic_evidence
+        _remember(chain, key, value)
+    return chain.cache_values[key & chain.cache_mask]
+
+
+@routine
+def guessed_log_bayes_factor(chain: Chain, origin: Walker, target: Walker, term: int) -> float:
+    """Of the target against the origin, and a function of those two alone. `term` is what the move adds, if any."""
+    if chain.scorer.has_background:
+        change = _quadratic_evidence(chain, target) - _quadratic_evidence(chain, origin)
+        return change if change < math.inf else 0.0
+    key = origin.key + (origin.key ^ target.key) * _GUESS_SALT
     if not is_cached(chain, key):
         scorer, work, spare, value = chain.scorer, chain.work, chain.spare, -math.inf
         if chain.tuning.quadratic.exists:
-            value = quadratic_guess(chain.tuning.quadratic, scorer, work, spare, without.terms, without.size, term)
+            value = quadratic_guess(chain.tuning.quadratic, scorer, work, spare, origin.terms, origin.size, term)
         else:
-            parent, chain.guesses = fit_of(chain, without), chain.guesses + 1
-            if parent.key == without.key and scorer.begin(scorer, work, parent, spare, holding.terms, holding.size):
+            parent, chain.guesses = fit_of(chain, origin), chain.guesses + 1
+            if parent.key == origin.key and scorer.begin(scorer, work, parent, spare, target.terms, target.size):
                 value = scorer.guess(scorer, work, parent, spare)
         _remember(chain, key, value if value < math.inf else 0.0)
     return chain.cache_values[key & chain.cache_mask]

@@ -1,11 +1,10 @@
 """A Gibbs sweep that skips nearly every fit, and is still exact.
 
-Let r be a term's conditional probability of inclusion, and q any chance that depends only on the model without
-it. An absent term is fitted with chance q and added with chance min(q, r) overall; a present one is dropped with
-chance (1 - r) min(1, q / r). That is in detailed balance for every q above 0, and is plain Gibbs where q >= r.
-Here q is the least of three chances, each dearer than the last: the term's fixed visit rate, a marginal test against
-the residuals, and a score test. In the same way, the model without a term that is nearly always present is fitted
-only at a fixed review rate s, which caps the chance of dropping the term at s and that of adding it at s r / (1 - r).
+Let r be the chance that Gibbs's step gives to adding or dropping a term, and R the odds of the model that results.
+Let q be any chance above 0 that depends only on the move, and q' that of the move back. The new model is fitted with
+chance q, and taken with chance min(q, r, q' R) overall. That is in detailed balance, and is plain Gibbs where q and q'
+are generous. Here q is the least of up to three chances, each dearer than the last: the term's fixed rate of visits or
+reviews, a marginal test against the residuals, and a guess from the present model's fit.
 """
 
 from __future__ import annotations
@@ -14,6 +13,7 @@ import math
 
 from bayesift.runtime.jit import inline, routine
 from bayesift.search.sampling.chain import (
+    GENEROSITY,
     NOTHING,
     Chain,
     Walker,
@@ -28,7 +28,6 @@ from bayesift.search.sampling.chain import (
 )
 from bayesift.search.sampling.marginal import marginal_odds
 
-_GENEROSITY = 1.6
 _METROPOLIS_SHARE = 0.9
 """Below 1, so that a term with even odds does not simply alternate."""
 
@@ -51,58 +50,65 @@ def _after_marginal_test(chain: Chain, without: Walker, term: int) -> float:
 
 
 @routine
-def _screen(
-    chain: Chain, without: Walker, holding: Walker, term: int, power: float, visit_rate: float
-) -> tuple[float, float]:
-    """Returns the chance q of fitting the term, and the score test's guess at its conditional probability r."""
-    if chain.joint or not chain.tuning.screen:
-        return visit_rate, 0.0
-    tuning, prior_odds = chain.tuning, holding.log_prior - without.log_prior
-    evidence = guessed_log_bayes_factor(chain, without, holding, term)
-    generous = evidence + tuning.tail_allowance[term] * max(evidence + tuning.occam_penalty, 0.0)
-    q = _GENEROSITY * _expit(chain.sharpness * (power * generous + prior_odds)) + tuning.floor[term]
-    return min(visit_rate, q), _expit(chain.sharpness * (power * evidence + prior_odds))
+def _screen(chain: Chain, origin: Walker, target: Walker, term: int, power: float, rate: float) -> tuple[float, float]:
+    """Returns the chance q of fitting the target, which is at most `rate`, and the guess at r."""
+    tuning, adds = chain.tuning, target.size > origin.size
+    if chain.joint or not (tuning.screen if adds else tuning.screen_any):
+        return rate, 0.0
+    prior_odds, evidence = target.log_prior - origin.log_prior, guessed_log_bayes_factor(chain, origin, target, term)
+    # Heavy tails make a guess understate a term, which is generous already to a move that drops it.
+    slack = tuning.tail_allowance[term] * max(evidence + tuning.occam_penalty, 0.0) if adds else 0.0
+    floor = tuning.floor[term] if adds else tuning.review_floor[term]
+    q = GENEROSITY * _expit(chain.sharpness * (power * (evidence + slack) + prior_odds)) + floor
+    return min(rate, q), _expit(chain.sharpness * (power * evidence + prior_odds))
+
+
+@routine
+def _flip(chain: Chain, walker: Walker, term: int, u: float, rate: float) -> float:
+    """Tries the proposal, which comes up at this rate. `u` is uniform below the rate.
+
+    Returns an unbiased estimate of the chance that the sweep makes this move.
+    """
+    proposal, adds = chain.proposal, not walker.member[term]
+    q, guess = _screen(chain, walker, proposal, term, walker.power, rate)
+    keep_fit(chain, walker)
+    if adds:
+        chain.guessed_inclusion[term] += guess / rate
+    # The guess is a control variate, and a cached score needs none.
+    known, control = is_cached(chain, proposal.key), min(guess, q)
+    estimate = control / rate
+    if known or u < q:
+        odds = log_odds(chain, walker)
+        ratio = math.exp(min(odds, 700.0))
+        rate_back = chain.tuning.review_rate[term] if adds else chain.tuning.visit_rate[term]
+        most = min(q, _flip_chance(chain, odds), rate_back * ratio)
+        estimate += (most - control) / (rate if known else q)
+        if u < most:
+            if not adds:
+                rate_back = _after_marginal_test(chain, proposal, term)
+            chance = min(most, _screen(chain, proposal, walker, term, walker.power, rate_back)[0] * ratio)
+            # q' is known only here, so the estimate makes up for it only here.
+            estimate -= 1 - chance / most
+            if u < chance:
+                accept(chain, walker)
+    return estimate
 
 
 @inline
 def _offer(chain: Chain, walker: Walker, term: int) -> None:
     """Updates an absent term that the sweep visits."""
-    u, visit_rate = uniform(chain) * chain.tuning.visit_rate[term], _after_marginal_test(chain, walker, term)
+    u, rate = uniform(chain) * chain.tuning.visit_rate[term], _after_marginal_test(chain, walker, term)
     keep_fit(chain, walker)
-    if u >= visit_rate or not propose(chain, walker.terms, walker.size, NOTHING, term):
-        return
-    q, guess = _screen(chain, walker, chain.proposal, term, walker.power, visit_rate)
-    keep_fit(chain, walker)
-    chain.guessed_inclusion[term] += guess / visit_rate
-    # The estimate's mean is the chance of adding. The guess is a control variate, and a cached score needs none.
-    known, control = is_cached(chain, chain.proposal.key), min(guess, q)
-    estimate = control / visit_rate
-    if known or u < q:
-        odds = log_odds(chain, walker)
-        chance = min(q, _flip_chance(chain, odds), chain.tuning.review_rate[term] * math.exp(odds))
-        estimate += (chance - control) / (visit_rate if known else q)
-        if u < chance:
-            accept(chain, walker)
-    chain.included[term] += estimate
+    if u < rate and propose(chain, walker.terms, walker.size, NOTHING, term):
+        chain.included[term] += _flip(chain, walker, term, u, rate)
 
 
 @inline
 def _review(chain: Chain, walker: Walker, term: int) -> None:
     """Updates a present term."""
-    review_rate, stays = chain.tuning.review_rate[term], 1.0
-    u = uniform(chain)
-    if u < review_rate and propose(chain, walker.terms, walker.size, term, NOTHING):
-        odds = log_odds(chain, walker)
-        most = min(_flip_chance(chain, odds), review_rate)
-        stays -= most / review_rate
-        if u < most:
-            visit_rate = _after_marginal_test(chain, chain.proposal, term)
-            q = _screen(chain, chain.proposal, walker, term, walker.power, visit_rate)[0]
-            leaves = min(most, q * math.exp(min(odds, 700.0)))
-            # q is known only here, so the estimate makes up for it only here.
-            stays += 1 - leaves / most
-            if u < leaves:
-                accept(chain, walker)
+    u, rate, stays = uniform(chain), chain.tuning.review_rate[term], 1.0
+    if u < rate and propose(chain, walker.terms, walker.size, term, NOTHING):
+        stays -= _flip(chain, walker, term, u, rate)
     chain.included[term] += stays
 
 

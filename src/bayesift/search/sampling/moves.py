@@ -11,12 +11,15 @@ from bayesift.runtime.jit import inline, kernel, routine
 from bayesift.runtime.structs import IntMatrix, Matrix, Struct, pointer
 from bayesift.scores.space import Rules, weigh
 from bayesift.search.sampling.chain import (
+    GENEROSITY,
     NOTHING,
     Chain,
     Walker,
     accept,
     bisect,
     exponential,
+    guessed_log_bayes_factor,
+    keep_fit,
     log_odds,
     metropolis,
     propose,
@@ -25,6 +28,7 @@ from bayesift.search.sampling.chain import (
 )
 
 _SWAP_SHARE = 0.2
+_TRUST, _SWAP_FLOOR, _SWITCH_FLOOR = 0.8, 0.02, 0.1
 
 
 class VisitLog(Struct):
@@ -76,6 +80,25 @@ def _try_switches(chain: Chain, walker: Walker) -> None:
 
 
 @routine
+def _log_chance_of_fit(chain: Chain, origin: Walker, target: Walker, power: float, floor: float) -> float:
+    """The guess is flattened, since it compares two gains that may both be large."""
+    evidence = guessed_log_bayes_factor(chain, origin, target, NOTHING)
+    odds = chain.sharpness * (power * evidence + target.log_prior - origin.log_prior)
+    return math.log(min(GENEROSITY * math.exp(_TRUST * min(odds, 0.0)) + floor, 1.0))
+
+
+@inline
+def _screened_switch(chain: Chain, walker: Walker, floor: float) -> None:
+    """As in Gibbs's sweep, the proposal is fitted with a chance q, and taken with chance min(q, R, q' R) overall."""
+    proposal, log_u = chain.proposal, -exponential(chain)
+    is_fitted = _log_chance_of_fit(chain, walker, proposal, walker.power, floor) > log_u
+    keep_fit(chain, walker)
+    odds = log_odds(chain, walker) if is_fitted else -math.inf
+    if odds > log_u and odds + _log_chance_of_fit(chain, proposal, walker, walker.power, floor) > log_u:
+        accept(chain, walker)
+
+
+@routine
 def _flip_all(chain: Chain, walker: Walker, terms: Ints, count: int) -> None:
     size = 0
     for i in range(walker.size):
@@ -88,7 +111,11 @@ def _flip_all(chain: Chain, walker: Walker, terms: Ints, count: int) -> None:
         if not walker.member[terms[j]]:
             chain.switched[size], size = terms[j], size + 1
     allowed = size <= chain.rules.max_size and propose(chain, chain.switched, size, NOTHING, NOTHING)
-    if allowed and log_odds(chain, walker) > -exponential(chain):
+    # One model's fit says little of a distant one, but a background's quadratic serves for all.
+    is_swap = count == 2 and size == walker.size
+    if allowed and chain.tuning.screen_any and not chain.joint and (is_swap or chain.scorer.has_background):
+        _screened_switch(chain, walker, _SWAP_FLOOR if is_swap else _SWITCH_FLOOR)
+    elif allowed and log_odds(chain, walker) > -exponential(chain):
         accept(chain, walker)
 
 

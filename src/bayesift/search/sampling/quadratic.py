@@ -78,4 +78,5 @@ def quadratic_guess(
         # The other columns are taken to explain as much of this one under the prior as under the likelihood.
         fit.prior_factor[i][i] = fit.factor[i][i] * math.sqrt(quadratic.curvature[fit.columns[i]][fit.columns[i]])
     fit.k, fit.precision, fit.form = k, scorer.precision[k - scorer.flat], dot(fit.step, fit.step, k)
+    work.cold = False
     return scorer.guess(scorer, work, fit, fit)

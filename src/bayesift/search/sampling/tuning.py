@@ -13,6 +13,7 @@ from bayesift.runtime.linalg import cross
 from bayesift.runtime.simd import LANES, aligned_zeros
 from bayesift.runtime.structs import pointer
 from bayesift.runtime.workers import Workers
+from bayesift.scores.evidence.conventional import Conventional
 from bayesift.scores.evidence.scale_mixture import ScaleMixture
 from bayesift.scores.problem import Problem
 from bayesift.scores.space import Space
@@ -69,6 +70,8 @@ class Tuner:
         is_dear = isinstance(problem.evidence, ScaleMixture) and bool(problem.study.terms.kinds) and not problem.is_wide
         wants_quadratic = self._rows > _TALL or (is_dear and not joint)
         self._quadratic = quadratic_of(problem, free) if wants_quadratic else Quadratic()
+        is_laplace = isinstance(problem.evidence, Conventional) and not problem.scorer.quadratic
+        self._guesses_any_move = is_laplace and not self._quadratic.exists
         self.switches = Switches(problem, space, workers)
 
     def start(self, chain: int, rng: np.random.Generator) -> Ints:
@@ -101,6 +104,7 @@ class Tuner:
         review_rate = _LEAST_REVIEW_RATE + (_TALL_MARGIN if tall else _MARGIN) * (1 - inclusion)
         tuning = self._tuning(visit_rate, test_rate, review_rate, screen=not tall)
         tuning.floor += _PROVEN_FLOOR * inclusion
+        tuning.review_floor += _PROVEN_FLOOR * np.maximum(1 - inclusion, 0.0)
 
         switches = pairs | dict.fromkeys(self.switches.pursued, _PURSUED_RATE)
         sides = [side for switch in switches for side in switch]
@@ -157,8 +161,10 @@ class Tuner:
             probes=self._probes,
             review_rate=np.minimum(review_rate, 1.0),
             screen=screen,
+            screen_any=screen and self._guesses_any_move,
             quadratic=self._quadratic,
             floor=np.maximum(test_rate * floor, self._is_wild),
+            review_floor=np.maximum(_FLOOR, self._is_wild),
             tail_allowance=self._tail_allowance,
             occam_penalty=math.log(self._problem.family.n_bic) / 2,
             running_test_rate=np.cumsum(test_rate[self._rules.free]),
