@@ -52,6 +52,8 @@ class State:
         """The adjusted effects that were worked out, by their request."""
         self.sensitivity: pd.DataFrame | None = None
         """The latest."""
+        self.shareable: State | None = None
+        """The variant behind reports and saved files, once there has been one. They share what it works out."""
         self.event = self
         """Among competing causes, the one that the user asked about."""
 

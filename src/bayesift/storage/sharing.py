@@ -73,17 +73,23 @@ def shareable_state(state: State) -> State:
         shared = copy.copy(state)
         shared.record = with_disclosure_warning(state.record, state.record.counts.rows)
     else:
-        labels = _public_labels(state.event.record.coding)
-        sources = [_recoded(cause, labels) for cause in (state, *state.competing.values())]
-        shared, *others = map(_with_round_steps, sources)
-        for first, rest in ((sources[0], sources[1:]), (shared, others)):
-            first.compete_with(rest, event=[first, *rest][[state, *state.competing.values()].index(state.event)])
+        shared = state.shareable = state.shareable or _shareable_causes(state)
     found = state.validations.items()
     shared.validations = {design: shareable_validation(scores, shared.record) for design, scores in found}
     shared.sensitivity = state.sensitivity
     effects = (_shareable_effect(found, state.record) for found in effects_to_show(state))
     shared.effects = {found.request: found for found in effects if found}
     return shared
+
+
+def _shareable_causes(state: State) -> State:
+    """This cause's state, which competes with the others' shareable states."""
+    labels, causes = _public_labels(state.event.record.coding), [state, *state.competing.values()]
+    sources = [_recoded(cause, labels) for cause in causes]
+    shared = [_with_round_steps(source) for source in sources]
+    for states in (sources, shared):
+        states[0].compete_with(states[1:], event=states[causes.index(state.event)])
+    return shared[0]
 
 
 def _shareable_effect(found: EffectEstimates, record: BaseRecord) -> EffectEstimates | None:

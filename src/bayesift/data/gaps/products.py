@@ -81,8 +81,9 @@ def find_products(
 def unexplained_share(y: Floats, others: Ints, scores: Floats, products: Sequence[Product]) -> float:
     """Of the variance of y, where it is known, by some other coordinates and by the products of those."""
     known, own = ~np.isnan(y), [product for product in products if np.isin(product, others).all()]
-    x = np.nan_to_num(np.vstack([np.ones(len(y)), scores[others], multiplied(own, scores)]))[:, known].T
-    return float(np.var(y[known] - x @ np.linalg.lstsq(x, y[known])[0]) / (np.var(y[known]) or 1.0))
+    x = np.nan_to_num(np.vstack([np.ones(len(y)), scores[others], multiplied(own, scores)]))[:, known]
+    slopes = np.linalg.solve(x @ x.T + 1e-6 * np.eye(len(x)), x @ y[known])
+    return float(np.var(y[known] - slopes @ x) / (np.var(y[known]) or 1.0))
 
 
 def _forward_selection(

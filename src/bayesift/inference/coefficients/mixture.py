@@ -243,10 +243,15 @@ def _columns_and_units(modes: Modes, sd: Floats) -> tuple[Ints, Floats]:
     return columns, np.append(sd, 1.0)[columns]
 
 
-def fit_all(problem: Problem, models: Sequence[Model], workers: Workers, shares: Floats | None = None) -> list[Modes]:
-    """The modes of many models, in batches that take a fraction of a second each. `Problem.modes_of` has `shares`."""
+def batch_size(problem: Problem, models: Sequence[Model]) -> int:
+    """How many of these models take a fraction of a second to fit."""
     seconds = problem.seconds_per_fit(problem.width_of(models[len(models) // 2]))
-    size = int(np.clip(0.2 / seconds, 1, np.clip(len(models) // 2 + 1, 16, 2000)))
+    return int(np.clip(0.2 / seconds, 1, np.clip(len(models) // 2 + 1, 16, 2000)))
+
+
+def fit_all(problem: Problem, models: Sequence[Model], workers: Workers, shares: Floats | None = None) -> list[Modes]:
+    """The modes of many models. `Problem.modes_of` has `shares`."""
+    size = batch_size(problem, models)
     starts = range(0, len(models), size)
     batches = [(models[s : s + size], None if shares is None else shares[s : s + size]) for s in starts]
     found = []

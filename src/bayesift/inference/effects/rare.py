@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +15,7 @@ from bayesift.arrays import Ints, Model
 from bayesift.inference.coefficients.completed import CompletedTables
 from bayesift.inference.coefficients.density import SKEWED, Lines, density_of, misfits
 from bayesift.inference.coefficients.marginals import Marginals, well_drawn_columns
-from bayesift.inference.coefficients.mixture import fit_all
+from bayesift.inference.coefficients.mixture import batch_size
 from bayesift.inference.draws import mixture
 from bayesift.inference.record import flatten
 from bayesift.inference.state import State, kept
@@ -28,7 +29,6 @@ _ENOUGH_MODELS = 40
 """A term in fewer of the sampled models is rare."""
 _SECONDS = 2.0
 """All the terms' fits together should take about this long, by the problem's own yardstick."""
-_MODELS_AT_ONCE = 10_000
 _FEW_GAPS = 0.1
 """Where no column has a greater share of gaps, their expected values will do."""
 _EVENTS_PER_COLUMN = 5
@@ -42,6 +42,12 @@ class _Request(NamedTuple):
     model: Model
     term: int
     weight: float
+
+
+class _Task(NamedTuple):
+    problem: Callable[[], Problem]
+    """A completed table is laid out only when its turn comes."""
+    requests: list[_Request]
 
 
 class _Tables:
@@ -66,11 +72,12 @@ class _Tables:
         ):
             self._completed = CompletedTables(analysis, state.record, every_term, workers)
 
-    def share_out(self, requests: list[_Request]) -> Iterator[tuple[Problem, list[_Request]]]:
-        """Each table with its requests. A term's models take the tables in turn, as many as their weights deserve."""
+    def share_out(self, requests: list[_Request]) -> list[_Task]:
+        """A term's models take the tables in turn, as many as their weights deserve. One table takes many batches."""
         if self._completed is None:
-            yield self._analysis.background or self._analysis.expected_problem, requests
-            return
+            problem = self._analysis.background or self._analysis.expected_problem
+            size = batch_size(problem, [request.model for request in requests]) if requests else 1
+            return [_Task(lambda: problem, requests[start : start + size]) for start in range(0, len(requests), size)]
         count = min(len(self._completed), _MOST_TABLES)
         total_weight: dict[int, float] = defaultdict(float)
         for request in requests:
@@ -82,8 +89,10 @@ class _Tables:
             for _ in range(copies):
                 by_table[turns[term] % count].append(_Request(model, term, weight / copies))
                 turns[term] += 1
-        for table, own in by_table.items():
-            yield self._completed.problem(table * len(self._completed) // count), own
+        return [
+            _Task(functools.partial(self._completed.problem, table * len(self._completed) // count), own)
+            for table, own in by_table.items()
+        ]
 
 
 def rare_marginals(state: State, terms: Ints) -> Marginals:
@@ -162,19 +171,26 @@ class _Parts(NamedTuple):
 
 def _fit(tables: _Tables, requests: list[_Request], workers: Workers) -> _Parts:
     """The requested terms' distributions."""
-    parts = []
-    for problem, own in tables.share_out(requests):
-        widths = problem.widths.tolist()
-        possible = [one for one in own if sum(widths[term] for term in one.model) <= problem.most_columns]
-        for start in range(0, len(possible), _MODELS_AT_ONCE):
-            models, terms, weights = zip(*possible[start : start + _MODELS_AT_ONCE], strict=True)
-            # Thousands of rare terms can afford only the median scale of a prior that has several.
-            shares = np.full(len(models), 0.5) if problem.is_wide else None
-            for modes in fit_all(problem, models, workers, shares):
-                wanted = problem.study.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
-                weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
-                parts.append(_marginals(problem, weighted, wanted))
+    tasks, parts = tables.share_out(requests), list[_Parts]()
+    for done, found in enumerate(workers.map(_fit_task, tasks)):
+        parts += found
+        workers.report(done / len(tasks))
     return _Parts(Marginals.join(part.normal for part in parts), Marginals.join(part.skewed for part in parts))
+
+
+def _fit_task(task: _Task) -> list[_Parts]:
+    problem, parts = task.problem(), []
+    widths = problem.widths.tolist()
+    possible = [one for one in task.requests if sum(widths[term] for term in one.model) <= problem.most_columns]
+    if not possible:
+        return []
+    models, terms, weights = zip(*possible, strict=True)
+    # Thousands of rare terms can afford only the median scale of a prior that has several.
+    for modes in problem.modes_of(models, shares=np.full(len(models), 0.5) if problem.is_wide else None):
+        wanted = problem.study.terms.owners[modes.columns] == np.array(terms)[modes.model, None]
+        weighted = replace(modes, weight=modes.weight * np.array(weights)[modes.model])
+        parts.append(_marginals(problem, weighted, wanted))
+    return parts
 
 
 def _marginals(problem: Problem, modes: Modes, wanted: np.ndarray) -> _Parts:

@@ -40,6 +40,8 @@ _PATH_ERROR, _PATH_STEPS = 0.03, (30, 10_000)
 _WELL_VISITED = 0.02
 """A model with this share of the visits has its Bayes factor from them."""
 _MODEL_TABLES = 5
+_KEPT_MODELS = 3
+"""The tables of so many models are remembered, which is enough for the best, the median and the full one."""
 _FEWEST_MODELS_PER_TABLE, _MOST_MODELS_BY_TABLE = 8, 1000
 _TABLE_ERROR, _TABLE_ERROR_FOR_PREDICTION = 0.05, 0.15
 """How far the choice of tables may move an effect, in its standard deviations."""
@@ -154,7 +156,8 @@ class Imputation:
             # A very wide table's are drawn only once, under its median model.
             return self.tables
         if model not in self._tables_given:
-            self._tables_given = {model: self._draw_tables(model, workers)}
+            latest = list(self._tables_given.items())[1 - _KEPT_MODELS :]
+            self._tables_given = dict(latest) | {model: self._draw_tables(model, workers)}
         return self._tables_given[model]
 
     def _draw_tables(self, model: Model, workers: Workers) -> list[Floats]:
