@@ -141,6 +141,7 @@ class Copula:
         gap_units = np.repeat(np.arange(latents.n_units), np.diff(latents.gap_starts))
         latents.proposed = start[gap_units, latents.n_fixed + latents.gap_coordinates]
         latents.precision, latents.factor = aligned_zeros(latents.n_latent, width), aligned_zeros(width, width)
+        latents.last_slopes, latents.last_sds = aligned_zeros(latents.n_latent, width), np.zeros(latents.n_latent)
         latents.vector, latents.codes = aligned_zeros(width), codes
         read_codes(latents)
         return latents

@@ -8,12 +8,14 @@ from numpy.random import Generator
 
 from bayesift.arrays import Floats, Ints
 from bayesift.runtime.jit import inline, kernel, routine
-from bayesift.runtime.linalg import backward, cholesky, forward
+from bayesift.runtime.linalg import backward, cholesky, copy, forward
 from bayesift.runtime.simd import LANES, load, splat, store, total
 from bayesift.runtime.structs import IntMatrix, Matrix, Struct
 
 GRID, GRID_REACH = 2048, 4.0
 """A coordinate's code is looked up in this many equal steps of its normal, out to this far on each side."""
+_MIRROR = 0.8
+"""Overrelaxation (Adler 1981) of the slopes, which would otherwise creep along with the gaps."""
 _UNITS_AT_ONCE = 64
 
 
@@ -54,6 +56,9 @@ class Latents(Struct):
     """The lower triangle of the weighted products of the columns of `z`."""
     precision: Matrix
     """The coordinates' rows of the joint precision matrix."""
+    last_slopes: Matrix
+    last_sds: Floats
+    """Each coordinate's regression as last drawn. The residual standard deviation is 0 before the first draw."""
     factor: Matrix
     vector: Floats
 
@@ -97,9 +102,18 @@ def draw_regressions(latents: Latents, rng: Generator) -> None:
             factor[i][i] = source[i] + latents.ridge[a] if i < k else source[own] + 1.0
         cholesky(factor, factor, known, k + 1, 0.0)
         sd = 1.0 if latents.is_binary[a] else 1 / (factor[k][k] * math.sqrt(2 * rng.standard_gamma(latents.df / 2)))
+        last, mirror = latents.last_slopes[a], _MIRROR if latents.last_sds[a] else 0.0
+        # The last slopes' departure from their mean, on the scale where it is standard normal, is partly mirrored.
         for j in range(k):
-            slopes[j] = factor[k][j] + sd * rng.standard_normal()
+            slopes[j] = last[j] / factor[j][j] - factor[k][j]
+            for h in range(j):
+                slopes[h] += factor[j][h] * last[j]
+        kept, fresh = -mirror * sd / (latents.last_sds[a] or 1.0), sd * math.sqrt(1 - mirror * mirror)
+        for j in range(k):
+            slopes[j] = factor[k][j] + kept * slopes[j] + fresh * rng.standard_normal()
         backward(factor, k, slopes)
+        copy(slopes, last, k)
+        latents.last_sds[a] = sd
         for j in range(own + 1):
             slopes[j] = -slopes[j] / sd if j < k else 0.0
         slopes[own] = 1 / sd
