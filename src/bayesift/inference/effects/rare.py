@@ -44,7 +44,7 @@ class _Request(NamedTuple):
     weight: float
 
 
-class _Task(NamedTuple):
+class _Fits(NamedTuple):
     problem: Callable[[], Problem]
     """A completed table is laid out only when its turn comes."""
     requests: list[_Request]
@@ -72,12 +72,12 @@ class _Tables:
         ):
             self._completed = CompletedTables(analysis, state.record, every_term, workers)
 
-    def share_out(self, requests: list[_Request]) -> list[_Task]:
+    def share_out(self, requests: list[_Request]) -> list[_Fits]:
         """A term's models take the tables in turn, as many as their weights deserve. One table takes many batches."""
         if self._completed is None:
             problem = self._analysis.background or self._analysis.expected_problem
             size = batch_size(problem, [request.model for request in requests]) if requests else 1
-            return [_Task(lambda: problem, requests[start : start + size]) for start in range(0, len(requests), size)]
+            return [_Fits(lambda: problem, requests[start : start + size]) for start in range(0, len(requests), size)]
         count = min(len(self._completed), _MOST_TABLES)
         total_weight: dict[int, float] = defaultdict(float)
         for request in requests:
@@ -90,7 +90,7 @@ class _Tables:
                 by_table[turns[term] % count].append(_Request(model, term, weight / copies))
                 turns[term] += 1
         return [
-            _Task(functools.partial(self._completed.problem, table * len(self._completed) // count), own)
+            _Fits(functools.partial(self._completed.problem, table * len(self._completed) // count), own)
             for table, own in by_table.items()
         ]
 
@@ -171,17 +171,17 @@ class _Parts(NamedTuple):
 
 def _fit(tables: _Tables, requests: list[_Request], workers: Workers) -> _Parts:
     """The requested terms' distributions."""
-    tasks, parts = tables.share_out(requests), list[_Parts]()
-    for done, found in enumerate(workers.map(_fit_task, tasks)):
+    batches, parts = tables.share_out(requests), list[_Parts]()
+    for done, found in enumerate(workers.map(_fit_batch, batches)):
         parts += found
-        workers.report(done / len(tasks))
+        workers.report(done / len(batches))
     return _Parts(Marginals.join(part.normal for part in parts), Marginals.join(part.skewed for part in parts))
 
 
-def _fit_task(task: _Task) -> list[_Parts]:
-    problem, parts = task.problem(), []
+def _fit_batch(batch: _Fits) -> list[_Parts]:
+    problem, parts = batch.problem(), []
     widths = problem.widths.tolist()
-    possible = [one for one in task.requests if sum(widths[term] for term in one.model) <= problem.most_columns]
+    possible = [one for one in batch.requests if sum(widths[term] for term in one.model) <= problem.most_columns]
     if not possible:
         return []
     models, terms, weights = zip(*possible, strict=True)
