@@ -30,7 +30,7 @@ from numba.extending import is_jitted
 
 from bayesift.runtime.bounds import CHECKED
 
-_EXTENSIONS = ("bounds", "jit", "pointers", "simd", "structs")
+_EXTENSIONS = ("bounds", "compilers", "jit", "pointers", "simd", "structs")
 """The modules that set Numba's options or extend it. Any kernel may depend on them without naming them."""
 _COMPILER = (
     (sys.version, numba.__version__, llvmlite.__version__, np.__version__, numba.config.OPT, numba.config.BOUNDSCHECK),

@@ -16,6 +16,7 @@ from numba.core.ccallback import CFunc
 
 from bayesift.runtime.bounds import CHECKED
 from bayesift.runtime.cache import KernelCache
+from bayesift.runtime.compilers import KernelCompiler, RoutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,12 +27,14 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "boundscheck": CHECKED,
 }
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": RoutineCompiler}
 
 
 def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **_OPTIONS | options)(
+        function
+    )
     compiled._cache = KernelCache(function, ("kernel", options))
     return compiled
 
@@ -41,20 +44,24 @@ def random_kernel(function: Function) -> Function:
     return kernel(function, _nrt=True)
 
 
-def routine(function: Function) -> Function:
+def routine(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call."""
-    return numba.njit(**_INNER, **_OPTIONS)(function)
+    compiled = numba.njit(**_INNER, **_OPTIONS, **options)(function)
+    # Numba would compile it again for each constant that a caller passes.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve(tuple(map(numba.types.unliteral, kinds)), named)
+    return compiled
 
 
 def inline(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
-    return numba.njit(forceinline=True, **_INNER, **_OPTIONS)(function)
+    return routine(function, forceinline=True)
 
 
 @functools.cache
 def linked(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels reach through a pointer, so that neither side recompiles for the other."""
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), locals={}, options=dict(_OPTIONS))
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, dict(_OPTIONS), KernelCompiler)
     compiled._cache = KernelCache(function, "linked")
     compiled.compile()
     return compiled

@@ -35,7 +35,7 @@ from bayesift.search.gaps.copula_kernels import (
 )
 from bayesift.search.gaps.lookup import CellLookup, find_changes
 from bayesift.search.sampling.chain import Chain, Walker
-from bayesift.search.sampling.moves import VisitLog, run, take_terms
+from bayesift.search.sampling.moves import VisitLog, run_sweeps, take_terms
 
 _WIDEST_ANGLE = 2.3
 """Past a right angle the gaps overshoot their conditional mean, which speeds the slowest part of the chain."""
@@ -217,7 +217,7 @@ def complete(state: GapChain, rng: Generator) -> None:
 def _sweep(state: GapChain, record: VisitLog) -> None:
     own = state.outcomes[0]
     chain, walker = own.chain, own.walker
-    run(chain, 1, record)
+    run_sweeps(chain, 1, record)
     if not chain.work.stop[0]:
         record.keys[record.count - 1] ^= chain.tuning.term_keys[chain.scorer.n_terms] ^ state.usual_key
     own.size = walker.size

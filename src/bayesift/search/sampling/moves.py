@@ -165,6 +165,11 @@ def place(chain: Chain, walker: Walker, terms: Ints) -> None:
 
 @kernel
 def run(chain: Chain, sweeps: int, record: VisitLog) -> None:
+    run_sweeps(chain, sweeps, record)
+
+
+@routine
+def run_sweeps(chain: Chain, sweeps: int, record: VisitLog) -> None:
     for sweep in range(sweeps):
         for i in range(chain.n_walkers):
             walker = chain.walkers[i]
