@@ -10,6 +10,8 @@ import griffe
 from bayesift import api
 from bayesift.options import KEYWORDS
 
+griffe.stdlib_decorators["bayesift.runtime.lazy.cached_property"] = {"cached", "property"}
+
 
 class DeclaredKeywords(griffe.Extension):
     def on_function_instance(self, *, func, **_):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from bayesift.present.document import Block
 from bayesift.present.render import as_text
 from bayesift.present.result import Result
 from bayesift.present.validation import DecisionValidation
+from bayesift.runtime.lazy import cached_property
 from bayesift.search.utility.decide import Run
 
 if TYPE_CHECKING:

@@ -1,4 +1,6 @@
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import pandas as pd
@@ -24,3 +26,19 @@ def test_a_program_without_a_console_can_fit(monkeypatch, progress):
     monkeypatch.setattr(sys, "stderr", None)
     monkeypatch.setattr(sys, "stdout", None)
     pd.testing.assert_frame_equal(bs.glm(FRAME, response="y", progress=progress).inclusion, expected)
+
+
+def test_one_search_does_not_keep_another_waiting():
+    frame, begun, released = table("binomial"), threading.Event(), threading.Event()
+    bs.glm(frame, response="y", progress=False)
+
+    def hold(share, label):
+        begun.set()
+        assert released.wait(30)
+
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(bs.glm, frame, response="y", progress=hold)
+        assert begun.wait(30)
+        free = bs.glm(frame, response="y", progress=False)
+        released.set()
+        pd.testing.assert_frame_equal(held.result().inclusion, free.inclusion)

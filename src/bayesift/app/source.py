@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from bayesift.app.transfer import Upload
 from bayesift.data import provenance
 from bayesift.data.values import cells, columns
 from bayesift.messages import Message, printable
+from bayesift.runtime.lazy import cached_property
 
 KINDS = {
     "number": "number",

@@ -6,10 +6,10 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from bayesift.errors import InputError
 from bayesift.messages import QUOTED_LENGTH, Column, quote
+from bayesift.runtime.lazy import cached_property
 
 _INVISIBLE = str.maketrans("", "", "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")
 

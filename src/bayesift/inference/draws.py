@@ -7,7 +7,6 @@ parts are worked out from the data when they are first needed, and they are what
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +28,7 @@ from bayesift.inference.hazards.deaths import Deaths, in_periods
 from bayesift.inference.hazards.parametric import ParametricBaseline
 from bayesift.inference.state import Choice, State, kept
 from bayesift.messages import Member
+from bayesift.runtime.lazy import cached_property
 
 FILLINGS = 500
 """How many times a new row's gaps are drawn. Each filling serves several draws of the coefficients."""
@@ -64,7 +64,7 @@ class Draws:
         """Whether each of `columns` belongs to a changing effect."""
         self.periods = self.record.terms.periods if self.varies.any() else None
 
-    @functools.cached_property
+    @cached_property
     def baseline(self) -> Baseline | ParametricBaseline:
         family = self.record.regression
         if not family.is_survival:
@@ -167,11 +167,11 @@ class Draws:
             x[:, rows] = filled[self._among_terms].mean(axis=2)
         return Design(x, cells)
 
-    @functools.cached_property
+    @cached_property
     def _builder(self) -> TermBuilder:
         return TermBuilder(self.record.encoder, self.terms)
 
-    @functools.cached_property
+    @cached_property
     def _among_terms(self) -> Ints:
         """Where `columns` are among all the columns of `terms`, of which the models may have left some out."""
         return np.searchsorted(self.record.columns_of(self.terms), self.columns)

@@ -15,6 +15,7 @@ from bayesift.data.pricing import ceiling
 from bayesift.errors import InputError
 from bayesift.inference.record import Record
 from bayesift.messages import Message, quote
+from bayesift.runtime.lazy import cached_property
 from bayesift.runtime.workers import Workers
 from bayesift.search.analysis import Analysis
 from bayesift.search.causes import analyse_cause
@@ -100,7 +101,7 @@ class State:
             del self.kept[named[0]]
         self.kept[key] = value
 
-    @functools.cached_property
+    @cached_property
     def competing(self) -> dict[str, State]:
         """Each competing cause's own state, by its label. They are analysed when first needed."""
         if not self.has_data:
@@ -121,7 +122,7 @@ class State:
     def label(self) -> str:
         return self.record.coding.event_label or ""
 
-    @functools.cached_property
+    @cached_property
     def default_using(self) -> str:
         """What predicts unless the user says otherwise: the average, if the budget buys all that it reads."""
         record = self.event.record

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
 
 import pandas as pd
@@ -23,6 +22,7 @@ from bayesift.present import findings
 from bayesift.present.document import Block
 from bayesift.present.result import Result
 from bayesift.present.summary import summary
+from bayesift.runtime.lazy import cached_property
 
 if TYPE_CHECKING:
     from bayesift.present.adjusted import AdjustedEffect

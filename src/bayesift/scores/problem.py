@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -22,6 +21,7 @@ from bayesift.families.cox.periods import CoxByPeriod, trend_by_row, with_trend
 from bayesift.families.family import Family, LikelihoodOptions
 from bayesift.families.indicators import prior_gram
 from bayesift.families.registry import FAMILIES
+from bayesift.runtime.lazy import cached_property
 from bayesift.scores import fitting
 from bayesift.scores.aliasing import find_aliased
 from bayesift.scores.evidence import Conventional, Evidence, breadth
@@ -248,7 +248,7 @@ class Problem:
         """Given each row's linear predictor and what the periods' trend multiplies."""
         return self.family.effects_at(score, lay_out(change, self.family.rows) * trend_by_row(self.study, self.family))
 
-    @functools.cached_property
+    @cached_property
     def log_design_effects(self) -> Floats:
         """By term, summed over its columns. They are 0 where the rows are independent."""
         terms, precision = self.study.terms, max(self.scorer.precision[min(1, self.most_columns)], 1.0)
@@ -274,7 +274,7 @@ class Problem:
         beta = mean[flat:] * (self.study.terms.varying[columns] == changing)
         return mean[:flat].sum() + beta @ (self.study.x[columns] - self.centre[columns, None])
 
-    @functools.cached_property
+    @cached_property
     def separating_terms(self) -> Model:
         """Terms that separate the outcome on their own, or have a level without events."""
         terms, family = self.study.terms, self.family

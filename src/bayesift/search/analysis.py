@@ -18,6 +18,7 @@ from bayesift.data.pricing import check_budget
 from bayesift.data.study import ChildRequest, Study
 from bayesift.errors import InputError
 from bayesift.messages import say
+from bayesift.runtime.lazy import cached_property
 from bayesift.runtime.workers import Workers, is_nested
 from bayesift.scores.background.problem import BackgroundProblem, with_background
 from bayesift.scores.evidence import Background
@@ -124,7 +125,7 @@ class Analysis:
         """A problem of the same terms with other values, with a background of its own if this analysis has one."""
         return with_background(problem, self.background.typical_model) if self.background else problem
 
-    @functools.cached_property
+    @cached_property
     def _result(self) -> SearchResult:
         return self._search(self._at(self.cost_weight))
 
@@ -189,7 +190,7 @@ class Analysis:
             self.found = replace(self.found, converged=False, warnings=(*self.found.warnings, unfinished))
         return result.found if result else None
 
-    @functools.cached_property
+    @cached_property
     def median_model(self) -> Model:
         """The terms above one half or, if those are not allowed together, the allowed model that is nearest."""
         margin = self.found.inclusion - 0.5
@@ -224,7 +225,7 @@ class Analysis:
                 table = self._in_search.rescored(table, workers) if self._in_search else table
         return list(zip(table.models(self.space.forced), table.log_bayes_factor.tolist(), strict=True))
 
-    @functools.cached_property
+    @cached_property
     def _along_path(self) -> list[SearchResult]:
         if self.settings.costs is None:
             raise InputError("This needs an analysis with {@costs}.")

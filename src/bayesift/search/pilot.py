@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.data.study import Study
 from bayesift.families.base import RESIDUAL, WEIGHT, evaluate, new_point
 from bayesift.families.registry import FAMILIES
+from bayesift.runtime.lazy import cached_property
 from bayesift.scores.problem import Problem
 
 _PILOT_COLUMNS, _EVENTS_PER_COLUMN = 200, 4
@@ -65,6 +65,6 @@ class Pilot:
         """What these columns have that the model's own do not, in the metric of the information."""
         return columns - (columns * self.weight) @ self.x.T @ self._inverse_information @ self.x
 
-    @functools.cached_property
+    @cached_property
     def _inverse_information(self) -> Floats:
         return np.asarray(np.linalg.pinv((self.x * self.weight) @ self.x.T, 1e-10, hermitian=True), dtype=float)

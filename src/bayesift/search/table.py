@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import overload
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints, Model
+from bayesift.runtime.lazy import cached_property
 
 NO_TERM = -1
 _FEW = 100
@@ -98,7 +98,7 @@ class Models(Sequence[Model]):
     def __iter__(self) -> Iterator[Model]:
         return iter(self._all)
 
-    @functools.cached_property
+    @cached_property
     def _all(self) -> list[Model]:
         forced = np.tile(np.array(self._forced, dtype=np.int64), (len(self), 1))
         terms = np.sort(np.hstack([self._terms, forced]), axis=1)

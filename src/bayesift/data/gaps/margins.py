@@ -6,7 +6,6 @@ yes/no coordinates: is it the first level, if not is it the second, and so on.
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy import special
 from bayesift.arrays import Floats
 from bayesift.data.saved import DesignSizes, require, require_shape
 from bayesift.data.values.variables import tamed
+from bayesift.runtime.lazy import cached_property
 
 _MOST_NESTED_LEVELS = 12
 _STRAIGHT_REACH = 3.9
@@ -55,13 +55,13 @@ class Margin:
         distinct, which = np.unique(values[known], return_inverse=True)
         return cls(distinct, np.bincount(which, weights[known]) / weights[known].sum())
 
-    @functools.cached_property
+    @cached_property
     def cuts(self) -> Floats:
         """Value k is taken between cuts k and k + 1 of a standard normal."""
         inner = special.ndtri(np.clip(np.cumsum(self.shares)[:-1], 1e-12, 1 - 1e-12))
         return np.concatenate([[-np.inf], inner, [np.inf]])
 
-    @functools.cached_property
+    @cached_property
     def scores(self) -> Floats:
         """The normal's mean between each value's cuts."""
         return -np.diff(np.exp(-(self.cuts**2) / 2)) / np.sqrt(2 * np.pi) / self.shares
@@ -89,12 +89,12 @@ class StraightMargin(Margin):
     A bend makes a column skewed though its noise is even, and normal scores would make that noise uneven.
     """
 
-    @functools.cached_property
+    @cached_property
     def scores(self) -> Floats:
         ordinary = tamed(self.values)
         return _STRAIGHT_REACH * (2 * (ordinary - ordinary[0]) / (np.ptp(ordinary) or 1.0) - 1)
 
-    @functools.cached_property
+    @cached_property
     def cuts(self) -> Floats:
         return np.concatenate([[-np.inf], (self.scores[1:] + self.scores[:-1]) / 2, [np.inf]])
 

@@ -21,6 +21,7 @@ from bayesift.inference.coefficients import exact
 from bayesift.inference.coefficients.background import SmallEffects
 from bayesift.inference.coefficients.noise import DRAWS, evenly, normals, places
 from bayesift.inference.coefficients.sparse import INTERCEPT, CoefficientDraws
+from bayesift.runtime.lazy import cached_property
 from bayesift.runtime.workers import Workers
 from bayesift.scores.background.problem import BackgroundProblem
 
@@ -176,16 +177,16 @@ class Mixture:
             yield rows, picks[rows] - first
             first += len(stack.mean)
 
-    @functools.cached_property
+    @cached_property
     def columns(self) -> Ints:
         small = [self.background.columns] if self.background else []
         return np.unique(np.concatenate([*(stack.columns.ravel() for stack in self.stacks), *small]))
 
-    @functools.cached_property
+    @cached_property
     def width(self) -> int:
         return max(stack.columns.shape[1] for stack in self.stacks)
 
-    @functools.cached_property
+    @cached_property
     def draws(self) -> CoefficientDraws:
         """The fixed draws behind every prediction."""
         # A pair shares its scale, so that it stays mirrored.

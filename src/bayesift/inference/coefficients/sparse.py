@@ -5,7 +5,6 @@ Coefficients here are per standard deviation of their column, and the intercept 
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from bayesift.arrays import Floats, Ints, Singles
 from bayesift.inference.coefficients.background import STREAMS, SmallEffects
 from bayesift.inference.coefficients.noise import DRAWS, shared_normals
 from bayesift.runtime.jit import kernel
+from bayesift.runtime.lazy import cached_property
 from bayesift.runtime.simd import SINGLE_LANES, aligned_zeros, load, splat, store
 
 INTERCEPT = -1
@@ -59,16 +59,16 @@ class CoefficientDraws:
         place = np.append(np.cumsum(is_used) - 1, is_used.sum())[self.place]
         return replace(self, columns=self.columns[is_used], place=place, background=None)
 
-    @functools.cached_property
+    @cached_property
     def mean(self) -> Floats:
         return self._listed_mean + (self.background.at(self.columns)[0] if self.background else 0.0)
 
-    @functools.cached_property
+    @cached_property
     def _listed_mean(self) -> Floats:
         sums = np.bincount(self.place.ravel(), self.values.ravel(), len(self.columns) + 1)
         return sums[:-1] / len(self.place)
 
-    @functools.cached_property
+    @cached_property
     def counts(self) -> Ints:
         """How many of the draws hold each column."""
         return np.bincount(self.place.ravel(), minlength=len(self.columns) + 1)[:-1]
@@ -96,7 +96,7 @@ class CoefficientDraws:
         _multiply(x, self._packed, found.level, found.spread)
         return found
 
-    @functools.cached_property
+    @cached_property
     def _packed(self) -> _Packed:
         is_common = self.counts > _COMMON
         common = np.flatnonzero(is_common)

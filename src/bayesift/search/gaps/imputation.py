@@ -16,6 +16,7 @@ from bayesift.data.completion import Refiller, column_model
 from bayesift.data.gaps.cells import Gaps
 from bayesift.data.gaps.column_model import ColumnModel
 from bayesift.data.study import Study
+from bayesift.runtime.lazy import cached_property
 from bayesift.runtime.workers import Workers
 from bayesift.scores.priors import Uniform
 from bayesift.scores.problem import Problem
@@ -214,7 +215,7 @@ class Imputation:
         gaps = self.refiller.gaps.filled(self.tables[0]).take(self._first_copies)
         return Refiller(self._problem.study).completed(gaps)
 
-    @functools.cached_property
+    @cached_property
     def column_model(self) -> ColumnModel:
         gaps = self.refiller.gaps
         names = self._in_use.modelled if self._in_use else gaps.names
@@ -227,7 +228,7 @@ class Imputation:
             return study
         return Refiller(study).expected(self.column_model.independent() if self._space.priced else self.column_model)
 
-    @functools.cached_property
+    @cached_property
     def expected(self) -> Problem:
         return Problem(self.expected_study(self._problem.study), self._problem.evidence, self._problem.ties)
 
