@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from test_docs import ROOT, examples, run_page
 
-RELEASE = "5b7bf58"
+RELEASE = "5237aad"
 
 
 def git(*arguments):

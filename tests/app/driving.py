@@ -94,8 +94,8 @@ class Visitor:
         return self.page.locator("#rows").get_by_role("group", name=name, exact=True)
 
     def run(self):
-        """Run, and return the findings' element."""
-        self.page.get_by_role("button", name="Run", exact=True).click()
+        """Run, and return the findings' element. A key cannot miss the button while the form is still being drawn."""
+        self.page.get_by_role("button", name="Run", exact=True).press("Enter")
         return self.shown("findings")
 
     def shown(self, key):

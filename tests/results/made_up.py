@@ -11,6 +11,8 @@ import bayesift as bs
 def fit_of(frame, family, **options):
     if family == "cox":
         return bs.cox(frame, time="time", event="y", **options)
+    if family == "weibull":
+        return bs.parametric(frame, time="time", event="y", distribution=family, **options)
     return bs.glm(frame, response="y", family=family, **options)
 
 

@@ -30,7 +30,7 @@ def examples():
 
 
 def fixture_examples():
-    """With what only format 2 and later can hold."""
+    """With what only the later formats can hold."""
     yield from examples()
     rows = follow_up(200, grain=5).assign(centre=np.arange(200) % 20).drop(columns=["copies", "start", "site"])
     gappy = rows.assign(x0=rows["x0"].mask(np.arange(200) % 25 == 1)).drop(columns="centre")
@@ -42,6 +42,10 @@ def fixture_examples():
         "cox",
         {"terms": "x0 + x2", "event_value": 1, "competing": 2, "cluster": "centre", "varying": True},
     )
+    yield "background", table("binomial", 120, 8), "binomial", {"background": True}
+    yield "ordinal", table("poisson").clip(upper=3), "ordinal", {"always": "x0"}
+    yield "weibull", table("cox"), "weibull", {}
+    yield "private", rows, "cox", {"cluster": "centre"}
 
 
 def answers(fit, new):
@@ -198,7 +202,10 @@ if __name__ == "__main__":
     FIXTURES.mkdir(exist_ok=True)
     for label, rows, kind, settings in fixture_examples():
         original, stem = fit_of(rows, kind, **settings), FIXTURES / f"format-{storage.FORMAT}-{label}"
-        original.save(stem.with_suffix(".bayesift"))
+        original.save(stem.with_suffix(".bayesift"), with_data=label == "private")
         loaded = bs.load(stem.with_suffix(".bayesift"))
         figures = {name: numbers(frame).tolist() for name, frame in answers(loaded, rows.head(2)).items()}
+        if loaded.has_data:
+            # A private copy makes its draws anew, and a later release may make others.
+            figures = {name: figures[name] for name in ("inclusion", "models")}
         stem.with_suffix(".json").write_text(json.dumps({"new": rows.head(2).to_dict("list"), **figures}) + "\n")

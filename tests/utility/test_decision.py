@@ -148,8 +148,9 @@ def test_a_saved_decision_answers_as_the_original(best, tmp_path):
         loaded.validate(folds=7)
 
 
-def test_a_file_of_the_first_format_opens():
-    loaded = bs.load(Path(__file__).with_name("format_1.bayesift"))
+@pytest.mark.parametrize("name", ["format_1", "format_3", "format_3_private"])
+def test_files_from_earlier_releases_open(name):
+    loaded = bs.load(Path(__file__).with_name(f"{name}.bayesift"))
     x = design(FRAME, loaded.best_model)
     assert loaded.utility + loaded.cost == pytest.approx(payoff(FRAME, loaded.best_model, SPLITS)[0])
     assert loaded.predict(FRAME)["probability"].to_numpy() == pytest.approx(expit(x @ fit(x, FRAME["y"].to_numpy())))
