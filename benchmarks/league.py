@@ -33,8 +33,6 @@ TUNED = ["CarpenterFdaData", "dataFTR", "e1684", "kidtran", "lung", "mgus", "uis
 _PLAIN = {"evidence": "auto", "background": True, "curves": False, "interactions": False, "search": "gibbs"}
 """The setting for the clinical tables."""
 _ROUGH_SEARCH = bs.Auto(sweeps=100, chains=2)
-_SLOW_TASKS = ("check_times", "wa_churn")
-"""These take us minutes. Unless they are named, they are not timed, and count in the medians as lost."""
 _MOST_GAM_SECONDS = 15
 
 
@@ -173,9 +171,6 @@ def speed():
     ratios = []
     for task in chosen(published().index):
         frame, (out, *_) = table(task)
-        if task in _SLOW_TASKS and task not in sys.argv:
-            ratios.append([0.0, 0.0])
-            continue
         ours, _ = timed(partial(fit, frame[~out], **SETTING), 1)
         glmnet = _glmnet(frame, [out], "seconds(cv(0, 1))")
         gam = _gam_seconds(frame[~out])

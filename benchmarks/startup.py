@@ -24,7 +24,8 @@ def seconds(folder, *arguments):
 
 
 with tempfile.TemporaryDirectory() as folder:
-    bs.datasets.pbc().iloc[:, :9].to_csv(Path(folder, "small.csv"), index=False)
+    small = bs.datasets.pbc().iloc[:, :9]
+    small.to_csv(Path(folder, "small.csv"), index=False)
     commands = ["--help", "cox small.csv --time time --event death", "demo"]
     # The first run compiles.
     subprocess.run([sys.executable, "-m", "bayesift", "demo"], cwd=folder, check=True, capture_output=True)
@@ -34,13 +35,15 @@ with tempfile.TemporaryDirectory() as folder:
     for command in commands:
         taken = seconds(folder, "-m", "bayesift", *command.split())
         row(f"bayesift {command}", taken, ratio(taken, imports))
-    for options in ("", " --search gibbs"):
+    small.assign(age=small.age.mask(small.index % 7 == 0)).to_csv(Path(folder, "gaps.csv"), index=False)
+    with_gaps = "cox gaps.csv --time time --event death --report gaps.html"
+    for first in (commands[1], f"{commands[1]} --search gibbs", with_gaps):
         with tempfile.TemporaryDirectory() as empty:
-            command = [sys.executable, "-m", "bayesift", *(commands[1] + options).split()]
+            command = [sys.executable, "-m", "bayesift", *first.split()]
             settings = {"cwd": folder, "check": True, "capture_output": True}
             taken, _ = timed(
                 partial(subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": empty}, **settings), 1
             )
-        row(f"the first bayesift {commands[1]}{options}", taken, ratio(taken, imports))
+        row(f"the first bayesift {first}", taken, ratio(taken, imports))
     taken = float(subprocess.check_output([sys.executable, "-c", REPORT], cwd=folder))
     row("fit.report on PBC, importing matplotlib", taken, ratio(taken, imports))
