@@ -47,8 +47,10 @@ coef.bayesift <- function(object, ...) {
 }
 
 confint.bayesift <- function(object, parm, level = 0.95, ...) {
-  limits <- as.matrix(object$coefficients(level = level, ...)[c("lower", "upper")])
-  colnames(limits) <- paste(format(50 + c(-50, 50) * level, trim = TRUE), "%")
+  table <- tidy(object, conf.level = level, ...)
+  if (is.null(table$conf.low)) fail("A model chosen by expected utility has no intervals for its coefficients.")
+  limits <- as.matrix(table[c("conf.low", "conf.high")])
+  dimnames(limits) <- list(table$term, paste(format(50 + c(-50, 50) * level, trim = TRUE), "%"))
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 

@@ -17,8 +17,8 @@
   Probabilities, effects, predictions, figures and checks. Every other member of the fit in Python is
   \code{fit$name}, as in \code{fit$models}, \code{fit$notes} and \code{fit$ratios(using = "best")}.
 
-  A coefficient's estimate and interval are given that its term is in the model. For a term in \code{always}, that is
-  the whole posterior.
+  A coefficient's estimate and interval are given that its term is in the model. A term in \code{always} has its
+  effect adjusted for what predicts it too, as in the summary.
 }
 \usage{
 inclusion(fit)

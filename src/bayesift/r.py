@@ -27,6 +27,9 @@ from bayesift.data.files import rds
 from bayesift.data.names import Lookup, listing, suggestion
 from bayesift.data.terms import formula
 from bayesift.errors import InputError, InputWarning
+from bayesift.inference.effects import summaries
+from bayesift.inference.effects.confounders import adjusted_terms, adjustment
+from bayesift.inference.state import Using
 from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
 from bayesift.options import KEYWORDS
 from bayesift.present.document import Block
@@ -254,16 +257,25 @@ def _text(result: Printable) -> str:
     return as_text(result._blocks(), in_r)
 
 
-def _tidy(fit: Result, exponentiate: bool, /, **named: Any) -> pd.DataFrame:
-    """Under broom's names, with the probability that each coefficient is in the model."""
+def _tidy(
+    fit: Result, exponentiate: bool, /, using: Using = "average", level: float = 0.95, terms: list[str] | None = None
+) -> pd.DataFrame:
+    """Under broom's names, with the probability that each coefficient is in the model.
+
+    R users quote these numbers, so an `always` term has its adjusted effect, as it has in the printed summary.
+    """
     if not isinstance(fit, bs.Posterior):
         return _member(fit, "equation")().rename(columns={"value": "estimate"}).rename_axis("term").reset_index()
-    effects = fit.ratios(**named) if exponentiate else fit.coefficients(**named)
+    state, summarise = fit._state, summaries.ratios if exponentiate else summaries.coefficients
+    effects = summarise(state, state.choice(using), level, terms)
+    if using == "average":
+        for term, exposure in adjusted_terms(state).items():
+            effects.update(summarise(state, adjustment(state, exposure).model, level, state.record.names([term])))
     tidied = effects[[name for name in effects if name in _TIDY_NAMES]].rename(columns=_TIDY_NAMES)
     return tidied.assign(probability=1 - effects["p_zero"]).rename_axis("term").reset_index()
 
 
-def _summary(fit: Result, /, **named: object) -> Printable:
+def _summary(fit: Result, /, **named: Any) -> Printable:
     return _Summary(fit._blocks(), _tidy(fit, False, **named).set_index("term"))
 
 

@@ -5,11 +5,21 @@ test_that("a Cox fit has Python's numbers", {
   expect_equal(rownames(inclusion(fit)), c("age", "sex", "albumin", "stage", "log(bili)"))
   coded <- transform(pbc, sex = sex == "f") # A CSV file would lose the order of its levels.
   expect_equal(probabilities(fit), in_python(paste0(same, ".inclusion['probability']"), pbc))
-  age <- in_python(paste0(same, ".coefficients().loc['age', ['mean', 'lower', 'upper']]"), coded)
-  expect_equal(unname(c(coef(fit)["age"], confint(fit, "age"))), age)
+  albumin <- in_python(paste0(same, ".coefficients().loc['albumin', ['mean', 'lower', 'upper']]"), coded)
+  expect_equal(unname(c(coef(fit)["albumin"], confint(fit, "albumin"))), albumin)
   survival <- in_python(paste0(same, ".survival(d.head(3), 365)['survival']"), coded)
   expect_equal(predict(fit, pbc[1:3, ], times = c(year = 365))$survival, survival)
   expect_equal(glance(fit)$nevent, 125)
+})
+
+test_that("the coefficient of a treatment is adjusted for what predicts it, in a saved fit too", {
+  fit <- bayesift::glm(low ~ age + lwt + factor(race) + smoke + ptl + ht + ui + ftv, binomial, MASS::birthwt,
+                       always = "smoke")
+  adjusted <- unlist(fit$contrasts(terms = "smoke")[c("effect", "lower", "upper")], use.names = FALSE)
+  expect_gt(adjusted[1], 1.1 * fit$ratios()["smoke", "ratio"])
+  expect_equal(exp(unname(c(coef(fit)["smoke"], confint(fit, "smoke")))), adjusted)
+  save_fit(fit, file <- tempfile(fileext = ".bayesift"))
+  expect_equal(tidy(load_fit(file), exponentiate = TRUE, terms = "smoke")$estimate, adjusted[1], tolerance = 1e-3)
 })
 
 test_that("a multi-state Surv says what is censoring", {
