@@ -5,7 +5,7 @@ LOWEST := .venv-lowest/bin
 
 # These runs compile every kernel again, so they take only the tests that can tell them something.
 BOUNDS_TESTS := tests/test_tour.py tests/engine/test_cox.py tests/utility/test_scores.py
-LOWEST_TESTS := tests/test_tour.py tests/runtime tests/data/test_files.py tests/data/test_formats.py \
+LOWEST_TESTS := $(BOUNDS_TESTS) tests/runtime tests/data/test_files.py tests/data/test_formats.py \
 	tests/data/test_studies.py tests/cli/test_trouble.py tests/results/test_saving.py tests/app/test_hosting.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
@@ -30,8 +30,9 @@ kernels: .venv/dev
 test-bounds: .venv/dev
 	BAYESIFT_BOUNDSCHECK=1 $(BIN)/pytest -q --capture=sys $(BOUNDS_TESTS)
 
+# It checks bounds too, which spares CI a third compilation.
 test-lowest: .venv-lowest/installed
-	$(LOWEST)/pytest -q --disable-warnings $(LOWEST_TESTS)
+	BAYESIFT_BOUNDSCHECK=1 $(LOWEST)/pytest -q --capture=sys --disable-warnings $(LOWEST_TESTS)
 
 test-released: .venv/dev
 	$(BIN)/pytest -q tests/released_docs.py

@@ -51,6 +51,8 @@ def session(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
     monkeypatch.setattr(bayesift, "__path__", [*bayesift.__path__, str(tmp_path)])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    # With bounds checks a kernel names its lines, so a new comment would rightly compile it again.
+    monkeypatch.setattr("bayesift.runtime.cache.CHECKED", False)
     for name, text in FILES.items():
         (tmp_path / f"{name}.py").write_text(text)
 
