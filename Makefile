@@ -9,9 +9,9 @@ LOWEST_TESTS := $(BOUNDS_TESTS) tests/runtime tests/data/test_files.py tests/dat
 	tests/data/test_studies.py tests/cli/test_trouble.py tests/results/test_saving.py tests/app/test_hosting.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
-test kernels test-bounds test-lowest test-r: export OPENBLAS_NUM_THREADS := 1
+test test-long kernels test-bounds test-lowest test-r: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo app test kernels test-bounds test-lowest test-released test-r lint docs
+.PHONY: demo app test test-long kernels test-bounds test-lowest test-released test-r lint docs
 
 demo: .venv/core
 	$(BIN)/bayesift demo
@@ -20,7 +20,10 @@ app: .venv/all
 	$(BIN)/bayesift app
 
 test: kernels
-	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15 --ignore tests/test_tour.py
+	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15 --ignore tests/test_tour.py -m "not long"
+
+test-long: kernels
+	$(BIN)/pytest -q -n 2 --dist loadfile -m long
 
 # One process compiles the kernels first. Otherwise each worker would compile them all.
 kernels: .venv/dev

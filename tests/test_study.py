@@ -23,6 +23,7 @@ def quick(tmp_path_factory):
     return subprocess.check_output(command, cwd=ROOT, text=True, encoding="utf-8"), cache
 
 
+@pytest.mark.long
 def test_the_quick_study_finds_strong_signals_and_little_else(quick):
     printed, cache = quick
     tasks = plan.trials(plan.QUICK, 1)
@@ -37,6 +38,7 @@ def test_the_quick_study_finds_strong_signals_and_little_else(quick):
     assert "nan" not in printed
 
 
+@pytest.mark.long
 def test_laplace_is_close_with_20_events(quick):
     results = pd.DataFrame(runner.run(plan.comparisons(quick=True), quick[1], seconds=0).values())
     assert results["events"].tolist() == [20, 20]

@@ -50,6 +50,7 @@ def test_validation_folds_run_on_the_cluster(client):
     assert tasks_run(client) >= before + 3
 
 
+@pytest.mark.long
 def test_the_command_line_takes_a_scheduler(client, tmp_path):
     FRAME.to_csv(tmp_path / "table.csv", index=False)
     command = [sys.executable, "-m", "bayesift", "glm", tmp_path / "table.csv", "--response", "y", "--json"]
@@ -59,6 +60,7 @@ def test_the_command_line_takes_a_scheduler(client, tmp_path):
 
 
 @pytest.mark.parametrize(("search", "p"), [("enumerate", 16), ("gibbs", 40)])
+@pytest.mark.long
 def test_losing_a_worker_changes_nothing(client, search, p):
     frame, killed = table("cox", n=300, p=p), []
     client.wait_for_workers(2)

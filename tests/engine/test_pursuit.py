@@ -20,6 +20,7 @@ def with_outcome(frame, family, eta, rng):
 
 @pytest.mark.parametrize(("family", "p"), [("cox", 20), ("binomial", 150), ("cox", 2000), ("gaussian", 2000)])
 @pytest.mark.parametrize("parts", [1, 5])
+@pytest.mark.long
 def test_terms_that_matter_only_together_are_found(family, p, parts):
     """What matters is a change between two visits, or what is left of a total once its parts are taken off."""
     rng = np.random.default_rng(1)
@@ -42,6 +43,7 @@ def test_near_copies_are_found_without_comparing_every_pair(monkeypatch):
 
 
 @pytest.mark.parametrize(("family", "p"), [("gaussian", 20), ("cox", 20), ("cox", 1500), ("binomial", 1500)])
+@pytest.mark.long
 def test_chains_cross_between_equal_explanations(family, p):
     """Three pairs have the same difference, so each holds a third of the probability."""
     rng = np.random.default_rng(3)

@@ -174,6 +174,7 @@ def test_samplers_cross_between_islands(search):
 
 
 @pytest.mark.parametrize("place", [0, 150])
+@pytest.mark.long
 def test_the_default_finds_an_island_that_takes_the_whole_budget(place):
     rng = np.random.default_rng(4)
     frame = predictors(rng, 4000, 150, rho=0)
@@ -226,6 +227,7 @@ def test_wide_data_equal_enumeration_of_small_models():
 
 
 @pytest.mark.parametrize("family", ["cox", "binomial", "gaussian"])
+@pytest.mark.long
 def test_near_copies_among_thousands_share_their_probability(family):
     frame = table(family, n=300, p=2000, rho=0, effects=(1.2,))
     frame["x1500"] = frame.x0 + 1e-3 * frame.x1500

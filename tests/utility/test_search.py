@@ -104,6 +104,7 @@ def test_a_seed_fixes_the_answer_whatever_jobs_is(search):
     assert not one.equals(other)
 
 
+@pytest.mark.long
 def test_worker_processes_give_the_same_answer():
     frame = patients(120)
     here = decide(frame, splits=6)
