@@ -9,9 +9,9 @@ LOWEST_TESTS := $(BOUNDS_TESTS) tests/runtime tests/data/test_files.py tests/dat
 	tests/data/test_studies.py tests/cli/test_trouble.py tests/results/test_saving.py tests/app/test_hosting.py
 
 # The tests already keep both cores busy, and idle BLAS threads would spin on them.
-test test-long kernels test-bounds test-lowest test-r: export OPENBLAS_NUM_THREADS := 1
+test-app test-library test-long kernels test-bounds test-lowest test-r: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo app test test-long kernels test-bounds test-lowest test-released test-r lint docs
+.PHONY: demo app test test-app test-library test-long kernels test-bounds test-lowest test-released test-r lint docs
 
 demo: .venv/core
 	$(BIN)/bayesift demo
@@ -19,8 +19,17 @@ demo: .venv/core
 app: .venv/all
 	$(BIN)/bayesift app
 
+# The browser's tests spend much of their time waiting, so the others run beside them and give way to them.
 test: kernels
-	$(BIN)/pytest -q -n 2 --dist loadfile --durations 15 --ignore tests/test_tour.py -m "not long"
+	$(MAKE) --jobs 2 --output-sync --keep-going test-app test-library
+
+test-app:
+	$(BIN)/pytest -q --durations 5 -m "not long" tests/app
+
+# In the order of their names, the files that come last are short, so both workers end together.
+test-library:
+	nice $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder --durations 10 -m "not long" \
+		--ignore tests/app --ignore tests/test_tour.py
 
 test-long: kernels
 	$(BIN)/pytest -q -n 2 --dist loadfile -m long
@@ -75,7 +84,8 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[all]" --group dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable ".[all]" --group dev
 	touch $@
 
 # The lowest version that pyproject.toml allows of each dependency, and today's test tools.
