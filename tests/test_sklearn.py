@@ -43,6 +43,7 @@ CHECKED = [BayesiftClassifier(), BayesiftRegressor(), SurvivalOnPlainTargets()]
 
 @quiet
 @estimator_checks.parametrize_with_checks(CHECKED)
+@pytest.mark.long
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -6,6 +6,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import bayesift as bs
@@ -143,6 +144,7 @@ def test_awkward_names_stay_text(visitor, tmp_path, monkeypatch):
         assert "'=1+1" in pd.read_csv(io.BytesIO(tables.read("inclusion.csv")))["term"].tolist()
 
 
+@pytest.mark.long
 def test_seven_thousand_columns(visitor, tmp_path):
     rng = np.random.default_rng(1)
     data = pd.DataFrame(rng.normal(size=(60, 7000)).round(1)).add_prefix("gene")

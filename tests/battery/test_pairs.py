@@ -20,13 +20,21 @@ ONLY_FOR_THE_PRIOR = {"censor_time"}
 pytestmark = pytest.mark.filterwarnings("ignore::bayesift.InputWarning")
 
 
+def is_long(options, check):
+    """Saving and validating draw from several models, which is slow with many columns and another slow option."""
+    slow = {name for name in options if OPTIONS[name].is_slow}
+    refits = check in (checks.saved_fits_have_the_same_numbers, checks.validation_is_no_kinder_than_new_rows)
+    return refits and len(slow) > 1 and bool(slow & {"width", "many levels"}) and not IS_THOROUGH
+
+
 def cases():
     for turn, mix in enumerate(MIXES):
         longest = [checks.REPEATS[turn % len(checks.REPEATS)]]
         if IS_THOROUGH:
             longest = [*checks.REPEATS, checks.the_report_says_what_python_does]
         for check in [*checks.CHECKS, *longest]:
-            yield pytest.param(mix, check, id=f"{label(mix)}: {check.__name__}")
+            marks = [pytest.mark.long] if is_long(mix[1], check) else []
+            yield pytest.param(mix, check, id=f"{label(mix)}: {check.__name__}", marks=marks)
 
 
 @functools.lru_cache(maxsize=1)
