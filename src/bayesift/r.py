@@ -27,8 +27,6 @@ from bayesift.data.files import rds
 from bayesift.data.names import Lookup, listing, suggestion
 from bayesift.data.terms import formula
 from bayesift.errors import InputError, InputWarning
-from bayesift.inference.effects import summaries
-from bayesift.inference.effects.confounders import adjusted_terms, adjustment
 from bayesift.inference.state import Using
 from bayesift.messages import Fact, InPython, Member, Row, Setting, quote
 from bayesift.options import KEYWORDS
@@ -264,13 +262,17 @@ def _tidy(
 
     R users quote these numbers, so an `always` term has its adjusted effect, as it has in the printed summary.
     """
+    from bayesift.inference.effects.confounders import quoted_from
+    from bayesift.inference.effects.summaries import coefficients, ratios
+
     if not isinstance(fit, bs.Posterior):
         return _member(fit, "equation")().rename(columns={"value": "estimate"}).rename_axis("term").reset_index()
-    state, summarise = fit._state, summaries.ratios if exponentiate else summaries.coefficients
-    effects = summarise(state, state.choice(using), level, terms)
-    if using == "average":
-        for term, exposure in adjusted_terms(state).items():
-            effects.update(summarise(state, adjustment(state, exposure).model, level, state.record.names([term])))
+    state, choice = fit._state, fit._state.choice(using)
+    summarise = ratios if exponentiate else coefficients
+    effects = summarise(state, choice, level, terms)
+    for model, forced in quoted_from(state, choice, state.record.terms.forced).items():
+        if model != choice:
+            effects.update(summarise(state, model, level, state.record.names(forced)))
     tidied = effects[[name for name in effects if name in _TIDY_NAMES]].rename(columns=_TIDY_NAMES)
     return tidied.assign(probability=1 - effects["p_zero"]).rename_axis("term").reset_index()
 

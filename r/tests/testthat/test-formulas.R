@@ -5,6 +5,8 @@ test_that("a Cox fit has Python's numbers", {
   expect_equal(rownames(inclusion(fit)), c("age", "sex", "albumin", "stage", "log(bili)"))
   coded <- transform(pbc, sex = sex == "f") # A CSV file would lose the order of its levels.
   expect_equal(probabilities(fit), in_python(paste0(same, ".inclusion['probability']"), pbc))
+  age <- in_python(paste0(same, ".coefficients().loc['age', ['mean', 'lower', 'upper']]"), coded)
+  expect_equal(unlist(fit$coefficients()["age", c("mean", "lower", "upper")], use.names = FALSE), age)
   albumin <- in_python(paste0(same, ".coefficients().loc['albumin', ['mean', 'lower', 'upper']]"), coded)
   expect_equal(unname(c(coef(fit)["albumin"], confint(fit, "albumin"))), albumin)
   survival <- in_python(paste0(same, ".survival(d.head(3), 365)['survival']"), coded)

@@ -6,6 +6,7 @@ treatment then takes its effect. Keeping both kinds is the double selection of B
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ from bayesift.data.completion import with_expected_values
 from bayesift.data.saved import DesignSizes, require_indices
 from bayesift.data.study import Study, Terms
 from bayesift.inference.record import Record
-from bayesift.inference.state import State, kept
+from bayesift.inference.state import Choice, State, kept
 
 LIKELY = 0.25
 """A term with this probability counts as predicting the outcome."""
@@ -64,6 +65,18 @@ def adjusted_terms(state: State) -> dict[int, Model]:
     terms = state.record.terms
     exposures = {term: exposure_of(terms, terms.sources[term][0]) for term in terms.forced}
     return {term: own for term, own in exposures.items() if state.has_data or state.has("adjustment", own)}
+
+
+def quoted_from(state: State, choice: Choice, terms: Iterable[int]) -> dict[Choice, list[int]]:
+    """The terms, by what their effects are quoted from: the choice, or for an `always` term its adjusted model.
+
+    Only the average is adjusted. A single model gives its own effects.
+    """
+    exposures = adjusted_terms(state) if choice == "average" else {}
+    by_choice: dict[Choice, list[int]] = defaultdict(list)
+    for term in terms:
+        by_choice[adjustment(state, exposures[term]).model if term in exposures else choice].append(term)
+    return by_choice
 
 
 @kept("adjustment", "An adjusted effect")

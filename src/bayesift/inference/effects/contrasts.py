@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from bayesift.arrays import Floats, Model
 from bayesift.data.terms.design import Piece
 from bayesift.data.values.variables import Variable
 from bayesift.inference.draws import Draws
-from bayesift.inference.effects.confounders import adjusted_terms, adjustment
+from bayesift.inference.effects.confounders import quoted_from
 from bayesift.inference.effects.summaries import coefficients
 from bayesift.inference.prediction.bands import summary
 from bayesift.inference.record import Record
@@ -73,10 +72,7 @@ def contrasts(state: State, choice: Choice, level: float, terms: Sequence[int]) 
     record = state.record
     parents = {term: record.terms.parents[term][0] for term, kind in record.terms.kinds.items() if kind == "curve"}
     terms = list(dict.fromkeys(parents.get(term, term) for term in terms))
-    exposures = adjusted_terms(state) if choice == "average" else {}
-    by_choice: dict[Choice, list[int]] = defaultdict(list)
-    for term in terms:
-        by_choice[adjustment(state, exposures[term]).model if term in exposures else choice].append(term)
+    by_choice = quoted_from(state, choice, terms)
     found = [row for own, chosen in by_choice.items() for row in _contrasts(Draws(state, own), level, chosen)]
     place = {term: k for k, term in enumerate(terms)}
     return sorted(found, key=lambda row: place[row.term])
